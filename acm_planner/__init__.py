@@ -1,0 +1,1 @@
+"""Compiles a goal into a plan file."""

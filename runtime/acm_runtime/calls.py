@@ -1,0 +1,43 @@
+"""What passes between an engine and a tool."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from acm_schemas.documents import Capability
+
+
+class RetryableError(Exception):
+    """Raised by a tool: nothing was changed, and another attempt may work."""
+
+
+class FatalError(Exception):
+    """Raised by a tool: nothing was changed, and another attempt would fail too."""
+
+
+@dataclass(slots=True)
+class TaskContext:
+    """Given to a tool that has an argument of this type."""
+
+    run_id: str
+    task_id: str
+    idempotency_key: str
+    attempt: int = 1
+    timeout_sec: float | None = None
+    cost: float | None = None
+
+    def report_cost(self, amount: float) -> None:
+        """Count `amount` against the goal's budget, in place of the contract's `cost`."""
+        if not math.isfinite(amount) or amount < 0:
+            raise ValueError(f"A cost is a finite number, zero or more, not {amount!r}.")
+        self.cost = (self.cost or 0) + amount
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A contract and the way to call it. A `blocking` function gets a thread; any other is awaited."""
+
+    contract: Capability
+    function: Callable[[dict[str, Any], TaskContext], Any]
+    blocking: bool = False

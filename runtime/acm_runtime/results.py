@@ -1,0 +1,140 @@
+"""What a run, and the audit of one, report."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from acm_schemas.diagnostics import Diagnostic
+from acm_schemas.documents import PlanSet
+
+TaskStatus = Literal[
+    "pending", "running", "succeeded", "failed", "skipped", "waiting", "unknown", "compensated", "cancelled"
+]
+RunStatus = Literal["running", "succeeded", "recovered", "failed", "waiting", "cancelled"]
+
+
+@dataclass(frozen=True, slots=True)
+class TaskResult:
+    """`reason` says why a task failed, waits or was skipped. `items` has the outcomes of a `forEach`."""
+
+    capability: str
+    status: TaskStatus
+    attempts: int = 0
+    input: Any = None
+    output: Any = None
+    error: str | None = None
+    reason: str | None = None
+    items: list["TaskResult"] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        items = None if self.items is None else [item.to_dict() for item in self.items]
+        optional = {"input": self.input, "error": self.error, "reason": self.reason, "items": items}
+        return {
+            "capability": self.capability,
+            "status": self.status,
+            "attempts": self.attempts,
+            "output": self.output,
+            **{key: value for key, value in optional.items() if value is not None},
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """A task that needs a person. `reason` is `approval`, `unknown` or `compensation`."""
+
+    task: str
+    reason: str
+    input: Any
+    message: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"task": self.task, "reason": self.reason, "input": self.input, "message": self.message}
+
+
+@dataclass(frozen=True, slots=True)
+class RunResult:
+    run_id: str
+    plan_id: str
+    status: RunStatus
+    tasks: dict[str, TaskResult]
+    outputs: dict[str, Any] = field(default_factory=dict)
+    goal_met: bool | None = None
+    waiting: list[Waiting] = field(default_factory=list)
+    reused: bool = False
+    bundle: Path | None = None
+    cost: float = 0
+    degraded: bool = False
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "runId": self.run_id,
+            "planId": self.plan_id,
+            "status": self.status,
+            "reused": self.reused,
+            "bundle": None if self.bundle is None else str(self.bundle),
+            "outputs": self.outputs,
+            "goalMet": self.goal_met,
+            "cost": self.cost,
+            "degraded": self.degraded,
+            "waiting": [entry.to_dict() for entry in self.waiting],
+            "tasks": {task_id: task.to_dict() for task_id, task in self.tasks.items()},
+            "diagnostics": [diagnostic.to_dict() for diagnostic in self.diagnostics],
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    run_id: str
+    plan_id: str
+    status: RunStatus
+    key: str | None
+    intent: str
+    engine: str
+    started: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "runId": self.run_id,
+            "planId": self.plan_id,
+            "status": self.status,
+            "key": self.key,
+            "intent": self.intent,
+            "engine": self.engine,
+            "started": self.started,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class RunRecord:
+    """Everything that a view needs of one run, with sensitive values masked."""
+
+    result: RunResult
+    plans: PlanSet
+    context: dict[str, Any]
+    params: dict[str, Any]
+    ledger: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class ReplayResult:
+    """`unverified` lists what the audit could not prove. `stopped` lists the calls another policy would stop."""
+
+    verified: bool
+    run_id: str | None = None
+    entries: int = 0
+    signed: bool = False
+    unverified: list[str] = field(default_factory=list)
+    stopped: list[dict[str, Any]] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "verified": self.verified,
+            "runId": self.run_id,
+            "entries": self.entries,
+            "signed": self.signed,
+            "unverified": self.unverified,
+            "stopped": self.stopped,
+            "diagnostics": [diagnostic.to_dict() for diagnostic in self.diagnostics],
+        }

@@ -1,0 +1,1 @@
+"""The contract: documents, file reading, digests, expressions and checks."""

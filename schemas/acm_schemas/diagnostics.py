@@ -1,0 +1,85 @@
+"""Faults as data: a stable code, the place, the cause and the remedy."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from difflib import get_close_matches
+from importlib.util import find_spec
+from typing import Any, Literal, Self
+
+Severity = Literal["error", "warning", "info"]
+
+_PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$-]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """One fault. `path` is a place in a document, such as `plans[0].tasks[2].input.amount`."""
+
+    code: str
+    message: str
+    hint: str = ""
+    path: str = ""
+    severity: Severity = "error"
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
+        text = ": ".join(part for part in (place, self.path, self.message) if part)
+        return f"{text} [{self.code}] {self.hint}".rstrip()
+
+
+class AcmError(Exception):
+    """Something was refused. `diagnostics` holds every reason."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = list(diagnostics)
+        super().__init__(self.diagnostics)
+
+    @classmethod
+    def of(cls, code: str, message: str, hint: str = "", *, path: str = "", file: str | None = None) -> Self:
+        return cls([Diagnostic(code, message, hint, path, file=file)])
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class UsageError(AcmError):
+    """A wrong call or an unreadable file. The command line exits with 2."""
+
+
+def child_path(path: str, *steps: str | int) -> str:
+    """Extend a document path: `child_path("tasks", 0, "input")` is `tasks[0].input`."""
+    for step in steps:
+        if isinstance(step, int):
+            path += f"[{step}]"
+        elif _PLAIN_KEY.fullmatch(step):
+            path += f".{step}" if path else step
+        else:
+            path += '["' + step.replace("\\", "\\\\").replace('"', '\\"') + '"]'
+    return path
+
+
+def near_matches(name: str, known: Iterable[str]) -> str:
+    """A hint that names the closest of `known`, or lists them when none is close."""
+    names = sorted(set(known))
+    by_folded = {candidate.casefold(): candidate for candidate in names}
+    if close := get_close_matches(name.casefold(), by_folded, n=3):
+        return "Did you mean " + " or ".join(repr(by_folded[match]) for match in close) + "?"
+    if not names:
+        return ""
+    return "Known: " + ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8} more." if len(names) > 8 else ".")
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise UsageError.of(
+            "missing-extra",
+            f"This needs the '{extra}' extra, which is not installed.",
+            f"In a clone of acm-planner, run: pip install '.[{extra}]'",
+        )
