@@ -3,11 +3,15 @@
 import hashlib
 import json
 import math
+import re
+from itertools import repeat
 from typing import Any
 
 from acm_schemas.diagnostics import AcmError, child_path
+from acm_schemas.limits import MAX_NESTING
 
 _SAFE_INTEGER = 2**53
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _sorted_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
@@ -15,14 +19,15 @@ def canonical_json(value: Any) -> bytes:
     """The RFC 8785 form. What that form would change or cannot hold is refused with its path."""
     try:
         if _stdlib_agrees(value):
-            return _sorted_json(value).encode()
-    except UnicodeEncodeError:
-        pass  # The slow path names the place.
+            try:
+                return _sorted_json(value).encode()
+            except UnicodeEncodeError:
+                pass  # The slow path names the place.
+        import rfc8785
+
+        return rfc8785.dumps(_checked(value, ""))
     except RecursionError:
         raise AcmError.of("not-json", "The value contains itself or is nested too deeply.", "Flatten it.") from None
-    import rfc8785
-
-    return rfc8785.dumps(_checked(value, ""))
 
 
 def digest(value: Any) -> str:
@@ -50,38 +55,55 @@ def _stdlib_agrees(value: Any) -> bool:
     return kind is int and -_SAFE_INTEGER < value < _SAFE_INTEGER
 
 
+def is_plain(value: Any, depth: int = MAX_NESTING) -> bool:
+    """A quick test for JSON that needs no closer look. It says no to some that `scalar_fault` would let pass."""
+    kind = type(value)
+    if kind is dict:
+        for key, item in value.items():
+            if type(key) is not str or not (key.isascii() or is_plain(key)):
+                return False
+            if not (depth and ((type(item) is str and item.isascii()) or is_plain(item, depth - 1))):
+                return False
+        return depth > 0
+    if kind is list:
+        return depth > 0 and all(map(is_plain, value, repeat(depth - 1)))
+    if kind is str:
+        return bool(value.isascii()) or not _SURROGATE.search(value)
+    if kind is int:
+        return bool(-_SAFE_INTEGER < value < _SAFE_INTEGER)
+    return math.isfinite(value) if kind is float else kind is bool or value is None
+
+
+def scalar_fault(value: Any) -> tuple[str, str] | None:
+    """Why RFC 8785 cannot hold a value that is no list or object, and the remedy."""
+    if isinstance(value, str):
+        if _SURROGATE.search(value):
+            return "The text holds half of a surrogate pair.", "Remove or complete it."
+    elif isinstance(value, float):
+        if not math.isfinite(value):
+            return f"{'NaN' if math.isnan(value) else 'Infinity'} is not a JSON number.", "Use null or text for it."
+    elif isinstance(value, int):
+        if abs(value) >= _SAFE_INTEGER and not _keeps_its_digits(value):
+            return "The integer is too large for JSON to keep exactly.", "Write it as text, in quotes."
+    elif value is not None:
+        return f"A {type(value).__name__} is not a JSON value.", "Use text, a number, a list or a dict."
+    return None
+
+
+def _keeps_its_digits(value: int) -> bool:
+    import rfc8785
+
+    return abs(value) < 10**21 and rfc8785.dumps(float(value)) == str(value).encode()
+
+
 def _checked(value: Any, path: str) -> Any:
     if isinstance(value, dict):
         for key in value:
             if not isinstance(key, str):
-                raise _refusal(f"The key {key!r} is not text.", "Quote it.", path)
+                raise AcmError.of("not-json", f"The key {key!r} is not text.", "Quote it.", path=path)
         return {_checked(key, path): _checked(item, child_path(path, key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_checked(item, child_path(path, index)) for index, item in enumerate(value)]
-    if isinstance(value, str):
-        try:
-            value.encode()
-        except UnicodeEncodeError:
-            raise _refusal("The text holds half of a surrogate pair.", "Remove or complete it.", path) from None
-    elif isinstance(value, float):
-        if not math.isfinite(value):
-            raise _refusal(f"{value} is not a JSON number.", "Use null or text for it.", path)
-    elif isinstance(value, int):
-        if abs(value) >= _SAFE_INTEGER:
-            return _as_double(value, path)
-    elif value is not None:
-        raise _refusal(f"A {type(value).__name__} is not a JSON value.", "Use text, a number, a list or a dict.", path)
-    return value
-
-
-def _as_double(value: int, path: str) -> float:
-    """A large integer is accepted only when its canonical form spells the same digits."""
-    import rfc8785
-
-    if abs(value) < 10**21 and rfc8785.dumps(float(value)) == str(value).encode():
-        return float(value)
-    raise _refusal("The integer is too large for JSON to keep exactly.", "Write it as text, in quotes.", path)
-
-
-def _refusal(message: str, hint: str, path: str) -> AcmError:
-    return AcmError.of("not-json", message, hint, path=path)
+    if fault := scalar_fault(value):
+        raise AcmError.of("not-json", *fault, path=path)
+    return float(value) if isinstance(value, int) and abs(value) >= _SAFE_INTEGER else value

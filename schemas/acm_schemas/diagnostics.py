@@ -8,8 +8,10 @@ from importlib.util import find_spec
 from typing import Any, Literal, Self
 
 Severity = Literal["error", "warning", "info"]
+Steps = tuple[str | int, ...]
 
 _PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$-]*")
+_STEP = re.compile(r'\[([0-9]{1,9})\]|\["((?:[^"\\]|\\.)*)"\]|([^.\[]+)', re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,22 @@ def child_path(path: str, *steps: str | int) -> str:
         else:
             path += '["' + step.replace("\\", "\\\\").replace('"', '\\"') + '"]'
     return path
+
+
+def path_steps(path: str) -> Steps:
+    """The reverse of `child_path`."""
+    return tuple(
+        int(index) if index else plain or re.sub(r"\\(.)", r"\1", quoted)
+        for index, quoted, plain in _STEP.findall(path)
+    )
+
+
+def kind_of(value: Any) -> str:
+    """A value's type, in the words that messages use."""
+    if value is None:
+        return "null"
+    kinds = ((bool, "a boolean"), (int | float, "a number"), (str, "text"), (list, "a list"), (dict, "an object"))
+    return next((words for kind, words in kinds if isinstance(value, kind)), f"a {type(value).__name__}")
 
 
 def near_matches(name: str, known: Iterable[str]) -> str:

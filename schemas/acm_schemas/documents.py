@@ -1,19 +1,51 @@
-"""The ACM documents, in the one spelling that we write. Keys are camelCase in files and snake_case here."""
+"""The ACM documents, in the one spelling that we write. Keys are camelCase in files and snake_case here.
+
+A field's description is also its text in the published JSON Schemas.
+"""
 
 from copy import deepcopy
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    StrictBool,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from acm_schemas.diagnostics import AcmError, near_matches
 
-JsonSchema = dict[str, Any]
+API_VERSION = "acm.ddse.ai/v0.5"
+FORMAT_VERSION = 1
+FALLBACK_PLAN_ID = "plan-fallback"
+
+
+def _whole_as_int(number: float) -> float:
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _boolean_as_object(schema: Any) -> Any:
+    return {} if schema is True else {"not": {}} if schema is False else schema
+
+
+JsonSchema = Annotated[
+    dict[str, Any], BeforeValidator(_boolean_as_object, json_schema_input_type=dict[str, Any] | bool)
+]
 Name = Annotated[str, Field(min_length=1)]
-Seconds = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+Amount = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0), AfterValidator(_whole_as_int)]
+Seconds = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0), AfterValidator(_whole_as_int)]
 ErrorKind = Literal["RETRYABLE_ERROR", "FATAL_ERROR", "COMPENSATION_REQUIRED", "REFUSED"]
 
-FALLBACK_PLAN_ID = "plan-fallback"
+_METADATA = "Anything descriptive. It never changes a run."
+_PINNED = "The version that the capability's contract must have."
+_CONTEXT_REF = "The digest of the context that was planned for. A run with another context is refused."
 
 
 class Document(BaseModel):
@@ -24,7 +56,8 @@ class Document(BaseModel):
     always_written: ClassVar[frozenset[str]] = frozenset()
 
     def model_post_init(self, _: Any, /) -> None:
-        self.__pydantic_fields_set__.update(self.always_written)
+        if self.always_written:
+            self.__pydantic_fields_set__.update(self.always_written)
 
     def to_dict(self) -> dict[str, Any]:
         """The file form: the fields that were stated, and no defaults."""
@@ -32,137 +65,192 @@ class Document(BaseModel):
 
 
 class Constraints(Document):
-    max_time_seconds: Seconds | None = None
-    max_cost: Annotated[float, Field(ge=0)] | None = None
-
-
-class Acceptance(Document):
-    must_include: list[str] = []
-
-
-class Goal(Document):
-    always_written = frozenset({"id"})
-
-    id: Name = "goal-1"
-    intent: str
-    constraints: Constraints = Field(default_factory=Constraints)
-    acceptance: Acceptance = Field(default_factory=Acceptance)
-    metadata: dict[str, Any] = {}
-
-
-class Context(Document):
-    """The facts that a plan is bound to. It keeps the document as parsed, since that is what is hashed."""
+    """Bounds on a plan. Other keys are free-form: they are kept, and expressions may read them."""
 
     model_config = ConfigDict(extra="allow")
 
-    id: str | None = None
-    facts: dict[str, Any] = {}
+    max_time_seconds: Seconds | None = Field(default=None, description="How long the work may take.")
+    max_cost: Amount | None = Field(default=None, description="What it may cost, in the unit of the contracts' costs.")
 
-    _parsed: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+class Acceptance(Document):
+    """What a finished run should have produced."""
+
+    must_include: list[str] = Field(default_factory=list, description="Results that the plan should give.")
+
+
+class PolicyContext(Document):
+    """What a goal demands of any run that serves it."""
+
+    policy_sheet: str | None = Field(default=None, description="The policy meant. A run given no policy is refused.")
+    approvals_required: list[str | dict[str, Any]] = Field(
+        default_factory=list, description="Who should approve. If any is named, every write waits for an approval."
+    )
+
+
+class Goal(Document):
+    """What is wanted."""
+
+    always_written = frozenset({"id"})
+
+    id: Name = Field(default="goal-1", description="The goal's name.")
+    intent: str = Field(description="The request, in words.")
+    constraints: Constraints = Field(default_factory=Constraints, description="Bounds on time, cost and the like.")
+    acceptance: Acceptance = Field(default_factory=Acceptance, description="What a run should produce.")
+    policy_context: PolicyContext = Field(default_factory=PolicyContext, description="Policy and approvals demanded.")
+    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
+
+
+class Context(Document):
+    """The facts that a plan is bound to. Other keys, such as `sources` and `assumptions`, are kept and hashed too."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str | None = Field(default=None, description="The context's name.")
+    facts: dict[str, Any] = Field(default_factory=dict, description="Values that expressions read as context.facts.")
+
+    _key_order: tuple[str, ...] = PrivateAttr(default=())
 
     @model_validator(mode="wrap")
     @classmethod
     def _keep_as_parsed(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(data, dict):
             return handler(data)
-        parsed = deepcopy(data)
-        context = handler(parsed)
-        context._parsed = parsed
+        context = handler({key: deepcopy(value) for key, value in data.items()})
+        context._key_order = tuple(data)
         return context
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Context) and self._stated() == other._stated()
+
     def to_dict(self) -> dict[str, Any]:
-        return deepcopy(self._parsed)
+        """The document as parsed, nulls and key order included, since that is what is hashed."""
+        return deepcopy(self._stated())
+
+    def _stated(self) -> dict[str, Any]:
+        stated = {key: value for key, value in self if key in self.model_fields_set}
+        return {key: stated[key] for key in self._key_order} | stated
 
 
 class Approval(Document):
-    when: str | None = None
-    expires_sec: Seconds | None = None
+    """A person must agree before the call."""
+
+    when: str | None = Field(default=None, description="An expression. Approval is needed only when it is true.")
+    expires_sec: Seconds | None = Field(default=None, description="How long the request stays open.")
 
 
 class Compensation(Document):
-    """The call that undoes a write. Its `input` templates may read that write's `input` and `output`."""
+    """The call that undoes a write."""
 
-    capability: Name
-    input: dict[str, Any] = {}
+    capability: Name = Field(description="The capability to call.")
+    capability_version: str | None = Field(default=None, description=_PINNED)
+    input: dict[str, Any] = Field(
+        default_factory=dict, description="Its arguments. Templates may read the write's `input` and `output`."
+    )
 
 
 class Capability(Document):
-    name: Name
-    version: str | None = None
-    title: str | None = None
-    description: str = ""
-    input_schema: JsonSchema = {}
-    output_schema: JsonSchema = {}
-    side_effects: bool = True
-    idempotent: bool = False
-    requires: list[str] = []
-    invariants: list[str] = []
-    approval: bool | Approval = False
-    compensation: Compensation | None = None
-    cost: Annotated[float, Field(ge=0)] | None = None
-    latency_sec: Annotated[float, Field(ge=0)] | None = None
+    """The contract of one tool: all that the planner and the checker know of it."""
+
+    name: Name = Field(description="What tasks call it by.")
+    version: str | None = Field(default=None, description="The contract's version.")
+    title: str | None = Field(default=None, description="A name for people.")
+    description: str = Field(default="", description="What it does. The planner matches this against the goal.")
+    input_schema: JsonSchema = Field(default_factory=dict, description="The JSON Schema of its arguments.")
+    output_schema: JsonSchema = Field(default_factory=dict, description="The JSON Schema of its result.")
+    side_effects: StrictBool = Field(default=True, description="Whether a call may change anything.")
+    idempotent: StrictBool = Field(default=False, description="Whether a second call with the same key is harmless.")
+    requires: list[str] = Field(
+        default_factory=list,
+        description="Preconditions over `input`, `context`, `params` and `outputs.<capability name>`.",
+    )
+    invariants: list[str] = Field(default_factory=list, description="Postconditions over `input` and `output`.")
+    approval: StrictBool | Approval = Field(default=False, description="Whether a person must agree to each call.")
+    compensation: Compensation | None = Field(default=None, description="How a call is undone.")
+    cost: Amount | None = Field(default=None, description="The expected cost of a call.")
+    latency_sec: Amount | None = Field(default=None, description="The expected duration of a call.")
+    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
 
 
 class Catalogue(Document):
+    """The capabilities that plans may use."""
+
     always_written = frozenset({"version"})
 
-    version: str = "v1"
-    capabilities: list[Capability]
+    version: str = Field(default="v1", description="Plans record it as capabilityMapVersion.")
+    capabilities: list[Capability] = Field(description="The contracts, each with a name of its own.")
+    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
 
 
 class Retry(Document):
-    """`attempts` counts the first call. `backoffSeconds` lists the waits outright; its last one repeats."""
+    """How often a failed call is made again, and after what wait."""
 
-    attempts: Annotated[int, Field(ge=1)] = 1
-    backoff: Literal["fixed", "exp"] = "exp"
-    base_ms: Annotated[float, Field(ge=0)] = 1000
-    jitter: bool = False
-    backoff_seconds: list[Annotated[float, Field(ge=0)]] = []
+    attempts: Count = Field(default=1, description="The most calls to make, counting the first.")
+    backoff: Literal["fixed", "exp"] = Field(default="exp", description="Whether each wait is double the last.")
+    base_ms: Amount = Field(default=1000, description="The first wait, in milliseconds.")
+    jitter: StrictBool = Field(default=False, description="Whether waits are varied at random.")
+    backoff_seconds: list[Amount] = Field(
+        default_factory=list, description="The waits outright, in place of backoff and baseMs. The last one repeats."
+    )
 
 
 class Task(Document):
-    id: Name
-    capability: Name
-    title: str | None = None
-    rationale: str | None = None
-    milestone: str | None = None
-    input: dict[str, Any] = {}
-    join: Literal["all", "any"] = "all"
-    retry: Retry | None = None
-    timeout_sec: Seconds | None = None
-    idem_key: str | None = None
-    verification: list[str] = []
-    approval: bool | Approval = False
-    compensation: Compensation | None = None
-    policy_input: dict[str, Any] = {}
-    for_each: str | None = None
-    concurrency: Annotated[int, Field(ge=1)] | None = None
-    on_item_error: Literal["fail", "continue"] = "fail"
-    metadata: dict[str, Any] = {}
+    """One call of a capability, or one for each item of a list."""
+
+    id: Name = Field(description="Unique in its plan. Expressions read the task's output as outputs.<id>.")
+    capability: Name = Field(description="The capability to call.")
+    capability_version: str | None = Field(default=None, description=_PINNED)
+    title: str | None = Field(default=None, description="A name for people.")
+    rationale: str | None = Field(default=None, description="Why the task is there.")
+    milestone: str | None = Field(default=None, description="The milestone that it serves.")
+    input: dict[str, Any] = Field(default_factory=dict, description="The arguments. Text may hold ${...} templates.")
+    join: Literal["all", "any"] = Field(default="all", description="How many incoming edges must be taken.")
+    retry: Retry | None = Field(default=None, description="Without it, the call is made once.")
+    timeout_sec: Seconds | None = Field(default=None, description="The time allowed for each attempt.")
+    idem_key: str | None = Field(default=None, description="A template for the idempotency key that the tool is given.")
+    verification: list[str] = Field(default_factory=list, description="Expressions over `output` that must be true.")
+    approval: StrictBool | Approval = Field(default=False, description="Whether a person must agree first.")
+    compensation: Compensation | None = Field(default=None, description="How the call is undone.")
+    policy_input: dict[str, Any] = Field(default_factory=dict, description="Templates for more to tell the policy.")
+    for_each: str | None = Field(default=None, description="A template giving a list. `input` may then read `item`.")
+    concurrency: Count | None = Field(default=None, description="The most items of forEach to run at once.")
+    on_item_error: Literal["fail", "continue"] = Field(
+        default="fail", description="With continue, a failed item gives null."
+    )
+    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
 
 
 class Edge(Document):
-    source: Name = Field(alias="from")
-    target: Name = Field(alias="to")
-    guard: str | None = None
-    on_error: ErrorKind | None = None
+    """`to` is decided after `from` has ended."""
+
+    source: Name = Field(alias="from", description="The earlier task.")
+    target: Name = Field(alias="to", description="The later task.")
+    guard: str | None = Field(default=None, description="An expression. The edge is taken only when it is true.")
+    on_error: ErrorKind | None = Field(default=None, description="The edge is taken when `from` fails this way.")
+    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
 
 
 class Plan(Document):
+    """A graph of tasks without cycles."""
+
     always_written = frozenset({"id", "edges"})
 
-    id: Name = "plan-a"
-    context_ref: str | None = None
-    capability_map_version: str | None = None
-    rationale: str | None = None
-    uncovered: list[str] = Field(default=[], description="The parts of the goal that no task serves.")
-    parameters: dict[str, JsonSchema] = {}
-    tasks: list[Task]
-    edges: list[Edge] = []
-    outputs: dict[str, Any] = {}
-    success_when: str | None = None
-    on_failure: Literal["stop", "continue"] = "stop"
-    metadata: dict[str, Any] = {}
+    id: Name = Field(default="plan-a", description="Unique in its plan file.")
+    context_ref: str | None = Field(default=None, description=_CONTEXT_REF)
+    capability_map_version: str | None = Field(default=None, description="The version of the catalogue planned with.")
+    rationale: str | None = Field(default=None, description="Why the plan has this shape.")
+    uncovered: list[str] = Field(default_factory=list, description="The parts of the goal that no task serves.")
+    parameters: dict[str, JsonSchema] = Field(
+        default_factory=dict, description="Values given at run time: each name and its JSON Schema."
+    )
+    tasks: list[Task] = Field(description="The calls.")
+    edges: list[Edge] = Field(default_factory=list, description="Their order and conditions.")
+    outputs: dict[str, Any] = Field(default_factory=dict, description="The run's results: each name and its template.")
+    success_when: str | None = Field(default=None, description="An expression that gives the run's goalMet.")
+    on_failure: Literal["stop", "continue"] = Field(
+        default="stop", description="After an unhandled failure: stop and compensate, or run the independent tasks."
+    )
+    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
 
     @property
     def degraded(self) -> bool:
@@ -170,9 +258,11 @@ class Plan(Document):
 
 
 class Selection(Document):
-    chosen_plan_id: Name
-    method: str = "manual"
-    rationale: str = ""
+    """Which plan runs, and why."""
+
+    chosen_plan_id: Name = Field(description="The id of one of the plans.")
+    method: str = Field(default="manual", description="What chose it.")
+    rationale: str = Field(default="", description="Why it was chosen.")
 
 
 class PlanSet(Document):
@@ -180,17 +270,17 @@ class PlanSet(Document):
 
     always_written = frozenset({"api_version", "kind", "format_version"})
 
-    api_version: Literal["acm.ddse.ai/v0.5"] = "acm.ddse.ai/v0.5"
-    kind: Literal["PlanSet"] = "PlanSet"
-    format_version: Literal[1] = 1
-    goal: Goal | None = None
-    context_ref: str | None = None
-    rationale: str | None = None
-    capabilities: list[Capability] = []
-    plans: Annotated[list[Plan], Field(min_length=1)]
-    selection: Selection
-    planner: dict[str, Any] = {}
-    metadata: dict[str, Any] = {}
+    api_version: Literal["acm.ddse.ai/v0.5"] = Field(default="acm.ddse.ai/v0.5", description="The version of ACM.")
+    kind: Literal["PlanSet"] = Field(default="PlanSet", description="The kind of document.")
+    format_version: Literal[1] = Field(default=1, description="The version of this file format.")
+    goal: Goal | None = Field(default=None, description="The goal that was planned for.")
+    context_ref: str | None = Field(default=None, description=_CONTEXT_REF)
+    rationale: str | None = Field(default=None, description="How the plans came about.")
+    capabilities: list[Capability] = Field(default_factory=list, description="The contracts that the plans use.")
+    plans: list[Plan] = Field(min_length=1, description="Plan-A, its alternatives and the fallback.")
+    selection: Selection = Field(description="Which plan runs.")
+    planner: dict[str, Any] = Field(default_factory=dict, description="The strategy, seed, scores and model calls.")
+    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
 
     @property
     def chosen(self) -> Plan:
