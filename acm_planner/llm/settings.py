@@ -1,0 +1,118 @@
+"""Which model to ask, and within what limits."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from acm_schemas.diagnostics import UsageError
+from acm_schemas.documents import PlanSet
+
+_ROUTES = {"ollama": ("OLLAMA_HOST", "OLLAMA_API_KEY"), "openai": ("OPENAI_BASE_URL", "OPENAI_API_KEY")}
+# Each number's type and least value.
+_NUMBERS: dict[str, tuple[type[int] | type[float], float]] = {
+    "timeout_sec": (float, 0.001),
+    "deadline_sec": (float, 0.001),
+    "context_tokens": (int, 256),
+    "reply_tokens": (int, 1),
+    "token_budget": (int, 1),
+    "repairs": (int, 0),
+    "temperature": (float, 0),
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model, as `ollama:NAME` or `openai:NAME`, with its limits.
+
+    `timeout_sec` and `reply_tokens` bound one call; `deadline_sec` and `token_budget` bound all the calls of one plan.
+    `options` go to the server as they are: Ollama's `options`, or further fields of an OpenAI request.
+    """
+
+    spec: str
+    _: KW_ONLY
+    base_url: str | None = field(default=None, repr=False)
+    timeout_sec: float = 180
+    deadline_sec: float = 900
+    context_tokens: int = 8192
+    reply_tokens: int = 2048
+    token_budget: int = 200_000
+    repairs: int = 2
+    temperature: float = 0
+    cache: str | Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.spec, str) or self.route not in _ROUTES or not self.name.strip():
+            raise UsageError.of(
+                "bad-model",
+                f"{self.spec!r} does not name a model.",
+                "Write ollama:NAME, or openai:NAME for an OpenAI-compatible server, as in ollama:llama3.2.",
+            )
+        for setting, (kind, least) in _NUMBERS.items():
+            value = getattr(self, setting)
+            if type(value) not in (int, kind) or not least <= value < math.inf:
+                raise _bad_number(setting, setting, value)
+        if self.base_url is not None:
+            _check_url(self.base_url)
+
+    @classmethod
+    def from_environment(cls, spec: str) -> Self:
+        """The model with the settings of `ACM_MODEL_TIMEOUT_SEC`, `ACM_MODEL_CACHE` and their like."""
+        settings: dict[str, Any] = {"cache": os.environ.get("ACM_MODEL_CACHE") or None}
+        for setting, (kind, _) in _NUMBERS.items():
+            variable = f"ACM_MODEL_{setting.upper()}"
+            if text := os.environ.get(variable):
+                try:
+                    settings[setting] = kind(text)
+                except ValueError:
+                    raise _bad_number(setting, variable, text) from None
+        return cls(spec, **settings)
+
+    @property
+    def route(self) -> str:
+        return self.spec.partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return self.spec.partition(":")[2]
+
+    @property
+    def url(self) -> str | None:
+        return self.base_url or os.environ.get(_ROUTES[self.route][0]) or None
+
+    @property
+    def key_variable(self) -> str:
+        return _ROUTES[self.route][1]
+
+
+ModelSource = str | Model | PlanSet
+
+
+def as_model(source: str | Model, base_url: str | None = None) -> Model:
+    """`base_url` serves a model that has none of its own."""
+    model = source if isinstance(source, Model) else Model.from_environment(source)
+    return model if model.base_url or not base_url else replace(model, base_url=base_url)
+
+
+def _bad_number(setting: str, spelled: str, value: object) -> UsageError:
+    kind, least = _NUMBERS[setting]
+    wanted = "a whole number" if kind is int else "a number"
+    return UsageError.of("bad-model-setting", f"{spelled} is {value!r}.", f"Give {wanted} of at least {least}.")
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(str(url))
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:  # The message leaves the URL out, since it may hold a password.
+        raise UsageError.of(
+            "bad-base-url",
+            "The model server's URL is not an http or https address.",
+            "Write it as http://127.0.0.1:11434 for Ollama, or http://127.0.0.1:8000/v1 for other servers.",
+        )
