@@ -1,0 +1,100 @@
+"""A parsed expression: what it reads and what it gives."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from acm_schemas.expressions import nodes
+from acm_schemas.expressions.evaluation import Code, Frame, compile_node
+from acm_schemas.expressions.nodes import Chain, Name, Node, Tolerance
+from acm_schemas.expressions.semantics import UNDEFINED, Budget, ExpressionError, truthy
+from acm_schemas.expressions.syntax import parse_tree
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """Something an expression reads. `path` stops at the first computed key or call, so it may be empty.
+
+    `optional` tells that the expression allows for the value being absent.
+    """
+
+    root: str
+    path: tuple[str | int, ...] = ()
+    optional: bool = False
+
+
+class Expression:
+    """Made by `parse`. A scope maps each root name, such as `outputs`, to plain JSON."""
+
+    __slots__ = ("_builds", "_code", "_references", "text", "tree")
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.tree = parse_tree(text)
+        self._code: Code | None = None
+        self._builds = False
+        self._references: tuple[Reference, ...] | None = None
+
+    def __repr__(self) -> str:
+        return f"Expression({self.text!r})"
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        if self._references is None:
+            self._references = tuple(dict.fromkeys(_references(self.tree, Tolerance.NONE, frozenset())))
+        return self._references
+
+    def evaluate(self, scope: Mapping[str, Any]) -> Any:
+        """The value, as JSON: undefined comes out as None."""
+        value = self.run(Frame(scope))
+        return None if value is UNDEFINED else value
+
+    def test(self, scope: Mapping[str, Any]) -> bool:
+        return truthy(self.run(Frame(scope)))
+
+    def run(self, frame: Frame) -> Any:
+        """The value, which may be UNDEFINED but holds none."""
+        if self._code is None:
+            self._builds = any(isinstance(node, _BUILDERS) for node, _ in nodes.descendants(self.tree))
+            self._code = compile_node(self.tree)
+        try:
+            value = self._code(frame)
+            return _without_undefined(value, frame) if self._builds else value
+        except RecursionError:
+            raise ExpressionError.of("expression-limit", "A value is nested too deeply.", "Flatten it.") from None
+
+
+@lru_cache(maxsize=65_536)
+def parse(text: str) -> Expression:
+    """Read an expression. Raises ExpressionError."""
+    return Expression(text)
+
+
+_BUILDERS = (nodes.Array, nodes.Object, nodes.Arrow)
+
+
+def _without_undefined(value: Any, budget: Budget) -> Any:
+    """As JSON.stringify treats undefined. The walk also charges for parts that a value shares many times over."""
+    budget.spend(1)
+    if isinstance(value, list):
+        return [None if item is UNDEFINED else _without_undefined(item, budget) for item in value]
+    if isinstance(value, dict):
+        return {key: _without_undefined(item, budget) for key, item in value.items() if item is not UNDEFINED}
+    if isinstance(value, str):
+        budget.spend_on_text(len(value))
+    return value
+
+
+def _references(node: Node, tolerance: Tolerance, bound: frozenset[str]) -> Iterator[Reference]:
+    parts = nodes.operands(node, tolerance)
+    if isinstance(node, Name) and node.id not in bound:
+        yield Reference(node.id, (), bool(tolerance))
+    elif isinstance(node, Chain) and isinstance(node.base, Name) and node.base.id not in bound:
+        optional = bool(tolerance) or any(step.optional for step in node.steps)
+        yield Reference(node.base.id, nodes.static_path(node), optional)
+        parts = parts[1:]
+    elif isinstance(node, nodes.Arrow):
+        bound = bound.union(node.params)
+    for part, granted in parts:
+        yield from _references(part, granted, bound)

@@ -1,0 +1,242 @@
+"""The functions and methods that expressions may call, with the signatures that the checker reads too."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Any, NamedTuple, NoReturn
+
+from acm_schemas.expressions.semantics import (
+    UNDEFINED,
+    Budget,
+    a_kind,
+    as_double,
+    from_double,
+    from_units,
+    join,
+    kind_of,
+    number_text,
+    own_keys,
+    same,
+    to_json,
+    to_text,
+    to_units,
+    truthy,
+    type_error,
+    value_error,
+)
+
+_SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
+_DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_RADIX = re.compile(r"0(?:[xX][0-9a-fA-F]+|[oO][0-7]+|[bB][01]+)")
+
+Callback = Callable[..., Any]
+
+
+class Builtin(NamedTuple):
+    """`run` takes the budget, the receiver if there is one, then the arguments.
+
+    `takes` lists the arguments' kinds; `?` marks an optional one and `*` one that repeats.
+    """
+
+    takes: str
+    gives: str
+    run: Callable[..., Any]
+
+    def accepts(self, count: int) -> bool:
+        kinds = self.takes.split()
+        return sum(kind.isalpha() for kind in kinds) <= count and (count <= len(kinds) or "*" in self.takes)
+
+    def kind_at(self, position: int) -> str:
+        kinds = self.takes.split()
+        return kinds[min(position, len(kinds) - 1)].rstrip("?*")
+
+    def check(self, name: str, args: Sequence[Any]) -> None:
+        for position, arg in enumerate(args):
+            wanted = self.kind_at(position)
+            if wanted not in ("any", "function") and kind_of(arg) != wanted:
+                raise type_error(f"{name}() needs {a_kind(wanted)}, not {a_kind(kind_of(arg))}.")
+
+
+def _number(budget: Budget, value: Any) -> int | float:
+    if value is None or isinstance(value, bool):
+        return int(bool(value))
+    if not isinstance(value, str):
+        return from_double(as_double(value))
+    budget.spend_on_text(len(value))
+    text = value.strip(_SPACE) or "0"
+    if _RADIX.fullmatch(text):
+        return from_double(as_double(int(text, 0)))
+    if not _DECIMAL.fullmatch(text):
+        raise value_error("The text is not a number.")
+    return from_double(float(text))
+
+
+def _parse_json(budget: Budget, text: str) -> Any:
+    def refuse(_: str) -> NoReturn:
+        raise ValueError
+
+    def number(digits: str) -> int | float:
+        return from_double(float(digits))
+
+    budget.spend_on_text(len(text))
+    try:
+        return json.loads(text, parse_constant=refuse, parse_float=number, parse_int=number)
+    except ValueError:
+        raise value_error("The text is not JSON.", "Check what the tool returns.") from None
+
+
+def _round(value: float) -> int:
+    """Halves go up, as in JavaScript; Python's go to the even neighbour."""
+    floor = math.floor(value)
+    return floor + (value - floor >= 0.5)
+
+
+def _math(takes: str, calculate: Callable[..., float]) -> Builtin:
+    return Builtin(takes, "number", lambda _, *args: from_double(float(calculate(*map(as_double, args)))))
+
+
+def _entries(budget: Budget, value: Any) -> list[list[Any]]:
+    kind = kind_of(value)
+    if kind not in ("object", "array"):
+        raise type_error(f"An object is needed, not {a_kind(kind)}.")
+    budget.spend(len(value))
+    if kind == "array":
+        return [[str(index), item] for index, item in enumerate(value)]
+    return [[key, value[key]] for key in own_keys(value)]
+
+
+FUNCTIONS = {
+    "exists": Builtin("any", "boolean", lambda _, value: value is not UNDEFINED and value is not None),
+    "Boolean": Builtin("any", "boolean", lambda _, value: truthy(value)),
+    "Number": Builtin("any", "number", _number),
+    "String": Builtin("any", "string", lambda budget, value: to_text(value, budget)),
+    "Array.isArray": Builtin("any", "boolean", lambda _, value: kind_of(value) == "array"),
+    "Number.isFinite": Builtin("any", "boolean", lambda _, value: kind_of(value) == "number"),
+    "Number.isInteger": Builtin("any", "boolean", lambda _, value: kind_of(value) == "number" and value % 1 == 0),
+    "JSON.parse": Builtin("string", "any", _parse_json),
+    "JSON.stringify": Builtin("any", "string", lambda b, value: value if value is UNDEFINED else to_json(value, b)),
+    "Object.entries": Builtin("any", "array", _entries),
+    "Object.keys": Builtin("any", "array", lambda budget, value: [key for key, _ in _entries(budget, value)]),
+    "Object.values": Builtin("any", "array", lambda budget, value: [item for _, item in _entries(budget, value)]),
+    "Math.abs": _math("number", abs),
+    "Math.ceil": _math("number", math.ceil),
+    "Math.floor": _math("number", math.floor),
+    "Math.max": _math("number number*", lambda *numbers: max(numbers)),
+    "Math.min": _math("number number*", lambda *numbers: min(numbers)),
+    "Math.round": _math("number", _round),
+    "Math.sign": _math("number", lambda value: (value > 0) - (value < 0)),
+    "Math.sqrt": _math("number", lambda value: math.sqrt(value) if value >= 0 else math.nan),
+    "Math.trunc": _math("number", math.trunc),
+}
+
+
+def _slice(items: Any, start: float = 0, end: float | None = None) -> Any:
+    return items[int(start) : None if end is None else int(end)]
+
+
+def _at(items: Any, index: float) -> Any:
+    return items[int(index)] if -len(items) <= int(index) < len(items) else UNDEFINED
+
+
+def _character_at(_: Budget, text: str, index: float) -> Any:
+    unit = _at(to_units(text), index)
+    return unit if unit is UNDEFINED else from_units(unit)
+
+
+def _substring(_: Budget, text: str, start: float, end: float | None = None) -> str:
+    units = to_units(text)
+    bounds = sorted((max(start, 0), len(units) if end is None else max(end, 0)))
+    return from_units(_slice(units, *bounds))
+
+
+def _split(budget: Budget, text: str, separator: str, limit: float = -1) -> list[str]:
+    budget.spend(text.count(separator))
+    parts = text.split(separator) if separator else [from_units(unit) for unit in to_units(text)]
+    return parts[: int(limit) % 2**32]
+
+
+def _index_of(budget: Budget, items: list[Any], wanted: Any) -> int:
+    budget.spend(len(items))
+    return next((index for index, item in enumerate(items) if same(item, wanted)), -1)
+
+
+def _results(items: list[Any], callback: Callback) -> Iterator[Any]:
+    return (callback(item, index, items) for index, item in enumerate(items))
+
+
+def _matching(items: list[Any], callback: Callback) -> Iterator[int]:
+    return (index for index, result in enumerate(_results(items, callback)) if truthy(result))
+
+
+def _reduce(_: Budget, items: list[Any], callback: Callback, *initial: Any) -> Any:
+    if not items and not initial:
+        raise value_error("reduce() of an empty array needs a starting value.", "Pass one, as in reduce(..., 0).")
+    total = initial[0] if initial else items[0]
+    for index in range(0 if initial else 1, len(items)):
+        total = callback(total, items[index], index, items)
+    return total
+
+
+def _flatten(budget: Budget, items: Sequence[Any]) -> list[Any]:
+    parts = [item if kind_of(item) == "array" else [item] for item in items]
+    budget.spend(len(parts) + sum(map(len, parts)))
+    return [item for part in parts for item in part]
+
+
+def _to_fixed(_: Budget, value: float, digits: float = 0) -> str:
+    if not 0 <= int(digits) <= 100:
+        raise value_error("toFixed() takes 0 to 100 digits.", "Use a number in that range.")
+    if abs(value) >= 1e21:
+        return number_text(value)
+    exact = Decimal(as_double(value) or 0.0)
+    return format(exact.quantize(Decimal(1).scaleb(-int(digits)), ROUND_HALF_UP, Context(prec=130)), "f")
+
+
+_TO_STRING = Builtin("", "string", lambda budget, value: to_text(value, budget))
+
+# By the receiver's kind. `same` and `item` in `gives` are the receiver's type and the type of its items.
+METHODS: dict[str, dict[str, Builtin]] = {
+    "string": {
+        "at": Builtin("number", "any", _character_at),
+        "endsWith": Builtin("string", "boolean", lambda _, text, part: text.endswith(part)),
+        "includes": Builtin("string", "boolean", lambda _, text, part: part in text),
+        "indexOf": Builtin("string", "number", lambda _, text, part: to_units(text).find(to_units(part))),
+        "slice": Builtin("number? number?", "string", lambda _, text, *ends: from_units(_slice(to_units(text), *ends))),
+        "split": Builtin("string number?", "array", _split),
+        "startsWith": Builtin("string", "boolean", lambda _, text, part: text.startswith(part)),
+        "substring": Builtin("number number?", "string", _substring),
+        "toLowerCase": Builtin("", "string", lambda _, text: text.lower()),
+        "toString": _TO_STRING,
+        "toUpperCase": Builtin("", "string", lambda _, text: text.upper()),
+        "trim": Builtin("", "string", lambda _, text: text.strip(_SPACE)),
+        "trimEnd": Builtin("", "string", lambda _, text: text.rstrip(_SPACE)),
+        "trimStart": Builtin("", "string", lambda _, text: text.lstrip(_SPACE)),
+    },
+    "array": {
+        "at": Builtin("number", "item", lambda _, items, index: _at(items, index)),
+        "concat": Builtin("any*", "array", lambda budget, *parts: _flatten(budget, parts)),
+        "every": Builtin("function", "boolean", lambda _, items, test: all(map(truthy, _results(items, test)))),
+        "filter": Builtin("function", "same", lambda _, items, test: [items[at] for at in _matching(items, test)]),
+        "find": Builtin(
+            "function", "item", lambda _, items, test: _at(items, next(_matching(items, test), len(items)))
+        ),
+        "findIndex": Builtin("function", "number", lambda _, items, test: next(_matching(items, test), -1)),
+        "flat": Builtin("", "array", _flatten),
+        "includes": Builtin("any", "boolean", lambda budget, items, wanted: _index_of(budget, items, wanted) >= 0),
+        "indexOf": Builtin("any", "number", _index_of),
+        "join": Builtin("string?", "string", lambda budget, items, separator=",": join(items, separator, budget)),
+        "map": Builtin("function", "array", lambda _, items, callback: list(_results(items, callback))),
+        "reduce": Builtin("function any?", "any", _reduce),
+        "slice": Builtin("number? number?", "same", lambda _, items, *ends: _slice(items, *ends)),
+        "some": Builtin("function", "boolean", lambda _, items, test: any(map(truthy, _results(items, test)))),
+        "toString": _TO_STRING,
+    },
+    "number": {"toFixed": Builtin("number?", "string", _to_fixed), "toString": _TO_STRING},
+    "boolean": {"toString": _TO_STRING},
+    "object": {"hasOwnProperty": Builtin("string", "boolean", lambda _, value, key: key in value)},
+}
+
+# A method's name fixes how many arguments it takes and which are functions, whatever its receiver.
+METHODS_BY_NAME = {name: builtin for methods in METHODS.values() for name, builtin in methods.items()}

@@ -1,0 +1,207 @@
+"""The syntax tree. Nodes are shared through the parse cache, so nothing changes one after parsing."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from acm_schemas.expressions.semantics import UNDEFINED
+
+
+@dataclass(slots=True)
+class Literal:
+    value: Any
+
+
+@dataclass(slots=True)
+class Name:
+    id: str
+
+
+@dataclass(slots=True)
+class Field:
+    """`.key`, or `[key]` with a literal key. `optional` means that `?.` comes before it."""
+
+    key: str | int
+    optional: bool = False
+
+
+@dataclass(slots=True)
+class Index:
+    key: "Node"
+    optional: bool = False
+
+
+@dataclass(slots=True)
+class Method:
+    name: str
+    args: Sequence["Node"]
+    optional: bool = False
+
+
+Step = Field | Index | Method
+
+
+@dataclass(slots=True)
+class Chain:
+    base: "Node"
+    steps: Sequence[Step]
+
+
+@dataclass(slots=True)
+class Call:
+    function: str
+    args: Sequence["Node"]
+
+
+@dataclass(slots=True)
+class Unary:
+    op: str
+    operand: "Node"
+
+
+@dataclass(slots=True)
+class Binary:
+    op: str
+    left: "Node"
+    right: "Node"
+
+
+@dataclass(slots=True)
+class Logical:
+    """A run of one of `&&`, `||` and `??`."""
+
+    op: str
+    operands: Sequence["Node"]
+
+
+@dataclass(slots=True)
+class Conditional:
+    test: "Node"
+    then: "Node"
+    otherwise: "Node"
+
+
+@dataclass(slots=True)
+class Array:
+    items: Sequence["Node"]
+
+
+@dataclass(slots=True)
+class Object:
+    keys: Sequence[str]
+    items: Sequence["Node"]
+
+
+@dataclass(slots=True)
+class Arrow:
+    params: Sequence[str]
+    body: "Node"
+
+
+Node = Literal | Name | Chain | Call | Unary | Binary | Logical | Conditional | Array | Object | Arrow
+
+EQUALITIES = frozenset({"===", "!==", "==", "!="})
+ORDERINGS = frozenset({"<", "<=", ">", ">="})
+TASK_ROOTS = frozenset({"outputs", "policy"})
+
+
+class Tolerance(IntEnum):
+    """How much of a path may be absent where it is read."""
+
+    NONE = 0
+    LAST = 1  # Under typeof, Array.isArray() or a comparison with null.
+    TASK = 2  # Left of `??`: also a task that did not run.
+    ALL = 3  # Under exists().
+
+
+def is_nullish(node: Node) -> bool:
+    return type(node) is Literal and (node.value is None or node.value is UNDEFINED)
+
+
+def operands(node: Node, tolerance: Tolerance = Tolerance.NONE) -> list[tuple[Node, Tolerance]]:
+    """A node's children in order of evaluation, each with the absence that its place tolerates."""
+    none = Tolerance.NONE
+    match node:
+        case Chain(base, steps):
+            inner = [(part, none) for step in steps for part in step_operands(step)]
+            tolerant = tolerance is Tolerance.ALL or steps[0].optional
+            return [(base, max(tolerance, Tolerance.LAST) if tolerant else none), *inner]
+        case Binary(op, left, right):
+            with_null = op in EQUALITIES and (is_nullish(left) or is_nullish(right))
+            return [(side, Tolerance.LAST if with_null else none) for side in (left, right)]
+        case Logical(op, parts):
+            before = max(tolerance, Tolerance.TASK) if op == "??" else none
+            return [*((part, before) for part in parts[:-1]), (parts[-1], tolerance)]
+        case Unary(op, operand):
+            return [(operand, Tolerance.LAST if op == "typeof" else none)]
+        case Call(function, args):
+            granted = {"exists": Tolerance.ALL, "Array.isArray": Tolerance.LAST}.get(function, none)
+            return [(arg, granted) for arg in args]
+        case Conditional(test, then, otherwise):
+            return [(test, none), (then, tolerance), (otherwise, tolerance)]
+        case Array(items) | Object(_, items):
+            return [(item, none) for item in items]
+        case Arrow(_, body):
+            return [(body, none)]
+    return []
+
+
+def step_operands(step: Step) -> Sequence[Node]:
+    return () if isinstance(step, Field) else (step.key,) if isinstance(step, Index) else step.args
+
+
+def descendants(node: Node) -> Iterator[tuple[Node, int]]:
+    """The node and all below it, with their depths."""
+    pending = [(node, 1)]
+    while pending:
+        node, depth = pending.pop()
+        yield node, depth
+        pending.extend((child, depth + 1) for child, _ in operands(node))
+
+
+def static_path(chain: Chain) -> tuple[str | int, ...]:
+    """The keys up to the first computed one or call."""
+    keys = []
+    for step in chain.steps:
+        if not isinstance(step, Field):
+            break
+        keys.append(step.key)
+    return tuple(keys)
+
+
+def skips_rest(chain: Chain, position: int, tolerance: Tolerance) -> bool:
+    """Whether an absent value at this step makes the whole chain undefined instead of an error."""
+    if tolerance is Tolerance.ALL:
+        return True
+    if position + 1 == len(chain.steps):
+        return tolerance > Tolerance.NONE or any(step.optional for step in chain.steps)
+    if chain.steps[position + 1].optional:
+        return True
+    names_task = position == 0 and isinstance(chain.base, Name) and chain.base.id in TASK_ROOTS
+    return names_task and tolerance is Tolerance.TASK
+
+
+def describe(node: Node, steps: int | None = None) -> str:
+    """A short name for a node in a message. `steps` cuts a chain."""
+    match node:
+        case Name(name):
+            return name
+        case Literal(value):
+            return "undefined" if value is UNDEFINED else json.dumps(value, ensure_ascii=False)
+        case Chain(base, all_steps):
+            return describe(base) + "".join(map(_describe_step, all_steps[:steps]))
+        case Call(function, args):
+            return f"{function}({', '.join(map(describe, args))})"
+        case Array():
+            return "[...]"
+    return "(...)"
+
+
+def _describe_step(step: Step) -> str:
+    if isinstance(step, Method):
+        return f".{step.name}({'...' if step.args else ''})"
+    if isinstance(step, Index):
+        return f"[{describe(step.key)}]"
+    return f".{step.key}" if isinstance(step.key, str) and step.key.isidentifier() else f"[{step.key!r}]"
