@@ -1,0 +1,91 @@
+"""Monte Carlo tree search for single-player problems: the entry points."""
+
+from collections.abc import Awaitable, Callable
+from inspect import isawaitable
+from threading import Event
+from typing import Any
+
+from acm_planner.search.engine import Search
+from acm_planner.search.environment import Environment, blaming, check_environment
+from acm_planner.search.keys import label
+from acm_planner.search.options import MCTSConfig
+from acm_planner.search.results import MCTSResult
+from acm_schemas.events import OnEvent, emit
+
+
+def mcts(env: Environment, config: MCTSConfig | None = None, *, on_event: OnEvent | None = None) -> MCTSResult:
+    """Find the best sequence of actions in `env`, which is left as it was."""
+    config = _begin(env, config, on_event)
+    return _end(env, _search(env, config, _wait_on_new_loop, Event()), on_event)
+
+
+async def mcts_async(
+    env: Environment, config: MCTSConfig | None = None, *, on_event: OnEvent | None = None
+) -> MCTSResult:
+    """`mcts` on a thread. An async `evaluate()` and `on_event` run on the caller's loop; cancelling stops it."""
+    import asyncio
+
+    loop, cancelled = asyncio.get_running_loop(), Event()
+
+    def wait(value: Awaitable[Any]) -> Any:
+        return asyncio.run_coroutine_threadsafe(_awaited(value), loop).result()
+
+    config = _begin(env, config, on_event)
+    try:
+        return _end(env, await asyncio.to_thread(_search, env, config, wait, cancelled), on_event)
+    finally:
+        cancelled.set()
+
+
+def _search(
+    env: Environment, config: MCTSConfig, wait: Callable[[Awaitable[Any]], Any], cancelled: Event
+) -> MCTSResult:
+    def evaluate(state: Environment) -> float:
+        value = state.evaluate()
+        return value if type(value) is float else float(wait(value) if isawaitable(value) else value)
+
+    with blaming("environment"):
+        return Search(env, config, evaluate, (), cancelled.is_set).run()
+
+
+async def _awaited(value: Awaitable[Any]) -> Any:
+    return await value
+
+
+def _wait_on_new_loop(value: Awaitable[Any]) -> Any:
+    from acm_schemas.blocking import wait_for
+
+    return wait_for(_awaited(value))
+
+
+def _begin(env: Environment, config: MCTSConfig | None, on_event: OnEvent | None) -> MCTSConfig:
+    check_environment(env)
+    config = config or MCTSConfig()
+    emit(
+        on_event,
+        "MCTS_SEARCH_STARTED",
+        domain=type(env).__name__,
+        iterations=config.iterations,
+        timeLimitSec=config.time_limit_sec,
+        maxDepth=config.max_depth,
+        explorationWeight=config.exploration,
+    )
+    return config
+
+
+def _end(env: Environment, result: MCTSResult, on_event: OnEvent | None) -> MCTSResult:
+    if on_event:
+        emit(
+            on_event,
+            "MCTS_SEARCH_COMPLETE",
+            domain=type(env).__name__,
+            iterations=result.iterations,
+            bestValue=result.best_value,
+            confidence=result.confidence,
+            elapsedSec=result.duration_sec,
+            depth=result.tree_depth,
+            bestAction=label(result.best_actions[0]) if result.best_actions else None,
+            pathLength=len(result.best_actions),
+            stopReason=result.stop_reason,
+        )
+    return result

@@ -1,0 +1,103 @@
+"""The options of each search, checked when they are made."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any, Literal
+
+from acm_schemas.diagnostics import UsageError, near_matches
+
+RolloutPolicy = Callable[[Any, Sequence[Any], Random], Any]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MCTSConfig:
+    """An iteration tries one new sequence. Only a search that meets `time_limit_sec` depends on the clock."""
+
+    iterations: int = 1000
+    seed: int = 0
+    time_limit_sec: float | None = 300
+    target_value: float | None = None
+    max_depth: int = 200
+    exploration: float = math.sqrt(2)
+    depth_preference: float = 0.5
+    use_priors: bool = True
+    refinement: float = 0.5
+    rollout: Literal["random", "priors", "greedy"] | RolloutPolicy = "priors"
+    rollout_depth: int | None = None
+    simulations: int = 1
+    discount: float = 0.99
+    objective: Literal["total", "discounted"] = "total"
+    share_states: bool = True
+    workers: int = 1
+    alternatives: int = 5
+
+    def __post_init__(self) -> None:
+        check_numbers(self, "iterations max_depth simulations workers alternatives", 1, whole=True)
+        check_numbers(self, "seed", whole=True)
+        check_numbers(self, "rollout_depth", 0, whole=True, optional=True)
+        check_numbers(self, "time_limit_sec", 0, optional=True)
+        check_numbers(self, "target_value", optional=True)
+        check_numbers(self, "exploration depth_preference", 0)
+        check_numbers(self, "refinement discount", 0, 1)
+        check_choice(self, "objective", ("total", "discounted"))
+        if not callable(self.rollout):
+            check_choice(self, "rollout", ("random", "priors", "greedy"))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToTConfig:
+    """An iteration expands one thought. `solutions=None` spends the whole budget looking for better ones."""
+
+    strategy: Literal["beam", "bfs", "dfs"] = "beam"
+    beam_width: int = 3
+    max_depth: int = 10
+    branches: int = 5
+    prune_below: float | None = 0.2
+    min_solution_score: float | None = 0.3
+    backtracking: bool = True
+    temperature: float = 0.7
+    iterations: int = 100
+    time_limit_sec: float | None = 300
+    solutions: int | None = 1
+    alternatives: int = 5
+
+    def __post_init__(self) -> None:
+        check_choice(self, "strategy", ("beam", "bfs", "dfs"))
+        check_numbers(self, "beam_width max_depth branches iterations alternatives", 1, whole=True)
+        check_numbers(self, "solutions", 1, whole=True, optional=True)
+        check_numbers(self, "prune_below min_solution_score", optional=True)
+        check_numbers(self, "time_limit_sec", 0, optional=True)
+        check_numbers(self, "temperature", 0)
+
+
+def check_numbers(
+    owner: object,
+    names: str,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    whole: bool = False,
+    optional: bool = False,
+) -> None:
+    """Refuse any of the attributes `names`, separated by spaces, that is not a number from `low` to `high`."""
+    for name in names.split():
+        value = getattr(owner, name)
+        if value is None and optional:
+            continue
+        if isinstance(value, int if whole else int | float) and not isinstance(value, bool) and low <= value <= high:
+            continue
+        wanted = "a whole number" if whole else "a number"
+        if low > -math.inf:
+            wanted += f" from {low} to {high}" if high < math.inf else f" of {low} or more"
+        raise _bad_option(owner, name, f"Give {wanted}.")
+
+
+def check_choice(owner: object, name: str, choices: Sequence[str]) -> None:
+    if getattr(owner, name) not in choices:
+        raise _bad_option(owner, name, near_matches(str(getattr(owner, name)), choices))
+
+
+def _bad_option(owner: object, name: str, hint: str) -> UsageError:
+    return UsageError.of("bad-option", f"{type(owner).__name__}.{name} cannot be {getattr(owner, name)!r}.", hint)
