@@ -1,0 +1,61 @@
+"""Telling which document some data is."""
+
+from difflib import get_close_matches
+from typing import Any
+
+from acm_schemas.diagnostics import AcmError
+from acm_schemas.documents import Catalogue, Context, Document, Goal, Plan, PlanSet
+from acm_schemas.reading.places import Placed
+from acm_schemas.reading.sources import fold
+
+_BY_KIND: dict[str, type[Document]] = {
+    "planset": PlanSet,
+    "plan": Plan,
+    "plangraph": Plan,
+    "goalcard": Goal,
+    "contextpacket": Context,
+    "capabilitymap": Catalogue,
+}
+# In order of weight: a plan file also has `capabilities`, and a context may have any key beside its `facts`.
+_BY_KEY: dict[str, type[Document]] = {
+    "facts": Context,
+    **dict.fromkeys(("plans", "formatversion"), PlanSet),
+    **dict.fromkeys(("tasks", "edges"), Plan),
+    "intent": Goal,
+    **dict.fromkeys(("capabilities", "tools", "functions", "jsonrpc", "inputschema", "function"), Catalogue),
+}
+_NAMES = {PlanSet: "a plan", Plan: "a plan", Goal: "a goal", Context: "a context", Catalogue: "a list of capabilities"}
+
+
+def kind_of_document(data: Any) -> type[Document] | None:
+    if isinstance(data, list):
+        return PlanSet if data and isinstance(data[0], dict) and kind_of_document(data[0]) is Plan else Catalogue
+    if not isinstance(data, dict):
+        return Goal if isinstance(data, str) else None
+    fields = {fold(key): value for key, value in data.items()}
+    by_key = (model for key, model in _BY_KEY.items() if key in fields)
+    return _BY_KIND.get(fold(str(fields.get("kind")))) or next(by_key, None)
+
+
+def likeliest_kind(data: Placed) -> type[Document]:
+    """The kind, if need be from a misspelt key, so that the fault reported is the misspelling."""
+    if model := kind_of_document(data.value):
+        return model
+    for key in data.value if isinstance(data.value, dict) else ():
+        if close := get_close_matches(fold(key), _BY_KEY, n=1, cutoff=0.8):
+            return _BY_KEY[close[0]]
+    message = "This is not a goal, a context, a list of capabilities or a plan."
+    hint = "Those have 'intent', 'facts', 'capabilities', and 'tasks' or 'plans'."
+    raise AcmError([data.place.fault("wrong-document", message, hint)])
+
+
+def expect(model: type[Document], data: Placed) -> None:
+    """Refuse one kind of document where another is wanted, in one message rather than one for each field."""
+    value, place = data
+    found = kind_of_document(value) if isinstance(value, dict) else None
+    if found is not None and _NAMES[found] != _NAMES[model]:
+        message = f"This is {_NAMES[found]}, but {_NAMES[model]} is expected."
+        raise AcmError([place.fault("wrong-document", message, "Check which file is given where.")])
+    if model is Catalogue and isinstance(value, dict) and value.keys() & {"mcpServers", "http", "commands"}:
+        message = "This is a tool file, but a list of capabilities is expected."
+        raise AcmError([place.fault("wrong-document", message, "Give it with --tools.")])

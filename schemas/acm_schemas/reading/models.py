@@ -1,0 +1,192 @@
+"""From data to a model, or to every reason why not."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, kind_of, near_matches
+from acm_schemas.documents import Document
+from acm_schemas.reading.origins import remember
+from acm_schemas.reading.places import Fields, Placed, place_of
+from acm_schemas.reading.respell import Respeller, fields_hint
+from acm_schemas.reading.sources import fold
+from acm_schemas.reading.spellings import SPELLINGS
+
+Model = TypeVar("Model", bound=Document)
+
+_EXPECTED = {
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+    "dict_type": "an object",
+    "model_type": "an object",
+    "model_attributes_type": "an object",
+    "float_type": "a number",
+    "float_parsing": "a number",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "list_type": "a list",
+    "string_type": "text",
+}
+# Fields without which the checks of a plan's graph and types come out the same.
+_INCIDENTAL = frozenset({"retry", "timeoutSec", "concurrency", "title", "rationale", "description", "metadata"})
+_FROM_ELSEWHERE = {
+    "dependson": "Order is stated in the plan's edges: {from: ..., to: ...}.",
+    "needs": "Order is stated in the plan's edges: {from: ..., to: ...}.",
+    "condition": "A condition is the 'guard' of an edge.",
+    "when": "A condition is the 'guard' of an edge.",
+    "if": "A condition is the 'guard' of an edge.",
+    "args": "A task's arguments are its 'input'.",
+    "arguments": "A task's arguments are its 'input'.",
+    "tool": "A task names its tool in 'capability'.",
+}
+
+
+class FaultyDocument(AcmError):
+    """`salvaged` is the document with its slips mended, where that is safe, so that a checker can find the rest."""
+
+    salvaged: Document | None = None
+
+
+def build(model: type[Model], data: Placed) -> tuple[Model, Placed]:
+    """The model, and the data in our spelling, which knows where each value was written."""
+    reader = Respeller(SPELLINGS)
+    tree = Placed(reader.respell(model, *data), data.place)
+    try:
+        document = model.model_validate(tree.value)
+    except ValidationError as error:
+        problems = _by_place(tree.value, error.errors(include_url=False))
+        faulty = FaultyDocument(_in_order([*reader.faults, *_diagnostics(tree, problems)]))
+        faulty.salvaged = None if reader.faults else _salvaged(model, tree, problems)
+        raise faulty from None
+    if reader.faults:
+        raise FaultyDocument(_in_order(reader.faults))
+    return document, tree
+
+
+def _in_order(faults: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return sorted(dict.fromkeys(faults), key=lambda fault: (fault.file or "", fault.line or 0, fault.column or 0))
+
+
+def _by_place(root: Any, errors: list[ErrorDetails]) -> dict[Steps, list[ErrorDetails]]:
+    """Errors by the value that they concern. A union reports once for each member, under the member's name."""
+    problems: dict[Steps, list[ErrorDetails]] = defaultdict(list)
+    for error in errors:
+        node, steps = root, []
+        for step in error["loc"]:
+            if (isinstance(node, dict) and step in node) or (isinstance(node, list) and isinstance(step, int)):
+                node = _at(node, (step,))
+                steps.append(step)
+        problems[(*steps, error["loc"][-1]) if error["type"] == "missing" else tuple(steps)].append(error)
+    # A fault inside a value shows which member was meant, so the other members' complaints about it are dropped.
+    entered = {steps[:length] for steps in problems for length in range(len(steps))}
+    return {steps: found for steps, found in problems.items() if steps not in entered}
+
+
+def _at(node: Any, steps: Steps) -> Any:
+    for step in steps:
+        node = node[step]
+    return node
+
+
+def _diagnostics(tree: Placed, problems: dict[Steps, list[ErrorDetails]]) -> Iterator[Diagnostic]:
+    misspelt = {(*steps[:-1], _meant(tree, steps)) for steps, errors in problems.items() if _is_extra(errors)}
+    for steps, errors in problems.items():
+        place = place_of(tree, steps)
+        if _is_extra(errors):
+            hint = _unknown_field_hint(str(steps[-1]), _known(tree, steps))
+            yield place.fault("unknown-field", f"There is no field {steps[-1]!r} here.", hint, of_key=True)
+        elif errors[0]["type"] != "missing":
+            yield place.fault("schema", *_complaint(errors))
+        elif steps not in misspelt:
+            yield place.fault("schema", f"The required field {steps[-1]!r} is missing.", "Add it.")
+
+
+def _is_extra(errors: list[ErrorDetails]) -> bool:
+    return errors[0]["type"] == "extra_forbidden"
+
+
+def _known(tree: Placed, steps: Steps) -> tuple[str, ...]:
+    parent = _at(tree.value, steps[:-1])
+    return tuple(parent.known) if isinstance(parent, Fields) else ()
+
+
+def _meant(tree: Placed, steps: Steps) -> str | None:
+    return _closest(str(steps[-1]), _known(tree, steps))
+
+
+@lru_cache(maxsize=256)
+def _closest(key: str, known: tuple[str, ...]) -> str | None:
+    names = {fold(name): name for name in known}
+    close = get_close_matches(fold(key), names, n=1, cutoff=0.7)
+    return names[close[0]] if close else None
+
+
+def _unknown_field_hint(key: str, known: tuple[str, ...]) -> str:
+    if meant := _closest(key, known):
+        return f"Did you mean {meant!r}?"
+    if fold(key) in _FROM_ELSEWHERE and ("join" in known or "guard" in known):
+        return _FROM_ELSEWHERE[fold(key)]
+    remedy = "Remove it, or move it under 'metadata'." if "metadata" in known else "Remove it."
+    return f"{remedy} {fields_hint(known).replace('Its', 'The')}" if known else remedy
+
+
+def _complaint(errors: list[ErrorDetails]) -> tuple[str, str]:
+    error = next((error for error in errors if error["type"] not in _EXPECTED), None)
+    if error is None:
+        return _wrong_type([_EXPECTED[error["type"]] for error in errors], errors[0]["input"])
+    value, bounds = error["input"], error.get("ctx", {})
+    match error["type"]:
+        case "literal_error":
+            options = [option.strip("'") for option in bounds["expected"].replace(" or ", ", ").split(", ")]
+            hint = near_matches(str(value), options)
+            return f"Expected {bounds['expected']}, found {_shown(value)}.", hint
+        case "greater_than":
+            return f"The value must be more than {bounds['gt']:g}, not {value}.", "Raise it, or leave the field out."
+        case "greater_than_equal":
+            return f"The value must be at least {bounds['ge']:g}, not {value}.", "Raise it, or leave the field out."
+        case "string_too_short" | "too_short" if bounds["min_length"] == 1:
+            return "The value must not be empty.", "Fill it in."
+    return error["msg"].removeprefix("Value error, ").rstrip(".") + ".", "Correct the value."
+
+
+def _wrong_type(expected: list[str], value: Any) -> tuple[str, str]:
+    wanted = " or ".join(dict.fromkeys(expected))
+    hint = f"Write it as {wanted}."
+    if value is None:
+        hint = "Give it a value."
+    elif wanted == "text" and not isinstance(value, dict | list):
+        hint = "Put it in quotes."
+    elif isinstance(value, str) and expected[0] not in ("an object", "a list"):
+        hint = f"Write it as {wanted}, with no quotes."
+    return f"Expected {wanted}, found {_shown(value)}.", hint
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, str):
+        return f"the text {value[:60]!r}"
+    return json.dumps(value) if isinstance(value, int | float) else kind_of(value)
+
+
+def _salvaged(model: type[Model], tree: Placed, problems: dict[Steps, list[ErrorDetails]]) -> Model | None:
+    """Rename misspelt keys and drop incidental ones. Only our own copies are changed, never the caller's data."""
+    for steps, errors in problems.items():
+        incidental = next((depth for depth, step in enumerate(steps) if step in _INCIDENTAL), None)
+        if incidental is not None and isinstance(holder := _at(tree.value, steps[:incidental]), Fields):
+            holder.pop(str(steps[incidental]), None)
+        elif _is_extra(errors) and isinstance(holder := _at(tree.value, steps[:-1]), Fields):
+            if (meant := _meant(tree, steps)) is None:
+                return None
+            holder.offer(meant, *holder.take(str(steps[-1])))
+    try:
+        document = model.model_validate(Respeller(SPELLINGS).respell(model, *tree))
+    except ValidationError:
+        return None
+    remember(document, tree)
+    return document

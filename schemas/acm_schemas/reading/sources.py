@@ -1,0 +1,153 @@
+"""Where data comes from: a file, a file in a bundle, or a caller's dict."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache
+from pathlib import Path, PurePath
+from typing import Any
+
+from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, UsageError
+from acm_schemas.reading.json_text import first_mark, parse_json, quick_json
+from acm_schemas.reading.text import Spot, Text, check_size, decode, read_bytes
+
+JSON_ENDINGS = (".json", ".jsonc", ".json5")
+YAML_ENDINGS = (".yaml", ".yml")
+
+_NOT_RELATIVE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:|\.\.(/|$)")
+_PYTHON_NAMES = {"from": "source", "to": "target"}
+
+
+def fold(key: str) -> str:
+    """What `inputSchema`, `input_schema` and `Input-Schema` have in common."""
+    return key.casefold().replace("_", "").replace("-", "").replace(" ", "")
+
+
+class Source:
+    """One file's text, and the way to the files that it may refer to."""
+
+    def __init__(self, text: Text, neighbour: "Callable[[str], Source]") -> None:
+        self.text = text
+        self.ending = PurePath(text.name).suffix.lower()
+        self._neighbour = neighbour
+        self._neighbours: dict[str, tuple[Any, Source]] = {}
+
+    def data(self) -> Any:
+        quick = quick_json(self.text.content)
+        value = quick[0] if quick else self._parse()[0]
+        if value is None:
+            hint = "Write the document in it, or check that the command that made it succeeded."
+            raise UsageError.of("empty-file", "The file is empty.", hint, file=self.text.name)
+        return value
+
+    def follow(self, reference: str) -> "tuple[Any, Source]":
+        """The data of a file in this one's folder or below it."""
+        name = posixpath.normpath(reference.replace("\\", "/"))
+        if _NOT_RELATIVE.match(name):
+            raise _outside(reference)
+        if name not in self._neighbours:
+            source = self._neighbour(name)
+            self._neighbours[name] = source.data(), source
+        return self._neighbours[name]
+
+    def position(self, steps: Steps, *, of_key: bool) -> tuple[int, int]:
+        """The line and column of a value, or of the nearest one around it that is in the file."""
+        spot = self._spots
+        for step in steps:
+            if (child := _child(spot, step)) is None:
+                break
+            spot = child
+        at_key = of_key or spot.children is not None
+        return self.text.position(spot.key if at_key and spot.key is not None else spot.value)
+
+    @cached_property
+    def _spots(self) -> Spot:
+        return self._parse()[1]
+
+    def _parse(self) -> tuple[Any, Spot]:
+        """Either syntax is read under any file ending. The ending says whose complaint to pass on."""
+        mark = first_mark(self.text.content)
+        if not mark:
+            return None, Spot(0)
+        named_json = self.ending in JSON_ENDINGS
+        if mark not in "{[" and not named_json:
+            return _parse_yaml(self.text)
+        try:
+            return parse_json(self.text)
+        except UsageError as as_json:
+            if as_json.diagnostics[-1].code != "syntax" or (named_json and mark in "{["):
+                raise
+            try:
+                parsed = _parse_yaml(self.text)
+            except UsageError:
+                if self.ending in YAML_ENDINGS:
+                    raise
+                raise as_json from None
+            if not isinstance(parsed[0], dict | list):
+                raise
+            return parsed
+
+
+def _parse_yaml(text: Text) -> tuple[Any, Spot]:
+    from acm_schemas.reading.yaml_text import parse_yaml
+
+    return parse_yaml(text)
+
+
+def _child(spot: Spot, step: str | int) -> Spot | None:
+    children = spot.children or {}
+    if step in children or isinstance(step, int):
+        return children.get(step)
+    wanted = (fold(step), _PYTHON_NAMES.get(step))
+    return next((child for key, child in children.items() if fold(str(key)) in wanted), None)
+
+
+def file_source(path: Path) -> Source:
+    def neighbour(name: str) -> Source:
+        target = path.parent / name
+        if "\0" in name or not Path(os.path.realpath(target)).is_relative_to(os.path.realpath(path.parent)):
+            raise _outside(name)
+        return file_source(target)
+
+    return Source(decode(read_bytes(path), str(path)), neighbour)
+
+
+def bundled_source(bundle: Path, files: Mapping[str, bytes], name: str) -> Source:
+    """A file of a bundle. Its references start from its own folder, or else from the top of the bundle."""
+
+    def neighbour(reference: str) -> Source:
+        beside = posixpath.join(posixpath.dirname(name), reference)
+        return bundled_source(bundle, files, beside if beside in files else reference)
+
+    shown = str(bundle / name)
+    if name not in files:
+        raise AcmError.of("bad-bundle", f"The bundle has no {name}.", "Get a complete copy of it.", file=str(bundle))
+    check_size(len(files[name]), shown)
+    return Source(decode(files[name], shown), neighbour)
+
+
+def _outside(reference: str) -> AcmError:
+    message = f"The reference {reference!r} leads outside the plan's folder."
+    return AcmError.of("outside-reference", message, "Put the file beside the plan or below it. Nothing is fetched.")
+
+
+def source_line(diagnostic: Diagnostic) -> str | None:
+    """The line that a diagnostic points at, if its file can still be read."""
+    if diagnostic.file is None or diagnostic.line is None:
+        return None
+    path = Path(diagnostic.file)
+    try:
+        lines = _lines(path, path.stat()) if path.is_file() else []
+    except (OSError, ValueError, UsageError):
+        return None
+    return lines[diagnostic.line - 1] if 0 < diagnostic.line <= len(lines) else None
+
+
+def _lines(path: Path, status: os.stat_result) -> list[str]:
+    return _lines_of_version(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=2)
+def _lines_of_version(path: Path, _version: tuple[int, ...]) -> list[str]:
+    return decode(read_bytes(path), str(path)).content.split("\n")

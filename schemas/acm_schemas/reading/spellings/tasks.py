@@ -1,0 +1,197 @@
+"""TaskSpec: `capabilityRef`, `inputRef`, `retryPolicy`, `verificationRefs` and the rest."""
+
+import re
+from typing import Any, get_args
+
+from acm_schemas.diagnostics import AcmError, kind_of, near_matches
+from acm_schemas.documents import ErrorKind, Task
+from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, members
+from acm_schemas.reading.plain import plain
+from acm_schemas.reading.respell import Respeller, Spelling, describe
+from acm_schemas.reading.sources import Source, fold
+from acm_schemas.reading.spellings.common import ENVELOPE, hoist, split_version, unwrap, version_as_text
+
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_ERROR_KINDS = {fold(kind) for kind in get_args(ErrorKind)}
+
+
+def _rewrite_task(task: Fields, reader: Respeller) -> None:
+    plan_file = task.place.source
+    _name_capability(task, reader)
+    if task.get("inputRef") is not None:
+        _merge_spec(task, reader)
+    unwrap(task, reader, "TaskSpec", "Task")
+    hoist(task, "id")
+    if "retryPolicy" in task:
+        reader.merge(task, "retry", *task.take("retryPolicy"))
+    if task.get("verificationRefs") is not None:
+        _inline_checks(task, plan_file, reader)
+    if task.get("tools"):
+        _take_timeout(task, reader)
+    if task.get("policyInput"):
+        task["policyInput"] = _with_own_fields(task["policyInput"], task)
+    for key in ("nucleusRef", "internalTools"):
+        value, place = task.take(key)
+        if value:
+            why = "asks for a model's hooks and tools inside the task, which we do not run"
+            reader.unsupported(place, why, "Remove it, and make that work a task of its own.")
+
+
+def _name_capability(call: Fields, reader: Respeller) -> None:
+    """`capability` and `capabilityRef` become a bare name, and the version that either pins."""
+    version_as_text(call, "capabilityVersion")
+    for key, (stated, place) in [(key, call.take(key)) for key in ("capability", "capabilityRef")]:
+        name, version = split_version(stated, certain=key == "capabilityRef")
+        reader.merge(call, "capability", name, place)
+        reader.merge(call, "capabilityVersion", version, place)
+
+
+def _follow(reference: Placed, start: Source | None, reader: Respeller) -> Placed | None:
+    """The object in the file that a reference names."""
+    name, place = reference
+    try:
+        if not isinstance(name, str):
+            raise AcmError.of("schema", f"Expected a file's name, found {kind_of(name)}.", "Name a file.")
+        if start is None:
+            message = f"{name!r} names a file beside the plan, but this plan was not read from a file."
+            raise AcmError.of("bad-reference", message, "Pass the plan's path, or write the content in place.")
+        data, source = start.follow(name)
+        if not isinstance(data, dict):
+            raise AcmError.of("bad-reference", f"{name!r} holds {kind_of(data)}, not an object.", "Name another file.")
+        return Placed(plain(data, Place(source)), Place(source))
+    except AcmError as error:
+        for fault in error.diagnostics:
+            if fault.file is None:
+                fault = place.fault(fault.code, fault.message, fault.hint)
+            elif fault.line is None:
+                fault = place.fault("bad-reference", f"{name!r} cannot be used. {fault.message}", fault.hint)
+            reader.faults.append(fault)
+    return None
+
+
+def _merge_spec(task: Fields, reader: Respeller) -> None:
+    found = _follow(task.take("inputRef"), task.place.source, reader)
+    if found is None:
+        return
+    spec = reader.fields_for(Task, *found)
+    _name_capability(spec, reader)
+    unwrap(spec, reader, "TaskSpec", "Task")
+    if spec.get("inputRef") is not None:
+        reader.unsupported(spec.take("inputRef").place, "cannot be used in a TaskSpec", "Write its content here.")
+    hoist(spec, "id")
+    task.offer("id", *spec.take("id"))  # Several tasks may share one spec, each under its own id.
+    for key, value, place in members(spec, spec.place):
+        if key == "metadata" and isinstance(value, dict):
+            for name, item in value.items():
+                describe(task, name, item)
+        else:
+            reader.merge(task, key, value, place)
+
+
+def _inline_checks(task: Fields, plan_file: Source | None, reader: Respeller) -> None:
+    references = entries(*task.take("verificationRefs"))
+    expressions = entries(*task.take("verification"))
+    for reference, place in references:
+        file, _, name = reference.partition("#") if isinstance(reference, str) else (reference, "", "")
+        if sheet := _follow(Placed(file, place), plan_file, reader):
+            for check in _named_checks(sheet, Placed(name, place), reader):
+                expressions += _assertions(check, task, reader)
+    task["verification"] = Items(expressions)
+    describe(task, "verificationRefs", [reference.value for reference in references] or None)
+
+
+def _named_checks(found: Placed, name: Placed, reader: Respeller) -> list[Placed]:
+    sheet = reader.fields(*found, *ENVELOPE, "checks")
+    unwrap(sheet, reader, "VerificationSheet")
+    checks = reader.fields(*sheet.take("checks"))
+    chosen = [Placed(check, at) for key, check, at in members(checks, checks.place) if name.value in ("", key)]
+    if not chosen:
+        message = f"The verification sheet has no check {name.value!r}."
+        hint = near_matches(name.value, checks) or "Add it under 'checks'."
+        reader.faults.append(name.place.fault("bad-reference", message, hint))
+    return chosen
+
+
+def _assertions(found: Placed, task: Fields, reader: Respeller) -> list[Placed]:
+    check = reader.fields(*found, "assertions", "description", "type", "onFailure", closed=True)
+    if fold(str(check.get("type") or "post")) != "post":
+        why = f"is {check['type']!r}, but checks are made only after the call"
+        reader.unsupported(check.at("type"), why, "Use a guard, or the capability's 'requires'.")
+    failure = reader.fields(*check.take("onFailure"), "route", "severity", closed=True)
+    if not fold(str(failure.get("route") or "onerror")).endswith("onerror"):
+        reader.unsupported(failure.at("route"), "names a route of its own", "Add an onError edge from the task.")
+    expressions = []
+    for value, place in entries(*check.take("assertions")):
+        if isinstance(value, dict):
+            value, place = reader.fields(value, place, "expr", "message", closed=True).take("expr")
+        expressions.append(Placed(_reading_own_output(value, task.get("id")), place))
+    return expressions
+
+
+def _reading_own_output(expression: Any, task_id: Any) -> Any:
+    """A sheet names the checked task in full. While it is being checked, its result is `output`."""
+    if not isinstance(expression, str) or not isinstance(task_id, str):
+        return expression
+    name = re.escape(task_id)
+    member = rf"""(?:\.{name}|\[["']{name}["']\])"""
+    own = rf"{_QUOTED}|(?<![\w$.])(tasks{member}\.output|outputs{member}|\${name})(?![\w$])"
+    return re.sub(own, lambda match: "output" if match[1] else match[0], expression)
+
+
+def _take_timeout(task: Fields, reader: Respeller) -> None:
+    """The capability's one tool is what we call, so a lone tool's time-out is the task's."""
+    listed = entries(task["tools"], task.at("tools"))
+    for value, place in listed:
+        if not isinstance(value, dict):
+            continue
+        timeout = reader.fields(value, place, "name", "version", "timeoutSec", closed=True).take("timeoutSec")
+        if len(listed) == 1:
+            reader.merge(task, "timeoutSec", *timeout)
+        elif timeout.value is not None:
+            why = "limits one of several tools, but a task makes a single call"
+            reader.unsupported(timeout.place, why, "Give the task a timeoutSec, or make each tool a task.")
+
+
+def _with_own_fields(template: Any, task: Fields) -> Any:
+    """A spec's `policyInput` may quote the task itself, which is known by now."""
+    if isinstance(template, dict):
+        return {key: _with_own_fields(item, task) for key, item in template.items()}
+    if isinstance(template, str):
+        own = re.fullmatch(r"\$\{task\.(id|idemKey|capability)\}", template)
+        return task.get(own[1], template) if own else template
+    return template
+
+
+def _rewrite_retry(retry: Fields, reader: Respeller) -> None:
+    kinds, place = retry.take("retryOn")
+    if kinds is not None and _folded(kinds, place) != {fold("RETRYABLE_ERROR")}:
+        why = "must be just RETRYABLE_ERROR: that is what we retry, and nothing else"
+        reader.unsupported(place, why, "Remove it, and route other failures with an onError edge.")
+    if fold(str(retry.get("backoff"))) == "exponential":
+        retry["backoff"] = "exp"
+
+
+def _rewrite_compensation(compensation: Fields, reader: Respeller) -> None:
+    _name_capability(compensation, reader)
+    kinds, place = compensation.take("triggerOn")
+    if kinds is not None and not {fold("COMPENSATION_REQUIRED")} <= _folded(kinds, place) <= _ERROR_KINDS:
+        why = "must name COMPENSATION_REQUIRED: a write is undone when it fails a check or its run fails"
+        reader.unsupported(place, why, "Remove it, and route other failures with an onError edge.")
+
+
+def _folded(kinds: Any, place: Place) -> set[str]:
+    return {fold(str(kind.value)) for kind in entries(kinds, place)}
+
+
+def _names_no_version(task: Task) -> bool:
+    return "@" not in task.capability and not (task.compensation and "@" in task.compensation.capability)
+
+
+TASK = Spelling(
+    descriptive=("name", "description", "objective", "successCriteria", "telemetry", "tools", "goalId", "planId"),
+    foreign=(*ENVELOPE, "capabilityRef", "inputRef", "retryPolicy", "verificationRefs", "nucleusRef", "internalTools"),
+    rewrite=_rewrite_task,
+    as_written=_names_no_version,
+)
+RETRY = Spelling(aliases={"maxAttempts": "attempts"}, foreign=("retryOn",), rewrite=_rewrite_retry)
+COMPENSATION = Spelling(foreign=("capabilityRef", "triggerOn"), rewrite=_rewrite_compensation)
