@@ -1,0 +1,143 @@
+"""A Python function's arguments, seen as one JSON object."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import partial
+from inspect import Parameter
+from types import SimpleNamespace
+from typing import Annotated, Any, NotRequired, get_args, get_origin, get_type_hints
+
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails, to_json
+
+from acm_runtime.calls import FatalError, TaskContext
+from acm_runtime.tools.docstrings import read_docstring
+from acm_runtime.tools.json_schemas import adapter_for, schema_of, typed_dict
+from acm_schemas.diagnostics import child_path
+from acm_schemas.documents import JsonSchema
+
+
+def definition_of(function: Any) -> Any:
+    """The function that was written, under any partial, decorator or callable object."""
+    while isinstance(function := inspect.unwrap(function), partial):
+        function = function.func
+    return function if inspect.isroutine(function) else function.__call__
+
+
+class Signature:
+    """Gives a function's schemas, and turns a task's input into its arguments."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        definition = definition_of(function)
+        signature = inspect.signature(function)
+        fixed = function.keywords if isinstance(function, partial) else {}
+        parameters = [p for p in signature.parameters.values() if p.name not in fixed and p.kind != p.VAR_POSITIONAL]
+        self.needs_instance = bool(parameters) and parameters[0].name in ("self", "cls")
+        self._parameters = parameters[self.needs_instance :]
+        self._returns = signature.return_annotation
+        self._globals = getattr(definition, "__globals__", {})
+        self._names = _enclosing_names(self._globals)
+        self._types = {p.name: self._resolve(p.annotation) for p in self._parameters}
+        self._contexts = [name for name, annotation in self._types.items() if _is_context(annotation)]
+        self._positional = [p for p in self._parameters if p.kind == p.POSITIONAL_ONLY]
+        text = definition.__doc__ or (function.__doc__ if definition.__name__ == "__call__" else None)
+        self.docstring = read_docstring(inspect.cleandoc(text or ""), self._types)
+        self._adapter = adapter_for(self._input_type(), self._names)
+        self._takes_any_key = any(p.kind == p.VAR_KEYWORD for p in self._parameters)
+        self._schema = schema_of(self._adapter, "validation")
+
+    def input_schema(self) -> JsonSchema:
+        schema = deepcopy(self._schema) | {"additionalProperties": self._takes_any_key}
+        del schema["title"]
+        for name, member in schema["properties"].items():
+            if name in self.docstring.arguments:
+                member.setdefault("description", self.docstring.arguments[name])
+        return schema
+
+    def output_schema(self) -> JsonSchema:
+        return schema_of(adapter_for(self._resolve(self._returns), self._names), "serialization")
+
+    def bind(self, task_input: dict[str, Any], context: TaskContext) -> tuple[list[Any], dict[str, Any]]:
+        """Going through JSON text gives the tool its own copy of every value."""
+        try:
+            keywords = self._adapter.validate_json(to_json(task_input))
+        except ValidationError as error:
+            raise FatalError("The input does not fit: " + "; ".join(map(_describe, error.errors()))) from None
+        except Exception as error:  # A validator of the user's broke. The tool has not been called.
+            raise FatalError(f"Converting the input raised {type(error).__name__}.") from error
+        if others := task_input.keys() - self._schema["properties"].keys():
+            if not self._takes_any_key:
+                raise FatalError(f"The function has no argument {min(others)!r}.")
+            keywords = {key: deepcopy(value) for key, value in task_input.items() if key in others} | keywords
+        for name in self._contexts:
+            keywords[name] = context
+        return [keywords.pop(p.name, p.default) for p in self._positional], keywords
+
+    def _resolve(self, annotation: Any) -> Any:
+        if annotation is Parameter.empty:
+            return Any
+        holder = SimpleNamespace(__annotations__={"value": annotation})
+        return get_type_hints(holder, self._globals, self._names, include_extras=True)["value"]
+
+    def _input_type(self) -> Any:
+        named = [p for p in self._parameters if p.kind != p.VAR_KEYWORD]
+        fields = {p.name: self._field(p) for p in named if p.name not in self._contexts}
+        return typed_dict("Input", fields)
+
+    def _field(self, parameter: Parameter) -> Any:
+        annotation, default = self._types[parameter.name], parameter.default
+        if default is Parameter.empty:
+            return annotation
+        if isinstance(default, FieldInfo):
+            return Annotated[annotation, default]
+        if _survives_json(default, adapter_for(annotation, self._names)):
+            return Annotated[annotation, Field(default=default)]
+        return NotRequired[annotation]
+
+
+def _survives_json(default: Any, adapter: TypeAdapter[Any]) -> bool:
+    """The engine fills in a schema's defaults, so one is stated only if the tool would get it back unchanged."""
+    try:
+        return bool(adapter.validate_json(to_json(default, inf_nan_mode="null")) == default)
+    except ValueError:
+        return False
+
+
+def _is_context(annotation: Any) -> bool:
+    optional = get_origin(annotation) is Annotated or type(None) in get_args(annotation)
+    return annotation is TaskContext or (optional and TaskContext in get_args(annotation))
+
+
+def _enclosing_names(module_globals: dict[str, Any]) -> dict[str, Any]:
+    """The local names around a definition, which its string annotations may use."""
+    names: dict[str, Any] = {}
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_globals is module_globals and frame.f_locals is not module_globals:
+            types = {name: value for name, value in frame.f_locals.items() if _may_be_in_annotation(value)}
+            names = types | names
+    return names
+
+
+def _may_be_in_annotation(value: Any) -> bool:
+    return isinstance(value, type) or get_origin(value) is not None or inspect.ismodule(value)
+
+
+def _describe(error: ErrorDetails) -> str:
+    """The value may be sensitive, and a validator's own words may quote it."""
+    message = error["msg"]
+    if {"error", "tag"} & error.get("ctx", {}).keys() and any(
+        text in message.casefold() for text in _texts(error["input"]) if text
+    ):
+        message = f"The value was refused ({error['type']})"
+    return f"{child_path('input', *error['loc'])}: {message}"
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    else:
+        yield str(value).strip().casefold()
