@@ -8,7 +8,7 @@ from random import Random
 
 from acm_planner.search.environment import Environment, state_key
 from acm_planner.search.options import MCTSConfig
-from acm_planner.search.refinement import Move, follow, vary, without_loops
+from acm_planner.search.refinement import Guides, Move, Wishes, follow
 from acm_planner.search.results import Candidate, Leaders, MCTSResult, StopReason, rank
 from acm_planner.search.rollouts import Evaluate, Player, Rollout
 from acm_planner.search.tree import Node, Tree
@@ -16,7 +16,7 @@ from acm_planner.search.tree import Node, Tree
 _SHORT_ROLLOUT = 10
 _LONG_ROLLOUT_TRIALS = 16
 
-_Leaf = tuple[Node, Sequence[Move]]
+_Leaf = tuple[Node, Wishes | None]
 
 
 class Search:
@@ -39,13 +39,11 @@ class Search:
         self._player = Player(env, config, evaluate)
         self._leaders = Leaders(config.alternatives)
         self._queued = list(reversed(openings))
-        self._guide: list[Move] = []
-        self._guide_rank = self._leaders.threshold
-        self._guide_may_loop = False
+        self._guides = Guides(self.tree, self._random)
         self._rollout_depth = config.rollout_depth
         self._trial_totals: set[float] = set()
         self._any_finished = self._on_target = False
-        self._iterations = self._best_iteration = self._rollout_steps = 0
+        self._iterations = self._rollout_steps = 0
 
     def run(self) -> MCTSResult:
         if self._config.workers == 1:
@@ -85,34 +83,31 @@ class Search:
             self._learn(rollouts)
 
     def _select(self) -> _Leaf | None:
-        if (wishes := self._next_wishes()) and (leaf := follow(self.tree, wishes, self._random)):
-            return leaf
+        if (wishes := self._next_wishes()) and (node := follow(self.tree, wishes, self._random)):
+            return node, wishes
         node = None if self.tree.root.closed else self.tree.descend()
-        return (node, ()) if node else None
+        return (node, None) if node else None
 
-    def _next_wishes(self) -> Sequence[Move]:
+    def _next_wishes(self) -> Wishes | None:
         if self._queued:
-            return self._queued.pop()
-        if self.tree.high <= self.tree.low or not self._guide or self._random.random() >= self._config.refinement:
-            return ()
-        if self._guide_may_loop and self.tree.has_cycles:
-            self._guide_may_loop = False
-            self._rollout_steps += len(self._guide) - 1
-            return without_loops(self.tree.root.env, self._guide)
-        return vary(self._guide, self._random)
+            return Wishes(self._queued.pop())
+        if self.tree.high > self.tree.low and self._random.random() < self._config.refinement:
+            return self._guides.propose(self._iterations)
+        return None
 
     def _simulate(self, leaf: _Leaf, random: Random) -> list[Rollout]:
         node, wishes = leaf
         limit = self._config.max_depth - node.depth
         if self._rollout_depth is not None:
-            limit = min(limit, self._rollout_depth + (len(wishes) if self._config.rollout_depth is None else 0))
+            wished = len(wishes.moves) if wishes and self._config.rollout_depth is None else 0
+            limit = min(limit, self._rollout_depth + wished)
         rollouts = [self._player.play(node, limit, wishes, random)]
         if rollouts[0].moves:
             for _ in range(self._config.simulations - 1):
-                rollouts.append(self._player.play(node, limit, (), random))
+                rollouts.append(self._player.play(node, limit, None, random))
             if not (self._any_finished or rollouts[0].finished):
                 # Where nothing ends, the best place to stop may be this very node.
-                rollouts.append(self._player.play(node, 0, (), random))
+                rollouts.append(self._player.play(node, 0, None, random))
         return rollouts
 
     def _learn(self, rollouts: list[Rollout]) -> None:
@@ -140,15 +135,14 @@ class Search:
     def _consider(self, rollout: Rollout) -> None:
         value = rollout.total if self._config.objective == "total" else rollout.discounted
         standing = rank(rollout.finished, value, rollout.node.depth + len(rollout.moves))
-        if standing <= self._leaders.threshold and standing < self._guide_rank:
+        guides = standing >= self._guides.ranks.get(rollout.node.opening, standing)
+        leads = standing > self._leaders.threshold
+        if not (guides or leads):
             return
         moves = rollout.node.path() + rollout.moves
-        if standing > self._guide_rank:
-            self._best_iteration = self._iterations
-            self._guide_may_loop = True
-        if standing >= self._guide_rank:  # Accepting a tie lets refinement cross a plateau.
-            self._guide, self._guide_rank = moves, standing
-        if standing > self._leaders.threshold:
+        if guides:
+            self._guides.add(moves, standing, self._iterations)
+        if leads:
             actions = [action for action, _ in moves]
             candidate = Candidate(actions, float(value), rollout.finished, rollout.state, rollout.env)
             self._leaders.add(candidate, state_key(rollout.env))
@@ -160,7 +154,7 @@ class Search:
     def _result(self, reason: StopReason) -> MCTSResult:
         root, ranked = self.tree.root, self._leaders.ranked
         if not ranked:
-            standstill = self._player.play(root, 0, (), self._random)
+            standstill = self._player.play(root, 0, None, self._random)
             ranked = [Candidate([], float(standstill.total), root.finished, None, root.env)]
         return MCTSResult(
             best=ranked[0],
@@ -173,7 +167,7 @@ class Search:
             confidence=_confidence([child.visits for child in root.best_first()], len(root.actions)),
             root_visits=root.visits,
             steps=self.tree.steps + self._rollout_steps,
-            best_iteration=self._best_iteration,
+            best_iteration=self._guides.improved_at,
             _root=root,
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acm_planner.search.engine import Search
 from acm_planner.search.environment import Environment, blaming, check_environment
@@ -12,15 +12,31 @@ from acm_planner.search.options import MCTSConfig
 from acm_planner.search.results import MCTSResult
 from acm_schemas.events import OnEvent, emit
 
+if TYPE_CHECKING:
+    from acm_planner.search.world_model import WorldModel
 
-def mcts(env: Environment, config: MCTSConfig | None = None, *, on_event: OnEvent | None = None) -> MCTSResult:
-    """Find the best sequence of actions in `env`, which is left as it was."""
+
+def mcts(
+    env: Environment,
+    config: MCTSConfig | None = None,
+    *,
+    world_model: "WorldModel | None" = None,
+    on_event: OnEvent | None = None,
+) -> MCTSResult:
+    """Find the best sequence of actions in `env`, which is left as it was.
+
+    A `world_model` informs the search, and then learns from it.
+    """
     config = _begin(env, config, on_event)
-    return _end(env, _search(env, config, _wait_on_new_loop, Event()), on_event)
+    return _end(env, _search(env, config, world_model, _wait_on_new_loop, Event()), on_event)
 
 
 async def mcts_async(
-    env: Environment, config: MCTSConfig | None = None, *, on_event: OnEvent | None = None
+    env: Environment,
+    config: MCTSConfig | None = None,
+    *,
+    world_model: "WorldModel | None" = None,
+    on_event: OnEvent | None = None,
 ) -> MCTSResult:
     """`mcts` on a thread. An async `evaluate()` and `on_event` run on the caller's loop; cancelling stops it."""
     import asyncio
@@ -32,20 +48,30 @@ async def mcts_async(
 
     config = _begin(env, config, on_event)
     try:
-        return _end(env, await asyncio.to_thread(_search, env, config, wait, cancelled), on_event)
+        return _end(env, await asyncio.to_thread(_search, env, config, world_model, wait, cancelled), on_event)
     finally:
         cancelled.set()
 
 
 def _search(
-    env: Environment, config: MCTSConfig, wait: Callable[[Awaitable[Any]], Any], cancelled: Event
+    env: Environment,
+    config: MCTSConfig,
+    world_model: "WorldModel | None",
+    wait: Callable[[Awaitable[Any]], Any],
+    cancelled: Event,
 ) -> MCTSResult:
     def evaluate(state: Environment) -> float:
         value = state.evaluate()
-        return value if type(value) is float else float(wait(value) if isawaitable(value) else value)
+        if type(value) is float or type(value) is int:
+            return value
+        return float(wait(value) if isawaitable(value) else value)
 
     with blaming("environment"):
-        return Search(env, config, evaluate, (), cancelled.is_set).run()
+        if world_model is None:
+            return Search(env, config, evaluate, (), cancelled.is_set).run()
+        informed = world_model._inform(env)
+        search = Search(informed, config, evaluate, [informed.best_line(config.max_depth)], cancelled.is_set)
+        return world_model._learn(search.tree.root, search.run())
 
 
 async def _awaited(value: Awaitable[Any]) -> Any:

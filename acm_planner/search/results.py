@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 StopReason = Literal["iterations", "time_limit", "exhausted", "depth_limit", "no_actions", "target", "solved"]
+Rank = tuple[bool, float, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,11 +19,11 @@ class Candidate:
     env: Any = field(default=None, compare=False, repr=False)
 
     @property
-    def rank(self) -> tuple[bool, float, int]:
+    def rank(self) -> Rank:
         return rank(self.finished, self.value, len(self.actions))
 
 
-def rank(finished: bool, value: float, length: int) -> tuple[bool, float, int]:
+def rank(finished: bool, value: float, length: int) -> Rank:
     """Finished beats unfinished, then the value decides, then the shorter sequence."""
     return finished, value, -length
 

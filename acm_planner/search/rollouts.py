@@ -1,14 +1,14 @@
 """Playing on from a node to learn what it is worth. Nothing here changes the tree, so workers can run it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 from typing import Any
 
 from acm_planner.search.environment import Environment, actions_of, priors_of
 from acm_planner.search.options import MCTSConfig
-from acm_planner.search.refinement import Move, grant
+from acm_planner.search.refinement import Move, Wishes
 from acm_planner.search.tree import Node
 from acm_schemas.diagnostics import AcmError
 
@@ -42,17 +42,17 @@ class Player:
         elif config.rollout == "priors" and config.use_priors and hasattr(env, "get_priors"):
             self._choose = _by_priors
 
-    def play(self, node: Node, limit: int, wishes: Sequence[Move], random: Random) -> Rollout:
+    def play(self, node: Node, limit: int, wishes: Wishes | None, random: Random) -> Rollout:
         """Take up to `limit` steps: first the `wishes`, then what the rollout policy picks."""
         env, state, finished, actions = node.env, node.state, node.finished, node.actions
         total, discounted, weight = node.rewards, node.discounted, node.weight
         moves: list[Move] = []
         if limit > 0 and not finished:
             env = env.clone()
-            choose, uniform, discount, wished = self._choose, random.random, self._discount, len(wishes)
-            for turn in range(limit):
-                if turn < wished:
-                    index = grant(wishes[turn], actions, random)
+            choose, uniform, discount = self._choose, random.random, self._discount
+            for _ in range(limit):
+                if wishes and wishes.moves:
+                    index = wishes.grant(actions, random)
                 else:
                     index = choose(env, actions, random) if choose else int(uniform() * len(actions))
                 action = actions[index]

@@ -22,8 +22,8 @@ class Node:
     """`tail` is the rest of a finished rollout, last action first. It becomes nodes when the search returns here."""
 
     __slots__ = (
-        "actions", "best", "children", "closed", "depth", "discounted", "env", "finished", "index", "open", "parent",
-        "priors", "quality", "reach", "returns", "rewards", "state", "tail", "untried", "visits", "weight",
+        "actions", "best", "children", "closed", "depth", "discounted", "env", "finished", "index", "open", "opening",
+        "parent", "priors", "quality", "reach", "returns", "rewards", "state", "tail", "untried", "visits", "weight",
     )  # fmt: skip
 
     def __init__(self, env: Environment, state: Any, parent: "Node | None", index: int, rewards: float) -> None:
@@ -35,6 +35,7 @@ class Node:
         self.discounted = 0.0
         self.weight = 1.0
         self.depth: int = parent.depth + 1 if parent else 0
+        self.opening: int = parent.opening if parent and parent.parent else index
         self.reach = self.depth
         self.actions: list[Any] = []
         self.priors: list[float] | None = None
