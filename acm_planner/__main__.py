@@ -1,0 +1,3 @@
+from acm_planner.cli import main
+
+main()

@@ -1,0 +1,174 @@
+"""The entry point: whatever happens, one reply and an exit code, and never a traceback."""
+
+import inspect
+import os
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout, suppress
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Annotated, Any, NoReturn, TextIO
+
+import typer
+
+from acm_planner.cli import audit, plans, runs, starting
+from acm_planner.cli.output import Exit, Output, Reply, claim_stdout
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+
+Command = Callable[..., Reply]
+
+COMMANDS: dict[str, Command] = {
+    "demo": starting.demo,
+    "init": starting.init,
+    "plan": plans.plan,
+    "validate": plans.validate,
+    "show": plans.show,
+    "diff": plans.diff,
+    "simulate": runs.simulate,
+    "run": runs.run,
+    "runs": runs.list_runs,
+    "resume": runs.resume,
+    "approve": runs.approve,
+    "reject": runs.reject,
+    "settle": runs.settle,
+    "cancel": runs.cancel,
+    "purge": runs.purge,
+    "replay": audit.replay,
+    "keygen": audit.keygen,
+}
+
+# A refused command still prints the keys that its callers read.
+_NO_RUN = {"runId": None, "planId": None, "status": None, "reused": False, "bundle": None, "goalMet": None}
+_KEYS_ON_FAILURE: dict[str, dict[str, Any]] = {
+    "validate": {"valid": False},
+    "replay": {"verified": False, "unverified": []},
+    **{name: _NO_RUN | {"outputs": {}, "waiting": [], "tasks": {}} for name in ("run", "resume", "simulate", "solve")},
+}
+
+_EPILOG = """\b
+Example:
+  acm demo
+  acm init my-project
+
+\b
+Exit codes:
+  0 done   1 refused or failed   2 wrong call or unreadable file
+  3 degraded   4 waiting for a person
+"""
+_JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+
+
+def main() -> NoReturn:
+    sys.exit(execute(sys.argv[1:], claim_stdout()))
+
+
+def execute(arguments: Sequence[str], stdout: TextIO) -> int:
+    """Carry out one call of `acm`. Only the reply goes to `stdout`; what a tool prints goes to standard error."""
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    output = Output(stdout, as_json="--json" in options)
+    name = next((word for word in options if not word.startswith("-")), None)
+    reply = _attempt(lambda: _dispatch(arguments, name, output))
+    if reply is None:
+        return Exit.DONE
+    try:
+        output.finish(reply, _KEYS_ON_FAILURE.get(name or "", {}))
+    except UsageError as error:
+        with suppress(OSError):
+            print(error, file=sys.stderr)
+        return Exit.WRONG_CALL
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    return reply.code
+
+
+def build_app(output: Output, only: str | None = None) -> typer.Typer:
+    """Building a command's options takes time, so a call builds `only` its own."""
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,  # Rich's rendering of help costs more than all the rest of the start.
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+        epilog=_EPILOG,
+    )
+
+    @app.callback(invoke_without_command=True, no_args_is_help=True)
+    def acm(
+        context: typer.Context,
+        version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+        as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
+    ) -> Reply | None:
+        """Compile a goal into a plan that people can read and programs can check, run it, and replay the record."""
+        if context.invoked_subcommand is None and not version:
+            context.fail("Missing command.")
+        return None if context.invoked_subcommand else starting.version(output)
+
+    for name, command in COMMANDS.items():
+        if only in (None, name):
+            app.command(name)(_for_typer(command, output))
+        else:
+            app.command(name, help=command.__doc__)(lambda: None)
+    return app
+
+
+def _dispatch(arguments: Sequence[str], name: str | None, output: Output) -> Reply | None:
+    command = typer.main.get_command(build_app(output, only=name or ""))
+    try:
+        with redirect_stdout(output.stream):
+            outcome = command.main(list(arguments) or ["--help"], prog_name="acm", standalone_mode=False)
+    except typer.TyperException as error:
+        hint = f"Run `acm {name} --help`." if name in COMMANDS else "Run `acm --help`."
+        raise UsageError.of("wrong-call", error.format_message(), hint) from None
+    if outcome == Exit.INTERRUPTED:
+        raise KeyboardInterrupt
+    return outcome if isinstance(outcome, Reply) else None
+
+
+def _for_typer(command: Command, output: Output) -> Callable[..., Reply | None]:
+    """`command` less its first argument, with `--json`, and with each dataclass of options spread into flags."""
+    _, *declared = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {each.name: each.annotation for each in declared if is_dataclass(each.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    spread = [each for each in declared if each.name not in groups]
+    spread += [member for group in members.values() for member in group.values()]
+    spread.append(inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_JsonFlag))
+
+    def call(*, as_json: bool, **values: Any) -> Reply | None:
+        output.as_json = as_json or output.as_json
+        for name, group in groups.items():
+            values[name] = group(**{member: values.pop(member) for member in members[name]})
+        with redirect_stdout(sys.stderr):
+            return _attempt(lambda: command(output, **values))
+
+    signature = inspect.Signature([each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in spread])
+    vars(call)["__signature__"] = signature
+    call.__annotations__ = {each.name: each.annotation for each in spread}
+    call.__doc__ = command.__doc__
+    return call
+
+
+def _attempt(work: Callable[[], Reply | None]) -> Reply | None:
+    try:
+        return work()
+    except AcmError as error:
+        code = Exit.WRONG_CALL if isinstance(error, UsageError) else Exit.FAILED
+        return Reply(code=code, diagnostics=error.diagnostics)
+    except KeyboardInterrupt:
+        hint = "A run that had begun is kept: `acm runs` lists it, and `acm resume` goes on with it."
+        return Reply(code=Exit.INTERRUPTED, diagnostics=[Diagnostic("interrupted", "Interrupted.", hint)])
+    except (Exception, SystemExit) as error:
+        if os.environ.get("ACM_TRACEBACK"):
+            traceback.print_exc()
+        return Reply(code=Exit.FAILED, diagnostics=[_unexpected(error)])
+
+
+def _unexpected(error: BaseException) -> Diagnostic:
+    if isinstance(error, OSError) and error.strerror:
+        file = None if error.filename is None else str(error.filename)
+        return Diagnostic(
+            "system-error", f"{error.strerror}.", "Check the path, its permissions and the disk.", file=file
+        )
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    message = (
+        f"Internal error: {type(error).__name__}: {str(error)[:300]} (at {Path(frame.filename).name}:{frame.lineno})"
+    )
+    return Diagnostic("internal-error", message, "Please report it. With ACM_TRACEBACK=1 set, more is printed.")

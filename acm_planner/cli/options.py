@@ -1,0 +1,124 @@
+"""The options that several commands share. Each dataclass is a group of flags."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+Goal = Annotated[str, Argument(metavar="GOAL", help="A goal file, or the goal in words.")]
+PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A plan file, or a bare plan.")]
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, as `acm runs` lists it.")]
+TaskId = Annotated[str, Argument(metavar="TASK", help="The task's id, such as t2 or t2[17].")]
+
+Context = Annotated[Path | None, Option("--context", metavar="FILE", help="The facts that the plan is bound to.")]
+Tools = Annotated[
+    list[str] | None, Option("--tools", metavar="FILE", help="A Python file or module, or a tool file. Repeatable.")
+]
+NeededTools = Annotated[
+    list[str], Option("--tools", metavar="FILE", help="A Python file or module, or a tool file. Repeatable.")
+]
+Capabilities = Annotated[
+    list[Path] | None, Option("--capabilities", metavar="FILE", help="A catalogue of contracts. Repeatable.")
+]
+PlanId = Annotated[str | None, Option("--plan", metavar="ID", help="A plan other than the chosen one.")]
+Values = Annotated[
+    list[str] | None, Option("--param", metavar="K=V", help="A parameter's value, read by its schema. Repeatable.")
+]
+Policy = Annotated[str | None, Option("--policy", metavar="FILE", help="A policy sheet, or the URL of an OPA rule.")]
+Sign = Annotated[Path | None, Option("--sign", metavar="PRIVATE", help="Sign the bundle with this private key.")]
+PublicKey = Annotated[
+    Path | None, Option("--public-key", metavar="PUBLIC", help="Demand a signature that this key verifies.")
+]
+Concurrency = Annotated[
+    int | None, Option("--concurrency", metavar="N", min=1, help="The most tool calls at one time.")
+]
+Store = Annotated[Path, Option("--store", metavar="DIR", help="The folder that holds the runs.")]
+By = Annotated[str | None, Option("--by", metavar="NAME", help="Who decides. By default, the user's login name.")]
+Reason = Annotated[str, Option("--reason", metavar="TEXT", help="Why, for the ledger.", show_default=False)]
+Target = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write to this file.")]
+
+Address = Annotated[str | None, Option("--address", metavar="HOST:PORT", help="The Temporal server.")]
+Namespace = Annotated[str | None, Option("--namespace", metavar="NAME", help="The Temporal namespace.")]
+Queue = Annotated[str | None, Option("--queue", metavar="NAME", help="The Temporal task queue.")]
+
+DEFAULT_STORE = Path(".acm")
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Only the options that were given, so that each default is stated once, by the Python call."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Group:
+    def keywords(self) -> dict[str, Any]:
+        return given(**vars(self))
+
+    def flags(self) -> list[str]:
+        """The options as a later command must repeat them."""
+        stated = [each.name for each in fields(self) if getattr(self, each.name) != each.default]
+        return [word for name in stated for word in (f"--{name}", str(getattr(self, name)))]
+
+
+@dataclass(frozen=True)
+class Place(Group):
+    """Where runs are kept and carried out."""
+
+    store: Store = DEFAULT_STORE
+    engine: Annotated[
+        Literal["local", "temporal"] | None, Option("--engine", help="What carries the run out. By default, local.")
+    ] = None
+    address: Address = None
+    namespace: Namespace = None
+    queue: Queue = None
+
+
+@dataclass(frozen=True)
+class RunOptions(Group):
+    policy: Policy = None
+    key: Annotated[
+        str | None, Option("--key", metavar="KEY", help="The run's identity. The same key again gives the same run.")
+    ] = None
+    again: Annotated[bool, Option("--again", help="Start a new run, though an equal one exists.")] = False
+    failover: Annotated[bool, Option("--failover", help="Try Plan-B once a failed Plan-A is undone.")] = False
+    bundle: Annotated[
+        Path | None, Option("--bundle", metavar="DIR", help="Where the bundle goes: a folder, or a .zip file.")
+    ] = None
+    sign: Sign = None
+    concurrency: Concurrency = None
+
+
+@dataclass(frozen=True)
+class PlanOptions(Group):
+    strategy: Annotated[
+        str | None, Option("--strategy", metavar="NAME", help="mcts (the default), tot, direct or hiplan.")
+    ] = None
+    seed: Annotated[int | None, Option("--seed", metavar="N", help="The same seed gives the same plan file.")] = None
+    iterations: Annotated[int | None, Option("--iterations", metavar="N", min=1, help="The search's budget.")] = None
+    capability_map_version: Annotated[
+        str | None, Option("--capability-map-version", metavar="V", help="Recorded in place of the catalogue's own.")
+    ] = None
+    model: Annotated[
+        str | None,
+        Option("--model", metavar="SPEC", help="ollama:NAME, openai:NAME, or record:FILE for a plan file's replies."),
+    ] = None
+    embed: Annotated[str | None, Option("--embed", metavar="SPEC", help="An embedding model, as ollama:NAME.")] = None
+    base_url: Annotated[str | None, Option("--base-url", metavar="URL", help="The model server's address.")] = None
+    model_timeout: Annotated[
+        float | None, Option("--model-timeout", metavar="SECONDS", help="The longest that one model call may take.")
+    ] = None
+    token_budget: Annotated[
+        int | None, Option("--token-budget", metavar="N", help="The most tokens for all the model calls of a plan.")
+    ] = None
+    model_cache: Annotated[
+        Path | None, Option("--model-cache", metavar="DIR", help="Keep the model's replies here, and reuse them.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        from acm_planner.cli.values import with_limits
+
+        keywords = super().keywords()
+        names = {"model_timeout": "timeout_sec", "token_budget": "token_budget", "model_cache": "cache"}
+        limits = {setting: keywords.pop(option) for option, setting in names.items() if option in keywords}
+        return keywords | with_limits(given(model=self.model, embed=self.embed), limits)

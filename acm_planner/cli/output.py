@@ -1,0 +1,148 @@
+"""Where a command's answer goes: standard output for the answer, standard error for everything else."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from acm_schemas.diagnostics import Diagnostic, UsageError
+
+if TYPE_CHECKING:
+    from acm_planner.views.sheet import Sheet
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    WRONG_CALL = 2
+    DEGRADED = 3
+    WAITING = 4
+    INTERRUPTED = 130
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """`data` is the `--json` object. `next_steps` are commands to copy, each with a remark."""
+
+    data: Mapping[str, Any] = field(default_factory=dict)
+    code: Exit = Exit.DONE
+    diagnostics: Sequence[Diagnostic] = ()
+    next_steps: Sequence[tuple[str, Sequence[str]]] = ()
+
+
+@dataclass(slots=True)
+class Output:
+    stream: TextIO
+    as_json: bool
+
+    def print(self, sheet: "Sheet") -> None:
+        """The answer for people, which `--json` replaces."""
+        if not self.as_json:
+            with _writing_stdout():
+                sheet.print(self.stream)
+
+    def say(self, line: str) -> None:
+        from acm_planner.views.sheet import Sheet
+
+        self.print(Sheet().line(line))
+
+    def document(self, text: str) -> None:
+        """A file's contents, in UTF-8 whatever the console's encoding."""
+        if not self.as_json:
+            with _writing_stdout():
+                self.stream.buffer.write(text.encode())
+                self.stream.flush()
+
+    def finish(self, reply: Reply, default_keys: Mapping[str, Any]) -> None:
+        with suppress(OSError):  # With standard error gone, the exit code and the JSON still tell.
+            _advise(reply, diagnostics=not self.as_json)
+        if self.as_json:
+            data = {**default_keys, **reply.data, "diagnostics": [fault.to_dict() for fault in reply.diagnostics]}
+            with _writing_stdout():
+                print(json.dumps(data, indent=2), file=self.stream, flush=True)
+
+
+def claim_stdout() -> TextIO:
+    """Take standard output for the reply. What else writes there, even a tool's child process, reaches stderr."""
+    if sys.stderr is None:
+        sys.stderr = _nowhere()
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(errors="backslashreplace")
+    if sys.stdout is None:
+        return _nowhere()
+    try:
+        ours, theirs = sys.stdout.fileno(), sys.stderr.fileno()
+    except OSError:  # Not real files: a program that calls `main` has replaced them.
+        return sys.stdout
+    sys.stdout.flush()
+    stream = os.fdopen(os.dup(ours), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+    os.dup2(theirs, ours)
+    return stream
+
+
+def check_target(target: Path | None, *sources: object) -> None:
+    """Refuse an output file before any work is spent on it, and before it could replace one of the inputs."""
+    if target is None:
+        return
+    if target.is_dir():
+        raise _unwritable(str(target), "it is a folder")
+    if not target.absolute().parent.is_dir():
+        raise _unwritable(str(target), "its folder does not exist")
+    files = [source for source in sources if isinstance(source, str | Path) and os.path.lexists(source)]
+    if target.is_file() and any(Path(file).exists() and target.samefile(file) for file in files):
+        raise _unwritable(str(target), "it is also an input of this command")
+
+
+def write_file(target: Path, text: str) -> None:
+    """A full disk leaves the old file whole."""
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(text.encode())
+            return
+        final = target.resolve()
+        draft = final.with_name(f".acm-{os.getpid()}.tmp")
+        try:
+            draft.write_bytes(text.encode())
+            if final.exists():
+                draft.chmod(final.stat().st_mode)
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise _unwritable(str(target), error.strerror) from None
+
+
+def _advise(reply: Reply, *, diagnostics: bool) -> None:
+    if diagnostics and reply.diagnostics:
+        from acm_planner.views.reports import print_diagnostics
+
+        print_diagnostics(reply.diagnostics)
+    if reply.next_steps:
+        from acm_planner.views.commands import steps_sheet
+
+        print(file=sys.stderr)
+        steps_sheet(reply.next_steps).print(sys.stderr)
+
+
+@contextmanager
+def _writing_stdout() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        pass  # The reader has seen enough, as `head` does.
+    except OSError as error:
+        raise _unwritable("Standard output", error.strerror) from None
+
+
+def _unwritable(name: str, reason: str | None) -> UsageError:
+    return UsageError.of("unwritable-output", f"{name} cannot be written: {reason}.", "Choose another place.")
+
+
+def _nowhere() -> TextIO:
+    return Path(os.devnull).open("w", encoding="utf-8")

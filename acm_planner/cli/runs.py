@@ -1,0 +1,271 @@
+"""Commands that carry out a plan, and those that act on a run."""
+
+from collections.abc import Coroutine, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from typer import Argument, Option
+
+import acm_runtime
+from acm_planner import views
+from acm_planner.cli import options, values
+from acm_planner.cli.options import Place, RunOptions, given
+from acm_planner.cli.output import Exit, Output, Reply
+
+if TYPE_CHECKING:
+    from acm_runtime.results import RunResult
+    from acm_schemas.documents import PlanSet
+
+T = TypeVar("T")
+Step = tuple[str, list[str]]
+
+
+def simulate(
+    out: Output,
+    plan_file: options.PlanFile,
+    outputs: Annotated[
+        Path, Option("--outputs", metavar="FILE", help="Maps task ids or capability names to their outputs.")
+    ],
+    context: options.Context = None,
+    param: options.Values = None,
+    plan: options.PlanId = None,
+) -> Reply:
+    """See which path a plan would take, calling no tool.
+
+    \b
+    Example:
+      acm simulate plan.json --outputs outputs.yaml --context context.yaml --param orderId=O123
+    """
+    plans, params = _plans_and_params(plan_file, plan, param)
+    return report(out, acm_runtime.simulate(plans, outputs=outputs, context=context, params=params, plan=plan))
+
+
+def run(
+    out: Output,
+    plan_file: options.PlanFile,
+    tools: options.NeededTools,
+    running: RunOptions,
+    place: Place,
+    context: options.Context = None,
+    param: options.Values = None,
+    plan: options.PlanId = None,
+    expect_digest: Annotated[
+        str | None, Option("--expect-digest", metavar="D", help="Refuse a plan file whose digest is another.")
+    ] = None,
+) -> Reply:
+    """Carry out a plan, and leave a bundle for audit.
+
+    Only the context and policy that are named are used.
+
+    \b
+    Example:
+      acm run plan.json --tools tools.py --context context.yaml --policy policy.yaml --param orderId=O123
+    """
+    plans, params = _plans_and_params(plan_file, plan, param)
+    keywords = given(context=context, plan=plan, expect_digest=expect_digest) | running.keywords() | place.keywords()
+    with views.Progress() as on_event:
+        result = acm_runtime.run(plans, tools=tools, params=params, on_event=on_event, **keywords)
+    return report(out, result, next_steps(result, place, tools, running.sign))
+
+
+def list_runs(out: Output, place: Place) -> Reply:
+    """List the runs in a store.
+
+    \b
+    Example:
+      acm runs --store .acm
+    """
+    from acm_planner.views.reports import runs_sheet
+
+    summaries = _wait(acm_runtime.Runtime(**place.keywords()).list())
+    out.print(runs_sheet(summaries))
+    return Reply({"runs": [summary.to_dict() for summary in summaries]})
+
+
+def resume(
+    out: Output,
+    run_id: options.RunId,
+    place: Place,
+    tools: options.Tools = None,
+    sign: options.Sign = None,
+    concurrency: options.Concurrency = None,
+) -> Reply:
+    """Go on with a run after a decision or a crash.
+
+    \b
+    Example:
+      acm resume RUN --tools tools.py
+    """
+    keywords = given(tools=tools, sign=sign, concurrency=concurrency) | place.keywords()
+    with views.Progress() as on_event:
+        result = _wait(acm_runtime.Runtime(on_event=on_event, **keywords).resume(run_id))
+    return report(out, result, next_steps(result, place, tools, sign))
+
+
+def approve(
+    out: Output,
+    run_id: options.RunId,
+    task: options.TaskId,
+    place: Place,
+    by: options.By = None,
+    reason: options.Reason = "",
+) -> Reply:
+    """Let a waiting task go ahead, with exactly the input shown.
+
+    \b
+    Example:
+      acm approve RUN t2 --by manager --reason "Checked the receipt"
+    """
+    _wait(acm_runtime.Runtime(**place.keywords()).approve(run_id, task, by=by, reason=reason))
+    return _decided(out, "approved", run_id, task, place)
+
+
+def reject(
+    out: Output,
+    run_id: options.RunId,
+    task: options.TaskId,
+    place: Place,
+    by: options.By = None,
+    reason: options.Reason = "",
+) -> Reply:
+    """Refuse a task that waits for approval.
+
+    \b
+    Example:
+      acm reject RUN t2 --by manager --reason "No receipt"
+    """
+    _wait(acm_runtime.Runtime(**place.keywords()).reject(run_id, task, by=by, reason=reason))
+    return _decided(out, "rejected", run_id, task, place)
+
+
+def settle(
+    out: Output,
+    run_id: options.RunId,
+    task: options.TaskId,
+    place: Place,
+    output: Annotated[str | None, Option("--output", metavar="JSON", help="It happened, with this output.")] = None,
+    failed: Annotated[bool, Option("--failed", help="It did not happen. Treat it as a failure.")] = False,
+    retry: Annotated[bool, Option("--retry", help="It did not happen. Call it again.")] = False,
+    by: options.By = None,
+) -> Reply:
+    """Say what became of a write whose outcome is unknown.
+
+    \b
+    Example:
+      acm settle RUN t2 --output '{"refundId": "R1"}' --by operator
+    """
+    if [output is not None, failed, retry].count(True) != 1:
+        raise values.wrong_call("The outcome is not clear.", "Give exactly one of --output JSON, --failed and --retry.")
+    outcome = (
+        {"failed": failed, "retry": retry} if output is None else {"output": values.json_value(output, "--output")}
+    )
+    _wait(acm_runtime.Runtime(**place.keywords()).settle(run_id, task, by=by, **outcome))
+    return _decided(out, "settled", run_id, task, place)
+
+
+def cancel(
+    out: Output,
+    run_id: options.RunId,
+    place: Place,
+    tools: options.Tools = None,
+    sign: options.Sign = None,
+    by: options.By = None,
+) -> Reply:
+    """Stop a run, and undo its writes.
+
+    Undoing needs the tools: give them here, or to `acm resume` afterwards.
+
+    \b
+    Example:
+      acm cancel RUN --tools tools.py
+    """
+    keywords = given(tools=tools, sign=sign) | place.keywords()
+    with views.Progress() as on_event:
+        result = _wait(acm_runtime.Runtime(on_event=on_event, **keywords).cancel(run_id, by=by))
+    reply = report(out, result, next_steps(result, place, tools, sign))
+    return Reply(reply.data, Exit.WAITING if result.waiting else Exit.DONE, reply.diagnostics, reply.next_steps)
+
+
+def purge(
+    out: Output,
+    run_id: Annotated[str | None, Argument(metavar="[RUN]", help="One run's id.")] = None,
+    older_than: Annotated[
+        str | None, Option("--older-than", metavar="AGE", help="Every ended run older than this: 12h, 90d, 4w.")
+    ] = None,
+    store: options.Store = options.DEFAULT_STORE,
+) -> Reply:
+    """Remove the values of ended runs from the store.
+
+    Their bundles still verify.
+
+    \b
+    Example:
+      acm purge --older-than 90d
+    """
+    from acm_planner.views.words import count
+
+    if (run_id is None) == (older_than is None):
+        raise values.wrong_call("It is not clear which runs to purge.", "Give either a run's id or --older-than AGE.")
+    age = None if older_than is None else values.age(older_than)
+    purged = _wait(acm_runtime.Runtime(store=store).purge(run_id, older_than=age))
+    out.say(f"Purged {count(len(purged), 'run')}{': ' if purged else '.'}{' '.join(purged)}")
+    return Reply({"purged": purged})
+
+
+def report(out: Output, result: "RunResult", steps: Sequence[Step] = ()) -> Reply:
+    from acm_planner.views.reports import result_sheet
+
+    out.print(result_sheet(result))
+    return Reply(result.to_dict(), _exit_code(result), result.diagnostics, steps)
+
+
+def next_steps(result: "RunResult", place: Place, tools: Sequence[str] | None, sign: Path | None) -> list[Step]:
+    if result.status in ("waiting", "running"):
+        return [*_decisions(result, place), _resume_step(result.run_id, place, tools, sign)]
+    return [("To audit it:", ["acm", "replay", str(result.bundle)])] if result.bundle else []
+
+
+def _decisions(result: "RunResult", place: Place) -> Iterator[Step]:
+    for wait in result.waiting:
+        address = [result.run_id, wait.task, *place.flags()]
+        if wait.reason == "approval":
+            yield f"To decide on {wait.task}, one of:", ["acm", "approve", *address]
+            yield "", ["acm", "reject", *address]
+        else:
+            yield f"Find out what became of {wait.task}. If it is done:", ["acm", "settle", *address, "--output", "{}"]
+            yield "If it is not, call it again or give it up:", ["acm", "settle", *address, "--retry"]
+            yield "", ["acm", "settle", *address, "--failed"]
+
+
+def _resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> Step:
+    sources = tools or ([] if place.engine == "temporal" else ["FILE"])
+    flags = [*(word for source in sources for word in ("--tools", source)), *(["--sign", str(sign)] if sign else [])]
+    return "To go on:", ["acm", "resume", run_id, *flags, *place.flags()]
+
+
+def _decided(out: Output, decision: str, run_id: str, task: str, place: Place) -> Reply:
+    out.say(f"Recorded: {task} of {run_id} is {decision}.")
+    return Reply({"runId": run_id, "task": task, "decision": decision}, next_steps=[_resume_step(run_id, place, None)])
+
+
+def _exit_code(result: "RunResult") -> Exit:
+    if result.status == "waiting":
+        return Exit.WAITING
+    if result.status not in ("succeeded", "recovered"):
+        return Exit.FAILED
+    return Exit.DEGRADED if result.status == "recovered" or result.degraded or result.goal_met is False else Exit.DONE
+
+
+def _plans_and_params(file: Path, plan_id: str | None, words: list[str] | None) -> tuple["PlanSet", dict[str, Any]]:
+    from acm_schemas.reading import as_plan_set
+
+    plans = as_plan_set(file)
+    ranked = [*plans.plans, plans.get(plan_id) if plan_id else plans.chosen]
+    schemas = {name: schema for plan in ranked for name, schema in plan.parameters.items()}
+    return plans, values.param_values(words or (), schemas)
+
+
+def _wait(work: Coroutine[Any, Any, T]) -> T:
+    from acm_schemas.blocking import wait_for
+
+    return wait_for(work)

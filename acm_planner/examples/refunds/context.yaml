@@ -1,0 +1,4 @@
+id: shop
+facts:
+  currency: EUR
+  approvalLimit: 500

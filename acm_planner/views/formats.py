@@ -1,0 +1,46 @@
+"""`show`: one subject, four formats."""
+
+from typing import Any, Literal, get_args
+
+import acm_runtime
+from acm_planner.views.diagrams import dot, mermaid
+from acm_planner.views.page.document import page
+from acm_planner.views.plan_text import plan_sheet
+from acm_planner.views.reports import run_sheet
+from acm_planner.views.sheet import Sheet
+from acm_planner.views.subjects import FilePath, Source, Subject, find_subject
+from acm_schemas.diagnostics import UsageError, near_matches
+from acm_schemas.documents import Context
+
+Format = Literal["text", "mermaid", "dot", "html"]
+
+
+def show(
+    subject: Source,
+    *,
+    format: Format = "text",
+    plan: str | None = None,
+    context: FilePath | dict[str, Any] | Context | None = None,
+    public_key: FilePath | None = None,
+    store: FilePath = ".acm",
+    color: bool = False,
+) -> str:
+    """Draw a plan file, a bundle, or the run of that id in `store`.
+
+    `plan` picks a plan other than the chosen one. The view says so when `context` is not the planned one. A run's
+    bundle is replayed for its verdict, against `public_key` when given. `color` adds terminal colours to text.
+    """
+    if format not in get_args(Format):
+        raise UsageError.of("wrong-call", f"There is no format {format!r}.", near_matches(format, get_args(Format)))
+    found = find_subject(subject, acm_runtime.Runtime(store=store), plan=plan, context=context, public_key=public_key)
+    return render(found, format, color=color)
+
+
+def render(subject: Subject, format: Format, *, color: bool = False) -> str:
+    if format == "text":
+        return text_sheet(subject).render(color=color)
+    return {"mermaid": mermaid, "dot": dot, "html": page}[format](subject)
+
+
+def text_sheet(subject: Subject) -> Sheet:
+    return run_sheet(subject, subject.record) if subject.record else plan_sheet(subject)

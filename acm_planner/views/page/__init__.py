@@ -1,0 +1,1 @@
+"""The HTML page: one file, which loads nothing and works offline."""

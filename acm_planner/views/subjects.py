@@ -1,0 +1,80 @@
+"""Finding what was asked for: a document, a bundle, or a run in a store."""
+
+import os
+import zipfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import acm_runtime
+from acm_runtime.results import ReplayResult, RunRecord, RunResult
+from acm_schemas.binding import check_context_ref
+from acm_schemas.blocking import wait_for
+from acm_schemas.diagnostics import Diagnostic, UsageError
+from acm_schemas.documents import Document, Plan, PlanSet
+from acm_schemas.reading import as_context, as_plan_set
+
+FilePath = str | os.PathLike[str]
+Source = FilePath | dict[str, Any] | Document | RunRecord | RunResult
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A plan file with one plan in focus, and the run of that plan if there is one."""
+
+    plans: PlanSet
+    plan: Plan
+    record: RunRecord | None = None
+    verdict: ReplayResult | None = None
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+    @property
+    def stale(self) -> bool:
+        return any(warning.code == "stale-context" for warning in self.warnings)
+
+
+def find_subject(
+    source: Source,
+    runtime: "acm_runtime.Runtime",
+    *,
+    plan: str | None = None,
+    context: FilePath | dict[str, Any] | Document | None = None,
+    public_key: FilePath | None = None,
+) -> Subject:
+    record = find_run(source, runtime)
+    if record is None:
+        plans = as_plan_set(source)
+        subject = Subject(plans, plans.get(plan) if plan else plans.chosen)
+    else:
+        subject = _run_subject(record, plan, public_key)
+    ref = subject.plan.context_ref or subject.plans.context_ref
+    if context is None or ref is None:
+        return subject
+    faults = check_context_ref(ref, as_context(context))
+    return replace(subject, warnings=[replace(fault, severity="warning") for fault in faults])
+
+
+def find_run(source: Source, runtime: "acm_runtime.Runtime") -> RunRecord | None:
+    """The run that `source` names, or None when it names a document."""
+    if isinstance(source, RunRecord):
+        return source
+    if isinstance(source, RunResult):
+        return acm_runtime.read_bundle(source.bundle) if source.bundle else wait_for(runtime.record(source.run_id))
+    if isinstance(source, dict | Document):
+        return None
+    if os.path.isdir(source) or zipfile.is_zipfile(source):  # noqa: PTH112 - Path.is_dir raises on an overlong name.
+        record = acm_runtime.read_bundle(source)
+        return replace(record, result=replace(record.result, bundle=Path(source)))
+    is_bare_name = isinstance(source, str) and source == Path(source).stem
+    if is_bare_name and not os.path.lexists(source):
+        return wait_for(runtime.record(str(source)))
+    return None
+
+
+def _run_subject(record: RunRecord, plan: str | None, public_key: FilePath | None) -> Subject:
+    result = record.result
+    if plan not in (None, result.plan_id):
+        raise UsageError.of("wrong-call", f"The run carried out {result.plan_id!r}, not {plan!r}.", "Name no plan.")
+    has_bundle = result.bundle is not None and result.bundle.exists()
+    verdict = acm_runtime.replay(result.bundle, public_key=public_key) if has_bundle else None
+    return Subject(record.plans, record.plans.get(result.plan_id), record, verdict)
