@@ -72,6 +72,12 @@ class Constraints(Document):
     max_time_seconds: Seconds | None = Field(default=None, description="How long the work may take.")
     max_cost: Amount | None = Field(default=None, description="What it may cost, in the unit of the contracts' costs.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        """The file form has none, and a document must read back equal."""
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
 
 class Acceptance(Document):
     """What a finished run should have produced."""

@@ -6,6 +6,8 @@ from copy import deepcopy
 from typing import Any
 from urllib.parse import unquote
 
+import jsonschema_rs
+
 from acm_schemas.diagnostics import Steps
 
 SENSITIVE = "x-sensitive"
@@ -35,6 +37,9 @@ def subschemas(schema: Any) -> Iterator[tuple[Steps, dict[str, Any]]]:
                 pending += (((*steps, keyword, index), child) for index, child in enumerate(inner))
             elif keyword in _DIRECT:
                 pending.append(((*steps, keyword), inner))
+            elif keyword == "$ref" and isinstance(inner, str) and inner.startswith("#/"):
+                # Its target may lie under any key, such as OpenAPI's `components`.
+                pending.append((_tokens(inner[1:]), resolve(schema, inner)))
 
 
 def resolve(root: Any, reference: str) -> Any:
@@ -43,11 +48,15 @@ def resolve(root: Any, reference: str) -> Any:
     node = _having(root, "$id", base) if base else root
     if fragment and not fragment.startswith("/"):
         return _having(node, "$anchor", fragment)
-    for token in unquote(fragment).split("/")[1:]:
+    for token in _tokens(fragment):
         if isinstance(node, list):
             node = {str(index): item for index, item in enumerate(node)}
-        node = node.get(token.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
+        node = node.get(token) if isinstance(node, dict) else None
     return node
+
+
+def _tokens(pointer: str) -> tuple[str, ...]:
+    return tuple(token.replace("~1", "/").replace("~0", "~") for token in unquote(pointer).split("/")[1:])
 
 
 def child_schemas(parts: list[dict[str, Any]], step: str | int) -> list[Any]:
@@ -116,6 +125,4 @@ def _having(root: Any, keyword: str, value: str) -> Any:
 
 
 def _matches(pattern: str, name: str) -> bool:
-    import jsonschema_rs
-
     return jsonschema_rs.is_valid({"pattern": pattern}, name)

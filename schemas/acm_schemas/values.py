@@ -178,6 +178,8 @@ def _explain(error: jsonschema_rs.ValidationError) -> Iterator[Fault]:
         case _Kind.Enum(options):
             listed = ", ".join(json.dumps(option, ensure_ascii=False) for option in options[:20])
             yield path, f"The value is not one of {listed}{' and more' if options[20:] else ''}."
+        case _Kind.Format("regex"):
+            yield path, "The pattern is not a valid regular expression."
         case _Kind.PropertyNames():
             yield path, "The name of a field is not allowed by the schema."
         case _Kind.AnyOf(branches) | _Kind.OneOfNotValid(branches):

@@ -10,7 +10,7 @@ from acm_schemas.reading.places import Fields, Placed
 from acm_schemas.reading.respell import REMARKS, Respeller
 from acm_schemas.reading.spellings.common import ENVELOPE, unwrap
 
-_KNOWN = (
+CONTEXT_KEYS = (
     *("id", "version", "facts", "metadata", *ENVELOPE),
     *("sources", "assumptions", "constraints_inherited", "augmentations", "provenance"),
 )
@@ -22,7 +22,7 @@ def context_data(data: Placed) -> Fields:
         message = f"A context is an object, not {kind_of(value)}."
         raise AcmError([place.fault("schema", message, 'Write it as {"id": "...", "facts": {...}}.')])
     reader = Respeller({})
-    fields = reader.fields(value, place, *_KNOWN)
+    fields = reader.fields(value, place, *CONTEXT_KEYS)
     if reader.faults:
         raise AcmError(reader.faults)
     return fields
@@ -34,7 +34,7 @@ def context_from(data: Placed) -> Context:
     reader = Respeller({})
     if "apiVersion" in fields:
         unwrap(reader.fields(fields, data.place), reader, "ContextPacket", "Context")
-    strays = [key for key in fields if key not in _KNOWN and key not in REMARKS]
+    strays = [key for key in fields if key not in CONTEXT_KEYS and key not in REMARKS]
     if strays and "facts" not in fields:
         message = f"The context has no 'facts', so {strays[0]!r} would not be one."
         hint = 'Put the facts under that key: {"id": "...", "facts": {...}}.'

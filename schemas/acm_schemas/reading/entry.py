@@ -47,7 +47,7 @@ def load(path: PathLike | Mapping[str, Any] | list[Any]) -> Goal | Context | Cat
         return _goal(data)
     if model is Catalogue:
         return _catalogue(data)
-    plan_set = _plan_set(data)
+    plan_set = plan_set_from(data)
     if model is PlanSet or len(plan_set.plans) > 1:
         return plan_set
     remember(plan_set.plans[0], origin_of(plan_set))
@@ -93,7 +93,7 @@ def as_plan_set(plans: PathLike | Mapping[str, Any] | list[Any] | Plan | PlanSet
     if isinstance(plans, PlanSet):
         return plans
     if not isinstance(plans, Plan):
-        return _plan_set(_data(plans, PlanSet))
+        return plan_set_from(_data(plans, PlanSet))
     plan_set = PlanSet(plans=[plans], selection=Selection(chosen_plan_id=plans.id))
     remember(plan_set, origin_of(plans))
     return _with_context_ref(plan_set)
@@ -134,10 +134,11 @@ def locate(diagnostics: Iterable[Diagnostic], source: object) -> list[Diagnostic
     """Add file, line and column. `source` is a document that was read from a file, or that file's path."""
     diagnostics = list(diagnostics)
     if diagnostics and isinstance(source, str | os.PathLike):
+        path = Path(source)
         try:
-            source = load(source)
+            source = load(path)
         except AcmError:
-            source = _positions_only(Path(source))
+            source = _positions_only(path)
     return located(diagnostics, source)
 
 
@@ -203,7 +204,7 @@ def _with_intent(goal: Goal) -> Goal:
     return goal
 
 
-def _plan_set(data: Placed) -> PlanSet:
+def plan_set_from(data: Placed) -> PlanSet:
     expect(PlanSet, data)
     value, place = data
     if isinstance(value, list) and kind_of_document(value) is not PlanSet:
@@ -229,7 +230,7 @@ def _with_context_ref(plan_set: PlanSet) -> PlanSet:
 
 def _catalogue(data: Placed) -> Catalogue:
     if kind_of_document(data.value) is PlanSet:  # A plan file carries the contracts that it uses.
-        plan_set = _plan_set(data)
+        plan_set = plan_set_from(data)
         catalogue = Catalogue(capabilities=plan_set.capabilities)
         remember(catalogue, origin_of(plan_set))
     else:

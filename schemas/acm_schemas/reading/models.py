@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, kind_of, near_matches
 from acm_schemas.documents import Document
 from acm_schemas.reading.origins import remember
@@ -54,6 +55,7 @@ class FaultyDocument(AcmError):
     salvaged: Document | None = None
 
 
+@collector_paused()
 def build(model: type[Model], data: Placed) -> tuple[Model, Placed]:
     """The model, and the data in our spelling, which knows where each value was written."""
     reader = Respeller(SPELLINGS)

@@ -90,7 +90,7 @@ def place_of(root: Placed, steps: Steps) -> Place:
     node, place = root
     for step in steps:
         if isinstance(node, Fields) and isinstance(step, str):
-            node, place = node.get(step), node.at(step)
+            place, node = node.at(step), node.get(step)
         elif isinstance(node, Items) and isinstance(step, int) and step < len(node):
             node, place = node[step], node.places[step]
         else:

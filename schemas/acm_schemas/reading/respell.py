@@ -115,7 +115,7 @@ class Respeller:
             spelling.rewrite(fields, self)
         annotations = _annotations(model)
         for key in [key for key in fields if key not in annotations]:
-            if key in REMARKS or (fields[key] is None and (key in spelling.foreign or _is_open(model))):
+            if key in REMARKS or (fields[key] is None and key in spelling.foreign):
                 del fields[key]
             elif key in spelling.descriptive or (key.startswith("x-") and "metadata" in annotations):
                 describe(fields, key, fields.pop(key))
@@ -142,10 +142,6 @@ def fields_hint(names: Iterable[str]) -> str:
 def _spelt(place: Place) -> str:
     fault = place.fault("", "", "", of_key=True)
     return fault.path if fault.line is None else f"{fault.path} ({fault.file}:{fault.line})"
-
-
-def _is_open(model: type[BaseModel]) -> bool:
-    return model.model_config.get("extra") == "allow"
 
 
 @cache

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PurePath
 from typing import Any
 
+from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, UsageError
 from acm_schemas.reading.json_text import first_mark, parse_json, quick_json
 from acm_schemas.reading.text import Spot, Text, check_size, decode, read_bytes
@@ -33,6 +34,7 @@ class Source:
         self._neighbour = neighbour
         self._neighbours: dict[str, tuple[Any, Source]] = {}
 
+    @collector_paused()
     def data(self) -> Any:
         quick = quick_json(self.text.content)
         value = quick[0] if quick else self._parse()[0]
@@ -65,6 +67,7 @@ class Source:
     def _spots(self) -> Spot:
         return self._parse()[1]
 
+    @collector_paused()
     def _parse(self) -> tuple[Any, Spot]:
         """Either syntax is read under any file ending. The ending says whose complaint to pass on."""
         mark = first_mark(self.text.content)
@@ -80,8 +83,8 @@ class Source:
                 raise
             try:
                 parsed = _parse_yaml(self.text)
-            except UsageError:
-                if self.ending in YAML_ENDINGS:
+            except UsageError as as_yaml:
+                if self.ending in YAML_ENDINGS or as_yaml.diagnostics[-1].code != "syntax":
                     raise
                 raise as_json from None
             if not isinstance(parsed[0], dict | list):

@@ -162,6 +162,8 @@ class _Parser:
         content = self.text.content
         offset = min(error.problem_mark.index if error.problem_mark else 0, len(content))
         message = str(error.problem)
+        if "nesting depth" in message:  # The scanner reads ahead, and may meet its own limit before we meet ours.
+            raise self.text.too_deep(offset) from None
         if error.context and error.context_mark:
             message += f", {error.context} from line {self.text.position(error.context_mark.index)[0]}"
         if "\t" in content[content.rfind("\n", 0, offset) + 1 : offset + 1]:

@@ -4,7 +4,7 @@ import re
 from typing import Any, get_args
 
 from acm_schemas.diagnostics import AcmError, kind_of, near_matches
-from acm_schemas.documents import ErrorKind, Task
+from acm_schemas.documents import ErrorKind, Retry, Task
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, members
 from acm_schemas.reading.plain import plain
 from acm_schemas.reading.respell import Respeller, Spelling, describe
@@ -23,7 +23,8 @@ def _rewrite_task(task: Fields, reader: Respeller) -> None:
     unwrap(task, reader, "TaskSpec", "Task")
     hoist(task, "id")
     if "retryPolicy" in task:
-        reader.merge(task, "retry", *task.take("retryPolicy"))
+        for stated in (task.take("retry"), task.take("retryPolicy")):
+            reader.merge(task, "retry", reader.respell(Retry, *stated), stated.place)
     if task.get("verificationRefs") is not None:
         _inline_checks(task, plan_file, reader)
     if task.get("tools"):
