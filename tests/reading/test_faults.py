@@ -58,6 +58,7 @@ def test_every_fault_at_once(write):
         ({"timeoutSec": True}, "timeoutSec"),
         ({"timeoutSec": "5"}, "timeoutSec"),
         ({"concurrency": 1.5}, "concurrency"),
+        ({"concurrency": 1e300}, "concurrency"),
         ({"retry": {"attempts": True}}, "retry.attempts"),
         ({"retry": {"jitter": 1}}, "retry.jitter"),
         ({"approval": "no"}, "approval"),
@@ -103,6 +104,7 @@ def test_the_wrong_kind_of_document_is_one_fault(read, given):
 
 def test_a_misspelt_key_still_tells_the_kind():
     assert fault(load, {"taks": []}).hint == "Did you mean 'tasks'?"
+    assert "'intent' is missing" in fault(load, {"constraints": {}}).message
     assert fault(load, {"colour": "red"}).code == "wrong-document"
 
 
@@ -119,6 +121,8 @@ def test_a_newer_format_gets_one_clear_message():
     found = fault(load, PLAN_SET | {"formatVersion": 2, "novelty": 1})
     assert (found.code, found.path) == ("unsupported-version", "formatVersion")
     assert "Upgrade" in found.hint
+    assert fault(load, PLAN | {"formatVersion": 2}).code == "unsupported-version"
+    assert load(PLAN | {"formatVersion": 1}) == load(PLAN)
     assert fault(load, PLAN_SET | {"apiVersion": "acm.ddse.ai/v0.9"}).code == "unsupported-version"
     assert fault(load, PLAN_SET | {"formatVersion": True}).code == "schema"
 

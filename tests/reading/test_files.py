@@ -57,6 +57,7 @@ def test_a_document_pasted_with_its_code_fence(write):
         *((word, word) for word in ("on", "NO", "yes", "y", "2026-01-02", "12:30", "1_000", "0b1", "=", "1.2.3")),
         *{"010": 10, "0o10": 8, "0x1F": 31, "1e3": 1000.0, "-.5": -0.5, "+7": 7, "~": None, "": None}.items(),
         *{"TRUE": True, "False": False, "'true'": "true", '"010"': "010", "!!str 010": "010"}.items(),
+        ("Note:\xa0x", "Note:\xa0x"),
         ('"a\x85b \u2028 c"', "a\x85b \u2028 c"),
     ],
 )
@@ -111,6 +112,9 @@ def test_every_repeated_key_is_reported(write):
         ("d.yaml", "a: !!python/object/apply:os.getcwd []\n", 1, 4, "tag"),
         ("d.yaml", "a: &x [*x]\n", 1, 8, "anchor"),
         ("d.yaml", "a: 1\n---\nb: 2\n", 3, 1, "more than one"),
+        ("d.yaml", "a:\xa01\nb: 2\n", 1, 3, "U+00A0"),
+        ("d.yaml", "a:\n  b:\xa01\n", 2, 5, "U+00A0"),
+        ("d.yaml", "a:\n\xa0\xa0b: 1\n", 2, 1, "U+00A0"),
         ("d.yaml", "a: \x07\n", 1, 4, "U+0007"),
     ],
 )

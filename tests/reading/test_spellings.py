@@ -136,6 +136,16 @@ def test_no_reference_leaves_the_plans_folder(write, field, reference):
     assert fault(load, plan).code == "outside-reference"
 
 
+def test_many_references_to_one_large_file(write):
+    write("spec.json", {"input": {"text": "x" * 2**20}})
+    tasks = [{"id": f"t{n}", "capability": "a", "inputRef": "spec.json"} for n in range(256)]
+    assert fault(load, write("plan.json", {"tasks": tasks})).code == "too-large"
+
+
+def test_a_reference_to_a_folder(write):
+    assert fault(load, write("plan.json", one_task(inputRef="."))).code == "bad-reference"
+
+
 def test_a_dict_has_no_folder_to_refer_to():
     assert fault(as_plan_set, one_task(inputRef="spec.json")).code == "bad-reference"
 

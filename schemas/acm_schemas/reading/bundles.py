@@ -33,7 +33,7 @@ class Bundle:
     def read(self, name: str) -> Placed:
         source = bundled_source(self.path, self.files, name)
         place = Place(source)
-        return Placed(plain(source.data(), place, holds_schemas=not name.startswith("context/")), place)
+        return Placed(plain(source.data, place, holds_schemas=not name.startswith("context/")), place)
 
     def find(self, model: type[Document]) -> Placed | None:
         """The data of the bundle's goal, context, catalogue or plan file."""

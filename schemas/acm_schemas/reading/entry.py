@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, kind_of
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, path_steps
 from acm_schemas.documents import Capability, Catalogue, Context, Document, Goal, Plan, PlanSet, Selection
 from acm_schemas.reading.bundle_files import is_bundle
 from acm_schemas.reading.bundles import Bundle
@@ -34,7 +34,7 @@ _PYTHON_ENDINGS = (".py", ".pyc")
 def read_data(path: PathLike) -> Any:
     """The plain JSON data in a JSON or YAML file."""
     source = file_source(Path(path))
-    return plain(source.data(), Place(source))
+    return plain(source.data, Place(source))
 
 
 def load(path: PathLike | Mapping[str, Any] | list[Any]) -> Goal | Context | Catalogue | Plan | PlanSet:
@@ -62,7 +62,7 @@ def as_goal(goal: str | os.PathLike[str] | Mapping[str, Any] | Goal) -> Goal:
         return _goal(Placed(plain(goal, Place(None)), Place(None)))
     if isinstance(goal, os.PathLike) and not is_bundle(goal):
         source = file_source(Path(goal))
-        return _goal(Placed(_words(source) or plain(source.data(), Place(source)), Place(source)))
+        return _goal(Placed(_words(source) or plain(source.data, Place(source)), Place(source)))
     return _goal(_data(goal, Goal))
 
 
@@ -158,7 +158,7 @@ def _data(given: Any, bundled: type[Document] | None) -> Placed:
             hint = "Give a JSON or YAML file here. Python tools are given with --tools."
             raise UsageError.of("wrong-document", "This is Python code, not a document.", hint, file=str(path))
         source = file_source(path)
-        given, place = source.data(), Place(source)
+        given, place = source.data, Place(source)
     is_context = bundled is Context or (isinstance(given, Mapping) and "facts" in given)
     return Placed(plain(given, place, holds_schemas=not is_context), place)
 
@@ -187,7 +187,7 @@ def _words(source: Source) -> str | None:
     if source.ending in JSON_ENDINGS + YAML_ENDINGS or content.startswith(("{", "[")):
         return None
     with suppress(UsageError):
-        if isinstance(data := source.data(), dict) and kind_of_document(data):
+        if isinstance(data := source.data, dict) and kind_of_document(data):
             return None
     return content
 
@@ -250,7 +250,9 @@ def _joined(parts: list[Any]) -> Catalogue:
         except UsageError:
             raise
         except AcmError as error:
-            faults += (f if f.file else replace(f, path=f"[{number}].{f.path}".rstrip(".")) for f in error.diagnostics)
+            faults += (
+                f if f.file else replace(f, path=child_path("", number, *path_steps(f.path))) for f in error.diagnostics
+            )
             continue
         for index, contract in enumerate(catalogue.capabilities):
             if contracts.setdefault(contract.name, contract) is not contract and contracts[contract.name] != contract:

@@ -19,10 +19,16 @@ _BY_KIND: dict[str, type[Document]] = {
 # In order of weight: a plan file also has `capabilities`, and a context may have any key beside its `facts`.
 _BY_KEY: dict[str, type[Document]] = {
     "facts": Context,
-    **dict.fromkeys(("plans", "formatversion"), PlanSet),
+    "plans": PlanSet,
     **dict.fromkeys(("tasks", "edges"), Plan),
+    "formatversion": PlanSet,
     "intent": Goal,
     **dict.fromkeys(("capabilities", "tools", "functions", "jsonrpc", "inputschema", "function"), Catalogue),
+}
+_BY_LESSER_KEY: dict[str, type[Document]] = {
+    **dict.fromkeys(("constraints", "acceptance"), Goal),
+    **dict.fromkeys(("sources", "assumptions"), Context),
+    "selection": PlanSet,
 }
 _NAMES = {PlanSet: "a plan", Plan: "a plan", Goal: "a goal", Context: "a context", Catalogue: "a list of capabilities"}
 
@@ -38,12 +44,13 @@ def kind_of_document(data: Any) -> type[Document] | None:
 
 
 def likeliest_kind(data: Placed) -> type[Document]:
-    """The kind, if need be from a misspelt key, so that the fault reported is the misspelling."""
+    """The kind, if need be from a misspelt or a lesser key, so that the fault reported is the real one."""
     if model := kind_of_document(data.value):
         return model
+    telling = _BY_KEY | _BY_LESSER_KEY
     for key in data.value if isinstance(data.value, dict) else ():
-        if close := get_close_matches(fold(key), _BY_KEY, n=1, cutoff=0.8):
-            return _BY_KEY[close[0]]
+        if close := get_close_matches(fold(key), telling, n=1, cutoff=0.8):
+            return telling[close[0]]
     message = "This is not a goal, a context, a list of capabilities or a plan."
     hint = "Those have 'intent', 'facts', 'capabilities', and 'tasks' or 'plans'."
     raise AcmError([data.place.fault("wrong-document", message, hint)])

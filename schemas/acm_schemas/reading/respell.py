@@ -57,7 +57,7 @@ class Respeller:
             return named
         if origin is Literal and isinstance(value, str) and value not in arguments:
             return next((option for option in arguments if fold(str(option)) == fold(value.strip())), value)
-        if origin is int and isinstance(value, float) and value.is_integer():
+        if origin is int and isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
             return int(value)
         return value
 
@@ -131,8 +131,12 @@ class Respeller:
 def describe(fields: Fields, key: str, value: Any) -> None:
     """Keep a descriptive value in `metadata`."""
     metadata = fields.get("metadata") or {}
-    if value is not None and isinstance(metadata, dict):
-        fields["metadata"] = {**metadata, key: value}
+    if value is None or not isinstance(metadata, dict):
+        return
+    if not isinstance(metadata, Fields):  # The caller's own dict is not ours to change.
+        fields["metadata"] = Fields(fields.at("metadata"))
+        fields["metadata"].update(metadata)
+    fields["metadata"][key] = value
 
 
 def fields_hint(names: Iterable[str]) -> str:

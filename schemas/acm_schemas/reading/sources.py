@@ -10,6 +10,7 @@ from typing import Any
 
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, UsageError
+from acm_schemas.limits import MAX_REFERENCED_BYTES, MIB
 from acm_schemas.reading.json_text import first_mark, parse_json, quick_json
 from acm_schemas.reading.text import Spot, Text, check_size, decode, read_bytes
 
@@ -32,8 +33,10 @@ class Source:
         self.text = text
         self.ending = PurePath(text.name).suffix.lower()
         self._neighbour = neighbour
-        self._neighbours: dict[str, tuple[Any, Source]] = {}
+        self._neighbours: dict[str, Source] = {}
+        self._referenced = 0
 
+    @cached_property
     @collector_paused()
     def data(self) -> Any:
         quick = quick_json(self.text.content)
@@ -49,9 +52,13 @@ class Source:
         if _NOT_RELATIVE.match(name):
             raise _outside(reference)
         if name not in self._neighbours:
-            source = self._neighbour(name)
-            self._neighbours[name] = source.data(), source
-        return self._neighbours[name]
+            self._neighbours[name] = self._neighbour(name)
+        source = self._neighbours[name]
+        self._referenced += len(source.text.content)  # At each use, since many tasks may name one large file.
+        if self._referenced > MAX_REFERENCED_BYTES:
+            message = f"The files that the plan refers to add up to more than {MAX_REFERENCED_BYTES // MIB} MiB."
+            raise AcmError.of("too-large", message, "Keep bulk data out of them.")
+        return source.data, source
 
     def position(self, steps: Steps, *, of_key: bool) -> tuple[int, int]:
         """The line and column of a value, or of the nearest one around it that is in the file."""
@@ -111,6 +118,8 @@ def file_source(path: Path) -> Source:
         target = path.parent / name
         if "\0" in name or not Path(os.path.realpath(target)).is_relative_to(os.path.realpath(path.parent)):
             raise _outside(name)
+        if os.path.exists(target) and not target.is_file():  # noqa: PTH110 - Path.exists raises for a long name.
+            raise AcmError.of("bad-reference", f"{name!r} is not a plain file.", "Name a JSON or YAML file.")
         return file_source(target)
 
     return Source(decode(read_bytes(path), str(path)), neighbour)

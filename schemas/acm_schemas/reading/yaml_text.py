@@ -24,6 +24,8 @@ _NUMBER = re.compile(
 _CORE = "tag:yaml.org,2002:"
 _TAGGED_TYPES = {"null": (type(None),), "bool": (bool,), "int": (int,), "float": (int, float)}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+# Where only a space will do: in indentation, or after a key's colon.
+_FALSE_SPACE = re.compile(r"^[ -]*+(?:[\w$-]++:)?([\xa0\u2000-\u200b\u202f\u3000])", re.MULTILINE)
 _OLD_LINE_BREAKS = "\x85\u2028\u2029"
 _QUOTE_IT = "Put text in quotes if it holds ': ', ' #' or braces, or starts with a sign such as ! * & @ or a quote."
 _CHARACTERS_A_VALUE = 64
@@ -94,6 +96,8 @@ class _Parser:
     def scalar(self, event: Any) -> Any:
         word = event.value.translate(self.restore) if self.restore else event.value
         self.size += len(word) // _CHARACTERS_A_VALUE
+        if not event.style and not word.isascii() and self.starts_line(event.start_mark.index):
+            self.refuse_false_space(event.start_mark.index, event.end_mark.index)
         if event.tag is None:
             return word if event.style else _plain_scalar(word)
         if event.tag in (_CORE + "str", _CORE + "timestamp"):
@@ -154,6 +158,16 @@ class _Parser:
                 members.setdefault(str(key), base[key])
                 spots.setdefault(key, key_spot)
 
+    def starts_line(self, offset: int) -> bool:
+        before = self.text.content[max(offset - 200, 0) : offset]
+        return not before.rpartition("\n")[2].strip(" -")
+
+    def refuse_false_space(self, start: int, end: int) -> None:
+        """Text copied from a web page has no-break spaces, which YAML would take as part of a key or a value."""
+        if found := _FALSE_SPACE.search(self.text.content[start:end]):
+            message = f"A no-break or other special space (U+{ord(found[1]):04X}) stands where a plain one must."
+            self.fail(start + found.start(1), message, "Type it again as an ordinary space.")
+
     def refuse_tag(self, event: Any) -> NoReturn:
         tag = event.tag.replace(_CORE, "!!")
         self.fail(event.start_mark.index, f"The tag {tag} is not allowed here.", f"Remove it. {_QUOTE_IT}")
@@ -164,6 +178,7 @@ class _Parser:
         message = str(error.problem)
         if "nesting depth" in message:  # The scanner reads ahead, and may meet its own limit before we meet ours.
             raise self.text.too_deep(offset) from None
+        self.refuse_false_space(0, offset + 1)
         if error.context and error.context_mark:
             message += f", {error.context} from line {self.text.position(error.context_mark.index)[0]}"
         if "\t" in content[content.rfind("\n", 0, offset) + 1 : offset + 1]:

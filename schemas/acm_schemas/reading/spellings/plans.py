@@ -40,15 +40,15 @@ def _rewrite_set(plan_set: Fields, reader: Respeller) -> None:
     plan_set.offer("selection", selection, plan_set.place)
 
 
-def _check_format_version(plan_set: Fields) -> None:
+def _check_format_version(document: Fields) -> None:
     """A newer format may differ in any way, so nothing more is said about it."""
-    version = plan_set.get("formatVersion")
+    version = document.get("formatVersion")
     if isinstance(version, int | float) and version > FORMAT_VERSION:
         message = f"The file has formatVersion {version}, but this version of acm-planner reads up to {FORMAT_VERSION}."
         hint = "A newer acm-planner wrote it. Upgrade, or plan again."
-        raise AcmError([plan_set.at("formatVersion").fault("unsupported-version", message, hint)])
+        raise AcmError([document.at("formatVersion").fault("unsupported-version", message, hint)])
     if isinstance(version, bool):
-        plan_set["formatVersion"] = str(version).lower()  # The model would take true for 1.
+        document["formatVersion"] = str(version).lower()  # The model would take true for 1.
 
 
 def _with_alternatives(entry: Placed, reader: Respeller) -> list[Placed]:
@@ -74,6 +74,9 @@ def _inheriting(entry: Placed, inherited: dict[str, Placed], reader: Respeller) 
 
 
 def _rewrite_plan(plan: Fields, reader: Respeller) -> None:
+    _check_format_version(plan)
+    if plan.get("formatVersion") == FORMAT_VERSION:
+        del plan["formatVersion"]
     unwrap(plan, reader, "Plan", "PlanGraph")
     hoist(plan, "id")
     hoist(plan, "capabilityMapVersion")
@@ -101,7 +104,7 @@ PLAN_SET = Spelling(
 )
 PLAN = Spelling(
     descriptive=("name", "title", "description", "version", "goalId", "alternatives"),
-    foreign=(*ENVELOPE, "join"),
+    foreign=(*ENVELOPE, "formatVersion", "join"),
     rewrite=_rewrite_plan,
 )
 EDGE = Spelling(descriptive=("id", "label", "title", "description", "rationale"), as_written=lambda edge: True)
