@@ -79,6 +79,13 @@ def test_a_dict_must_hold_only_json(value):
     assert (found.code, found.path) == ("not-json", "tasks[0].input.x")
 
 
+def test_a_safeguard_that_is_left_blank_is_not_taken_as_absent(write):
+    text = "tasks:\n- id: a\n  capability: a\n  approval:NULL\nedges:\n- from: a\n  to: a\n  guard:NULL # later\n"
+    found = faults(load, write("p.yaml", text.replace("NULL", "")))
+    assert [(each.path, each.line) for each in found] == [("tasks[0].approval", 4), ("edges[0].guard", 8)]
+    assert load(write("p.yaml", text.replace("NULL", " null"))).edges[0].guard is None
+
+
 def test_a_dict_that_contains_itself():
     facts = {}
     facts["a"] = facts["b"] = facts

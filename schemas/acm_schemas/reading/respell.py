@@ -18,6 +18,8 @@ from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, me
 from acm_schemas.reading.sources import fold
 
 REMARKS = frozenset({"$schema", "$comment", "_comment", "//"})
+# Left blank by a slip, these would let a call through that was meant to be held back.
+_SAFEGUARDS = ("guard", "approval")
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +124,15 @@ class Respeller:
         for key in [key for key in fields if key in annotations]:
             annotation, required = annotations[key]
             if fields[key] is None and not required:  # As YAML's `edges:` with nothing under it.
-                del fields[key]
+                self._drop_null(fields, key)
             else:
                 fields[key] = self.respell(annotation, fields[key], fields.at(key))
         return fields
+
+    def _drop_null(self, fields: Fields, key: str) -> None:
+        place = fields.take(key).place
+        if key in _SAFEGUARDS and place.source and place.source.is_left_blank(place.steps):
+            self.faults.append(place.fault("schema", f"{key!r} is left blank.", "Give it a value, or remove the key."))
 
 
 def describe(fields: Fields, key: str, value: Any) -> None:

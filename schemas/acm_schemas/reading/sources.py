@@ -62,13 +62,23 @@ class Source:
 
     def position(self, steps: Steps, *, of_key: bool) -> tuple[int, int]:
         """The line and column of a value, or of the nearest one around it that is in the file."""
+        spot = self._nearest(steps)
+        at_key = of_key or spot.children is not None
+        return self.text.position(spot.key if at_key and spot.key is not None else spot.value)
+
+    def is_left_blank(self, steps: Steps) -> bool:
+        """Whether a null was not written as one: in YAML, a key with nothing after it."""
+        if self.ending in JSON_ENDINGS:
+            return False
+        return not self.text.content.startswith(("null", "Null", "NULL", "~"), self._nearest(steps).value)
+
+    def _nearest(self, steps: Steps) -> Spot:
         spot = self._spots
         for step in steps:
             if (child := _child(spot, step)) is None:
                 break
             spot = child
-        at_key = of_key or spot.children is not None
-        return self.text.position(spot.key if at_key and spot.key is not None else spot.value)
+        return spot
 
     @cached_property
     def _spots(self) -> Spot:

@@ -1,7 +1,7 @@
 """The specification's PlanSet, and the reference's plans."""
 
 from acm_schemas.diagnostics import AcmError
-from acm_schemas.documents import FORMAT_VERSION, Plan
+from acm_schemas.documents import FORMAT_VERSION, Edge, Plan
 from acm_schemas.limits import MAX_TASKS
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries
 from acm_schemas.reading.respell import Respeller, Spelling, describe
@@ -97,6 +97,10 @@ def _with_join(entry: Placed, join: Placed, reader: Respeller) -> Placed:
     return Placed(task, entry.place)
 
 
+def _has_no_null_guard(edge: Edge) -> bool:
+    return edge.guard is not None or "guard" not in edge.model_fields_set
+
+
 PLAN_SET = Spelling(
     descriptive=("id", "name", "title", "description", "version", "goalId"),
     foreign=("capabilityMapVersion",),
@@ -107,4 +111,4 @@ PLAN = Spelling(
     foreign=(*ENVELOPE, "formatVersion", "join"),
     rewrite=_rewrite_plan,
 )
-EDGE = Spelling(descriptive=("id", "label", "title", "description", "rationale"), as_written=lambda edge: True)
+EDGE = Spelling(descriptive=("id", "label", "title", "description", "rationale"), as_written=_has_no_null_guard)
