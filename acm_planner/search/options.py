@@ -72,6 +72,20 @@ class ToTConfig:
         check_numbers(self, "temperature", 0)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BranchConfig:
+    """An iteration asks the agent once. The oldest evidence gives way to the newest."""
+
+    iterations: int = 20
+    time_limit_sec: float | None = 300
+    max_evidence: int = 12
+    max_evidence_chars: int = 2000
+
+    def __post_init__(self) -> None:
+        check_numbers(self, "iterations max_evidence max_evidence_chars", 1, whole=True)
+        check_numbers(self, "time_limit_sec", 0, optional=True)
+
+
 def check_numbers(
     owner: object,
     names: str,

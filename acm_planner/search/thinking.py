@@ -133,13 +133,11 @@ class _Thinker:
         self._iterations += 1
         parent.status = "active"
         promising = []
-        for thought in await self._source.propose(parent):
-            parent.children.append(thought)
+        parent.adopt(await self._source.propose(parent))
+        for thought in parent.children:
             await self._source.judge(thought)
             if self._admit(thought):
                 promising.append(thought)
-        for ancestor in (parent, *(step.parent for step in parent.lineage() if step.parent)):
-            ancestor.descendants += len(parent.children)
         parent.status = "evaluated"
         return self._keep(promising, self._config.branches)
 

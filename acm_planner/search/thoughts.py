@@ -64,6 +64,13 @@ class Thought:
             thought = thought.parent
         return line[::-1]
 
+    def adopt(self, children: list["Thought"]) -> None:
+        self.children += children
+        ancestor: Thought | None = self
+        while ancestor:
+            ancestor.descendants += len(children)
+            ancestor = ancestor.parent
+
     def path(self) -> list[Any]:
         return [thought.content for thought in self.lineage()]
 
@@ -101,7 +108,7 @@ class GeneratedThoughts:
         with blaming("evaluator"):
             verdict = await settled(self._evaluator(self._problem, thought.path()))
             judgement = verdict if isinstance(verdict, Judgement) else Judgement(verdict)
-            thought.score, thought.terminal = _checked(judgement.score, thought, "evaluator"), judgement.terminal
+            thought.score, thought.terminal = checked_score(judgement.score, thought, "evaluator"), judgement.terminal
         line = thought.lineage()
         weights = [_DEPTH_WEIGHT ** (step.depth - thought.depth) for step in line]
         thought.value = sum(weight * step.score for weight, step in zip(weights, line, strict=True)) / sum(weights)
@@ -138,7 +145,7 @@ class EnvironmentThoughts:
     async def judge(self, thought: Thought) -> None:
         with blaming("environment"):
             worth = thought.rewards + await settled(thought.env.evaluate())
-            thought.score = thought.value = _checked(worth, thought, "environment")
+            thought.score = thought.value = checked_score(worth, thought, "environment")
             thought.terminal = thought.terminal or not actions_of(thought.env)
 
 
@@ -147,7 +154,7 @@ async def settled(value: T | Awaitable[T]) -> T:
     return await value if isawaitable(value) else value
 
 
-def _checked(score: float, thought: Thought, part: str) -> float:
+def checked_score(score: float, thought: Thought, part: str) -> float:
     if not score < math.inf:
         message = f"The {part} scored the path {thought.path()!r:.200} as {score}."
         raise AcmError.of(f"{part}-failed", message, "Return a finite number.")

@@ -77,6 +77,7 @@ class Tree:
         self.size = 1
         self.depth = self.steps = 0
         self.low, self.high = inf, -inf
+        self._explore, self._deepen = config.exploration, 0.0
         self.has_cycles = self.was_cut = False
         self._list_actions(self.root)
         self.root.closed = self.root.finished
@@ -139,15 +140,13 @@ class Tree:
             child.visits = 1
             child.returns = child.quality = child.best = node.best
 
-    def back_up(self, leaf: Node, value: float, visits: int = 1) -> None:
-        if value > self.high:
-            self.high = value
-        if value < self.low:
-            self.low = value
+    def back_up(self, leaf: Node, value: float) -> None:
+        if not self.low <= value <= self.high:
+            self._widen_range(value)
         depth = leaf.depth
         node: Node | None = leaf
         while node:
-            node.visits += visits
+            node.visits += 1
             node.returns += value
             if value > node.best:
                 node.best = value
@@ -166,6 +165,12 @@ class Tree:
             if node.visits:
                 node.quality = (node.returns / node.visits + max(node.best, value)) / 2
             node = node.parent
+
+    def _widen_range(self, value: float) -> None:
+        """Bonuses are in units of the range of values seen. While all are equal, depth is no sign of promise."""
+        self.low, self.high = min(self.low, value), max(self.high, value)
+        if span := self.high - self.low:
+            self._explore, self._deepen = span * self._config.exploration, span * self._config.depth_preference
 
     def _claim_state(self, node: Node, done: bool) -> Node | None:
         """Make `node` its state's node unless a better route is known, and return the one that it had before."""
@@ -204,10 +209,8 @@ class Tree:
             node = parent
 
     def _uct(self, node: Node) -> Node:
-        """UCB1 plus UCT-DP's bonus for the depth that a child's subtree has reached, both in units of the range."""
-        span = self.high - self.low if self.high > self.low else 1.0
-        explore = span * self._config.exploration * sqrt(log(node.visits or 1))
-        deepen = span * self._config.depth_preference / self.depth
+        """UCB1 plus UCT-DP's bonus for the depth that a child's subtree has reached."""
+        explore, deepen = self._explore * sqrt(log(node.visits or 1)), self._deepen / self.depth
         choice, top = node.open[0], -inf
         for child in node.open:
             score = child.quality + explore / sqrt(child.visits or 1) + deepen * child.reach
@@ -219,9 +222,7 @@ class Tree:
         """The child with the best PUCT score, or None for the likeliest untried action, valued like its parent."""
         if not node.open:
             return None
-        span = self.high - self.low if self.high > self.low else 1.0
-        explore = span * self._config.exploration * sqrt(node.visits)
-        deepen = span * self._config.depth_preference / self.depth
+        explore, deepen = self._explore * sqrt(node.visits), self._deepen / self.depth
         choice, top = None, -inf
         if node.untried:
             top = node.quality + explore * priors[node.untried[-1]] + deepen * (node.depth + 1)

@@ -1,0 +1,1 @@
+"""ARC grids: find the transforms that turn each training input into its output."""
