@@ -90,7 +90,7 @@ def _name(name: str, tolerance: Tolerance) -> Code:
 
 
 def name_hint(name: str, known: list[str]) -> str:
-    foreign = {"True": "true", "False": "false", "None": "null", "tasks": "tasks.<id>.output"}
+    foreign = {"True": "true", "False": "false", "None": "null", "tasks": "tasks.<id>.output, or outputs.<id>"}
     return f"Write {foreign[name]}." if name in foreign else near_matches(name, known)
 
 
@@ -165,6 +165,8 @@ def _chain(chain: Chain, tolerance: Tolerance, parts: list[Code]) -> Code:
         for position, step in enumerate(chain.steps)
     ]
 
+    names = {at: describe(chain, at) for at, step in enumerate(chain.steps) if isinstance(step, Method)}
+
     def follow(frame: Frame) -> Any:
         value = base(frame)
         for position, step, key, args in steps:
@@ -177,7 +179,7 @@ def _chain(chain: Chain, tolerance: Tolerance, parts: list[Code]) -> Code:
                 message = f"{describe(chain, position)} is {kind_of(value)}, so {describe(chain)} cannot be read."
                 raise ExpressionError.of("absent-field", message, "Read it with ?. if that is expected.")
             elif isinstance(step, Method):
-                value = _call_method(frame, value, step.name, args, describe(chain, position))
+                value = _call_method(frame, value, step.name, args, names[position])
             else:
                 if isinstance(value, str) and not value.isascii():
                     frame.spend_on_text(len(value))

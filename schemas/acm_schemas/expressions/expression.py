@@ -1,6 +1,6 @@
 """A parsed expression: what it reads and what it gives."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -42,7 +42,7 @@ class Expression:
     @property
     def references(self) -> tuple[Reference, ...]:
         if self._references is None:
-            self._references = tuple(dict.fromkeys(_references(self.tree, Tolerance.NONE, frozenset())))
+            self._references = references_of(self.tree)
         return self._references
 
     def evaluate(self, scope: Mapping[str, Any]) -> Any:
@@ -86,15 +86,23 @@ def _without_undefined(value: Any, budget: Budget) -> Any:
     return value
 
 
-def _references(node: Node, tolerance: Tolerance, bound: frozenset[str]) -> Iterator[Reference]:
-    parts = nodes.operands(node, tolerance)
-    if isinstance(node, Name) and node.id not in bound:
-        yield Reference(node.id, (), bool(tolerance))
-    elif isinstance(node, Chain) and isinstance(node.base, Name) and node.base.id not in bound:
+def references_of(node: Node, tolerance: Tolerance = Tolerance.NONE) -> tuple[Reference, ...]:
+    found: list[Reference] = []
+    _collect(node, tolerance, frozenset(), found)
+    return tuple(dict.fromkeys(found) if len(found) > 1 else found)
+
+
+def _collect(node: Node, tolerance: Tolerance, bound: frozenset[str], found: list[Reference]) -> None:
+    if isinstance(node, Chain) and isinstance(node.base, Name) and node.base.id not in bound:
         optional = bool(tolerance) or any(step.optional for step in node.steps)
-        yield Reference(node.base.id, nodes.static_path(node), optional)
-        parts = parts[1:]
-    elif isinstance(node, nodes.Arrow):
-        bound = bound.union(node.params)
+        path = nodes.static_path(node)
+        found.append(Reference(node.base.id, path, optional))
+        parts = nodes.operands(node)[1:] if len(path) < len(node.steps) else []
+    else:
+        parts = nodes.operands(node, tolerance)
+        if isinstance(node, Name) and node.id not in bound:
+            found.append(Reference(node.id, (), bool(tolerance)))
+        elif isinstance(node, nodes.Arrow):
+            bound = bound.union(node.params)
     for part, granted in parts:
-        yield from _references(part, granted, bound)
+        _collect(part, granted, bound, found)

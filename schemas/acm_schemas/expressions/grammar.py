@@ -12,9 +12,7 @@ from acm_schemas.expressions import nodes
 from acm_schemas.expressions.library import FUNCTIONS, METHODS_BY_NAME, Builtin
 from acm_schemas.expressions.nodes import Arrow, Call, Field, Literal, Method, Name, Node, Step
 from acm_schemas.expressions.semantics import ExpressionError, from_double, from_units
-from acm_schemas.expressions.syntax import CONSTANTS, build_chain, syntax_error
-
-MAX_DEPTH = 64
+from acm_schemas.expressions.syntax import CONSTANTS, MAX_DEPTH, build_chain, syntax_error
 
 _GRAMMAR = r"""
 ?start: short | short "?" start ":" start       -> conditional
@@ -60,6 +58,7 @@ STRING: /"([^"\\\r\n]|\\.)*"|'([^'\\\r\n]|\\.)*'/
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,5}|10[0-9a-fA-F]{4})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(0(?!\d)|.))")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
 _NAMESPACES = {name.partition(".")[0] for name in FUNCTIONS}
+_RESERVED = {*_NAMESPACES, *CONSTANTS, *nodes.TASK_ROOTS, "tasks"}
 _REMEDIES = {
     r"=>": "An arrow function is the argument of a method such as some(), and its body is one expression.",
     r"=": "Compare with ===.",
@@ -79,7 +78,7 @@ def parse_fully(text: str) -> Node:
         tree = cast(Node, _parser().parse(text))
     except UnexpectedInput as error:
         raise _unexpected(text, error) from None
-    if any(depth > MAX_DEPTH for _, depth in nodes.descendants(tree)):
+    if len(text) > MAX_DEPTH and any(depth > MAX_DEPTH for _, depth in nodes.descendants(tree)):
         message = f"The expression is nested more than {MAX_DEPTH} deep."
         raise ExpressionError.of("expression-limit", message, "Split it up, or move its work into a tool.")
     return tree

@@ -184,24 +184,43 @@ def skips_rest(chain: Chain, position: int, tolerance: Tolerance) -> bool:
 
 
 def describe(node: Node, steps: int | None = None) -> str:
-    """A short name for a node in a message. `steps` cuts a chain."""
+    """A node as text, in one spelling and without `?.`. `steps` cuts a chain."""
     match node:
         case Name(name):
             return name
         case Literal(value):
             return "undefined" if value is UNDEFINED else json.dumps(value, ensure_ascii=False)
         case Chain(base, all_steps):
-            return describe(base) + "".join(map(_describe_step, all_steps[:steps]))
+            return _grouped(base) + "".join(map(_describe_step, all_steps[:steps]))
         case Call(function, args):
-            return f"{function}({', '.join(map(describe, args))})"
-        case Array():
-            return "[...]"
-    return "(...)"
+            return f"{function}({_listed(args)})"
+        case Unary(op, operand):
+            return op + " " * op.isalpha() + _grouped(operand)
+        case Binary(op, left, right):
+            return f"{_grouped(left)} {op} {_grouped(right)}"
+        case Logical(op, parts):
+            return f" {op} ".join(map(_grouped, parts))
+        case Conditional(test, then, otherwise):
+            return f"{_grouped(test)} ? {_grouped(then)} : {_grouped(otherwise)}"
+        case Array(items):
+            return f"[{_listed(items)}]"
+        case Object(keys, items):
+            return "{" + ", ".join(f"{key!r}: {describe(item)}" for key, item in zip(keys, items, strict=True)) + "}"
+        case Arrow(params, body):
+            return f"({', '.join(params)}) => {describe(body)}"
+
+
+def _grouped(node: Node) -> str:
+    return f"({describe(node)})" if isinstance(node, Unary | Binary | Logical | Conditional) else describe(node)
+
+
+def _listed(parts: Sequence[Node]) -> str:
+    return ", ".join(map(describe, parts))
 
 
 def _describe_step(step: Step) -> str:
     if isinstance(step, Method):
-        return f".{step.name}({'...' if step.args else ''})"
+        return f".{step.name}({_listed(step.args)})"
     if isinstance(step, Index):
         return f"[{describe(step.key)}]"
     return f".{step.key}" if isinstance(step.key, str) and step.key.isidentifier() else f"[{step.key!r}]"

@@ -7,6 +7,7 @@ from acm_schemas.expressions.nodes import Binary, Chain, Field, Literal, Name, N
 from acm_schemas.expressions.semantics import UNDEFINED, ExpressionError
 
 MAX_LENGTH = 20_000
+MAX_DEPTH = 64
 
 CONSTANTS = {"true": True, "false": False, "null": None, "undefined": UNDEFINED}
 

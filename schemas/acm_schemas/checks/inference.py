@@ -1,0 +1,242 @@
+"""The type of an expression, and its faults. An operation is refused only if no value of its operands could suit it."""
+
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from acm_schemas.checks import shapes
+from acm_schemas.checks.findings import Findings
+from acm_schemas.checks.shapes import ABSENT, ANY, BOOLEAN, NUMBER, STRING, ListOf, Shape, Type, in_words, kinds_of
+from acm_schemas.diagnostics import Severity, Steps
+from acm_schemas.expressions import nodes
+from acm_schemas.expressions.evaluation import name_hint
+from acm_schemas.expressions.library import FUNCTIONS, METHODS, Builtin
+from acm_schemas.expressions.nodes import Chain, Field, Literal, Method, Name, Node, Tolerance, describe
+from acm_schemas.expressions.semantics import a_kind, kind_of
+
+_NOTHING = {"null", "undefined"}
+_CONVERT = "Convert with Number() or String(), or read another field."
+_RESULTS: dict[str, Type] = {"boolean": BOOLEAN, "number": NUMBER, "string": STRING, "array": (ListOf(ANY),)}
+_TYPE_NAMES = shapes.from_schema({"enum": ["boolean", "number", "object", "string", "undefined"]}, {})
+_WHERE = {
+    "item": "in a task with forEach",
+    "index": "in a task with forEach",
+    "output": "in verification, invariants and a compensation's input. Another task's output is outputs.<id>",
+    "input": "once a task's input is bound: in verification, approval, idemKey, policyInput and compensation",
+}
+
+
+@dataclass(slots=True)
+class Inference:
+    """Types one expression. `is_tested` tells whether the plan looks at a key before relying on it."""
+
+    roots: Mapping[str, Type]
+    findings: Findings
+    at: Steps
+    is_tested: Callable[[str | int], bool]
+    fact_severity: Callable[[], Severity]
+
+    def type_of(self, node: Node, tolerance: Tolerance = Tolerance.NONE) -> Type:
+        if isinstance(node, Chain):
+            return self._chain(node, tolerance)
+        if isinstance(node, Literal):
+            return shapes.from_literal(node.value)
+        if isinstance(node, Name):
+            return self._name(node.id, tolerance)
+        types = [self.type_of(*operand) for operand in nodes.operands(node, tolerance)]
+        match node:
+            case nodes.Binary():
+                return self._binary(node, *types)
+            case nodes.Unary("!" | "typeof" as op):
+                return BOOLEAN if op == "!" else _TYPE_NAMES
+            case nodes.Unary(op, operand):
+                self._expect(operand, types[0], {"number"}, op)
+                return NUMBER
+            case nodes.Logical(op):
+                passed_on = (tuple(s for s in one if op == "&&" or s.kind not in _NOTHING) for one in types[:-1])
+                return shapes.union([*passed_on, types[-1]])
+            case nodes.Conditional():
+                return shapes.union(types[1:])
+            case nodes.Call(function, args):
+                self._arguments(function, FUNCTIONS[function], args, types)
+                return _RESULTS.get(FUNCTIONS[function].gives, ANY)
+            case nodes.Array():
+                return (ListOf(shapes.union(types)),)
+            case nodes.Object(keys):
+                return shapes.record(dict(zip(keys, types, strict=True)))
+        return ANY
+
+    def _name(self, name: str, tolerance: Tolerance) -> Type:
+        if name in self.roots:
+            return self.roots[name]
+        hint = f"It exists only {_WHERE[name]}." if name in _WHERE else name_hint(name, list(self.roots))
+        if name not in _WHERE and hint.startswith("Known"):
+            hint = f"If it is text, put it in quotes. {hint}"
+        severity: Severity = "warning" if tolerance is Tolerance.ALL else "error"
+        self.findings.add(severity, "unknown-name", self.at, f"{name!r} is not defined here.", hint)
+        return ANY
+
+    def _chain(self, chain: Chain, tolerance: Tolerance) -> Type:
+        current = self.type_of(chain.base, max(tolerance, Tolerance.LAST) if chain.steps[0].optional else tolerance)
+        may_skip = False
+        for position, step in enumerate(chain.steps):
+            tolerant = nodes.skips_rest(chain, position, tolerance)
+            may_skip |= tolerant or step.optional
+            if isinstance(step, Method):
+                current = self._method(chain, position, step, current)
+            elif isinstance(step, Field):
+                current = self._field(chain, position, step.key, current, tolerant)
+            else:
+                self._expect(step.key, self.type_of(step.key), {"string", "number"}, "A key")
+                current = shapes.union(STRING if s.kind == "string" else s.item() for s in current)
+        return shapes.union([current, (ABSENT,)]) if may_skip else shapes.present(current) or ANY
+
+    def _field(self, chain: Chain, position: int, key: str | int, holder: Type, tolerant: bool) -> Type:
+        found = member_type(holder, key)
+        if not found:
+            self._report_no_field(chain, position, key, holder, tolerant)
+            return ANY
+        if not tolerant and shapes.OPTIONAL in found and not self.is_tested(key):
+            message = f"{describe(chain, position + 1)} is optional, and reading it fails when it is absent."
+            self.findings.warn("optional-field", self.at, message, "Give it a default with ??, or test it first.")
+        return found
+
+    def _report_no_field(self, chain: Chain, position: int, key: str | int, holder: Type, tolerant: bool) -> None:
+        path = describe(chain, position)
+        names = [name for shape in holder for name in shape.names]
+        code, message = "unknown-field", f"{path} has no field {key!r}."
+        hint = self.findings.suggest(key, names)
+        severity: Severity = "warning" if tolerant and not _has_near_match(str(key), names) else "error"
+        if not any(shape.kind == "object" for shape in holder):
+            message = f"{path} is {in_words(holder)}, so it has no field {key!r}."
+            hint = (
+                "Pick an item with [0], or use map() or some()." if "array" in kinds_of(holder) else "Remove the field."
+            )
+        elif path == "params":
+            code, message = "unknown-parameter", f"The plan has no parameter {key!r}."
+            hint = hint if names else "Declare it under the plan's parameters."
+        elif path == "context" or path.startswith("context."):
+            if tolerant or self.is_tested(key):
+                return
+            code, severity = "unknown-fact", self.fact_severity()
+            hint = f"Facts are read as context.facts.{key}." if path == "context" else hint
+        self.findings.add(severity, code, self.at, message, hint)
+
+    def _method(self, chain: Chain, position: int, step: Method, receiver: Type) -> Type:
+        offers = {kind: METHODS[kind][step.name] for kind in kinds_of(receiver) if step.name in METHODS.get(kind, ())}
+        if not offers:
+            message = f"{describe(chain, position)} is {in_words(receiver)}, which has no method {step.name}()."
+            self.findings.error("type-mismatch", self.at, message, _CONVERT)
+            return ANY
+        items = shapes.union(shape.item() for shape in receiver if shape.kind in ("array", "any")) or ANY
+        types = [self._argument_type(step.name, arg, items) for arg in step.args]
+        if len(offers) > 1:
+            return shapes.union(_RESULTS.get(builtin.gives, ANY) for builtin in offers.values())
+        [(kind, builtin)] = offers.items()
+        self._arguments(step.name, builtin, step.args, types)
+        if kind == "array" and step.name in ("includes", "indexOf"):
+            holder = Chain(chain.base, chain.steps[:position]) if position else chain.base
+            self._check_listed(step.args[0], items, f"an item of {describe(holder)}")
+            for listed in holder.items if isinstance(holder, nodes.Array) else ():
+                self._check_listed(listed, types[0], describe(step.args[0]))
+        special = {"map": (ListOf(shapes.union(types)),), "split": (ListOf(STRING),)}
+        derived = {"same": (ListOf(items),), "item": (*items, ABSENT)}
+        return special.get(step.name) or derived.get(builtin.gives) or _RESULTS.get(builtin.gives, ANY)
+
+    def _argument_type(self, method: str, arg: Node, items: Type) -> Type:
+        """For an arrow function, the type of what it gives."""
+        if not isinstance(arg, nodes.Arrow):
+            return self.type_of(arg)
+        given = [ANY, items, shapes.COUNT] if method == "reduce" else [items, shapes.COUNT]
+        outer = self.roots
+        self.roots = {**outer, **dict.fromkeys(arg.params, ANY), **dict(zip(arg.params, given, strict=False))}
+        result = self.type_of(arg.body)
+        self.roots = outer
+        return result
+
+    def _arguments(self, name: str, builtin: Builtin, args: Sequence[Node], types: list[Type]) -> None:
+        for position, arg in enumerate(args):
+            if (wanted := builtin.kind_at(position)) not in ("any", "function"):
+                self._expect(arg, types[position], {wanted}, f"{name}()")
+
+    def _binary(self, node: nodes.Binary, left: Type, right: Type) -> Type:
+        op, shared = node.op, kinds_of(left) & kinds_of(right)
+        if op == "in":
+            self._expect(node.right, right, {"object", "array"}, "The right side of `in`")
+        elif op in nodes.EQUALITIES:
+            self._equality(node, left, right, shared)
+        elif op == "+":
+            addable = tuple(Shape(kind) for kind in ("number", "string") if kind in shared)
+            return addable or self._unlike(node, left, right, "added")
+        elif op not in nodes.ORDERINGS:
+            self._expect(node.left, left, {"number"}, op)
+            self._expect(node.right, right, {"number"}, op)
+            return NUMBER
+        elif not shared & {"number", "string", "boolean"}:
+            self._unlike(node, left, right, "compared")
+        return BOOLEAN
+
+    def _equality(self, node: nodes.Binary, left: Type, right: Type, shared: set[str]) -> None:
+        if shared & {"number", "string", "boolean"}:
+            if isinstance(node.right, Literal):
+                self._check_listed(node.right, left, describe(node.left) if left[0].declared else "The value")
+            elif isinstance(node.left, Literal):
+                self._check_listed(node.left, right, describe(node.right))
+        elif not (kinds_of(left) <= _NOTHING or kinds_of(right) <= _NOTHING):
+            self._unlike(node, left, right, "compared")
+
+    def _check_listed(self, node: Node, wanted: Type, name: str) -> None:
+        if isinstance(node, Literal) and not nodes.is_nullish(node) and (allowed := excluded_by(node.value, wanted)):
+            message = f"{describe(node)} is not a value that {name} can have."
+            self.findings.error("not-in-enum", self.at, message, enum_hint(node.value, allowed, self.findings))
+
+    def _expect(self, node: Node, actual: Type, kinds: set[str], user: str) -> None:
+        if not kinds & kinds_of(actual):
+            wanted = " or ".join(map(a_kind, sorted(kinds)))
+            message = f"{user} needs {wanted}, but {describe(node)} is {in_words(actual)}."
+            self.findings.error("type-mismatch", self.at, message, _CONVERT)
+
+    def _unlike(self, node: nodes.Binary, left: Type, right: Type, verb: str) -> Type:
+        sides = f"{describe(node.left)} is {in_words(left)} and {describe(node.right)} is {in_words(right)}"
+        hint = "Compare their fields or lengths." if kinds_of(left) & kinds_of(right) - _NOTHING else _CONVERT
+        self.findings.error("type-mismatch", self.at, f"{sides}, so they cannot be {verb}.", hint)
+        return ANY
+
+
+def member_type(holder: Type, key: str | int) -> Type:
+    """The type of `holder[key]`; empty when none of its shapes has such a member."""
+    found = [_member(shape, key) for shape in holder if shape.kind not in _NOTHING]
+    if len(found) == 1:
+        return found[0]
+    return shapes.union(one or (ABSENT,) for one in found) if any(found) else ()
+
+
+def _member(shape: Shape, key: str | int) -> Type:
+    if shape.kind in ("any", "object"):
+        return shape.child(key)
+    if shape.kind not in ("array", "string"):
+        return ()
+    if key == "length":
+        return shapes.COUNT
+    if not (str(key).isascii() and str(key).isdigit() and len(str(key)) < 10):
+        return ()
+    return shape.child(int(key)) if shape.kind == "array" else (*STRING, ABSENT)
+
+
+def excluded_by(value: object, wanted: Type) -> list[object]:
+    """The values of an enum that `value` is not among; empty if it is, or if there is no enum."""
+    alike = [shape for shape in wanted if shape.kind in ("any", kind_of(value))]
+    if not any(shape.declared for shape in alike) or any(s.values is None or value in s.values for s in alike):
+        return []
+    return [allowed for shape in alike for allowed in shape.values or ()]
+
+
+def enum_hint(value: object, allowed: list[object], findings: Findings) -> str:
+    if isinstance(value, str):
+        return findings.suggest(value, [str(one) for one in allowed])
+    return f"Use one of {', '.join(map(json.dumps, allowed[:8]))}."
+
+
+def _has_near_match(name: str, names: Collection[str]) -> bool:
+    return bool(get_close_matches(name.casefold(), [known.casefold() for known in names], n=1, cutoff=0.8))

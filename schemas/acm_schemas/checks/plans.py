@@ -1,0 +1,183 @@
+"""All the checks of one plan, in order."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from acm_schemas.checks import advice
+from acm_schemas.checks.contracts import check_contract
+from acm_schemas.checks.diagrams import TRUE
+from acm_schemas.checks.findings import Findings
+from acm_schemas.checks.graph import NO_TASK, Graph, Link
+from acm_schemas.checks.paths import Paths
+from acm_schemas.checks.plan_types import PlanTypes
+from acm_schemas.checks.preconditions import Preconditions
+from acm_schemas.checks.reachability import check_branches, check_reachable
+from acm_schemas.checks.reads import Reader
+from acm_schemas.checks.sites import Site
+from acm_schemas.checks.structure import check_size, check_structure
+from acm_schemas.checks.tasks import check_task
+from acm_schemas.diagnostics import Diagnostic, Steps, child_path
+from acm_schemas.documents import Capability, Context, Goal, Plan
+from acm_schemas.expressions import Expression, ExpressionError, parse
+
+
+def check_plan(
+    plan: Plan, contracts: Mapping[str, Capability] | None, *, context: Context | None = None, goal: Goal | None = None
+) -> list[Diagnostic]:
+    """Every fault of a plan, with paths relative to it. The checks that need what is given as None are left out.
+
+    A fault in a contract is reported where the plan first names that capability.
+    """
+    checker = PlanChecker(plan, contracts, context, goal)
+    found = checker.run()
+    for name, (at, faults) in checker.contract_faults.items():
+        path = child_path("", *at, "capability")
+        found += (replace(f, path=path, message=f"In the contract of {name}, {f.path}: {f.message}") for f in faults)
+    if context is not None and plan.context_ref is not None:
+        from acm_schemas.binding import check_context_ref
+
+        found += check_context_ref(plan.context_ref, context)
+    return found
+
+
+class PlanChecker:
+    """`contract_faults` has, by capability, where the plan first names it and the faults within its contract."""
+
+    def __init__(
+        self, plan: Plan, contracts: Mapping[str, Capability] | None, context: Context | None, goal: Goal | None
+    ) -> None:
+        self.plan = plan
+        self.goal = goal
+        self.findings = Findings()
+        self.contract_faults: dict[str, tuple[Steps, list[Diagnostic]]] = {}
+        check_size(plan, self.findings)
+        self.graph = Graph(plan.model_copy(update={"tasks": [], "edges": []}) if self.findings.errors else plan)
+        self.types = PlanTypes(plan, self.graph, contracts, context, goal)
+        self.paths = Paths(plan, self.graph, self.types)
+        self._preconditions = Preconditions(self.paths, self.types, self.findings)
+        self._guards: dict[int, Expression] = {}
+        self._parameters_read: set[str | int | None] = set()
+
+    def run(self) -> list[Diagnostic]:
+        if self.findings.errors:
+            return self.findings.diagnostics()
+        check_structure(self.plan, self.graph, self.findings)
+        # With a wrong id or edge, the graph is not the one that was meant, and its paths would mislead.
+        whole = not self.findings.errors
+        self.paths.branching &= whole
+        for task in self.graph.order if whole else range(len(self.plan.tasks)):
+            self._check_guards(task)
+            self._check_task(task, whole)
+        self._check_conclusion()
+        self._check_parameters()
+        if whole:
+            self._advise()
+        if self.paths.gave_up_at is not None:
+            self._report_budget(self.paths.gave_up_at)
+        return self.findings.diagnostics()
+
+    def _check_guards(self, task: int) -> None:
+        paths = self.paths
+        guarded = [link for link in self.graph.incoming[task] if link.edge.guard is not None]
+        if not guarded and not paths.branching:
+            return
+        understood = {link.number: self._check_guard(link) for link in guarded}
+        if paths.branching:
+            paths.add(task, understood)
+            if paths.ran[task] != TRUE or guarded:
+                with paths.reasoning(task):
+                    paths.diagrams.spend(1)
+                    check_reachable(task, paths, self.findings)
+
+    def _check_guard(self, link: Link) -> Expression | None:
+        """The guard, if paths can be worked out from it."""
+        at = ("edges", link.number, "guard")
+        reader = Reader(self.paths, self.findings, link.target, link, lambda: self.paths.evaluated(link))
+        guard = self._site(reader, ()).condition(link.edge.guard or "", at)
+        if guard and not guard.references and not guard.test({}):
+            # A plain `false` is how people switch a branch off, so it is no ground for refusing the plan.
+            message = f"This guard is always false, so the edge to {link.edge.target} is never taken."
+            self.findings.warn("unused-edge", at, message, "Remove it, if the branch is not wanted.")
+            return None
+        if guard:
+            self._guards[link.number] = guard
+        return guard
+
+    def _check_task(self, position: int, whole: bool) -> None:
+        task, paths, errors = self.plan.tasks[position], self.paths, self.findings.errors
+        reader = Reader(paths, self.findings, position, None, lambda: paths.ran[position])
+        check_task(task, self.types, self._site(reader, self._guarded_keys), ("tasks", position))
+        faults = self._check_contract(task.capability, ("tasks", position))
+        if task.compensation:
+            self._check_contract(task.compensation.capability, ("tasks", position, "compensation"))
+        contract = self.types.contracts.get(task.capability)
+        sound = whole and self.findings.errors == errors and not any(fault.severity == "error" for fault in faults)
+        if contract and contract.requires and sound:
+            with paths.reasoning(position):
+                self._preconditions.check(position, contract)
+
+    def _check_contract(self, name: str, at: Steps) -> list[Diagnostic]:
+        contract = self.types.contracts.get(name)
+        if contract is None:
+            return []
+        if name not in self.contract_faults:
+            findings = Findings()
+            site = Site(findings, self.types.run_roots, self.types.known, (), self._parameters_read)
+            check_contract(contract, self.types, site)
+            self.contract_faults[name] = at, findings.diagnostics()
+            if contract.compensation and contract.side_effects:
+                self._check_contract(contract.compensation.capability, at)
+        return self.contract_faults[name][1]
+
+    def _check_conclusion(self) -> None:
+        site = self._site(Reader(self.paths, self.findings, NO_TASK, None, lambda: TRUE), self._guarded_keys)
+        site.template(self.plan.outputs, ("outputs",))
+        if self.plan.success_when is not None:
+            site.condition(self.plan.success_when, ("successWhen",))
+
+    def _check_parameters(self) -> None:
+        reads_all = None in self._parameters_read or self.findings.errors
+        for name, schema in self.types.parameters.items():
+            at = ("parameters", name)
+            schema.report_faults(at, self.findings)
+            if schema.body.get("default") is not None:
+                for _, message in schema.validator.faults(schema.body["default"])[:1]:
+                    self.findings.error("bad-value", (*at, "default"), message, "Give a default that suits the schema.")
+            if name not in self._parameters_read and not reads_all:
+                message = f"Nothing in the plan reads the parameter {name!r}."
+                self.findings.warn("unused-parameter", at, message, f"Bind it with ${{params.{name}}}, or remove it.")
+
+    def _advise(self) -> None:
+        paths, contracts = self.paths, self.types.contracts
+        if self.plan.on_failure == "stop":
+            advice.check_stranded_writes(self.graph, contracts, self.findings)
+        limits = self.goal.constraints if self.goal else None
+        if limits and limits.max_time_seconds is not None:
+            advice.check_time(paths, contracts, limits.max_time_seconds, self.findings)
+        with paths.reasoning(NO_TASK):
+            if limits and limits.max_cost is not None:
+                advice.check_cost(paths, contracts, limits.max_cost, self.findings)
+            for source, links in enumerate(self.graph.outgoing if self._guards and paths.gave_up_at is None else ()):
+                if len(links) > 1:
+                    check_branches(source, self._guards, paths, self.findings)
+
+    def _report_budget(self, task: int) -> None:
+        at: Steps = ("tasks",) if task == NO_TASK else ("tasks", task)
+        message = f"The guards are too intricate to reason about in {self.paths.budget:,} steps."
+        hint = (
+            "From here on, skipped tasks and `requires` are left to the run. Simpler guards would let them be checked."
+        )
+        self.findings.warn("undecided", at, message, hint)
+
+    def _site(self, reader: Reader, guarded_keys: Collection[str | int]) -> Site:
+        return Site(self.findings, self.types.roots, self.types.known, guarded_keys, self._parameters_read, reader)
+
+    @cached_property
+    def _guarded_keys(self) -> set[str | int]:
+        keys: set[str | int] = set()
+        for text in filter(None, (edge.guard for edge in self.plan.edges)):
+            with suppress(ExpressionError):
+                keys.update(key for reference in parse(text).references for key in reference.path[-1:])
+        return keys

@@ -1,0 +1,136 @@
+"""Reads of other tasks: the task must exist, come earlier, and have run whenever the read is evaluated."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from acm_schemas.checks import domains
+from acm_schemas.checks.diagrams import FALSE, TRUE, Condition
+from acm_schemas.checks.findings import Findings
+from acm_schemas.checks.graph import NO_TASK, Link
+from acm_schemas.checks.paths import Paths
+from acm_schemas.diagnostics import Severity, Steps
+from acm_schemas.expressions import Expression, Reference, nodes
+from acm_schemas.expressions.nodes import TASK_ROOTS, Chain, Field, Name, Node, Tolerance, describe
+
+
+@dataclass(slots=True)
+class Reader:
+    """Where an expression is evaluated: for `task`, or at the plan's end if that is NO_TASK.
+
+    `when` gives the condition under which it is. A guard has its `link`.
+    """
+
+    paths: Paths
+    findings: Findings
+    task: int
+    link: Link | None
+    when: Callable[[], Condition]
+
+    def check_names(self, expression: Expression, at: Steps) -> None:
+        for reference in expression.references:
+            if reference.root in TASK_ROOTS:
+                self._check_name(reference, expression, at)
+
+    def check_presence(self, expression: Expression, at: Steps) -> None:
+        if self.paths.branching and any(map(self.is_unsure, expression.references)):
+            with self.paths.reasoning(self.task):
+                self._walk(expression.tree, Tolerance.NONE, self._with_values_present(expression), at)
+
+    def is_unsure(self, reference: Reference) -> bool:
+        """Whether it takes reasoning to tell that the task which is read has run."""
+        if reference.root not in TASK_ROOTS or not reference.path:
+            return False
+        source = self.paths.graph.index.get(str(reference.path[0]))
+        if source is None or self.paths.available(reference.root, str(reference.path[0])) == TRUE:
+            return False
+        if self.link and self.link.source == source and self.link.edge.on_error is None:
+            return False
+        return self.task == NO_TASK or not self.paths.follows_success(source, self.task)
+
+    def _check_name(self, reference: Reference, expression: Expression, at: Steps) -> None:
+        graph = self.paths.graph
+        if not reference.path:
+            if self.task != NO_TASK:
+                message = f"{reference.root} is read as a whole or by a computed key, so the tasks meant are unknown."
+                self.findings.error("dynamic-read", at, message, f"Name each task, as in {reference.root}.t1.")
+            return
+        name = str(reference.path[0])
+        source = graph.index.get(name)
+        if source is None:
+            self._report_unknown(name, reference, expression, at)
+        elif self.task != NO_TASK and graph.acyclic and not graph.precedes(source, self.task):
+            reader = graph.tasks[self.task].id
+            message = f"{name} is not an ancestor of {reader}, so it may not have ended when it is read."
+            hint = f"Add an edge from {name} to {reader}."
+            if source == self.task:
+                message = f"{reader} reads itself before it has ended."
+                hint = "Read an earlier task. In verification and compensation, a task's own result is `output`."
+            elif graph.precedes(self.task, source):
+                message, hint = f"{reader} reads {name}, which runs after it.", "Read an earlier task, or reorder them."
+            self.findings.error("not-an-ancestor", at, message, hint)
+
+    def _report_unknown(self, name: str, reference: Reference, expression: Expression, at: Steps) -> None:
+        graph = self.paths.graph
+        hint = self.findings.suggest(name, graph.index)
+        if f"{name}-" in expression.text or f"{name}." in expression.text:
+            spelt_out = (known for known in graph.index if known.startswith(name) and known in expression.text)
+            if meant := max(spelt_out, key=len, default=None):
+                hint = f"An id with such characters is written {reference.root}[{meant!r}]."
+        if callers := [task.id for task in graph.tasks if task.capability == name][:3]:
+            hint = f"Outputs are read by task id, not by capability: {' or '.join(map(repr, callers))}."
+        # A read that allows for absence still has a defined value, though hardly the one meant.
+        severity: Severity = "warning" if reference.optional else "error"
+        self.findings.add(severity, "unknown-task", at, f"There is no task {name!r}.", hint)
+
+    def _with_values_present(self, expression: Expression) -> Condition:
+        """`outputs.a.x ?? outputs.b.x` picks between branches, and is not faulted because x itself might be null."""
+        when = self.when()
+        for reference in expression.references:
+            if reference.optional and self.is_unsure(reference):
+                variable = self.paths.conditions.variable((reference.root, *reference.path))
+                present = self.paths.variables.among(variable, domains.NULLISH, inside=False)
+                when = self.paths.diagrams.both(when, present or TRUE)
+        return when
+
+    def _walk(self, node: Node, tolerance: Tolerance, when: Condition, at: Steps) -> None:
+        conditions, both = self.paths.conditions, self.paths.diagrams.both
+        parts = nodes.operands(node, tolerance)
+        reached = [when] * len(parts)
+        if isinstance(node, Chain):
+            self._check_chain(node, tolerance, when, at)
+            if len(parts) > 1:
+                reached[1:] = [self.paths.diagrams.without(when, conditions.skipped_by(node, tolerance))] * (
+                    len(parts) - 1
+                )
+        elif isinstance(node, nodes.Conditional):
+            reached[1:] = (both(when, side) for side in conditions.test(node.test))
+        elif isinstance(node, nodes.Logical):
+            for position, part in enumerate(parts[:-1]):
+                passed = conditions.split(
+                    conditions.cases(*part), domains.NULLISH if node.op == "??" else domains.FALSY
+                )
+                reached[position + 1] = both(reached[position], passed.false if node.op == "&&" else passed.true)
+        for (part_node, granted), condition in zip(parts, reached, strict=True):
+            if condition != FALSE:
+                self._walk(part_node, granted, condition, at)
+
+    def _check_chain(self, chain: Chain, tolerance: Tolerance, when: Condition, at: Steps) -> None:
+        if not isinstance(chain.base, Name) or not isinstance(first := chain.steps[0], Field):
+            return
+        root, name = chain.base.id, str(first.key)
+        if nodes.skips_rest(chain, 0, tolerance) or not self.is_unsure(Reference(root, (name,))):
+            return
+        doubt = self.paths.doubt(self.paths.diagrams.without(when, self.paths.available(root, name)))
+        if doubt is None:
+            return
+        rest = describe(chain).removeprefix(head := describe(chain, 1))
+        tolerant = head + ("?" if rest.startswith(".") else "?." if rest else "") + rest
+        hint = f"Give it a default, as in {tolerant} ?? null."
+        if not doubt.proved:
+            message = f"It could not be decided whether {name} has always run when {describe(chain)} is read."
+            self.findings.warn("undecided", at, message, hint)
+            return
+        # At the plan's end, nothing waits on the value: it is only left without one.
+        severity: Severity = "warning" if self.task == NO_TASK else "error"
+        message = f"{describe(chain)} is read, but {name} has no {'output' if root == 'outputs' else 'verdict'}"
+        self.findings.add(severity, "may-be-skipped", at, f"{message}{doubt.example}.", hint)

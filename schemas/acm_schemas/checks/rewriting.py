@@ -1,0 +1,75 @@
+"""A contract's conditions restated in the terms of a plan, so that they can be set beside its guards."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from acm_schemas.expressions import Expression, nodes
+from acm_schemas.expressions.nodes import Chain, Field, Index, Literal, Method, Name, Node, Step
+from acm_schemas.expressions.templates import split
+
+# Given a root name and the steps read from it, the node to put in their place, or None to leave them.
+Substitute = Callable[[str, list[Step]], Node | None]
+
+
+def rewrite(node: Node, substitute: Substitute, bound: frozenset[str] = frozenset()) -> Node:
+    def inner(part: Node) -> Node:
+        return rewrite(part, substitute, bound)
+
+    def inner_step(step: Step) -> Step:
+        if isinstance(step, Method):
+            return replace(step, args=[inner(arg) for arg in step.args])
+        return replace(step, key=inner(step.key)) if isinstance(step, Index) else step
+
+    match node:
+        case Name(name) if name not in bound:
+            return substitute(name, []) or node
+        case Chain(base, steps):
+            steps = [inner_step(step) for step in steps]
+            if isinstance(base, Name):
+                return (None if base.id in bound else substitute(base.id, steps)) or Chain(base, steps)
+            return Chain(inner(base), steps)
+        case nodes.Call(_, args):
+            return replace(node, args=[inner(arg) for arg in args])
+        case nodes.Unary(op, operand):
+            return nodes.Unary(op, inner(operand))
+        case nodes.Binary(op, left, right):
+            return nodes.Binary(op, inner(left), inner(right))
+        case nodes.Logical(op, parts):
+            return nodes.Logical(op, [inner(part) for part in parts])
+        case nodes.Conditional(test, then, otherwise):
+            return nodes.Conditional(inner(test), inner(then), inner(otherwise))
+        case nodes.Array(items) | nodes.Object(_, items):
+            return replace(node, items=[inner(item) for item in items])
+        case nodes.Arrow(params, body):
+            return nodes.Arrow(params, rewrite(body, substitute, bound.union(params)))
+    return node
+
+
+def output_of(task_id: str, steps: Sequence[Step]) -> Node:
+    return Chain(Name("outputs"), [Field(task_id), *steps])
+
+
+def follow(node: Node, steps: Sequence[Step]) -> Node:
+    """`node` with steps after it. The fields of an object literal are looked up at once."""
+    while steps and isinstance(node, nodes.Object) and isinstance(steps[0], Field) and steps[0].key in node.keys:
+        node, steps = node.items[node.keys.index(steps[0].key)], steps[1:]
+    if not steps:
+        return node
+    return Chain(node.base, [*node.steps, *steps]) if isinstance(node, Chain) else Chain(node, steps)
+
+
+def template_tree(template: Any) -> Node:
+    """The expression that gives what a template renders to. Raises ExpressionError if the template is faulty."""
+    if isinstance(template, dict):
+        keys = sorted(template)
+        return nodes.Object(keys, [template_tree(template[key]) for key in keys])
+    if isinstance(template, list):
+        return nodes.Array([template_tree(item) for item in template])
+    if not isinstance(template, str):
+        return Literal(template)
+    parts = split(template) if "${" in template else (template,)
+    if not any(isinstance(part, Expression) for part in parts):
+        return Literal("".join(map(str, parts)))
+    trees = [part.tree if isinstance(part, Expression) else Literal(part) for part in parts]
+    return trees[0] if len(trees) == 1 else Chain(nodes.Array(trees), [Method("join", [Literal("")])])

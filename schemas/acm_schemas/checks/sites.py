@@ -1,0 +1,133 @@
+"""One expression in its place: parsed, its reads checked, and typed."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from acm_schemas.checks import shapes
+from acm_schemas.checks.diagrams import OverBudget
+from acm_schemas.checks.findings import Findings
+from acm_schemas.checks.inference import Inference
+from acm_schemas.checks.reads import Reader
+from acm_schemas.checks.shapes import ANY, Type
+from acm_schemas.diagnostics import Severity, Steps
+from acm_schemas.expressions import Expression, ExpressionError, nodes, parse
+from acm_schemas.expressions.evaluation import Frame
+from acm_schemas.expressions.semantics import UNDEFINED
+from acm_schemas.expressions.templates import split
+
+DYNAMIC = object()
+
+
+class Typed(NamedTuple):
+    """`value` is DYNAMIC unless it is known before the run."""
+
+    type: Type
+    value: Any = DYNAMIC
+
+
+@dataclass(slots=True)
+class Site:
+    """What the expressions of one part of a plan or contract can see.
+
+    `known` holds the values of some roots. `guarded_keys` are the keys that the plan's guards look at, and
+    `parameters_read` gathers the parameters in use. A contract's expressions have no `reader`.
+    """
+
+    findings: Findings
+    roots: Mapping[str, Type]
+    known: Mapping[str, Any]
+    guarded_keys: Collection[str | int]
+    parameters_read: set[str | int | None]
+    reader: Reader | None = None
+
+    def seeing(self, **roots: Type) -> "Site":
+        return replace(self, roots={**self.roots, **roots})
+
+    def parsed(self, text: str, at: Steps) -> Expression | None:
+        try:
+            return parse(text)
+        except ExpressionError as error:
+            self._report(error, at, "error")
+            return None
+
+    def condition(self, text: str, at: Steps) -> Expression | None:
+        """Check a condition. Returns it if it has no faults."""
+        errors = self.findings.errors
+        expression = self.parsed(text, at)
+        if expression is None:
+            return None
+        type_ = self.check(expression, at).type
+        if all(shape.kind in ("array", "object") and not shape.implied for shape in type_):
+            message = f"{expression.text} is {shapes.in_words(type_)}, which is true even when it is empty."
+            self.findings.warn("always-true", at, message, "Test its length, or one of its fields.")
+        return expression if self.findings.errors == errors else None
+
+    def text(self, template: str, at: Steps) -> Typed:
+        """Check a string that may hold `${...}`."""
+        try:
+            parts = split(template) if "${" in template else (template,)
+        except ExpressionError as error:
+            self._report(error, at, "error")
+            return Typed(ANY)
+        if len(parts) == 1 and isinstance(parts[0], Expression):
+            return self.check(parts[0], at)
+        values = [part if isinstance(part, str) else self.check(part, at).value for part in parts]
+        if all(isinstance(value, str) for value in values):
+            text = "".join(values)
+            return Typed(
+                shapes.STRING if any(isinstance(p, Expression) for p in parts) else shapes.from_literal(text), text
+            )
+        return Typed(shapes.STRING)
+
+    def template(self, template: Any, at: Steps) -> None:
+        """Check a template of which no type is demanded."""
+        if isinstance(template, str):
+            self.text(template, at)
+        elif isinstance(template, dict | list):
+            for key, item in template.items() if isinstance(template, dict) else enumerate(template):
+                self.template(item, (*at, key))
+
+    def check(self, expression: Expression, at: Steps) -> Typed:
+        references, errors = expression.references, self.findings.errors
+        self.parameters_read.update(ref.path[0] if ref.path else None for ref in references if ref.root == "params")
+        failure = None
+        if all(reference.root in self.known for reference in references):
+            try:
+                value = expression.run(Frame(self.known))
+            except ExpressionError as error:
+                failure = error
+            else:
+                plain = value is UNDEFINED or (not references and not isinstance(value, dict | list))
+                return Typed(shapes.from_literal(value) if plain else shapes.from_data(value), value)
+        if self.reader:
+            self.reader.check_names(expression, at)
+            if self.findings.errors > errors:
+                return Typed(ANY)
+            self.reader.check_presence(expression, at)
+        inference = Inference(
+            self.roots, self.findings, at, lambda key: self.is_tested(key, expression), self.fact_severity
+        )
+        type_ = inference.type_of(expression.tree)
+        if failure and self.findings.errors == errors and self.fact_severity() == "error":
+            self._report(failure, at, "error")
+        return Typed(type_)
+
+    def is_tested(self, key: str | int, expression: Expression) -> bool:
+        """Whether the expression, or a guard before it, may have made sure of this key."""
+        literals = (node.value for node, _ in nodes.descendants(expression.tree) if isinstance(node, nodes.Literal))
+        allowed_for = any(key in reference.path for reference in expression.references if reference.optional)
+        return allowed_for or key in self.guarded_keys or key in literals
+
+    def fact_severity(self) -> Severity:
+        """A fact that is wrong or absent does no harm on a branch that the facts themselves may rule out."""
+        if self.reader is None:
+            return "warning"
+        try:
+            return "warning" if self.reader.paths.depends_on_facts(self.reader.when()) else "error"
+        except OverBudget:
+            return "warning"
+
+    def _report(self, error: ExpressionError, at: Steps, severity: Severity) -> None:
+        for fault in error.diagnostics:
+            self.findings.add(severity, fault.code, at, fault.message, fault.hint)

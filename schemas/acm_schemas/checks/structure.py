@@ -1,0 +1,80 @@
+"""Faults in a plan's ids and edges, which need no contract to find."""
+
+import re
+
+from acm_schemas.checks.findings import Findings
+from acm_schemas.checks.graph import Graph
+from acm_schemas.documents import Plan
+from acm_schemas.limits import MAX_TASKS
+
+MAX_EDGES = 1_000_000
+_RESERVED_IN_ID = re.compile(r"[\[\]:]")
+
+
+def check_size(plan: Plan, findings: Findings) -> None:
+    for key, count, limit in (("tasks", len(plan.tasks), MAX_TASKS), ("edges", len(plan.edges), MAX_EDGES)):
+        if count > limit:
+            message = f"The plan has {count:,} {key}; the limit is {limit:,}."
+            findings.error("too-large", (key,), message, "Use forEach for repeated calls, or split the plan.")
+
+
+def check_structure(plan: Plan, graph: Graph, findings: Findings) -> None:
+    _check_ids(graph, findings)
+    if len(graph.links) < len(plan.edges):
+        _check_ends(plan, graph, findings)
+    if not graph.acyclic:
+        _report_cycles(graph, findings)
+    for task, links in enumerate(graph.incoming):
+        if len(links) > 1:
+            _check_join(graph, task, findings)
+
+
+def _check_ids(graph: Graph, findings: Findings) -> None:
+    for position, task in enumerate(graph.tasks):
+        if (first := graph.index[task.id]) != position:
+            message = f"The id {task.id!r} is already that of tasks[{first}]."
+            findings.error("duplicate-id", ("tasks", position, "id"), message, "Give each task an id of its own.")
+        elif reserved := _RESERVED_IN_ID.search(task.id):
+            message = f"The id {task.id!r} holds {reserved[0]!r}, which is kept for names like t1[17] and t1:undo."
+            findings.error("bad-id", ("tasks", position, "id"), message, "Use an id without [, ] and :.")
+
+
+def _check_ends(plan: Plan, graph: Graph, findings: Findings) -> None:
+    for number, edge in enumerate(plan.edges):
+        for key, name in (("from", edge.source), ("to", edge.target)):
+            if name not in graph.index:
+                hint = findings.suggest(name, graph.index)
+                findings.error("unknown-task", ("edges", number, key), f"There is no task {name!r}.", hint)
+
+
+def _report_cycles(graph: Graph, findings: Findings) -> None:
+    """One cycle from each group of tasks that wait for each other."""
+    import networkx
+
+    ordered = set(graph.order)
+    numbers = {(link.source, link.target): link.number for link in graph.links if link.source not in ordered}
+    tangle: networkx.DiGraph[int] = networkx.DiGraph()
+    tangle.add_edges_from(numbers)
+    for group in sorted(networkx.strongly_connected_components(tangle), key=min):
+        inner = [link for task in group for link in graph.outgoing[task] if link.target in group]
+        if not inner:
+            continue
+        # The edge that leads furthest back is the likeliest mistake.
+        closing = max(inner, key=lambda link: (link.source - link.target, link.number))
+        names = [graph.tasks[task].id for task in networkx.shortest_path(tangle, closing.target, closing.source)]
+        shown = names if len(names) <= 12 else [*names[:6], "...", *names[-5:]]
+        message = f"These tasks wait for each other: {' -> '.join([*shown, names[0]])}."
+        hint = "Remove one of these edges. To repeat a call, use retry or forEach."
+        findings.error("cycle", ("edges", closing.number), message, hint)
+
+
+def _check_join(graph: Graph, task: int, findings: Findings) -> None:
+    name, needed = graph.tasks[task].id, set(graph.needs_all(task))
+    first_of: dict[tuple[int, str | None, str | None], int] = {}
+    for link in graph.incoming[task]:
+        edge = link.edge
+        if (first := first_of.setdefault((link.source, edge.guard, edge.on_error), link.number)) != link.number:
+            findings.warn("duplicate-edge", ("edges", link.number), f"This edge repeats edges[{first}].", "Remove it.")
+        elif needed and link.source not in needed:
+            message = f"This error edge cannot start {name}, which has join: all and waits for its ordinary edges."
+            findings.warn("unused-edge", ("edges", link.number), message, f"Set join: any on {name}.")

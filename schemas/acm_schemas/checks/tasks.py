@@ -1,0 +1,57 @@
+"""Every place in a task that holds an expression or names a capability."""
+
+from acm_schemas.checks import shapes
+from acm_schemas.checks.arguments import Call
+from acm_schemas.checks.contracts import check_approval, check_callee, check_compensation
+from acm_schemas.checks.plan_types import PlanTypes
+from acm_schemas.checks.shapes import ANY, Type
+from acm_schemas.checks.sites import Site
+from acm_schemas.diagnostics import Steps
+from acm_schemas.documents import Task
+from acm_schemas.expressions import template_expressions
+
+
+def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
+    check_callee(task.capability, task.capability_version, types, site, at)
+    takes, gives = types.signature(task.capability)
+    if task.for_each is not None:
+        site = site.seeing(item=_item_type(task.for_each, site, (*at, "forEach")), index=shapes.COUNT)
+    elif task.concurrency is not None or task.on_item_error != "fail":
+        key = "onItemError" if task.concurrency is None else "concurrency"
+        site.findings.warn("no-effect", (*at, key), f"{key} applies only to forEach.", "Remove it, or add forEach.")
+    Call(site, task.capability, takes, (*at, "input")).check(task.input)
+    if not (task.idem_key or task.policy_input or task.approval or task.verification or task.compensation):
+        return
+    site = site.seeing(input=takes.type)
+    if task.idem_key is not None:
+        _check_key(task, task.idem_key, site, (*at, "idemKey"))
+    site.template(task.policy_input, (*at, "policyInput"))
+    check_approval(task.approval, site, at)
+    site = site.seeing(output=gives.type)
+    for position, text in enumerate(task.verification):
+        site.condition(text, (*at, "verification", position))
+    if task.compensation:
+        check_compensation(task.compensation, types, site, at)
+        if (contract := types.contracts.get(task.capability)) and not contract.side_effects:
+            message = f"{task.capability} has no side effects, so it is never compensated."
+            site.findings.warn("no-effect", (*at, "compensation"), message, "Remove the compensation.")
+
+
+def _item_type(template: str, site: Site, at: Steps) -> Type:
+    listed = site.text(template, at).type
+    items = shapes.union(shape.item() for shape in listed if shape.kind in ("array", "any"))
+    if not items:
+        hint = "Bind it to a list." if "${" in template else f"It is a template: write ${{{template}}}."
+        site.findings.error("type-mismatch", at, f"forEach needs an array, not {shapes.in_words(listed)}.", hint)
+    return items or ANY
+
+
+def _check_key(task: Task, key: str, site: Site, at: Steps) -> None:
+    errors = site.findings.errors
+    site.text(key, at)
+    if task.for_each is None or site.findings.errors > errors:
+        return
+    roots = {reference.root for expression in template_expressions(key) for reference in expression.references}
+    if not roots & {"item", "index", "input"}:
+        message = "Every item gets the same idempotency key, so a tool may take all but the first for repeats."
+        site.findings.warn("shared-key", at, message, "Put ${index}, or the item's id, into it.")
