@@ -1,1 +1,48 @@
 """Runs a plan file exactly, and leaves an audit that anyone can replay."""
+
+from typing import TYPE_CHECKING
+
+from acm_schemas.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from acm_runtime.audit.signing import keygen
+    from acm_runtime.audit.verification import read_bundle, replay
+    from acm_runtime.calls import FatalError, RetryableError, TaskContext
+    from acm_runtime.oneshot import run
+    from acm_runtime.policy import Verdict
+    from acm_runtime.results import ReplayResult, RunRecord, RunResult
+    from acm_runtime.service import Runtime
+    from acm_runtime.simulation import simulate
+    from acm_runtime.tools import capability
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "audit.signing": ["keygen"],
+            "audit.verification": ["read_bundle", "replay"],
+            "calls": ["FatalError", "RetryableError", "TaskContext"],
+            "oneshot": ["run"],
+            "policy": ["Verdict"],
+            "results": ["ReplayResult", "RunRecord", "RunResult"],
+            "service": ["Runtime"],
+            "simulation": ["simulate"],
+            "tools": ["capability"],
+        },
+    )
+
+__all__ = [
+    "FatalError",
+    "ReplayResult",
+    "RetryableError",
+    "RunRecord",
+    "RunResult",
+    "Runtime",
+    "TaskContext",
+    "Verdict",
+    "capability",
+    "keygen",
+    "read_bundle",
+    "replay",
+    "run",
+    "simulate",
+]

@@ -1,0 +1,194 @@
+"""Refusing before the first effect: all that can be known is checked here, and only then is there a run."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from acm_schemas.checks import check_plan, contract_differences
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from acm_runtime.answers import RunData
+from acm_runtime.machine.program import Program
+from acm_runtime.policy import Policy
+from acm_runtime.spec import RunSpec, digest_document
+from acm_runtime.values.sensitivity import compiled
+from acm_runtime.values.shelf import Values
+from acm_schemas.binding import check_context_ref, context_ref
+from acm_schemas.canonical import canonical_json, digest
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, near_matches
+from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Plan, PlanSet
+from acm_schemas.reading import locate
+
+PlanSource = PlanSet | Plan | Mapping[str, Any] | str | os.PathLike[str]
+
+DEFAULT_CONCURRENCY = 32
+SIMULATION = "simulation"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    """What a caller asks to run. `context` is None when none was given."""
+
+    plans: PlanSet
+    context: Context | None
+    params: Mapping[str, Any]
+    plan_id: str | None = None
+    failover: bool = False
+    expect_digest: str | None = None
+    policy: Policy | None = None
+    concurrency: int = DEFAULT_CONCURRENCY
+    engine: str = "local"
+    replan: dict[str, Any] | None = None
+    earlier_writes: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Admitted:
+    """A run that may start. Two with one key are the same run only if their fingerprints agree."""
+
+    data: RunData
+    salt: str
+    default_key: str | None
+    fingerprint: str
+    warnings: list[Diagnostic]
+
+
+def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
+    """Raises AcmError with every reason for refusal."""
+    plans = request.plans
+    first = plans.get(request.plan_id or plans.selection.chosen_plan_id)
+    second = _failover_plan(plans, first) if request.failover else None
+    to_run = [plan for plan in (first, second) if plan]
+    contracts = _contracts_used(to_run, offered)
+    params, param_faults = _parameters(to_run, request.params)
+    found = locate(list(dict.fromkeys(_faults(request, to_run, offered, contracts))), plans) + param_faults
+    if request.policy:
+        found += request.policy.check(offered)
+    if any(diagnostic.severity == "error" for diagnostic in found):
+        raise AcmError(sorted(found, key=lambda diagnostic: diagnostic.severity != "error"))
+    spec = RunSpec(
+        run_id=f"run-{secrets.token_hex(6)}",
+        plans=plans.to_dict(),
+        plan_id=first.id,
+        contracts=[contract.to_dict() for contract in contracts.values()],
+        context={"id": "empty", "facts": {}} if request.context is None else request.context.to_dict(),
+        context_ref=context_ref(request.context),
+        params=params,
+        concurrency=request.concurrency,
+        engine=request.engine,
+        failover_to=second.id if second else None,
+        policy=request.policy.description if request.policy else None,
+        policy_digest=request.policy.digest if request.policy else None,
+        replan=request.replan,
+        earlier_writes=request.earlier_writes,
+    )
+    salt, plans_digest = secrets.token_hex(32), digest_document(spec.plans)
+    writes = any(contract.side_effects for contract in contracts.values())
+    return Admitted(
+        data=RunData(Program(spec, plans), Values(), salt),
+        salt=salt,
+        default_key=digest([spec.plans.get("goal") or plans_digest, spec.context_ref, params]) if writes else None,
+        fingerprint=digest([plans_digest, first.id, spec.context_ref, params]),
+        warnings=found,
+    )
+
+
+def stated_contracts(plans: PlanSet) -> dict[str, Capability]:
+    """The file's own contracts, for when no tool is at hand. A bare plan has only names."""
+    if plans.capabilities:
+        return {contract.name: contract for contract in plans.capabilities}
+    calls = [call for plan in plans.plans for task in plan.tasks for call in (task, task.compensation) if call]
+    return {call.capability: Capability(name=call.capability) for call in calls}
+
+
+def changed_tools(spec: RunSpec, offered: Mapping[str, Capability]) -> list[Diagnostic]:
+    """Why these tools cannot carry on with a run that others began."""
+    found = []
+    for began_with in map(Capability.model_validate, spec.contracts):
+        if (now := offered.get(began_with.name)) is None:
+            message = f"Run {spec.run_id} needs the tool {began_with.name!r}, which was not given."
+            found.append(Diagnostic("missing-tool", message, "Give the tools that it began with, by --tools."))
+        else:
+            found += contract_differences(began_with, now) or contract_differences(now, began_with)
+    return found
+
+
+def _failover_plan(plans: PlanSet, first: Plan) -> Plan | None:
+    return next((plan for plan in plans.plans if plan.id not in (first.id, FALLBACK_PLAN_ID)), None)
+
+
+def _contracts_used(plans: list[Plan], offered: Mapping[str, Capability]) -> dict[str, Capability]:
+    names: dict[str, None] = {}
+    for task in (task for plan in plans for task in plan.tasks):
+        names[task.capability] = None
+        contract = offered.get(task.capability)
+        if compensation := task.compensation or (contract and contract.compensation):
+            names[compensation.capability] = None
+    return {name: offered[name] for name in names if name in offered}
+
+
+def _faults(
+    request: Request, to_run: list[Plan], offered: Mapping[str, Capability], used: Mapping[str, Capability]
+) -> Iterator[Diagnostic]:
+    plans = request.plans
+    if request.expect_digest and request.expect_digest != (actual := digest(plans.to_dict())):
+        message = f"The plan file's digest is {actual}, not the expected {request.expect_digest}."
+        yield Diagnostic("unexpected-digest", message, "It is not the file that was reviewed. Review it again.")
+    for ref in dict.fromkeys(filter(None, (plans.context_ref, *(plan.context_ref for plan in to_run)))):
+        yield from check_context_ref(ref, request.context)
+    for index, stated in enumerate(plans.capabilities):
+        if stated.name in used:
+            yield from _under(child_path("capabilities", index), contract_differences(stated, used[stated.name]))
+    context = request.context or Context(id="empty", facts={})
+    for index, plan in enumerate(plans.plans):
+        if any(plan is wanted for wanted in to_run):
+            yield from _under(child_path("plans", index), check_plan(plan, offered, context=context, goal=plans.goal))
+    if plans.goal and plans.goal.policy_context.policy_sheet and not (request.policy or request.engine == SIMULATION):
+        message = (
+            f"The goal names the policy sheet {plans.goal.policy_context.policy_sheet!r}, and no policy was given."
+        )
+        yield Diagnostic("missing-policy", message, "Give it with --policy.", "goal.policyContext.policySheet")
+    if request.failover and len(to_run) == 1:
+        yield Diagnostic("no-failover-plan", "The file has no other plan to fail over to.", severity="warning")
+
+
+def _under(path: str, diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
+    return (replace(found, path=f"{path}.{found.path}" if found.path else path) for found in diagnostics)
+
+
+def _parameters(plans: list[Plan], given: Mapping[str, Any]) -> tuple[dict[str, Any], list[Diagnostic]]:
+    params, faults = plain_json(dict(given), "params"), []
+    declared = [(name, schema) for plan in plans for name, schema in plan.parameters.items()]
+    for name in sorted(params.keys() - dict(declared).keys()):
+        hint = near_matches(name, dict(declared)) or "The plan has no parameters."
+        faults.append(Diagnostic("unknown-parameter", f"The plan has no parameter {name!r}.", hint, f"params.{name}"))
+    for name, schema in declared:
+        if name not in params and isinstance(schema, dict) and "default" in schema:
+            params[name] = schema["default"]
+        if name not in params:
+            message, hint = (
+                f"The parameter {name!r} has no value.",
+                f"Give it with --param {name}=VALUE, or in params=.",
+            )
+            faults.append(Diagnostic("missing-parameter", message, hint, f"params.{name}"))
+            continue
+        try:
+            validator = compiled(schema)
+        except AcmError:
+            continue  # The checker reports a faulty schema.
+        params[name] = validator.with_defaults(params[name])
+        for path, message in validator.faults(params[name]):
+            place = ".".join(filter(None, ("params", name, path)))
+            faults.append(Diagnostic("bad-parameter", message, "Give a value that fits the parameter's schema.", place))
+    return params, list(dict.fromkeys(faults))
+
+
+def plain_json(value: Any, what: str) -> Any:
+    """A caller's value as JSON reads it back: dates become text and tuples lists."""
+    try:
+        return json.loads(canonical_json(to_jsonable_python(value, by_alias=True)))
+    except (PydanticSerializationError, ValueError) as error:
+        raise UsageError.of("not-json", f"This cannot be kept as JSON: {error}", path=what) from None

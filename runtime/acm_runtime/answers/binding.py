@@ -1,0 +1,164 @@
+"""Binding a task: its inputs with their defaults, their schema, `requires`, and whether a person must agree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from acm_runtime.answers.evaluation import schema_fault
+from acm_runtime.answers.scopes import RunData, Scope
+from acm_runtime.machine.commands import Bind, Exchange
+from acm_runtime.machine.events import Bound, BoundCall
+from acm_runtime.machine.program import Node, outputs_read
+from acm_schemas.canonical import canonical_json, digest
+from acm_schemas.diagnostics import AcmError, kind_of
+from acm_schemas.expressions import parse, render
+
+
+@dataclass(slots=True)
+class _Binding:
+    call: BoundCall
+    real: Any = None
+    shown: Any = None
+    approval: str | None = None
+
+
+def bind(data: RunData, command: Bind) -> Bound:
+    node = data.program.node(command.plan, command.job)
+    scope = data.scope(command.reads, command.undoes)
+    if node.task.for_each is None:
+        only = _bind_call(data, command, node, scope)
+        return Bound(ticket=command.ticket, calls=[only.call], input=only.call.input, approval=only.approval)
+    try:
+        items = render(node.task.for_each, scope.real)
+        if not isinstance(items, list):
+            return Bound(ticket=command.ticket, fault=f"forEach needs a list, and got {kind_of(items)}.")
+        shown = data.shown_form(scope, node.task.for_each, items)
+    except AcmError as error:
+        return Bound(ticket=command.ticket, fault=f"forEach could not be evaluated: {data.explain(error, scope)}")
+    if not isinstance(shown, list):
+        shown = [data.masker.token(item) for item in items]
+    scopes = (scope.extend("item", item, shown[at]).extend("index", at, at) for at, item in enumerate(items))
+    bindings = [_bind_call(data, command, node, item_scope) for item_scope in scopes]
+    _separate_keys(data, [binding.call for binding in bindings])
+    return Bound(
+        ticket=command.ticket,
+        calls=[binding.call for binding in bindings],
+        input=data.values.put([binding.real for binding in bindings], [binding.shown for binding in bindings]),
+        approval=next((binding.approval for binding in bindings if binding.approval), None),
+    )
+
+
+def _bind_call(data: RunData, command: Bind, node: Node, scope: Scope) -> _Binding:
+    binding = _Binding(BoundCall())
+    try:
+        _fill(data, command, node, scope, binding)
+    except AcmError as error:
+        binding.call.error = "FATAL_ERROR"
+        binding.call.fault = f"It could not be bound: {data.explain(error, scope)}"
+    return binding
+
+
+def _fill(data: RunData, command: Bind, node: Node, scope: Scope, binding: _Binding) -> None:
+    task, call, validator = node.task, binding.call, data.validators[node.contract.name].input
+    real = validator.with_defaults(render(task.input, scope.real))
+    shown = data.shown_form(scope, task.input, real, validator.sensitive_paths(real))
+    call.input = data.values.put(real, shown)
+    binding.real, binding.shown = real, shown
+    if fault := schema_fault("input", validator, real):
+        call.error, call.fault = "FATAL_ERROR", data.scrub(fault, call.input)
+        return
+    scope = scope.extend("input", real, shown)
+    if node.contract.requires and (fault := _unmet_requirement(data, command, node, scope)):
+        call.error, call.fault = "REFUSED", fault
+        return
+    if task.for_each and _reads_item_later(node):
+        call.item = data.values.put(scope.real["item"], (scope.shown or scope.real)["item"])
+    if task.idem_key:
+        call.key = _keep_key(data, scope, task.idem_key)
+    if task.policy_input:
+        extra = render(task.policy_input, scope.real)
+        call.policy_input = data.values.put(extra, data.shown_form(scope, task.policy_input, extra))
+    if task.approval or node.contract.approval:
+        binding.approval = _approval_needed(node, scope)
+    if data.program.spec.earlier_writes and command.undoes is None:
+        _compare_with_earlier_writes(data, node, binding)
+
+
+def _reads_item_later(node: Node) -> bool:
+    later = [*map(parse, node.task.verification), *(node.undo.expressions if node.undo else ())]
+    return any(reference.root == "item" for expression in later for reference in expression.references)
+
+
+def _keep_key(data: RunData, scope: Scope, template: str) -> str:
+    """The key as it may be shown. Where that is a mask, `real_key` leads from it to the key itself."""
+    value = render(template, scope.real)
+    if value in (None, ""):
+        raise AcmError.of("empty-key", "The idemKey is empty.", "Bind it from a value that is always there.")
+    key = value if isinstance(value, str) else canonical_json(value).decode()
+    if data.shown_form(scope, template, key) == key:
+        return key
+    data.values.put(key, data.masker.token(key))
+    return data.masker.token(key)
+
+
+def real_key(data: RunData, shown: str) -> str:
+    known = digest(shown)
+    return str(data.values.real(known)) if known in data.values.private.entries else shown
+
+
+def _separate_keys(data: RunData, calls: list[BoundCall]) -> None:
+    """Items that shared a key would be taken for repeats of one another, and all but the first dropped."""
+    keys = [call.key for call in calls if call.key]
+    if len(set(keys)) == len(keys):
+        return
+    for index, call in enumerate(calls):
+        if call.key:
+            real, call.key = f"{real_key(data, call.key)}[{index}]", f"{call.key}[{index}]"
+            data.values.put(real, call.key)
+
+
+def _approval_needed(node: Node, scope: Scope) -> str | None:
+    for rule in node.approvals:
+        if rule.when is None:
+            return f"{node.contract.name} needs approval."
+        if parse(rule.when).test(scope.real):
+            return f"{node.contract.name} needs approval when {rule.when}"
+    return None
+
+
+def _unmet_requirement(data: RunData, command: Bind, node: Node, scope: Scope) -> str | None:
+    for condition in map(parse, node.contract.requires):
+        names = outputs_read([condition])
+        found = [list(_suppliers(data, command.suppliers.get(name, []), scope.real["input"])) for name in names]
+        for name, calls in zip(names, found, strict=True):
+            if not calls or any(call.output is None for call in calls):
+                return f"It requires {condition.text}, and {name} has not succeeded for the same input."
+        for choice in product(*found):
+            outputs = {name: data.values.real(call.output) for name, call in zip(names, choice, strict=True)}
+            try:
+                if not condition.test({**scope.real, "outputs": outputs}):
+                    return f"It requires {condition.text}, which is false."
+            except AcmError as error:
+                cause = data.scrub(data.explain(error, scope), *(call.output for call in choice))
+                return f"It requires {condition.text}, which could not be evaluated: {cause}"
+    return None
+
+
+def _suppliers(data: RunData, candidates: list[Exchange], own_input: dict[str, Any]) -> Iterator[Exchange]:
+    for candidate in candidates:
+        theirs = data.values.real(candidate.input) or {}
+        if all(canonical_json(theirs[name]) == canonical_json(own_input[name]) for name in theirs.keys() & own_input):
+            yield candidate
+
+
+def _compare_with_earlier_writes(data: RunData, node: Node, binding: _Binding) -> None:
+    """After a replan, the same write is not made twice, and a different one to the same tool needs a person."""
+    earlier = enumerate(data.program.spec.earlier_writes)
+    same_tool = [(position, write) for position, write in earlier if write["capability"] == node.contract.name]
+    for position, write in same_tool:
+        if canonical_json(data.values.real(write["input"])) == canonical_json(binding.real):
+            binding.call.earlier_write, binding.approval = position, None
+            return
+    if same_tool:
+        binding.approval = f"Run {same_tool[0][1]['runId']} already called {node.contract.name} with another input."

@@ -1,0 +1,76 @@
+"""Guards, the checks of an output, and a run's own outputs."""
+
+from typing import Any
+
+from acm_schemas.checks import invariant_scope
+
+from acm_runtime.answers.scopes import RunData
+from acm_runtime.machine.commands import CheckOutput, Collect, EvaluateGuards, Question
+from acm_runtime.machine.events import Checked, Collected, Concluded, Guarded
+from acm_schemas.diagnostics import AcmError
+from acm_schemas.expressions import parse, render
+from acm_schemas.values import SchemaValidator
+
+_FAULTS_NAMED = 5
+
+
+def schema_fault(what: str, validator: SchemaValidator, value: Any) -> str | None:
+    if not (faults := validator.faults(value)):
+        return None
+    named = " ".join(f"{path}: {message}" if path else message for path, message in faults[:_FAULTS_NAMED])
+    return f"The {what} does not fit its schema. {named}"
+
+
+def evaluate_guards(data: RunData, command: EvaluateGuards) -> Guarded:
+    incoming, scope = data.program.node(command.plan, command.job).incoming, data.scope(command.reads)
+    guarded = Guarded(ticket=command.ticket, results=[])
+    try:
+        for position in command.edges:
+            guarded.results.append(parse(incoming[position].guard or "").test(scope.real))
+    except AcmError as error:
+        guarded.fault = data.explain(error, scope)
+    return guarded
+
+
+def check_output(data: RunData, command: CheckOutput) -> Checked:
+    return Checked(ticket=command.ticket, fault=_output_fault(data, command))
+
+
+def _output_fault(data: RunData, command: CheckOutput) -> str | None:
+    node, call = data.program.node(command.plan, command.job), command.call
+    if fault := schema_fault("output", data.validators[node.contract.name].output, data.values.real(call.output)):
+        return str(data.scrub(fault, call.output))
+    if not (node.contract.invariants or node.task.verification):
+        return None
+    scope = data.scope(command.reads, call)
+    fields = invariant_scope(scope.real["input"], scope.real["output"])
+    checks = [("invariant", text, fields) for text in node.contract.invariants]
+    checks += [("verification", text, scope.real) for text in node.task.verification]
+    for kind, text, roots in checks:
+        try:
+            if not parse(text).test(roots):
+                return f"The {kind} {text} is false."
+        except AcmError as error:
+            return f"The {kind} {text} could not be evaluated: {data.explain(error, scope)}"
+    return None
+
+
+def collect(data: RunData, command: Collect) -> Collected:
+    values = data.values
+    real = [values.real(digest) for digest in command.outputs]
+    shown = [values.shown(digest) for digest in command.outputs] if data.sensitivity.any else real
+    return Collected(ticket=command.ticket, output=values.put(real, shown))
+
+
+def conclude(data: RunData, command: Question) -> Concluded:
+    plan, scope = data.program.graphs[command.plan].plan, data.scope(command.reads)
+    try:
+        outputs = render(plan.outputs, scope.real)
+        return Concluded(
+            ticket=command.ticket,
+            outputs=data.values.put(outputs, data.shown_form(scope, plan.outputs, outputs)),
+            goal_met=parse(plan.success_when).test(scope.real) if plan.success_when else None,
+        )
+    except AcmError as error:
+        fault = f"Every task ended, but outputs or successWhen could not be evaluated: {data.explain(error, scope)}"
+        return Concluded(ticket=command.ticket, fault=fault)

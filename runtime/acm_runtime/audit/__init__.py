@@ -1,0 +1,1 @@
+"""The bundle that a run leaves, and the replay that audits it."""

@@ -1,0 +1,179 @@
+"""Driving the state machine over a bundle's events, working out each answer again where the bundle allows."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from acm_runtime.answers import RunData, answer, policy_request, ruling
+from acm_runtime.answers.scopes import Scope
+from acm_runtime.audit import layout
+from acm_runtime.audit.integrity import broken
+from acm_runtime.history import History
+from acm_runtime.machine import commands as cmd
+from acm_runtime.machine import events as ev
+from acm_runtime.policy import Policy, restore_policy
+from acm_runtime.values.masks import hides
+from acm_schemas.diagnostics import AcmError
+from acm_schemas.expressions import parse, render, template_expressions
+
+_SUBJECTS: dict[type[cmd.Command], str] = {
+    cmd.EvaluateGuards: "the guards",
+    cmd.Bind: "the input",
+    cmd.CheckOutput: "the output checks",
+    cmd.Collect: "the collected output",
+    cmd.Conclude: "the outputs",
+    cmd.AskPolicy: "the policy verdict",
+}
+
+
+class Redrive:
+    def __init__(self, history: History, ledger: list[str]) -> None:
+        self._history, self._data, self._ledger = history, history.data, ledger
+        policy = history.spec.policy
+        self._sheet = restore_policy(policy) if policy and policy["kind"] == "sheet" else None
+        self._masked: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def over(self, events: Iterable[str]) -> None:
+        """Raises AcmError at the first entry that differs."""
+        history = self._history
+        for line in events:
+            event, before = ev.event_from_json(json.loads(line)), len(history.ledger)
+            if not history.machine.accepts(event):
+                raise self._differs(before, f"The plan's rules allow no {type(event).__name__} at this point.")
+            if fault := self._fault_in(event):
+                raise self._differs(before, fault)
+            history.apply(event)
+            for index in range(before, len(history.ledger)):
+                if self._ledger[index : index + 1] != [history.ledger[index]]:
+                    raise self._differs(index, f"Replay gives {_outline(history.ledger[index])}.")
+        if len(self._ledger) > len(history.ledger):
+            raise self._differs(len(history.ledger), "No recorded event leads to it.")
+        if history.state.status == "running":
+            raise self._differs(len(history.ledger), "The record stops while the run is under way.")
+
+    def unverified(self) -> Iterator[str]:
+        policy = self._history.spec.policy
+        if policy and not self._sheet:
+            yield f"The verdicts of the outside policy ({policy['kind']}) are taken as recorded."
+        for subject, jobs in self._masked.items():
+            yield f"Sensitive values are masked, so {subject} of {', '.join(jobs)} could not be recomputed in full."
+
+    def _differs(self, index: int, why: str) -> AcmError:
+        recorded = _outline(self._ledger[index]) if index < len(self._ledger) else "missing"
+        return broken("replay-differs", f"Entry {index + 1} ({recorded}) differs. {why}", layout.LEDGER, index + 1)
+
+    def _fault_in(self, event: ev.Event) -> str | None:
+        data = self._data
+        if isinstance(event, ev.Started) and event.spec != data.shown_spec.digest:
+            return "The plan, context, contracts, parameters or policy are not those that the run began with."
+        if (
+            isinstance(event, ev.Returned | ev.Settled)
+            and event.output
+            and event.output not in data.values.public.entries
+        ):
+            return "The bundle lacks the output that it names."
+        command = self._history.state.pending.get(event.ticket) if isinstance(event, ev.Answer) else None
+        if (
+            command is None
+            or type(command) not in _SUBJECTS
+            or (isinstance(command, cmd.AskPolicy) and not self._sheet)
+        ):
+            return None
+        subject, job = _SUBJECTS[type(command)], command.job or command.plan
+        if self._is_masked(command, event):
+            self._masked[subject][job] = None
+            return (
+                None
+                if _visible_part_holds(data, command, event)
+                else f"Recomputing {subject} of {job} gives another result."
+            )
+        again = self._recompute(command)
+        if _substance(again) == _substance(event):
+            return None
+        return f"Recomputing {subject} of {job} gives {_substance(again)}, not {_substance(event)}."
+
+    def _recompute(self, command: cmd.Command) -> ev.Event:
+        if isinstance(command, cmd.Question):
+            return answer(self._data, command)
+        assert isinstance(command, cmd.AskPolicy) and self._sheet and self._sheet.evaluate
+        return ruling(self._data, command, self._sheet.evaluate(policy_request(self._data, command)))
+
+    def _is_masked(self, command: cmd.Command, event: ev.Event) -> bool:
+        data = self._data
+        if not data.sensitivity.any or isinstance(command, cmd.Collect):
+            return False
+        if isinstance(command, cmd.AskPolicy):
+            return self._sheet is not None and reads_masked(self._sheet, policy_request(data, command))
+        assert isinstance(command, cmd.Question)
+        graph = data.program.graphs[command.plan]
+        if isinstance(event, ev.Concluded):
+            return data.scope(command.reads).hides(graph.conclusion) or self._any_masked([event.outputs])
+        node = graph.node(command.job)
+        if isinstance(command, cmd.EvaluateGuards):
+            return data.scope(command.reads).hides(parse(node.incoming[at].guard or "") for at in command.edges)
+        if isinstance(command, cmd.CheckOutput):
+            checks = map(parse, [*node.task.verification, *node.contract.invariants])
+            return self._any_masked([command.call.output]) or data.scope(command.reads, command.call).hides(checks)
+        assert isinstance(command, cmd.Bind) and isinstance(event, ev.Bound)
+        supplied = [part for calls in command.suppliers.values() for c in calls for part in (c.input, c.output)]
+        read = [*node.expressions, *map(parse, node.contract.requires)]
+        keys = [call.key for call in event.calls]
+        made = [event.input, *(call.policy_input for call in event.calls), *supplied]
+        return hides(keys) or self._any_masked(made) or data.scope(command.reads, command.undoes).hides(read)
+
+    def _any_masked(self, digests: list[str | None]) -> bool:
+        return any(hides(self._data.values.shown(digest)) for digest in digests)
+
+
+def reads_masked(policy: Policy, request: dict[str, Any]) -> bool:
+    """A sheet says what it reads. Any other policy may read anything."""
+    if policy.description["kind"] != "sheet":
+        return hides(request)
+    rules = policy.description["sheet"].get("rules", [])
+    return Scope(request, request).hides(parse(rule["when"]) for rule in rules if rule.get("when"))
+
+
+def _visible_part_holds(data: RunData, command: cmd.Command, event: ev.Event) -> bool:
+    """Beside a masked value, the guards and arguments that do not touch it can still be compared."""
+    try:
+        if isinstance(command, cmd.EvaluateGuards) and isinstance(event, ev.Guarded):
+            incoming, scope = data.program.node(command.plan, command.job).incoming, data.scope(command.reads)
+            guards = zip((parse(incoming[at].guard or "") for at in command.edges), event.results, strict=False)
+            return all(scope.hides([guard]) or guard.test(scope.real) == result for guard, result in guards)
+        if isinstance(command, cmd.Bind) and isinstance(event, ev.Bound) and event.input:
+            task = data.program.node(command.plan, command.job).task
+            scope = data.scope(command.reads, command.undoes)
+            return bool(task.for_each) or _arguments_hold(scope, task.input, data.values.shown(event.input))
+        if isinstance(command, cmd.Conclude) and isinstance(event, ev.Concluded) and event.outputs:
+            templates = data.program.graphs[command.plan].plan.outputs
+            return _arguments_hold(data.scope(command.reads), templates, data.values.shown(event.outputs))
+    except AcmError:
+        return False
+    return True
+
+
+def _arguments_hold(scope: Scope, templates: dict[str, Any], recorded: Any) -> bool:
+    """Nested objects are passed over, since defaults may have been added to them."""
+    for name, template in templates.items():
+        if not (hides(recorded, (name,)) or scope.hides(template_expressions(template))):
+            value = render(template, scope.real)
+            if not isinstance(value, dict | list | None) and value != recorded.get(name):
+                return False
+    return True
+
+
+def _substance(event: ev.Event) -> dict[str, Any]:
+    """An answer without its wording, which a later release may improve."""
+    data = ev.event_to_json(event)
+    for part in (data, *data.get("calls", ())):
+        part.update({key: True for key in ("fault", "approval") if key in part})
+    if isinstance(event, ev.Ruled):
+        return {key: value for key, value in event.verdict.items() if key != "reason"}
+    return {key: value for key, value in data.items() if key not in ("at", "ticket", "event")}
+
+
+def _outline(line: str) -> str:
+    entry = json.loads(line)
+    details = json.dumps(entry["details"], ensure_ascii=False)
+    return f"{entry['type']} {details if len(details) <= 240 else details[:240] + '...'}"

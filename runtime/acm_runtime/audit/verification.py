@@ -1,0 +1,135 @@
+"""`replay`: auditing a bundle with no store, tools, model or network."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from acm_runtime.audit import integrity, layout, reference
+from acm_runtime.audit.redrive import Redrive
+from acm_runtime.audit.whatif import stopped_by
+from acm_runtime.history import History, open_history
+from acm_runtime.machine import UnexpectedEvent
+from acm_runtime.policy import PolicySource, as_policy
+from acm_runtime.reporting import record_of, result_of
+from acm_runtime.results import ReplayResult, RunRecord
+from acm_runtime.values.masks import hides
+from acm_runtime.values.shelf import Shelf, Values, shelf_from_lines
+from acm_schemas.blocking import wait_for
+from acm_schemas.canonical import digest
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.reading import read_bundle_files
+
+Location = str | os.PathLike[str]
+
+_NO_KEY = Diagnostic(
+    "no-public-key",
+    "Without a public key, someone who rewrites the whole bundle consistently cannot be detected.",
+    "Sign runs with --sign, and replay them with --public-key.",
+    severity="warning",
+)
+
+
+def replay(bundle: Location, *, public_key: Location | None = None, policy: PolicySource | None = None) -> ReplayResult:
+    """Audit a bundle, a folder or a zip. With `policy`, also tell which of its calls that would have stopped."""
+    if not isinstance(bundle, str | os.PathLike):
+        raise UsageError.of("not-a-bundle", "There is no bundle to replay.", "Give the run a store, or bundle=.")
+    path, other_policy, trusted = Path(bundle), None if policy is None else as_policy(policy), None
+    if public_key is not None:
+        from acm_runtime.audit.signing import read_public_key
+
+        trusted = read_public_key(public_key)
+    try:
+        files = read_bundle_files(path)
+        if layout.MANIFEST not in files and reference.is_reference_bundle(path):
+            return _replay_reference(path, files, trusted, other_policy is not None)
+        with _explaining(path):
+            history, unverified = _verify(files, trusted)
+    except UsageError:
+        raise
+    except AcmError as error:
+        return ReplayResult(False, diagnostics=error.diagnostics)
+    stopped, unsure = wait_for(stopped_by(other_policy, history)) if other_policy else ([], [])
+    return ReplayResult(
+        verified=True,
+        run_id=history.run_id,
+        entries=history.chain.length,
+        signed=trusted is not None,
+        unverified=unverified + unsure,
+        stopped=stopped,
+        diagnostics=[] if trusted else [_NO_KEY],
+    )
+
+
+def read_bundle(bundle: Location) -> RunRecord:
+    """The run that a bundle tells of, unverified: `replay` says whether to believe it."""
+    path = Path(bundle)
+    files = read_bundle_files(path)
+    if layout.MANIFEST not in files and reference.is_reference_bundle(path):
+        return reference.read_reference_bundle(path)
+    with _explaining(path):
+        history = _open(files)
+        integrity.check_sizes(history.data.values.public)
+        history.apply_recorded(layout.read_lines(files[layout.EVENTS]))
+        return record_of(history, result_of(history, path))
+
+
+def _verify(files: Mapping[str, bytes], trusted: str | None) -> tuple[History, list[str]]:
+    manifest = integrity.check_manifest(files)
+    integrity.check_signature(files, manifest["signedBy"], trusted)
+    ledger = layout.read_lines(files[layout.LEDGER])
+    integrity.check_chain(ledger)
+    history, unverified = _open(files), []
+    spec = history.spec
+    if history.data.sensitivity.any and hides(spec.context):
+        unverified.append("Sensitive facts are masked, so the context could not be checked against its contextRef.")
+    else:
+        integrity.check_binding(spec)
+    if spec.policy and digest(spec.policy) != spec.policy_digest:
+        raise integrity.broken("replay-differs", "The policy does not match its digest.", layout.RUN)
+    integrity.check_values(history.data.values.public)
+    redrive = Redrive(history, ledger)
+    redrive.over(layout.read_lines(files[layout.EVENTS]))
+    again = layout.bundle_files(history)
+    again[layout.MANIFEST] = layout.manifest_file(history, again, manifest["signedBy"])
+    if name := next((name for name, data in again.items() if files.get(name) != data), None):
+        raise integrity.broken("replay-differs", "The file does not say what the run's events say.", name)
+    if history.state.status == "waiting":
+        unverified.append("The run was waiting for a person. What happened afterwards is not in this bundle.")
+    return history, [*unverified, *redrive.unverified()]
+
+
+def _open(files: Mapping[str, bytes]) -> History:
+    values = Values(Shelf(shelf_from_lines(layout.read_lines(files[layout.VALUES]))))
+    return open_history(layout.read_spec(files), None, values, salt="")
+
+
+def _replay_reference(path: Path, files: Mapping[str, bytes], trusted: str | None, with_policy: bool) -> ReplayResult:
+    if with_policy:
+        message = "A reference bundle holds no contracts, so another policy cannot be tried on it."
+        raise UsageError.of("bad-option", message, "Leave out --policy.", file=str(path))
+    with _explaining(path):
+        integrity.check_signature(files, None, trusted)
+    return reference.audit_reference_bundle(path)
+
+
+@contextmanager
+def _explaining(bundle: Path) -> Iterator[None]:
+    """A bundle is anyone's data, and may be wrong in any shape. Faults are placed within it."""
+    try:
+        yield
+    except AcmError as error:
+        raise type(error)(replace(d, file=str(bundle / (d.file or ""))) for d in error.diagnostics) from None
+    except (
+        UnexpectedEvent,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        AssertionError,
+        RecursionError,
+    ) as error:
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        raise integrity.broken("bad-bundle", f"The bundle is malformed ({cause}).", str(bundle)) from None

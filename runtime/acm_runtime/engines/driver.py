@@ -1,0 +1,170 @@
+"""The local engine's loop: apply what has happened, commit it, then act on the commands."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from acm_runtime.answers import policy_request, ruling
+from acm_runtime.engines.base import Letter, Session, now_ms
+from acm_runtime.engines.database import StoreUnavailable
+from acm_runtime.history import History, Page
+from acm_runtime.invoker import Invoker
+from acm_runtime.machine import events as ev
+from acm_runtime.machine.commands import AskPolicy, Command, Invoke, Sleep
+from acm_runtime.observers import publish
+from acm_runtime.policy import Policy
+from acm_schemas.diagnostics import Diagnostic
+
+LETTER_POLL_SEC = 0.25
+STORE_PATIENCE_SEC = 20.0
+GRACE_SEC = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Journal:
+    """One held run in its store. `pages` is how many it has already."""
+
+    pages: int
+    append: Callable[[Mapping[int, Page], list[int]], Awaitable[None]]
+    letters: Callable[[], Awaitable[list[Letter]]]
+
+
+class Driver:
+    """Whatever ends while one commit is being written goes into the next, so concurrent calls share an fsync."""
+
+    def __init__(self, history: History, journal: Journal, session: Session, policy: Policy | None) -> None:
+        self._history, self._journal, self._session, self._policy = history, journal, session, policy
+        self._invoker = Invoker(session.toolbox)
+        self._next_page = journal.pages
+        self._unsaved: dict[int, Page] = {}
+        self._taken: list[int] = []
+        self._to_launch: list[Command] = []
+        self._running: dict[asyncio.Task[ev.Event], Command] = {}
+        self._finished: deque[asyncio.Task[ev.Event]] = deque()
+        self._wake = asyncio.Event()
+        self._mail_due = False
+
+    async def drive(self, letters: list[Letter]) -> None:
+        for letter in letters:
+            self._history.shelve(letter.values)
+        self._begin(letters)
+        ticker = asyncio.create_task(self._tick())
+        try:
+            await self._loop()
+        except asyncio.CancelledError:
+            await self._pause()
+            raise
+        except StoreUnavailable as error:
+            await self._wait_for_writes()
+            raise self._stranded(error) from None
+        finally:
+            for task in (ticker, *self._running):
+                task.cancel()
+            self._invoker.close()
+
+    def _begin(self, letters: list[Letter]) -> None:
+        for event in self._history.opening([letter.event for letter in letters], now_ms()):
+            self._apply(event)
+        self._taken = [letter.ticket for letter in letters]
+        self._to_launch = list(self._history.state.pending.values())
+
+    async def _loop(self) -> None:
+        while True:
+            await self._commit()
+            self._launch()
+            if not self._history.state.pending:
+                return
+            await self._wake.wait()
+            self._wake.clear()
+            if self._mail_due:
+                self._mail_due = False
+                with suppress(StoreUnavailable):
+                    self._read(await self._journal.letters())
+            self._take_finished()
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(LETTER_POLL_SEC)
+            self._mail_due = True
+            self._wake.set()
+
+    def _apply(self, event: ev.Event) -> None:
+        self._to_launch += self._history.advance(event, now_ms(), self._policy)
+
+    def _read(self, letters: Iterable[Letter]) -> None:
+        for letter in letters:
+            self._history.shelve(letter.values)
+            self._apply(letter.event)
+            self._taken.append(letter.ticket)
+
+    def _take_finished(self) -> None:
+        while self._finished:
+            task = self._finished.popleft()
+            del self._running[task]
+            self._apply(task.result())
+
+    async def _commit(self) -> None:
+        page = self._history.turn_page()
+        if page.events:
+            self._unsaved[self._next_page] = page
+            self._next_page += 1
+        give_up = time.monotonic() + STORE_PATIENCE_SEC
+        while self._unsaved or self._taken:
+            try:
+                await self._journal.append(dict(self._unsaved), list(self._taken))
+            except StoreUnavailable:
+                if time.monotonic() >= give_up:
+                    raise
+                await asyncio.sleep(LETTER_POLL_SEC)
+                continue
+            saved, self._unsaved, self._taken = self._unsaved, {}, []
+            for page in saved.values():
+                publish(page.ledger, self._session.on_event)
+
+    def _launch(self) -> None:
+        commands, self._to_launch = self._to_launch, []
+        for command in commands:
+            task = asyncio.create_task(self._carry_out(command))
+            self._running[task] = command
+            task.add_done_callback(self._on_done)
+
+    def _on_done(self, task: asyncio.Task[ev.Event]) -> None:
+        if not task.cancelled():
+            self._finished.append(task)
+            self._wake.set()
+
+    async def _carry_out(self, command: Command) -> ev.Event:
+        data = self._history.data
+        if isinstance(command, Invoke):
+            return await self._invoker.invoke(data, command)
+        if isinstance(command, AskPolicy) and self._policy:
+            verdict = await self._policy.decide(policy_request(data, command))
+            return ruling(data, command, verdict, self._session.toolbox.redact)
+        assert isinstance(command, Sleep)
+        await asyncio.sleep((command.until - now_ms()) / 1000)
+        return ev.Woke(ticket=command.ticket)
+
+    async def _pause(self) -> None:
+        """On Ctrl-C, start nothing more, and give the writes under way a moment to end and be recorded."""
+        self._apply(ev.Paused())
+        await self._commit()
+        self._launch()  # Their starts are on disk now, and a start with no call would be `unknown` for nothing.
+        await self._wait_for_writes()
+        self._take_finished()
+        await self._commit()
+
+    async def _wait_for_writes(self) -> None:
+        if writes := [task for task, command in self._running.items() if self._is_write(command)]:
+            await asyncio.wait(writes, timeout=GRACE_SEC)
+            await asyncio.sleep(0)
+
+    def _is_write(self, command: Command) -> bool:
+        return isinstance(command, Invoke) and self._history.data.program.contracts[command.capability].side_effects
+
+    def _stranded(self, error: StoreUnavailable) -> StoreUnavailable:
+        message = f"Run {self._history.run_id} stopped, since its progress could not be recorded."
+        hint = "Resume it once the store works. A write whose end was not recorded will wait to be settled."
+        return StoreUnavailable([*error.diagnostics, Diagnostic("run-stopped", message, hint)])

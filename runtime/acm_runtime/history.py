@@ -1,0 +1,149 @@
+"""One run in memory: its state machine, values, events and ledger. Engines, reports and audits all work on this."""
+
+import json
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from acm_runtime.answers import RunData, answer, policy_request, ruling
+from acm_runtime.ledger import Chain
+from acm_runtime.machine import Machine, UnexpectedEvent
+from acm_runtime.machine.commands import AskPolicy, Command, Question
+from acm_runtime.machine.events import Answer, Event, Interrupted, Resumed, Started, event_from_json, event_to_json
+from acm_runtime.machine.jobs import has_expired
+from acm_runtime.machine.program import Program
+from acm_runtime.machine.state import State
+from acm_runtime.policy import Policy
+from acm_runtime.spec import RULES_VERSION, RunSpec
+from acm_runtime.values.shelf import Values
+from acm_schemas.diagnostics import UsageError
+
+to_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """What a run added between two commits: JSON lines, and entries of its two shelves."""
+
+    events: list[str] = field(default_factory=list)
+    ledger: list[str] = field(default_factory=list)
+    public: dict[str, str] = field(default_factory=dict)
+    private: dict[str, str] = field(default_factory=dict)
+
+
+class History:
+    """`answered` keeps each command with its answer, for the views of them that a bundle holds."""
+
+    def __init__(self, data: RunData) -> None:
+        self.data = data
+        self.machine = Machine(data.program)
+        self.chain = Chain()
+        self.events: list[str] = []
+        self.ledger: list[str] = []
+        self.answered: list[tuple[Command, Answer]] = []
+        self._paged = (0, 0)
+
+    @property
+    def state(self) -> State:
+        return self.machine.state
+
+    @property
+    def spec(self) -> RunSpec:
+        return self.data.program.spec
+
+    @property
+    def run_id(self) -> str:
+        return self.spec.run_id
+
+    def apply(self, event: Event) -> list[Command]:
+        """Give the machine one event, and record it with the ledger entries that it led to."""
+        command = self.state.pending.get(event.ticket) if isinstance(event, Answer) else None
+        commands, notes = self.machine.handle(event)
+        self.events.append(event_line(event))
+        for note in notes:
+            self.ledger.append(self.chain.append(note, self.state.now))
+        if command and isinstance(event, Answer):
+            self.answered.append((command, event))
+        return commands
+
+    def advance(self, event: Event, at: int, policy: Policy | None = None) -> list[Command]:
+        """Apply `event` unless it is stale, then answer all that needs no waiting. Returns what does."""
+        if not self.machine.accepts(event):
+            return []
+        event.at = at
+        return self.answer_at_once(self.apply(event), at, policy)
+
+    def answer_at_once(self, commands: Iterable[Command], at: int, policy: Policy | None) -> list[Command]:
+        todo, outside = deque(commands), []
+        evaluate = policy and policy.evaluate
+        while todo:
+            command = todo.popleft()
+            if isinstance(command, Question):
+                reply = answer(self.data, command)
+            elif evaluate and isinstance(command, AskPolicy):
+                reply = ruling(self.data, command, evaluate(policy_request(self.data, command)))
+            else:
+                outside.append(command)
+                continue
+            reply.at = at
+            todo += self.apply(reply)
+        return outside
+
+    def turn_page(self) -> Page:
+        (events, entries), self._paged = self._paged, (len(self.events), len(self.ledger))
+        values = self.data.values
+        return Page(
+            self.events[events:], self.ledger[entries:], values.public.take_fresh(), values.private.take_fresh()
+        )
+
+    def shelve(self, page: Page) -> None:
+        for shelf, entries in ((self.data.values.public, page.public), (self.data.values.private, page.private)):
+            for digest, entry in entries.items():
+                shelf.add(digest, entry)
+
+    def apply_recorded(self, events: Iterable[str]) -> None:
+        for line in events:
+            self.apply(event_from_json(json.loads(line)))
+
+    def restore(self, events: Iterable[str], ledger: list[str]) -> None:
+        """Drive the machine over stored events, with their recorded answers. They must give the stored ledger."""
+        with suppress(UnexpectedEvent, LookupError, TypeError, ValueError):
+            self.apply_recorded(events)
+        if self.ledger != ledger:
+            message = f"The stored events of run {self.run_id} do not give its stored ledger."
+            raise UsageError.of("bad-store", message, "The store was damaged or edited. Restore it from a backup.")
+        self.turn_page()
+
+    def opening(self, decisions: list[Event], now: int) -> list[Event]:
+        """The events with which a new holder takes the run up: none, if it has nothing to do.
+
+        Decisions come while the run is paused, so that a cancel is ahead of any new call.
+        """
+        state = self.state
+        if not state.started:
+            started = Started(spec=self.data.shown_spec.digest, paused=bool(decisions))
+            return [started, *decisions, Resumed()] if decisions else [started]
+        if state.status == "running":
+            return [Interrupted(), *decisions, Resumed()]
+        expired = any(has_expired(wait, now) for wait in state.waiting.values())
+        return [*decisions, Resumed()] if decisions or expired else []
+
+    def entries(self) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in self.ledger]
+
+
+def open_history(shown: dict[str, Any], real: dict[str, Any] | None, values: Values, salt: str) -> History:
+    """A stored run, before its events. `real` is its spec with the sensitive values, where those are kept."""
+    if shown["rulesVersion"] > RULES_VERSION:
+        message = (
+            f"The run followed version {shown['rulesVersion']} of the rules, and this release knows {RULES_VERSION}."
+        )
+        raise UsageError.of("newer-format", message, "Upgrade acm-planner.")
+    program = Program(RunSpec.from_dict(real or shown))
+    return History(RunData(program, values, salt, RunSpec.from_dict(shown)))
+
+
+def event_line(event: Event) -> str:
+    return to_line(event_to_json(event))

@@ -1,0 +1,168 @@
+"""What the state machine is told. A run's events, in order, are all that is needed to drive it again."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from acm_schemas.documents import ErrorKind
+
+Failure = Literal["retryable", "fatal", "exception", "timeout", "crash"]
+
+
+@dataclass(kw_only=True)
+class Event:
+    """`at` is in milliseconds since the epoch."""
+
+    at: int = 0
+
+
+@dataclass(kw_only=True)
+class Started(Event):
+    """`spec` is the digest of the run's spec, in the form that may be shown."""
+
+    spec: str
+    paused: bool = False
+
+
+@dataclass(kw_only=True)
+class Paused(Event):
+    """Start no more calls until `Resumed`."""
+
+
+@dataclass(kw_only=True)
+class Interrupted(Event):
+    """Whoever drove the run is gone, and so are the calls that were under way. Implies `Paused`."""
+
+
+@dataclass(kw_only=True)
+class Resumed(Event):
+    pass
+
+
+@dataclass(kw_only=True)
+class Cancelled(Event):
+    by: str
+
+
+@dataclass(kw_only=True)
+class Answer(Event):
+    ticket: int
+
+
+@dataclass(kw_only=True)
+class Guarded(Answer):
+    """After a `fault`, `results` stops short of the guard that had it."""
+
+    results: list[bool]
+    fault: str | None = None
+
+
+@dataclass(kw_only=True)
+class BoundCall:
+    input: str | None = None
+    key: str | None = None
+    item: str | None = None
+    policy_input: str | None = None
+    earlier_write: int | None = None
+    error: ErrorKind | None = None
+    fault: str | None = None
+
+
+@dataclass(kw_only=True)
+class Bound(Answer):
+    """`input` covers the inputs of all `calls`. `approval` says why a person must agree, if one must."""
+
+    calls: list[BoundCall] = field(default_factory=list)
+    input: str | None = None
+    approval: str | None = None
+    fault: str | None = None
+
+
+@dataclass(kw_only=True)
+class Checked(Answer):
+    fault: str | None = None
+
+
+@dataclass(kw_only=True)
+class Collected(Answer):
+    output: str
+
+
+@dataclass(kw_only=True)
+class Concluded(Answer):
+    outputs: str | None = None
+    goal_met: bool | None = None
+    fault: str | None = None
+
+
+@dataclass(kw_only=True)
+class Ruled(Answer):
+    verdict: dict[str, Any]
+
+
+@dataclass(kw_only=True)
+class Returned(Answer):
+    """The tool returned. `fault` says why its result could not be stored."""
+
+    output: str | None = None
+    fault: str | None = None
+    cost: float | None = None
+
+
+@dataclass(kw_only=True)
+class Raised(Answer):
+    """`jitter`, from 0 to 1, spreads the wait before a retry."""
+
+    failure: Failure
+    message: str
+    cost: float | None = None
+    jitter: float = 1
+
+
+@dataclass(kw_only=True)
+class Woke(Answer):
+    pass
+
+
+@dataclass(kw_only=True)
+class Decision(Answer):
+    """A person's answer. It may have been given, at `decided`, long before it is acted on."""
+
+    by: str
+    decided: int
+    reason: str | None = None
+
+
+@dataclass(kw_only=True)
+class Reviewed(Decision):
+    approved: bool
+    input: str | None = None
+
+
+@dataclass(kw_only=True)
+class Settled(Decision):
+    outcome: Literal["done", "failed", "retry"]
+    output: str | None = None
+
+
+_STEERING = (Started, Paused, Interrupted, Resumed, Cancelled)
+_ANSWERS = (Guarded, Bound, Checked, Collected, Concluded, Ruled, Returned, Raised, Woke, Reviewed, Settled)
+_KINDS: dict[str, type[Event]] = {kind.__name__: kind for kind in (*_STEERING, *_ANSWERS)}
+
+
+def event_to_json(event: Event) -> dict[str, Any]:
+    data = {"event": type(event).__name__, **_stated(event)}
+    if isinstance(event, Bound):
+        data["calls"] = [_stated(call) for call in event.calls]
+    return data
+
+
+def event_from_json(data: dict[str, Any]) -> Event:
+    fields = dict(data)
+    kind = _KINDS[fields.pop("event")]
+    if kind is Bound:
+        fields["calls"] = [BoundCall(**call) for call in fields["calls"]]
+    return kind(**fields)
+
+
+def _stated(record: Event | BoundCall) -> dict[str, Any]:
+    return {name: value for name, value in vars(record).items() if value is not None}

@@ -1,0 +1,183 @@
+"""One task or one compensation: bind, clear with policy, get approval, call, end.
+
+Every call of a job is bound and cleared before the first is made, so one approval covers them all.
+"""
+
+import hashlib
+
+from acm_runtime.machine import attempts
+from acm_runtime.machine.commands import AwaitPerson, Bind, Collect, Exchange
+from acm_runtime.machine.core import Core
+from acm_runtime.machine.events import Bound, Reviewed, Settled
+from acm_runtime.machine.state import Call, Job, Outcome
+
+
+def advance(core: Core, job: Job) -> None:
+    if job.phase == "blocked":
+        _bind(core, job)
+    if job.phase == "clearing" and job.open_calls == 0:
+        _seek_approval(core, job)
+    if job.phase == "calling":
+        _make_calls(core, job)
+
+
+def _bind(core: Core, job: Job) -> None:
+    node, jobs = core.node(job), core.progress.jobs
+    job.phase = "binding"
+    suppliers = {
+        name: [
+            Exchange(call.input, call.output if call.outcome == "succeeded" else None)
+            for task_id in task_ids
+            for call in jobs[task_id].calls
+        ]
+        for name, task_ids in node.suppliers.items()
+    }
+    undoes = None
+    if job.undoes is not None:
+        write = jobs[job.task].calls[job.undoes]
+        undoes = Exchange(write.input, write.output, write.item, job.undoes)
+    core.issue(Bind(job=job.id, reads=core.reads(node.expressions), suppliers=suppliers, undoes=undoes))
+
+
+def on_bound(core: Core, job: Job, event: Bound) -> None:
+    job.phase, job.input, job.approval = "clearing", event.input, event.approval
+    core.changed.append(job)
+    if event.fault:
+        core.blame(job, "FATAL_ERROR", event.fault)
+    for index, bound in enumerate(event.calls):
+        key = bound.key or _default_key(core, job, index)
+        job.calls.append(Call(bound.input, key, bound.item, bound.policy_input, bound.earlier_write))
+        if bound.error:
+            job.open_calls += 1
+            attempts.fail(core, job, index, bound.error, bound.fault or "")
+        elif core.program.spec.policy is not None and bound.earlier_write is None:
+            job.open_calls += 1
+            attempts.enqueue(core, job, index, "to-ask")
+
+
+def _default_key(core: Core, job: Job, index: int) -> str:
+    parts = (core.program.spec.run_id, core.progress.plan, core.call_name(job, index))
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
+
+
+def _seek_approval(core: Core, job: Job) -> None:
+    if job.approval is None or core.stops(job) or all(call.phase == "ended" for call in job.calls):
+        job.phase = "calling"
+        return
+    node = core.node(job)
+    limits = [rule.expires_sec for rule in node.approvals if rule.expires_sec]
+    expires_at = core.state.now + round(min(limits) * 1000) if limits else None
+    job.phase = "approval"
+    core.note("APPROVAL_REQUESTED", task=job.id, capability=node.contract.name, input=job.input, message=job.approval)
+    core.issue(AwaitPerson(job=job.id, reason="approval", message=job.approval, input=job.input, expires_at=expires_at))
+
+
+def on_reviewed(core: Core, job: Job, wait: AwaitPerson, event: Reviewed) -> None:
+    core.note(
+        "APPROVAL_DECISION",
+        "human",
+        task=job.id,
+        approved=event.approved,
+        by=event.by,
+        reason=event.reason,
+        input=event.input,
+        decidedMs=event.decided,
+    )
+    if not event.approved:
+        refusal = f"Rejected by {event.by}" + (f": {event.reason}" if event.reason else ".")
+        core.blame(job, "REFUSED", refusal)
+    elif has_expired(wait, core.state.now):
+        expire(core, job)
+    stop_waiting(core, job)
+
+
+def has_expired(wait: AwaitPerson, now: int) -> bool:
+    return wait.expires_at is not None and now > wait.expires_at
+
+
+def expire(core: Core, job: Job) -> None:
+    core.note("APPROVAL_EXPIRED", task=job.id)
+    core.blame(job, "REFUSED", "The approval expired before the task could start.")
+
+
+def stop_waiting(core: Core, job: Job) -> None:
+    job.phase = "calling"
+    core.changed.append(job)
+
+
+def _make_calls(core: Core, job: Job) -> None:
+    """An `unknown` item keeps its place under `concurrency`, so a sequence does not run past it."""
+    lanes = core.node(job).task.concurrency or core.program.spec.concurrency
+    while job.next_call < len(job.calls) and job.open_calls < lanes:
+        index = job.next_call
+        job.next_call += 1
+        if job.calls[index].phase != "cleared":
+            continue
+        job.open_calls += 1
+        if core.stops(job):
+            attempts.give_up(core, job, index)
+        else:
+            attempts.enqueue(core, job, index, "to-call")
+    if job.open_calls == 0:
+        _conclude(core, job)
+
+
+def _conclude(core: Core, job: Job) -> None:
+    if job.error and job.undoes is not None:
+        job.phase = "stuck"
+        message = f"{core.node(job).contract.name} did not undo it: {job.reason}"
+        core.note("COMPENSATION_FAILED", task=job.id, error=job.error, message=job.reason)
+        core.issue(AwaitPerson(job=job.id, reason="compensation", message=message, input=job.input))
+    elif job.error:
+        end(core, job, "failed")
+    elif any(call.outcome == "cancelled" for call in job.calls):
+        cancel(core, job)
+    elif core.node(job).task.for_each:
+        job.phase = "collecting"
+        outputs = [call.output if call.outcome == "succeeded" else None for call in job.calls]
+        core.issue(Collect(job=job.id, outputs=outputs))
+    else:
+        succeed(core, job, job.calls[0].output)
+
+
+def on_undo_settled(core: Core, job: Job, event: Settled) -> None:
+    """A person undid the write by other means, wants it tried again, or lets it stand."""
+    if event.outcome == "done":
+        succeed(core, job, event.output)
+    elif event.outcome == "failed":
+        job.reason = f"{event.by} let the write stand."
+        end(core, job, "failed")
+    else:
+        fresh = core.progress.jobs[job.id] = Job(job.id, job.task, job.undoes)
+        core.changed.append(fresh)
+
+
+def succeed(core: Core, job: Job, output: str | None) -> None:
+    job.output = output
+    end(core, job, "succeeded")
+
+
+def cancel(core: Core, job: Job) -> None:
+    job.reason = "The run was cancelled." if core.progress.halt == "cancel" else "The run stopped before it could end."
+    end(core, job, "cancelled")
+
+
+def end(core: Core, job: Job, outcome: Outcome) -> None:
+    job.phase, job.outcome = "ended", outcome
+    if job.undoes is not None:
+        attempts.on_undo_ended(core, job)
+        return
+    core.ended.append(job)
+    if outcome == "skipped":
+        core.note("TASK_SKIPPED", task=job.id, reason=job.reason)
+    else:
+        tries = sum(call.attempts for call in job.calls)
+        core.note(
+            "TASK_END",
+            task=job.id,
+            attempt=tries,
+            status=outcome,
+            output=job.output,
+            error=job.error,
+            message=job.reason,
+        )

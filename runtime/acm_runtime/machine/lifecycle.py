@@ -1,0 +1,275 @@
+"""The run as a whole: start, pause, halt, unwind, fail over, end."""
+
+from acm_runtime.machine import attempts, edges, jobs
+from acm_runtime.machine import commands as cmd
+from acm_runtime.machine import events as ev
+from acm_runtime.machine.core import Core
+from acm_runtime.machine.program import UNDO, Program
+from acm_runtime.machine.state import Fault, Job, Progress, State
+from acm_runtime.results import RunStatus
+
+_ANSWERED_BY: dict[type[cmd.Command], tuple[type[ev.Answer], ...]] = {
+    cmd.EvaluateGuards: (ev.Guarded,),
+    cmd.Bind: (ev.Bound,),
+    cmd.CheckOutput: (ev.Checked,),
+    cmd.Collect: (ev.Collected,),
+    cmd.Conclude: (ev.Concluded,),
+    cmd.AskPolicy: (ev.Ruled,),
+    cmd.Invoke: (ev.Returned, ev.Raised),
+    cmd.Sleep: (ev.Woke,),
+}
+
+
+class UnexpectedEvent(Exception):
+    """The event answers nothing that the machine asked."""
+
+
+class Machine:
+    def __init__(self, program: Program, state: State | None = None) -> None:
+        self.program = program
+        self.state = state or State(Progress(program.spec.plan_id))
+        self._core = Core(program, self.state)
+
+    def accepts(self, event: ev.Event) -> bool:
+        """False for an answer that came too late, such as a timer that a halt withdrew. Engines drop those."""
+        state = self.state
+        if state.ended or state.started == isinstance(event, ev.Started):
+            return False
+        if not isinstance(event, ev.Answer):
+            return True
+        if command := state.pending.get(event.ticket):
+            return isinstance(event, _ANSWERED_BY[type(command)])
+        if (wait := state.waiting.get(event.ticket)) is None:
+            return False
+        if wait.reason == "approval":
+            return isinstance(event, ev.Reviewed) and event.input == wait.input
+        return isinstance(event, ev.Settled)
+
+    def handle(self, event: ev.Event) -> tuple[list[cmd.Command], list[cmd.Note]]:
+        """Apply one event. Returns the new commands, and the ledger entries to record before acting on them."""
+        if not self.accepts(event):
+            raise UnexpectedEvent(f"{type(event).__name__} does not fit the run at this point.")
+        core, state = self._core, self.state
+        if state.started and not state.paused and not isinstance(event, ev.Interrupted):
+            state.elapsed_ms += max(0, event.at - state.now)
+        state.now = max(state.now, event.at)
+        if isinstance(event, ev.Answer):
+            asked = state.pending if event.ticket in state.pending else state.waiting
+            _take_answer(core, asked.pop(event.ticket), event)
+        else:
+            _steer(core, event)
+        while _step(core):
+            pass
+        commands, notes, core.commands, core.notes = core.commands, core.notes, [], []
+        return commands, notes
+
+
+def _steer(core: Core, event: ev.Event) -> None:
+    state, spec = core.state, core.program.spec
+    match event:
+        case ev.Started():
+            state.started, state.paused = True, event.paused
+            core.note("RUN_STARTED", runId=spec.run_id, rulesVersion=spec.rules_version, spec=event.spec)
+            if spec.replan:
+                core.note("REPLAN_TRIGGERED", **spec.replan)
+            for call in core.program.plans.planner.get("modelCalls", []):
+                core.note(
+                    "NUCLEUS_INFERENCE", "llm", **{key: call.get(key) for key in ("promptDigest", "model", "seed")}
+                )
+            chosen = core.program.plans.selection
+            _begin_plan(core, chosen.method if chosen.chosen_plan_id == spec.plan_id else "manual")
+        case ev.Paused():
+            state.paused = True
+            core.note("RUN_PAUSED")
+        case ev.Interrupted():
+            state.paused = True
+            core.note("RUN_INTERRUPTED")
+            for lost in [command for command in state.pending.values() if isinstance(command, cmd.Invoke)]:
+                crash = ev.Raised(ticket=lost.ticket, failure="crash", message="The process stopped during the call.")
+                _take_answer(core, state.pending.pop(lost.ticket), crash)
+        case ev.Resumed():
+            state.paused, state.status = False, "running"
+            core.note("RUN_RESUMED")
+            for wait in [wait for wait in state.waiting.values() if jobs.has_expired(wait, state.now)]:
+                job = core.progress.jobs[state.waiting.pop(wait.ticket).job]
+                jobs.expire(core, job)
+                jobs.stop_waiting(core, job)
+        case ev.Cancelled():
+            core.note("RUN_CANCELLED", "human", by=event.by)
+            core.halt("cancel")
+
+
+def _take_answer(core: Core, command: cmd.Command, event: ev.Answer) -> None:
+    if isinstance(event, ev.Concluded):
+        _on_concluded(core, event)
+        return
+    if isinstance(command, cmd.AskPolicy) and isinstance(event, ev.Ruled):
+        _on_ruled(core, command, event)
+        return
+    job = core.progress.jobs[command.job]
+    match command, event:
+        case _, ev.Bound() as bound:
+            jobs.on_bound(core, job, bound)
+        case cmd.Invoke() as invoke, ev.Returned() as returned:
+            attempts.on_returned(core, job, invoke, returned)
+        case _, ev.Checked(fault=fault):
+            attempts.on_checked(core, job, command.index, fault)
+        case cmd.EvaluateGuards() as guards, ev.Guarded() as guarded:
+            edges.on_guarded(core, job, guards, guarded)
+        case cmd.Invoke() as invoke, ev.Raised() as raised:
+            attempts.on_raised(core, job, invoke, raised)
+        case _, ev.Woke():
+            attempts.enqueue(core, job, command.index, "to-call")
+        case _, ev.Collected(output=output):
+            jobs.succeed(core, job, output)
+        case cmd.AwaitPerson() as wait, ev.Reviewed() as reviewed:
+            jobs.on_reviewed(core, job, wait, reviewed)
+        case _, ev.Settled() as settled:
+            _on_settled(core, job, command.index, settled)
+
+
+def _on_ruled(core: Core, command: cmd.AskPolicy, event: ev.Ruled) -> None:
+    job, verdict = core.progress.jobs.get(command.job), event.verdict
+    core.note(
+        "POLICY_DECISION",
+        "policy",
+        action=command.action,
+        task=job and core.call_name(job, command.index),
+        effect=verdict["effect"],
+        rule=verdict.get("rule"),
+        reason=verdict.get("reason") or None,
+        policyDigest=core.program.spec.policy_digest,
+    )
+    if job:
+        attempts.on_verdict(core, job, command, verdict)
+        return
+    if verdict["effect"] != "allow":
+        core.progress.faults.append(
+            Fault("plan-refused", f"Policy denied the plan{attempts.describe_verdict(verdict)}")
+        )
+        core.halt("failure")
+    edges.open_roots(core)
+
+
+def _on_settled(core: Core, job: Job, index: int, event: ev.Settled) -> None:
+    core.note(
+        "TASK_SETTLED",
+        "human",
+        task=core.call_name(job, index),
+        outcome=event.outcome,
+        output=event.output,
+        by=event.by,
+        reason=event.reason,
+        decidedMs=event.decided,
+    )
+    if job.undoes is None:
+        attempts.on_settled(core, job, index, event)
+    else:
+        jobs.on_undo_settled(core, job, event)
+
+
+def _begin_plan(core: Core, method: str) -> None:
+    plan = core.graph.plan
+    core.note(
+        "PLAN_SELECTED",
+        planId=plan.id,
+        method=method,
+        contextRef=core.program.spec.context_ref,
+        capabilityMapVersion=plan.capability_map_version,
+    )
+    for task_id, node in core.graph.nodes.items():
+        core.progress.jobs[task_id] = Job(task_id, task_id, open_sources=len(node.incoming))
+    if core.program.spec.policy is None:
+        edges.open_roots(core)
+    else:
+        core.issue(cmd.AskPolicy(action="plan.admit"))
+
+
+def _step(core: Core) -> bool:
+    """Do the most urgent thing that needs no event. Calls start last, after every failure has had its effect."""
+    state, progress = core.state, core.state.progress
+    if core.newly_halted:
+        _withdraw_waits(core)
+    elif core.ended:
+        edges.on_task_ended(core, core.ended.popleft())
+    elif core.changed:
+        jobs.advance(core, core.changed.popleft())
+    elif state.paused or state.ended:
+        return False
+    elif progress.queue and progress.busy < core.program.spec.concurrency:
+        attempts.dispatch_next(core)
+    elif state.pending:
+        return False
+    elif state.waiting:
+        state.status, state.paused = "waiting", True
+        core.note("RUN_WAITING", tasks=len(state.waiting))
+    else:
+        _wind_up(core)
+    return True
+
+
+def _withdraw_waits(core: Core) -> None:
+    """After a halt, nobody is asked to approve a task, and no task waits to be tried again."""
+    core.newly_halted = False
+    state = core.state
+    for command in [*state.waiting.values(), *state.pending.values()]:
+        job = core.progress.jobs.get(command.job)
+        if job and job.phase == "approval" and core.stops(job):
+            del state.waiting[command.ticket]
+            jobs.stop_waiting(core, job)
+        elif job and isinstance(command, cmd.Sleep) and attempts.must_give_up(core, job, command.index):
+            del state.pending[command.ticket]
+            attempts.give_up(core, job, command.index)
+
+
+def _wind_up(core: Core) -> None:
+    """Nothing is under way: undo one more write, or fail over, or end."""
+    progress, plan = core.progress, core.graph.plan
+    if progress.to_undo and (progress.halt == "cancel" or (progress.halt and plan.on_failure == "stop")):
+        task_id, index = progress.to_undo.pop()
+        job = progress.jobs[task_id]
+        if core.call_name(job, index) + UNDO not in progress.jobs:
+            attempts.begin_undo(core, job, index)
+    elif progress.halt == "cancel":
+        _end(core, "cancelled")
+    elif progress.faults and (target := _failover_target(core)):
+        core.note("FAILOVER", **{"from": plan.id, "to": target}, cause=progress.faults[0].message)
+        core.state.earlier_faults, core.state.recovered = progress.faults, True
+        core.state.progress = Progress(target)
+        _begin_plan(core, "failover")
+    elif progress.faults:
+        _end(core, "failed")
+    elif plan.outputs or plan.success_when:
+        core.issue(cmd.Conclude(reads=core.reads(core.graph.conclusion)))
+    else:
+        _end(core, "recovered" if core.state.recovered else "succeeded")
+
+
+def _failover_target(core: Core) -> str | None:
+    progress, target = core.progress, core.program.spec.failover_to
+    if target == progress.plan or any(fault.code != "task-failed" for fault in progress.faults):
+        return None
+    standing = any(call.effect == "standing" for job in progress.jobs.values() for call in job.calls)
+    return None if standing else target
+
+
+def _on_concluded(core: Core, event: ev.Concluded) -> None:
+    """The work is done by now, so a broken `outputs` fails the run without undoing it."""
+    if core.progress.halt:
+        return
+    core.state.outputs, core.state.goal_met = event.outputs, event.goal_met
+    if event.fault:
+        core.progress.faults.append(Fault("outputs-failed", event.fault))
+        _end(core, "failed")
+    else:
+        _end(core, "recovered" if core.state.recovered else "succeeded")
+
+
+def _end(core: Core, status: RunStatus) -> None:
+    state = core.state
+    state.status = status
+    if status in ("failed", "cancelled") and core.graph.plan.success_when:
+        state.goal_met = False
+    core.note(
+        "RUN_END", status=status, outputs=state.outputs, goalMet=state.goal_met, cost=round(state.cost, 9) or None
+    )

@@ -1,0 +1,66 @@
+"""`run`: one run, from code that has no `Runtime` to keep."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from acm_runtime.admission import DEFAULT_CONCURRENCY, PlanSource
+from acm_runtime.policy import PolicySource
+from acm_runtime.results import RunResult
+from acm_runtime.service import Location, Runtime
+from acm_runtime.tools import ToolSource
+from acm_schemas.blocking import wait_for
+from acm_schemas.events import OnEvent
+from acm_schemas.reading import ContextSource
+
+
+def run(
+    plans: PlanSource,
+    *,
+    tools: ToolSource = (),
+    context: ContextSource = None,
+    params: Mapping[str, Any] | None = None,
+    plan: str | None = None,
+    policy: PolicySource | None = None,
+    key: str | None = None,
+    again: bool = False,
+    failover: bool = False,
+    expect_digest: str | None = None,
+    bundle: Location | None = None,
+    sign: Location | None = None,
+    store: Location | None = ".acm",
+    concurrency: int = DEFAULT_CONCURRENCY,
+    engine: str = "local",
+    address: str | None = None,
+    namespace: str | None = None,
+    queue: str | None = None,
+    on_event: OnEvent | None = None,
+) -> RunResult:
+    """Run until the plan ends or waits for a person. A run that is refused raises AcmError and calls no tool."""
+    runtime = Runtime(
+        tools=tools,
+        store=store,
+        policy=policy,
+        sign=sign,
+        concurrency=concurrency,
+        engine=engine,
+        address=address,
+        namespace=namespace,
+        queue=queue,
+        on_event=on_event,
+    )
+
+    async def once() -> RunResult:
+        async with runtime:
+            return await runtime.run(
+                plans,
+                context=context,
+                params=params,
+                plan=plan,
+                key=key,
+                again=again,
+                failover=failover,
+                expect_digest=expect_digest,
+                bundle=bundle,
+            )
+
+    return wait_for(once())

@@ -1,0 +1,121 @@
+"""A run's state in the terms that users see. Only shown forms of values appear here."""
+
+from pathlib import Path
+
+from acm_runtime.history import History
+from acm_runtime.machine.commands import AwaitPerson
+from acm_runtime.machine.program import UNDO
+from acm_runtime.machine.state import Call, Job
+from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus, Waiting
+from acm_schemas.diagnostics import Diagnostic
+from acm_schemas.documents import PlanSet
+
+_REMEDIES = {
+    "task-failed": "Mend the cause, then start a new run with --again.",
+    "task-refused": "A refusal is final for this run. Start a new one with --again once its cause is gone.",
+    "plan-refused": "Change the plan or the policy, then start a new run with --again.",
+    "deadline-exceeded": "Raise the goal's maxTimeSeconds, or plan less work.",
+    "budget-exceeded": "Raise the goal's maxCost, or plan cheaper work.",
+    "outputs-failed": "Give a default, with ?? or ?., to what may be absent.",
+}
+
+
+def result_of(history: History, bundle: Path | None = None) -> RunResult:
+    state, shown = history.state, history.data.values.shown
+    graph = history.data.program.graphs[state.progress.plan]
+    waiting = [_waiting(history, wait) for wait in state.waiting.values()]
+    reasons = {state.progress.jobs[wait.job].task: wait.message for wait in state.waiting.values()}
+    return RunResult(
+        run_id=history.run_id,
+        plan_id=graph.plan.id,
+        status=state.status,
+        tasks={task: _task(history, task, status, reasons.get(task)) for task, status in task_status(history).items()},
+        outputs=shown(state.outputs) or {},
+        goal_met=state.goal_met,
+        waiting=waiting,
+        bundle=bundle,
+        cost=round(state.cost, 9),
+        degraded=graph.plan.degraded or state.status == "recovered" or state.goal_met is False,
+        diagnostics=_diagnostics(history),
+    )
+
+
+def record_of(history: History, result: RunResult) -> RunRecord:
+    spec = history.data.shown_spec
+    return RunRecord(result, PlanSet.model_validate(spec.plans), spec.context, spec.params, history.entries())
+
+
+def task_status(history: History) -> dict[str, TaskStatus]:
+    state, jobs = history.state, history.state.progress.jobs
+    tasks = history.data.program.graphs[state.progress.plan].nodes
+    statuses = {task: _job_status(jobs[task]) if task in jobs else "pending" for task in tasks}
+    for wait in state.waiting.values():
+        statuses[jobs[wait.job].task] = "unknown" if wait.reason == "unknown" else "waiting"
+    return statuses
+
+
+def waiting_name(history: History, wait: AwaitPerson) -> str:
+    """How a person names this wait: the task, or its item. A compensation goes by the name of its write."""
+    if wait.job.endswith(UNDO):
+        return wait.job.removesuffix(UNDO)
+    is_item = wait.reason == "unknown" and history.data.program.node(wait.plan, wait.job).task.for_each
+    return f"{wait.job}[{wait.index}]" if is_item else wait.job
+
+
+def _waiting(history: History, wait: AwaitPerson) -> Waiting:
+    return Waiting(waiting_name(history, wait), wait.reason, history.data.values.shown(wait.input), wait.message)
+
+
+def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | None) -> TaskResult:
+    progress, shown = history.state.progress, history.data.values.shown
+    node = history.data.program.node(progress.plan, task_id)
+    job, name = progress.jobs.get(task_id) or Job(task_id, task_id), node.contract.name
+    items = None
+    if node.task.for_each:
+        items = [
+            TaskResult(
+                name, _call_status(call), call.attempts, shown(call.input), shown(call.output), call.error, call.reason
+            )
+            for call in job.calls
+        ]
+    # A write that failed a later check still has the output that it returned.
+    output = job.output or (job.calls[0].output if job.calls and items is None else None)
+    return TaskResult(
+        capability=name,
+        status=status,
+        attempts=sum(call.attempts for call in job.calls),
+        input=shown(job.input),
+        output=shown(output),
+        error=job.error,
+        reason=waits_for or job.reason,
+        items=items,
+    )
+
+
+def _job_status(job: Job) -> TaskStatus:
+    if job.outcome is None:
+        return "running" if any(call.attempts for call in job.calls) else "pending"
+    return "compensated" if {call.effect for call in job.calls if call.effect} == {"undone"} else job.outcome
+
+
+def _call_status(call: Call) -> TaskStatus:
+    if call.effect == "undone":
+        return "compensated"
+    return call.outcome or ("unknown" if call.phase == "unknown" else "running" if call.attempts else "pending")
+
+
+def _diagnostics(history: History) -> list[Diagnostic]:
+    state, progress = history.state, history.state.progress
+    found = [
+        Diagnostic(
+            "failed-over", f"{history.spec.plan_id} failed, so {progress.plan} ran. {fault.message}", severity="warning"
+        )
+        for fault in state.earlier_faults
+    ]
+    found += [Diagnostic(fault.code, fault.message, _REMEDIES[fault.code]) for fault in progress.faults]
+    standing = [job.id for job in progress.jobs.values() if any(call.effect == "standing" for call in job.calls)]
+    if standing and state.status in ("failed", "cancelled"):
+        names = ", ".join(standing[:20]) + (f" and {len(standing) - 20} more" if standing[20:] else "")
+        hint = "A new run would make them again. Undo them by hand, or give them a compensation."
+        found.append(Diagnostic("writes-stand", f"These writes were not undone: {names}.", hint, severity="warning"))
+    return found

@@ -1,0 +1,77 @@
+"""One caller's turn at a run: are these the run's tools and policy, and what is left behind when it rests."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from acm_runtime.admission import changed_tools
+from acm_runtime.audit.destinations import write_bundle
+from acm_runtime.engines.base import Engine, RunEntry, Session
+from acm_runtime.history import History
+from acm_runtime.policy import Policy, restore_policy
+from acm_runtime.reporting import result_of
+from acm_runtime.results import RunResult
+from acm_runtime.spec import RunSpec
+from acm_runtime.tools import Toolbox
+from acm_schemas.diagnostics import AcmError, Diagnostic
+from acm_schemas.events import OnEvent
+from acm_schemas.tracing import span
+
+
+class ToolsNeeded(AcmError):
+    """The caller lacks the tools or the policy that the run began with."""
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    toolbox: Toolbox
+    policy: Policy | None
+    on_event: OnEvent | None
+    calls_tools: bool
+    only_cancelling: bool = False
+
+    async def drive(self, engine: Engine, entry: RunEntry, fresh: History | None) -> RunResult:
+        bundle = Path(entry.bundle) if entry.bundle else None
+
+        async def finish(history: History) -> None:
+            if bundle:
+                await asyncio.to_thread(write_bundle, history, bundle, entry.sign)
+
+        session = Session(toolbox=self.toolbox, on_event=self.on_event, prepare=self._prepare, finish=finish)
+        with span("acm.run", run_id=entry.run_id, engine=engine.name) as traced:
+            history = await engine.drive(entry, session, fresh)
+            result, spec = result_of(history, bundle), history.spec
+            goal_id = spec.plans.get("goal", {}).get("id")
+            traced.set(plan_id=result.plan_id, goal_id=goal_id, context_ref=spec.context_ref, status=result.status)
+            if result.status == "failed":
+                traced.fail(result.diagnostics[0].message)
+        if self.policy and self.policy.digest != spec.policy_digest:
+            message = f"Run {entry.run_id} keeps the policy that it began with, so the one given now was not used."
+            kept = Diagnostic("policy-kept", message, "A new policy applies to new runs.", severity="warning")
+            return replace(result, diagnostics=[*result.diagnostics, kept])
+        return result
+
+    def _prepare(self, history: History) -> Policy | None:
+        if not self.calls_tools:
+            return None
+        if not self.only_cancelling or _may_have_to_undo(history):
+            offered = {name: tool.contract for name, tool in self.toolbox.tools.items()}
+            if faults := changed_tools(history.spec, offered):
+                raise ToolsNeeded(faults)
+        return policy_of(history.spec, self.policy)
+
+
+def policy_of(spec: RunSpec, given: Policy | None) -> Policy | None:
+    """A run keeps its policy. A sheet or a server is restored; a function has to be given again."""
+    if spec.policy is None:
+        return None
+    if policy := given if given and given.digest == spec.policy_digest else restore_policy(spec.policy):
+        return policy
+    message = f"Run {spec.run_id} began under the policy function {spec.policy.get('name')}, which was not given."
+    raise ToolsNeeded.of("missing-policy", message, "Pass the same function as policy=.")
+
+
+def _may_have_to_undo(history: History) -> bool:
+    progress = history.state.progress
+    started = (job for job in progress.jobs.values() if any(c.attempts or c.effect for c in job.calls))
+    return any(history.data.program.node(progress.plan, job.id).undo for job in started)

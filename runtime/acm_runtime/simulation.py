@@ -1,0 +1,82 @@
+"""What a plan would do, given its tools' outputs. No tool is called and no time passes."""
+
+import os
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from acm_runtime.admission import SIMULATION, PlanSource, Request, admit, plain_json, stated_contracts
+from acm_runtime.history import History
+from acm_runtime.machine.commands import Invoke, Sleep
+from acm_runtime.machine.events import Event, Failure, Raised, Returned, Started, Woke
+from acm_runtime.observers import publish
+from acm_runtime.reporting import result_of
+from acm_runtime.results import RunResult
+from acm_schemas.diagnostics import AcmError, UsageError, kind_of, near_matches
+from acm_schemas.events import OnEvent
+from acm_schemas.reading import ContextSource, as_context, as_plan_set, read_data
+
+_FAILURES: dict[str, Failure] = {"RETRYABLE_ERROR": "retryable", "FATAL_ERROR": "fatal", "UNKNOWN": "exception"}
+
+
+def simulate(
+    plans: PlanSource,
+    *,
+    outputs: Mapping[str, Any] | str | os.PathLike[str],
+    context: ContextSource = None,
+    params: Mapping[str, Any] | None = None,
+    plan: str | None = None,
+    failover: bool = False,
+    on_event: OnEvent | None = None,
+) -> RunResult:
+    """`outputs` maps task ids or capability names to outputs, or to a failure such as `{"$error": "FATAL_ERROR"}`."""
+    plan_set = as_plan_set(plans)
+    given = plain_json(dict(outputs), "outputs") if isinstance(outputs, Mapping) else read_data(outputs)
+    if not isinstance(given, dict):
+        message = f"The outputs are {kind_of(given)}, not an object."
+        raise UsageError.of("bad-outputs", message, "Map task ids or capability names to outputs.", file=str(outputs))
+    known = None if context is None else as_context(context)
+    request = Request(
+        plans=plan_set, context=known, params=params or {}, plan_id=plan, failover=failover, engine=SIMULATION
+    )
+    admitted = admit(request, stated_contracts(plan_set))
+    history = History(admitted.data)
+    todo = deque(history.advance(Started(spec=admitted.data.shown_spec.digest), 0))
+    while todo:
+        command, now = todo.popleft(), history.state.now
+        if isinstance(command, Invoke):
+            todo += history.advance(_pretend(history, command, given), now)
+        elif isinstance(command, Sleep):
+            todo += history.advance(Woke(ticket=command.ticket), max(now, command.until))
+    publish(history.ledger, on_event)
+    result = result_of(history)
+    return replace(result, run_id=SIMULATION, diagnostics=result.diagnostics + admitted.warnings)
+
+
+def _pretend(history: History, command: Invoke, given: dict[str, Any]) -> Event:
+    output = _output_for(command, given)
+    if not (isinstance(output, dict) and "$error" in output):
+        kept = history.data.keep_output(command.plan, command.job, command.input, output)
+        return Returned(ticket=command.ticket, output=kept)
+    if (kind := str(output["$error"])) not in _FAILURES:
+        raise UsageError.of(
+            "bad-outputs", f"{kind!r} is not a failure.", near_matches(kind, _FAILURES), path=command.name
+        )
+    return Raised(
+        ticket=command.ticket, failure=_FAILURES[kind], message=str(output.get("message", "Simulated failure."))
+    )
+
+
+def _output_for(command: Invoke, given: dict[str, Any]) -> Any:
+    if command.name in given:
+        return given[command.name]
+    of_task = given.get(command.job)
+    if isinstance(of_task, list) and command.index < len(of_task):
+        return of_task[command.index]
+    if command.job in given and not isinstance(of_task, list):
+        return of_task
+    if command.capability in given and of_task is None:
+        return given[command.capability]
+    message = f"{command.name} would call {command.capability}, and the outputs have nothing for it."
+    raise AcmError.of("missing-output", message, f"Add {command.name!r} or {command.capability!r} to the outputs.")

@@ -1,0 +1,55 @@
+"""Everything that is fixed when a run starts."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from acm_schemas.canonical import digest_bytes
+
+# Raise this when the same events would lead to other commands or ledger entries, and keep the old rules for replay.
+RULES_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class RunSpec:
+    """Documents stay plain JSON here, so that a stored run does not depend on how a later release writes them."""
+
+    run_id: str
+    plans: dict[str, Any]
+    plan_id: str
+    contracts: list[dict[str, Any]]
+    context: dict[str, Any]
+    context_ref: str
+    params: dict[str, Any]
+    concurrency: int
+    engine: str
+    failover_to: str | None = None
+    policy: dict[str, Any] | None = None
+    policy_digest: str | None = None
+    replan: dict[str, Any] | None = None
+    earlier_writes: list[dict[str, Any]] = field(default_factory=list)
+    rules_version: int = RULES_VERSION
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, name) for name, key in _KEYS.items()}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return cls(**{name: data[key] for name, key in _KEYS.items()})
+
+    @property
+    def digest(self) -> str:
+        return digest_document(self.to_dict())
+
+
+def digest_document(document: Any) -> str:
+    """Not RFC 8785, which refuses the 64-bit bounds that schemas often state."""
+    return digest_bytes(json.dumps(document, sort_keys=True, separators=(",", ":")).encode())
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.title, rest))
+
+
+_KEYS = {name: _camel(name) for name in RunSpec.__dataclass_fields__}

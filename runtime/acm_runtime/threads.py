@@ -1,0 +1,51 @@
+"""Threads for tools that block."""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+_Work = tuple[asyncio.Future[Any], Callable[[], Any]]
+
+
+class ToolThreads:
+    """Unlike the standard pool's, these are daemons: a tool that overran its time must not keep the process alive.
+
+    The pool grows with demand, since the run already limits how many calls are under way.
+    """
+
+    def __init__(self) -> None:
+        self._work: SimpleQueue[_Work | None] = SimpleQueue()
+        self._threads = 0
+        self._busy = 0
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
+        """`function` must not raise. Call this from one event loop."""
+        future = asyncio.get_running_loop().create_future()
+        context = contextvars.copy_context()
+        self._busy += 1
+        if self._busy > self._threads:
+            threading.Thread(target=self._serve, name="acm-tool", daemon=True).start()
+            self._threads += 1
+        self._work.put((future, lambda: context.run(function, *arguments)))
+        return future
+
+    def close(self) -> None:
+        for _ in range(self._threads):
+            self._work.put(None)
+        self._threads = 0
+
+    def _serve(self) -> None:
+        while work := self._work.get():
+            future, function = work
+            result = function()
+            with suppress(RuntimeError):  # The loop closed while the tool overran.
+                future.get_loop().call_soon_threadsafe(self._deliver, future, result)
+
+    def _deliver(self, future: asyncio.Future[Any], result: Any) -> None:
+        self._busy -= 1
+        if not future.done():
+            future.set_result(result)

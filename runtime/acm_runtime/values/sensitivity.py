@@ -1,0 +1,174 @@
+"""Which values are sensitive: those a schema marks, and those a plan binds into a marked field."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from acm_runtime.machine.program import Program
+from acm_runtime.spec import RunSpec
+from acm_runtime.values.masks import Masker, leaves, reach, secrets_in
+from acm_schemas.diagnostics import Steps
+from acm_schemas.documents import Capability, Plan
+from acm_schemas.expressions import Reference, template_expressions
+from acm_schemas.values import SchemaValidator
+
+
+@dataclass(frozen=True, slots=True)
+class Validators:
+    input: SchemaValidator
+    output: SchemaValidator
+
+
+def validators_of(contracts: Mapping[str, Capability]) -> dict[str, Validators]:
+    return {name: Validators(compiled(c.input_schema), compiled(c.output_schema)) for name, c in contracts.items()}
+
+
+def compiled(schema: Any) -> SchemaValidator:
+    return _compiled(json.dumps(schema))
+
+
+@lru_cache(maxsize=4096)
+def _compiled(schema_text: str) -> SchemaValidator:
+    return SchemaValidator(json.loads(schema_text))
+
+
+@dataclass(frozen=True, slots=True)
+class _Feed:
+    """What is at `source` goes to `target` in a tool's input. With `per_item`, that part of each of its items does."""
+
+    source: Steps
+    per_item: Steps | None
+    target: Steps
+    validator: SchemaValidator
+
+    def sensitive_paths(self, scope: Mapping[str, Any]) -> Iterator[Steps]:
+        value, taken = reach(scope, self.source)
+        if self.per_item is not None and isinstance(value, list):
+            for index in range(len(value)):
+                yield from replace(self, source=(*taken, index, *self.per_item), per_item=None).sensitive_paths(scope)
+        elif len(taken) == len(self.source):
+            for step in reversed(self.target):
+                value = {step: value} if isinstance(step, str) else [None] * step + [value]
+            depth = len(self.target)
+            for path in self.validator.sensitive_paths(value):
+                if path[:depth] == self.target[: len(path)]:
+                    yield taken + path[depth:]
+
+
+class Sensitivity:
+    """`any` is false for most runs, which then skip all of this."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        stated = {contract.name: contract for contract in program.plans.capabilities}
+        self.validators = validators_of(stated | program.contracts)
+        self._parameters = [
+            (name, compiled(schema))
+            for graph in program.graphs.values()
+            for name, schema in graph.plan.parameters.items()
+        ]
+        marked = [v for pair in self.validators.values() for v in (pair.input, pair.output)]
+        self.any = any(v.has_sensitive for v in (*marked, *(validator for _, validator in self._parameters)))
+        self._feeds: dict[tuple[str, ...], list[_Feed]] = {}
+        for plan_id, graph in program.graphs.items() if self.any else ():
+            for feed in self._find_feeds(graph.plan):
+                origin = (plan_id, str(feed.source[1])) if feed.source[0] == "outputs" and feed.source[1:] else ()
+                self._feeds.setdefault(origin, []).append(feed)
+
+    def output_paths(self, plan_id: str, job_id: str, output: Any) -> list[Steps]:
+        """The sensitive places in the output of one call."""
+        node = self._program.node(plan_id, job_id)
+        paths = self.validators[node.contract.name].output.sensitive_paths(output)
+        for feed in self._feeds.get((plan_id, job_id), ()):
+            if not node.task.for_each:
+                paths += [path[2:] for path in feed.sensitive_paths({"outputs": {job_id: output}})]
+                continue
+            # This output will be one item of a list, and any item may be the one that is read.
+            first = replace(feed, source=(*feed.source[:2], 0, *feed.source[3:])) if feed.source[2:] else feed
+            paths += [path[3:] for path in first.sensitive_paths({"outputs": {job_id: [output]}})]
+        return paths
+
+    def shown_spec(self, masker: Masker) -> RunSpec:
+        """The spec with its sensitive facts, parameters and literals masked."""
+        spec = self._program.spec
+        if not self.any:
+            return spec
+        given = {"context": spec.context, "params": spec.params, "goal": spec.plans.get("goal"), "plans": spec.plans}
+        paths = [path for feed in self._feeds.get((), ()) for path in feed.sensitive_paths(given) if path[1:]]
+        for name, validator in self._parameters:
+            if name in spec.params:
+                paths += [("params", name, *path) for path in validator.sensitive_paths(spec.params[name])]
+        paths += self._literal_paths()
+        # Documents keep their shape, so that they still read as a context, a goal and a plan.
+        paths = [(*path, *below) for path in paths for below, _ in leaves(reach(given, path)[0])]
+        shown = masker.hide(given, paths)
+        secrets = secrets_in(given, shown)
+        plans = shown["plans"] | ({"goal": shown["goal"]} if shown["goal"] else {})
+        return replace(
+            spec,
+            context={key: masker.scrub(value, secrets) for key, value in shown["context"].items()},
+            params={key: masker.scrub(value, secrets) for key, value in shown["params"].items()},
+            plans=_scrub_prose(plans, masker, secrets),
+            replan=masker.scrub(spec.replan, secrets),
+        )
+
+    def _literal_paths(self) -> Iterator[Steps]:
+        for at_plan, plan in enumerate(self._program.spec.plans["plans"]):
+            for at_task, task in enumerate(plan["tasks"]):
+                place: Steps = ("plans", "plans", at_plan, "tasks", at_task)
+                for call, at in ((task, place), (task.get("compensation"), (*place, "compensation"))):
+                    if call and call["capability"] in self.validators and (template := call.get("input")):
+                        for path in self.validators[call["capability"]].input.sensitive_paths(template):
+                            found = leaves(reach(template, path)[0], (*at, "input", *path))
+                            yield from (where for where, leaf in found if not template_expressions(leaf))
+
+    def _find_feeds(self, plan: Plan) -> Iterator[_Feed]:
+        for node in self._program.graphs[plan.id].nodes.values():
+            lists = list(_references(node.task.for_each))
+            for part in filter(None, (node, node.undo)):
+                validator = self.validators[part.contract.name].input
+                for target, leaf in leaves(part.task.input) if validator.has_sensitive else ():
+                    for read in _references(leaf):
+                        for source, per_item in _origins(read, node.task.id, node.task.input, lists):
+                            yield _Feed(source, per_item, target, validator)
+
+
+def _origins(
+    read: Reference, task_id: str, write_input: Any, lists: list[Reference]
+) -> Iterable[tuple[Steps, Steps | None]]:
+    """Where a value first appears. `output` and `input` occur in a compensation, and mean those of its write."""
+    if read.root == "item":
+        return [((source.root, *source.path), read.path) for source in lists]
+    if read.root == "output":
+        return [(("outputs", task_id, *([0] if lists else []), *read.path), None)]
+    if read.root == "input":
+        earlier = _references(reach(write_input, read.path)[0])
+        return [origin for source in earlier for origin in _origins(source, task_id, None, lists)]
+    return [((read.root, *read.path), None)]
+
+
+def _references(template: Any) -> Iterator[Reference]:
+    return (reference for expression in template_expressions(template) for reference in expression.references)
+
+
+_PROSE = frozenset({"intent", "acceptance", "rationale", "title", "uncovered", "planner", "metadata", "input"})
+_HOLDS_PROSE = frozenset({"goal", "selection", "plans", "tasks"})
+
+
+def _scrub_prose(part: Any, masker: Masker, secrets: list[Any]) -> Any:
+    """A goal's words and the planner's reasons may quote a secret. Ids, names and expressions stay as they are."""
+    if isinstance(part, list):
+        return [_scrub_prose(item, masker, secrets) for item in part]
+    scrubbed = dict(part)
+    for key in _HOLDS_PROSE & part.keys():
+        scrubbed[key] = _scrub_prose(part[key], masker, secrets)
+    for key in _PROSE & part.keys():
+        if key == "input":
+            scrubbed[key] = {
+                k: v if template_expressions(v) else masker.scrub(v, secrets) for k, v in part[key].items()
+            }
+        else:
+            scrubbed[key] = masker.scrub(part[key], secrets)
+    return scrubbed
