@@ -8,7 +8,7 @@ from acm_runtime.admission import changed_tools
 from acm_runtime.audit.destinations import write_bundle
 from acm_runtime.engines.base import Engine, RunEntry, Session
 from acm_runtime.history import History
-from acm_runtime.policy import Policy, restore_policy
+from acm_runtime.policy import Policy, Verdict, as_policy, restore_policy
 from acm_runtime.reporting import result_of
 from acm_runtime.results import RunResult
 from acm_runtime.spec import RunSpec
@@ -54,10 +54,13 @@ class Caller:
     def _prepare(self, history: History) -> Policy | None:
         if not self.calls_tools:
             return None
-        if not self.only_cancelling or _may_have_to_undo(history):
-            offered = {name: tool.contract for name, tool in self.toolbox.tools.items()}
-            if faults := changed_tools(history.spec, offered):
-                raise ToolsNeeded(faults)
+        if self.only_cancelling and not _may_have_to_undo(history):
+            try:
+                return policy_of(history.spec, self.policy)
+            except ToolsNeeded:  # No call can start, so only verdicts that change nothing are still to come.
+                return as_policy(lambda _: Verdict("deny", "The run was cancelled without its policy function."))
+        if faults := changed_tools(history.spec, {name: tool.contract for name, tool in self.toolbox.tools.items()}):
+            raise ToolsNeeded(faults)
         return policy_of(history.spec, self.policy)
 
 
