@@ -11,8 +11,10 @@ Effect = Literal["allow", "deny", "require-approval"]
 
 
 class Rule(Document):
+    """An effect, and the requests that it applies to."""
+
     id: Name | None = Field(default=None, description="Names the rule in the ledger. By default, its place.")
-    effect: Effect
+    effect: Effect = Field(description="What happens when the rule matches.")
     capability: Name | Annotated[list[Name], Field(min_length=1)] | None = Field(
         default=None, description="Names or patterns such as git_*. By default, every capability."
     )
@@ -21,16 +23,18 @@ class Rule(Document):
         description="By default task.post if `when` reads output, plan.admit if it reads plan, and otherwise task.pre.",
     )
     when: str | None = Field(default=None, description="An expression over the request. By default, true.")
-    reason: str = ""
-    limits: dict[str, Any] = Field(default={}, description="Data that the plan reads as policy.<task>.limits.")
+    reason: str = Field(default="", description="Shown to people, and kept in the ledger.")
+    limits: dict[str, Any] = Field(
+        default_factory=dict, description="Data that the plan reads as policy.<task>.limits."
+    )
 
 
 class PolicySheet(Document):
     """Of the rules that match, the strictest decides. `default` decides a call that none matches."""
 
-    kind: Literal["PolicySheet"] = "PolicySheet"
-    format_version: Literal[1] = 1
-    id: Name | None = None
-    description: str = ""
+    kind: Literal["PolicySheet"] = Field(default="PolicySheet", description="The kind of document.")
+    format_version: Literal[1] = Field(default=1, description="The version of this format.")
+    id: Name | None = Field(default=None, description="The sheet's name.")
+    description: str = Field(default="", description="A note for people.")
     default: Effect | None = Field(default=None, description="Needed with an allow rule. Otherwise it is allow.")
-    rules: list[Rule] = Field(default_factory=list)
+    rules: list[Rule] = Field(default_factory=list, description="The rules, in any order.")

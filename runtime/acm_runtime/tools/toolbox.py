@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -30,38 +30,40 @@ class Toolbox:
     redact: Callable[[Any], Any]
 
 
-@asynccontextmanager
-async def open_tools(sources: ToolSource) -> AsyncIterator[Toolbox]:
+def open_tools(sources: ToolSource) -> AbstractAsyncContextManager[Toolbox]:
     """Load the tools and start their servers. Any task of the same event loop may call them, or close the box."""
-    secrets = Secrets()
-    async with AsyncExitStack() as stack:
-        found: list[tuple[str, Tool]] = []
-        seen: list[Any] = []
-        for origin, source in _flatten(sources):
-            if source in seen:
-                continue
-            seen.append(source)
-            if isinstance(source, Path | Mapping | Document):
-                from acm_runtime.tools.files import open_tool_file
-
-                found += await open_tool_file(source, secrets, stack)
-            else:
-                found.append((origin, source if isinstance(source, Tool) else function_tool(source)))
-        yield Toolbox(_by_name(found), secrets.redact)
+    return _open(sources, for_calls=True)
 
 
 async def read_contracts(sources: ToolSource) -> list[Capability]:
-    """The contracts of the tools. MCP servers are started to list theirs, and no tool is called."""
-    async with open_tools(sources) as toolbox:
+    """The contracts of the tools. MCP servers are started to list theirs; other tools' secrets need not be set."""
+    async with _open(sources, for_calls=False) as toolbox:
         return [tool.contract for tool in toolbox.tools.values()]
+
+
+@asynccontextmanager
+async def _open(sources: ToolSource, *, for_calls: bool) -> AsyncIterator[Toolbox]:
+    secrets = Secrets()
+    found: list[tuple[str, Tool]] = []
+    seen: list[Any] = []
+    async with AsyncExitStack() as stack:
+        for origin, source in list(_flatten(sources)):
+            if (identity := source.resolve() if isinstance(source, Path) else source) in seen:
+                continue
+            seen.append(identity)
+            if isinstance(source, Path | Mapping | Document):
+                from acm_runtime.tools.files import open_tool_file
+
+                found += await open_tool_file(source, secrets, stack, for_calls=for_calls)
+            else:
+                found.append((origin, source if isinstance(source, Tool) else function_tool(source)))
+        yield Toolbox(_by_name(found), secrets.redact)
 
 
 def _flatten(source: Any) -> Iterator[tuple[str, Any]]:
     """Each function, Tool and tool file, with words for where it came from."""
     if isinstance(source, str | os.PathLike):
         source = _locate(source)
-    if isinstance(source, Toolbox):
-        source = list(source.tools.values())
     if isinstance(source, Capability):
         hint = "Pass the function itself, not its contract."
         raise UsageError.of("unknown-tool-source", f"The contract {source.name!r} cannot be called.", hint)

@@ -1,0 +1,116 @@
+"""The `${...}` templates of a tool file: checking them, and filling them so that values stay data."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from acm_runtime.calls import FatalError
+from acm_runtime.tools.secrets import Secrets, suggests_secret
+from acm_schemas.canonical import canonical_json
+from acm_schemas.diagnostics import Diagnostic, child_path, near_matches
+from acm_schemas.expressions import ExpressionError, Reference, render, template_expressions
+
+_NEVER_SECRET = frozenset({"HOME", "LANG", "PATH", "PWD", "TEMP", "TMPDIR", "USER", "USERPROFILE"})
+
+
+@dataclass(slots=True)
+class Setting:
+    """What the tools of one file share: its folder, and the variables that it reads, as they were on opening."""
+
+    folder: Path
+    secrets: Secrets
+    not_secret: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+
+    def admit(self, templates: Any, path: str, *, roots: tuple[str, ...], need_env: bool) -> Iterator[Diagnostic]:
+        """Check each template, and take in the variables that it names."""
+        for place, key, text in _texts(templates, path, ""):
+            try:
+                found = references(text)
+            except ExpressionError as error:
+                yield from (replace(fault, path=place) for fault in error.diagnostics)
+                continue
+            if suggests_secret(key) and not found and key not in self.not_secret and _is_credential_map(place, key):
+                self.secrets.add(key, text)
+            for reference in found:
+                if reference.root not in roots or (reference.root == "env" and not reference.path):
+                    known = " and ".join(f"{root}.NAME" for root in roots)
+                    hint = f"Only {known} can be read here. Write $${{ for a literal ${{."
+                    yield Diagnostic("unknown-root", f"The template reads {reference.root!r}.", hint, place)
+                elif reference.root == "env":
+                    name = str(reference.path[0])
+                    if not self._take(name) and need_env and not reference.optional:
+                        hint = f"Set it, or give a default: ${{env.{name} ?? '...'}}"
+                        yield Diagnostic("missing-env", f"The environment variable {name} is not set.", hint, place)
+
+    def fill(self, template: Any, task_input: Mapping[str, Any] | None = None) -> Any:
+        try:
+            return render(template, {"input": task_input, "env": self.env})
+        except ExpressionError as error:
+            fault = error.diagnostics[0]
+            raise FatalError(self.secrets.redact(f"The call cannot be built: {fault.message}")) from None
+
+    def fill_texts(self, templates: Mapping[str, Any], task_input: Mapping[str, Any] | None = None) -> dict[str, str]:
+        """Headers or variables. One whose value is null or undefined is left out."""
+        return {key: as_text(value) for key, value in self.fill(templates, task_input).items() if value is not None}
+
+    def _take(self, name: str) -> bool:
+        if name in os.environ:
+            self.env[name] = os.environ[name]
+            if name not in _NEVER_SECRET and name not in self.not_secret:
+                self.secrets.add(name, self.env[name])
+        return name in self.env
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else canonical_json(value).decode()
+
+
+def header_bytes(headers: Mapping[str, str]) -> dict[bytes, bytes]:
+    for name, value in headers.items():
+        if not value.strip().isprintable():
+            raise FatalError(f"The value of the header {name} holds a line break or another control character.")
+    return {name.encode(): value.strip().encode() for name, value in headers.items()}
+
+
+def references(templates: Any) -> list[Reference]:
+    return [reference for expression in template_expressions(templates) for reference in expression.references]
+
+
+def inputs_read(templates: Any) -> list[Reference]:
+    return [reference for reference in references(templates) if reference.root == "input"]
+
+
+def implied_input_schema(templates: Any) -> dict[str, Any]:
+    """With no schema stated, the planner and the checker still learn the inputs that the templates need."""
+    named = [reference for reference in inputs_read(templates) if reference.path]
+    required = dict.fromkeys(str(reference.path[0]) for reference in named if not reference.optional)
+    properties: dict[str, Any] = {str(reference.path[0]): {} for reference in named}
+    return {"type": "object", "properties": properties, "required": list(required)} if named else {}
+
+
+def unknown_inputs(templates: Mapping[str, Any], schema: Mapping[str, Any], path: str) -> Iterator[Diagnostic]:
+    if "properties" not in schema or schema.get("additionalProperties") or "patternProperties" in schema:
+        return
+    for place, _, text in _texts(templates, path, ""):
+        for name in {str(reference.path[0]) for reference in inputs_read(text) if reference.path}:
+            if name not in schema["properties"]:
+                message = f"The template reads input.{name}, which is not in inputSchema."
+                yield Diagnostic("unknown-input", message, near_matches(name, schema["properties"]), place)
+
+
+def _is_credential_map(place: str, key: str) -> bool:
+    """Pasted settings often hold a token outright, among their headers or variables."""
+    return place.endswith((child_path(".headers", key), child_path(".env", key)))
+
+
+def _texts(value: Any, path: str, key: str) -> Iterator[tuple[str, str, str]]:
+    """Each string, with its path and the key that it lies under."""
+    if isinstance(value, str):
+        yield path, key, value
+    elif isinstance(value, dict | list):
+        members: Iterable[tuple[Any, Any]] = value.items() if isinstance(value, dict) else enumerate(value)
+        for step, member in members:
+            yield from _texts(member, child_path(path, step), str(step))
