@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from acm_runtime.results import ReplayResult, RunRecord, RunResult
     from acm_runtime.service import Runtime
     from acm_runtime.simulation import simulate
-    from acm_runtime.tools import capability
+    from acm_runtime.tools import Sensitive, capability
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -26,7 +26,7 @@ else:
             "results": ["ReplayResult", "RunRecord", "RunResult"],
             "service": ["Runtime"],
             "simulation": ["simulate"],
-            "tools": ["capability"],
+            "tools": ["Sensitive", "capability"],
         },
     )
 
@@ -37,6 +37,7 @@ __all__ = [
     "RunRecord",
     "RunResult",
     "Runtime",
+    "Sensitive",
     "TaskContext",
     "Verdict",
     "capability",

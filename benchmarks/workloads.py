@@ -1,0 +1,27 @@
+"""The plans and the no-op tools that the runtime's benchmarks share."""
+
+from acm_runtime import capability
+
+
+@capability
+def step(n: int) -> dict[str, int]:
+    return {"n": n}
+
+
+@capability(name="step")
+async def async_step(n: int) -> dict[str, int]:
+    return {"n": n}
+
+
+def chain(size):
+    """Each task binds its input from the one before."""
+    tasks = [{"id": "t0", "capability": "step", "input": {"n": 0}}]
+    tasks += [{"id": f"t{n}", "capability": "step", "input": {"n": f"${{outputs.t{n - 1}.n}}"}} for n in range(1, size)]
+    return {"tasks": tasks, "edges": [{"from": f"t{n - 1}", "to": f"t{n}"} for n in range(1, size)]}
+
+
+def fan_out(size):
+    return {"tasks": [{"id": f"t{n}", "capability": "step", "input": {"n": n}} for n in range(size)]}
+
+
+SHAPES = {"chain": chain, "fan-out": fan_out}

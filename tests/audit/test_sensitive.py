@@ -1,0 +1,132 @@
+import json
+from datetime import timedelta
+
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import acm_planner
+from acm_runtime import FatalError, Verdict, replay
+from acm_schemas import AcmError, context_ref
+from tests.audit.test_tampering import forge, swap_output
+from tests.runtime.kit import chain, codes, edge, plan, plan_set, task
+
+CARD = "4000-1234-5678-9010"
+SECRET = {"x-sensitive": True}
+HAS_CARD = {"type": "object", "properties": {"card": SECRET, "tier": {}}}
+
+
+@pytest.fixture
+def spans(monkeypatch):
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)  # The public setter works once in a process.
+    return exporter.get_finished_spans
+
+
+def holds(folder, text):
+    return any(text.encode() in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+def assert_kept_secret(bench, result, *others):
+    assert not holds(result.bundle, "1234-5678")
+    assert "1234-5678" not in json.dumps([result.to_dict(), bench.do("list")[0].to_dict(), *others])
+    assert holds(bench.store, CARD)
+    assert bench.do("purge", result.run_id) == [result.run_id]
+    assert not holds(bench.store, "1234-5678")
+    assert replay(result.bundle).verified
+    assert bench.do("get", result.run_id).tasks == result.tasks
+
+
+def test_an_output_and_all_that_is_bound_from_it_stay_in_the_store(bench, spans):
+    bench.read("find", {"card": CARD, "tier": "gold"}, output_schema=HAS_CARD)
+    bench.write("pay", lambda given: {"echo": f"paid with {given['whole']['card']}"}, approval=True)
+    bench.write("fail", FatalError(f"card {CARD} was declined"))
+    bound = {"whole": "${outputs.find}", "part": "ends ${outputs.find.card.slice(5)}", "tier": "${outputs.find.tier}"}
+    tasks = task("find"), task("pay", input=bound, idemKey="pay-${outputs.find.card}"), task("fail", input=bound)
+    events = []
+    bench.options = {"on_event": events.append, "policy": lambda request: Verdict("allow", str(request.get("input")))}
+    waiting = bench.run(chain(*tasks))
+    assert waiting.waiting[0].input["whole"]["tier"] == waiting.waiting[0].input["tier"] == "gold"
+    with pytest.raises(AcmError, match="has not ended"):
+        bench.do("purge", waiting.run_id)
+    bench.do("approve", waiting.run_id, "pay", reason=f"{CARD} is fine")
+    result = bench.resume(waiting)
+    _, given, context = bench.calls[1]
+    assert (given["whole"]["card"], given["part"], context.idempotency_key) == (
+        CARD,
+        "ends 1234-5678-9010",
+        f"pay-{CARD}",
+    )
+    assert "was declined" in result.tasks["fail"].reason
+    assert any("the input of pay, fail" in note for note in replay(result.bundle).unverified)
+    assert_kept_secret(bench, result, waiting.to_dict(), events, [span.to_json() for span in spans()])
+
+
+@pytest.mark.parametrize("source", ["marked-param", "param", "fact", "object", "literal", "output", "items"])
+def test_a_value_is_masked_at_its_source_when_it_goes_into_a_marked_field(bench, source):
+    context = {"id": "c", "facts": {"fact": {"card": CARD}, "object": {"o": {"card": CARD}}}.get(source, {})}
+    bench.read("find", {"output": {"card": CARD}, "items": {"all": [{"card": CARD}]}}.get(source, {}))
+    nested = {"type": "object", "properties": {"o": HAS_CARD}}
+    bench.write("pay", input_schema={} if source == "marked-param" else nested)
+    template = {
+        "fact": {"card": "${context.facts.card}"},
+        "object": "${context.facts.o}",
+        "literal": {"card": CARD},
+        "output": {"card": "${outputs.find.card}"},
+        "items": {"card": "${item.card}"},
+    }.get(source, {"card": "${params.card}"})
+    each = {"forEach": "${outputs.find.all}"} if source == "items" else {}
+    declared = {"card": SECRET if source == "marked-param" else {}} if "param" in source else {}
+    paying = chain(task("find"), task("pay", input={"o": template}, **each), parameters=declared)
+    plans = plan_set(paying, contextRef=context_ref(context))
+    if source not in ("output", "items"):
+        plans["goal"]["intent"] = f"Charge {CARD}"
+    result = bench.run(plans, context=context, params=dict.fromkeys(declared, CARD))
+    assert (result.status, bench.calls[-1][1]) == ("succeeded", {"o": {"card": CARD}})
+    assert_kept_secret(bench, result)
+
+
+def test_a_settled_output_and_the_runs_outputs_are_masked(bench):
+    bench.write("issue", OSError("reset"), output_schema=HAS_CARD)
+    waiting = bench.run(plan(task("issue"), outputs={"card": "${outputs.issue.card}", "tier": "${outputs.issue.tier}"}))
+    bench.do("settle", waiting.run_id, "issue", output={"card": CARD, "tier": "gold"})
+    result = bench.resume(waiting)
+    assert (result.outputs["tier"], result.outputs["card"][:11]) == ("gold", "<sensitive:")
+    assert_kept_secret(bench, result)
+
+
+def test_masks_differ_between_runs_and_replay_still_checks_what_lies_beside_them(bench, tmp_path):
+    bench.read("find", {"card": CARD, "tier": "gold"}, output_schema=HAS_CARD)
+    bench.read("next")
+    guards = {"a": "outputs.find.tier === 'gold'", "b": "outputs.find.card.startsWith('4')"}
+    edges = [edge("find", name, guard=guard) for name, guard in guards.items()]
+    first, second = (bench.run(plan(task("find"), task("a", "next"), task("b", "next"), edges=edges)) for _ in "12")
+    assert first.tasks["find"].output["card"] != second.tasks["find"].output["card"]
+    assert first.tasks["b"].status == "succeeded"
+    assert any("the guards of b could" in note for note in replay(first.bundle).unverified)
+    forged = forge(
+        first.bundle, tmp_path / "forged", swap_output("tier", {**first.tasks["find"].output, "tier": "tin"})
+    )
+    assert codes(replay(forged)) == ["replay-differs"]
+
+
+def test_purging_by_age_passes_over_young_and_open_runs(bench):
+    bench.write("pay")
+    ended, _ = bench.run(plan(task("pay"))), bench.run(plan(task("pay", approval=True)))
+    assert bench.do("purge", older_than=timedelta(days=1)) == []
+    assert bench.do("purge", older_than=timedelta(0)) == [ended.run_id]
+    assert bench.run(plan(task("pay"))).reused
+
+
+def test_spans_carry_the_acm_ids_and_nest(bench, spans):
+    bench.write("send_report", lambda _: trace.get_tracer("tool").start_span("inside").end())
+    plans = acm_planner.plan("Send the report", capabilities=[bench.tools[0].contract])
+    result = bench.run(plans)
+    by_name = {span.name: span for span in spans()}
+    planning, run, call, inside = (by_name[name] for name in ("acm.plan", "acm.run", "acm.task", "inside"))
+    assert planning.attributes["acm.context_ref"] == run.attributes["acm.context_ref"] == plans.context_ref
+    assert (run.attributes["acm.status"], call.attributes["acm.run_id"]) == ("succeeded", result.run_id)
+    assert (inside.parent.span_id, call.parent.span_id) == (call.context.span_id, run.context.span_id)
