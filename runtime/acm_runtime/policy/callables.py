@@ -1,15 +1,14 @@
 """A Python function as a policy."""
 
-import asyncio
-import contextvars
 import inspect
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import closing
 from copy import deepcopy
 from typing import Any
 
 from acm_runtime.policy.verdicts import OutsidePolicy, Request
+from acm_runtime.threads import ToolThreads
 
 
 class CallablePolicy(OutsidePolicy):
@@ -23,22 +22,14 @@ class CallablePolicy(OutsidePolicy):
         own_copy = deepcopy(dict(request))
         if inspect.iscoroutinefunction(self._function):
             return await self._function(own_copy)
-        answer = await _on_thread(self._function, own_copy)
+        with closing(ToolThreads()) as threads:
+            outcome: Future[Any] = Future()
+            await threads.call(self._ask_blocking, own_copy, outcome)
+        answer = outcome.result()
         return await answer if inspect.isawaitable(answer) else answer
 
-
-async def _on_thread(function: Callable[[Any], Any], argument: Any) -> Any:
-    """A daemon thread, since one of the loop's own would keep the process alive while a policy hangs."""
-    outcome: Future[Any] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def work() -> None:
+    def _ask_blocking(self, request: dict[str, Any], outcome: Future[Any]) -> None:
         try:
-            outcome.set_result(function(argument))
-        except StopIteration:  # A future cannot carry this one.
-            outcome.set_exception(RuntimeError("StopIteration"))
-        except BaseException as error:
+            outcome.set_result(self._function(request))
+        except BaseException as error:  # `ask` raises it again.
             outcome.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    return await asyncio.wrap_future(outcome)

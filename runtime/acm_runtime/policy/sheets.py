@@ -44,10 +44,9 @@ class _Rule:
 class SheetPolicy(Policy):
     def __init__(self, source: PolicySheet | dict[str, Any] | str | os.PathLike[str]) -> None:
         self._sheet = as_document(PolicySheet, source)
-        self._source = source
         self._rules: list[_Rule] = []
         if faults := list(self._compile()):
-            raise AcmError(locate(faults, source))
+            raise AcmError(locate(faults, self._sheet))
         self.description = {"kind": "sheet", "sheet": self._sheet.to_dict()}
         self.evaluate = self._evaluate
 
@@ -56,7 +55,7 @@ class SheetPolicy(Policy):
 
     def check(self, contracts: Iterable[Capability] | Mapping[str, Capability]) -> list[Diagnostic]:
         known = list(contracts.values() if isinstance(contracts, Mapping) else contracts)
-        return locate([warning for rule in self._rules for warning in _misfits(rule, known)], self._source)
+        return locate([warning for rule in self._rules for warning in _misfits(rule, known)], self._sheet)
 
     def _evaluate(self, request: Request) -> Verdict:
         concerned = [rule for rule in self._rules if rule.concerns(request)]
@@ -97,9 +96,12 @@ class SheetPolicy(Policy):
                 yield Diagnostic("duplicate-rule", f"Two rules have the id {rule.name!r}.", "Rename one.", f"{path}.id")
             yield from _faults(rule)
             self._rules.append(rule)
-        if self._sheet.default is None and any(rule.effect == "allow" for rule in self._sheet.rules):
+        allowing = [rule for rule in self._rules if rule.stated.effect == "allow"]
+        if allowing and self._sheet.default is None:
             message = "The sheet has an allow rule, and does not say what happens to a call that no rule matches."
-            yield Diagnostic("missing-default", message, "Add `default: deny`, `require-approval` or `allow`.", "rules")
+            yield Diagnostic(
+                "missing-default", message, "Add `default: deny`, `require-approval` or `allow`.", allowing[0].path
+            )
 
 
 def _listed(value: str | Iterable[str] | None) -> list[str]:
@@ -127,6 +129,10 @@ def _implied_action(condition: Expression | None) -> str:
 
 
 def _faults(rule: _Rule) -> Iterator[Diagnostic]:
+    for key in ("when", "capability"):
+        if key in rule.stated.model_fields_set and getattr(rule.stated, key) is None:
+            message = f"The rule {rule.name!r} has a blank `{key}`, and would match everything."
+            yield Diagnostic("blank-condition", message, "Fill it in, or remove the key.", f"{rule.path}.{key}")
     if rule.stated.effect == "require-approval" and rule.actions != ["task.pre"]:
         message = f"The rule {rule.name!r} asks for approval at {' and '.join(rule.actions)}."
         hint = "Approval comes before a call, at task.pre. Use deny for a plan or an output."

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
+from acm_runtime.tools.secrets import redact_environment
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import Capability
@@ -77,7 +78,7 @@ class OutsidePolicy(Policy):
         except (Exception, SystemExit) as error:
             if limit.expired():
                 return Verdict("deny", f"The policy did not answer within {self._timeout_sec:g} s.")
-            return Verdict("deny", f"The policy failed with {type(error).__name__}: {error}")
+            return Verdict("deny", redact_environment(f"The policy failed with {type(error).__name__}: {error}"))
 
 
 def _as_verdict(answer: Any) -> Verdict:

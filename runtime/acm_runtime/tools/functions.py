@@ -34,6 +34,7 @@ class ContractFields(TypedDict, total=False):
     compensation: Compensation | dict[str, Any]
     cost: float
     latency_sec: float
+    metadata: dict[str, Any]
 
 
 class Contracted(Protocol[P, R_co]):
@@ -62,7 +63,7 @@ def capability(function: Any = None, /, **fields: Unpack[ContractFields]) -> Any
         return type(function)(capability(function.__func__, **fields))
     if not callable(function) or isinstance(function, type):
         raise UsageError.of("bad-tool", "@capability goes on a function.", "Give a name as @capability(name=...).")
-    signature, contract = _describe(function, dict(fields))
+    signature, contract = _describe(function, _inherited_fields(function) | fields)
     if inspect.ismethod(function) or inspect.isbuiltin(function) or "contract" in getattr(function, "__dict__", ()):
         function = partial(function)  # These cannot take a contract, or would lose the one that they have.
     function.contract = contract

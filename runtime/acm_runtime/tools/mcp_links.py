@@ -91,7 +91,8 @@ class Link:
         return self._last_output
 
     async def _hold(self, startup_sec: float) -> None:
-        http_statuses.set(statuses := [])
+        statuses: list[int] = []
+        http_statuses.set(statuses)
         self._scope.deadline = anyio.current_time() + startup_sec
         try:
             with self._scope:

@@ -98,7 +98,7 @@ class Server:
         if isinstance(error, ConnectionClosedError):
             # With a status, the connection that failed was an attempt to resume a call that had been accepted.
             if type(error.__cause__).__name__ in _NOT_SENT and not statuses:
-                return RetryableError(self._message(f"cannot be reached: {error.__cause__}"))
+                return RetryableError(self._message(f"cannot be reached: {error.message}."))
             return CallError(self._message("closed the connection during the call.", link))
         detail = self._setting.secrets.excerpt(error.message)
         if statuses and statuses[-1] >= 300:

@@ -35,7 +35,8 @@ def import_file(given: Path) -> ModuleType:
         text = path.read_bytes()
     except OSError as error:
         message = f"The file cannot be read: {error.strerror}."
-        raise UsageError.of("unreadable-file", message, "Check the path.", file=str(given)) from None
+        code = "file-not-found" if isinstance(error, FileNotFoundError) else "unreadable-file"
+        raise UsageError.of(code, message, "Check the path.", file=str(given)) from None
     with _lock:
         known_text, module = _loaded.get(path) or (text, _already_imported(path))
         if module is None or known_text != text:

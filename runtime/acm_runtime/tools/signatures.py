@@ -39,6 +39,8 @@ class Signature:
         self._returns = signature.return_annotation
         self._globals = getattr(definition, "__globals__", {})
         self._names = _enclosing_names(self._globals)
+        if "TaskContext" not in self._globals:  # It may have been imported for type checkers only.
+            self._names.setdefault("TaskContext", TaskContext)
         self._types = {p.name: self._resolve(p.annotation) for p in self._parameters}
         self._contexts = [name for name, annotation in self._types.items() if _is_context(annotation)]
         self._positional = [p for p in self._parameters if p.kind == p.POSITIONAL_ONLY]
@@ -49,7 +51,8 @@ class Signature:
         self._schema = schema_of(self._adapter, "validation")
 
     def input_schema(self) -> JsonSchema:
-        schema = deepcopy(self._schema) | {"additionalProperties": self._takes_any_key}
+        schema = deepcopy(self._schema)
+        schema["additionalProperties"] = self._takes_any_key
         del schema["title"]
         for name, member in schema["properties"].items():
             if name in self.docstring.arguments:

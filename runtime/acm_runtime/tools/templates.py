@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acm_runtime.calls import FatalError
-from acm_runtime.tools.secrets import Secrets, suggests_secret
+from acm_runtime.tools.secrets import Secrets, looks_secret
 from acm_schemas.canonical import canonical_json
 from acm_schemas.diagnostics import Diagnostic, child_path, near_matches
 from acm_schemas.expressions import ExpressionError, Reference, render, template_expressions
@@ -32,8 +32,8 @@ class Setting:
             except ExpressionError as error:
                 yield from (replace(fault, path=place) for fault in error.diagnostics)
                 continue
-            if suggests_secret(key) and not found and key not in self.not_secret and _is_credential_map(place, key):
-                self.secrets.add(key, text)
+            if not found:
+                self._take_literal(place, key, text)
             for reference in found:
                 if reference.root not in roots or (reference.root == "env" and not reference.path):
                     known = " and ".join(f"{root}.NAME" for root in roots)
@@ -55,6 +55,13 @@ class Setting:
     def fill_texts(self, templates: Mapping[str, Any], task_input: Mapping[str, Any] | None = None) -> dict[str, str]:
         """Headers or variables. One whose value is null or undefined is left out."""
         return {key: as_text(value) for key, value in self.fill(templates, task_input).items() if value is not None}
+
+    def _take_literal(self, place: str, key: str, text: str) -> None:
+        """Pasted settings often hold a token outright."""
+        is_setting = place.endswith((child_path(".headers", key), child_path(".env", key)))
+        if is_setting and looks_secret(key, text) and key not in self.not_secret:
+            self.secrets.add(key, text)
+        self.secrets.add_url_password("password", text)
 
     def _take(self, name: str) -> bool:
         if name in os.environ:
@@ -99,11 +106,6 @@ def unknown_inputs(templates: Mapping[str, Any], schema: Mapping[str, Any], path
             if name not in schema["properties"]:
                 message = f"The template reads input.{name}, which is not in inputSchema."
                 yield Diagnostic("unknown-input", message, near_matches(name, schema["properties"]), place)
-
-
-def _is_credential_map(place: str, key: str) -> bool:
-    """Pasted settings often hold a token outright, among their headers or variables."""
-    return place.endswith((child_path(".headers", key), child_path(".env", key)))
 
 
 def _texts(value: Any, path: str, key: str) -> Iterator[tuple[str, str, str]]:
