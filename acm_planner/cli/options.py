@@ -35,7 +35,11 @@ Concurrency = Annotated[
 ]
 Store = Annotated[Path, Option("--store", metavar="DIR", help="The folder that holds the runs.")]
 By = Annotated[str | None, Option("--by", metavar="NAME", help="Who decides. By default, the user's login name.")]
-Reason = Annotated[str, Option("--reason", metavar="TEXT", help="Why, for the ledger.", show_default=False)]
+Reason = Annotated[str | None, Option("--reason", metavar="TEXT", help="Why, for the ledger.")]
+Failover = Annotated[bool, Option("--failover", help="Try Plan-B once a failed Plan-A is undone.")]
+Bundle = Annotated[
+    Path | None, Option("--bundle", metavar="DIR", help="Where the bundle goes: a folder, or a .zip file.")
+]
 Target = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write to this file.")]
 
 Address = Annotated[str | None, Option("--address", metavar="HOST:PORT", help="The Temporal server.")]
@@ -81,10 +85,8 @@ class RunOptions(Group):
         str | None, Option("--key", metavar="KEY", help="The run's identity. The same key again gives the same run.")
     ] = None
     again: Annotated[bool, Option("--again", help="Start a new run, though an equal one exists.")] = False
-    failover: Annotated[bool, Option("--failover", help="Try Plan-B once a failed Plan-A is undone.")] = False
-    bundle: Annotated[
-        Path | None, Option("--bundle", metavar="DIR", help="Where the bundle goes: a folder, or a .zip file.")
-    ] = None
+    failover: Failover = False
+    bundle: Bundle = None
     sign: Sign = None
     concurrency: Concurrency = None
 

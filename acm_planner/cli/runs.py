@@ -1,6 +1,6 @@
 """Commands that carry out a plan, and those that act on a run."""
 
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -29,6 +29,7 @@ def simulate(
     context: options.Context = None,
     param: options.Values = None,
     plan: options.PlanId = None,
+    failover: options.Failover = False,
 ) -> Reply:
     """See which path a plan would take, calling no tool.
 
@@ -37,7 +38,8 @@ def simulate(
       acm simulate plan.json --outputs outputs.yaml --context context.yaml --param orderId=O123
     """
     plans, params = _plans_and_params(plan_file, plan, param)
-    return report(out, acm_runtime.simulate(plans, outputs=outputs, context=context, params=params, plan=plan))
+    result = acm_runtime.simulate(plans, outputs=outputs, context=context, params=params, plan=plan, failover=failover)
+    return report(out, result)
 
 
 def run(
@@ -77,7 +79,7 @@ def list_runs(out: Output, place: Place) -> Reply:
     """
     from acm_planner.views.reports import runs_sheet
 
-    summaries = _wait(acm_runtime.Runtime(**place.keywords()).list())
+    summaries = _ask(lambda runtime: runtime.list(), **place.keywords())
     out.print(runs_sheet(summaries))
     return Reply({"runs": [summary.to_dict() for summary in summaries]})
 
@@ -87,8 +89,11 @@ def resume(
     run_id: options.RunId,
     place: Place,
     tools: options.Tools = None,
+    policy: Annotated[
+        str | None, Option("--policy", metavar="FILE", help="Not needed: a run keeps its policy. Another is refused.")
+    ] = None,
+    bundle: options.Bundle = None,
     sign: options.Sign = None,
-    concurrency: options.Concurrency = None,
 ) -> Reply:
     """Go on with a run after a decision or a crash.
 
@@ -96,9 +101,9 @@ def resume(
     Example:
       acm resume RUN --tools tools.py
     """
-    keywords = given(tools=tools, sign=sign, concurrency=concurrency) | place.keywords()
+    keywords = given(tools=tools, policy=policy, sign=sign) | place.keywords()
     with views.Progress() as on_event:
-        result = _wait(acm_runtime.Runtime(on_event=on_event, **keywords).resume(run_id))
+        result = _ask(lambda runtime: runtime.resume(run_id, bundle=bundle), on_event=on_event, **keywords)
     return report(out, result, next_steps(result, place, tools, sign))
 
 
@@ -108,7 +113,7 @@ def approve(
     task: options.TaskId,
     place: Place,
     by: options.By = None,
-    reason: options.Reason = "",
+    reason: options.Reason = None,
 ) -> Reply:
     """Let a waiting task go ahead, with exactly the input shown.
 
@@ -116,7 +121,7 @@ def approve(
     Example:
       acm approve RUN t2 --by manager --reason "Checked the receipt"
     """
-    _wait(acm_runtime.Runtime(**place.keywords()).approve(run_id, task, by=by, reason=reason))
+    _ask(lambda runtime: runtime.approve(run_id, task, by=by, reason=reason), **place.keywords())
     return _decided(out, "approved", run_id, task, place)
 
 
@@ -126,7 +131,7 @@ def reject(
     task: options.TaskId,
     place: Place,
     by: options.By = None,
-    reason: options.Reason = "",
+    reason: options.Reason = None,
 ) -> Reply:
     """Refuse a task that waits for approval.
 
@@ -134,7 +139,7 @@ def reject(
     Example:
       acm reject RUN t2 --by manager --reason "No receipt"
     """
-    _wait(acm_runtime.Runtime(**place.keywords()).reject(run_id, task, by=by, reason=reason))
+    _ask(lambda runtime: runtime.reject(run_id, task, by=by, reason=reason), **place.keywords())
     return _decided(out, "rejected", run_id, task, place)
 
 
@@ -147,6 +152,7 @@ def settle(
     failed: Annotated[bool, Option("--failed", help="It did not happen. Treat it as a failure.")] = False,
     retry: Annotated[bool, Option("--retry", help="It did not happen. Call it again.")] = False,
     by: options.By = None,
+    reason: options.Reason = None,
 ) -> Reply:
     """Say what became of a write whose outcome is unknown.
 
@@ -156,10 +162,10 @@ def settle(
     """
     if [output is not None, failed, retry].count(True) != 1:
         raise values.wrong_call("The outcome is not clear.", "Give exactly one of --output JSON, --failed and --retry.")
-    outcome = (
+    outcome: dict[str, Any] = (
         {"failed": failed, "retry": retry} if output is None else {"output": values.json_value(output, "--output")}
     )
-    _wait(acm_runtime.Runtime(**place.keywords()).settle(run_id, task, by=by, **outcome))
+    _ask(lambda runtime: runtime.settle(run_id, task, by=by, reason=reason, **outcome), **place.keywords())
     return _decided(out, "settled", run_id, task, place)
 
 
@@ -181,7 +187,7 @@ def cancel(
     """
     keywords = given(tools=tools, sign=sign) | place.keywords()
     with views.Progress() as on_event:
-        result = _wait(acm_runtime.Runtime(on_event=on_event, **keywords).cancel(run_id, by=by))
+        result = _ask(lambda runtime: runtime.cancel(run_id, by=by), on_event=on_event, **keywords)
     reply = report(out, result, next_steps(result, place, tools, sign))
     return Reply(reply.data, Exit.WAITING if result.waiting else Exit.DONE, reply.diagnostics, reply.next_steps)
 
@@ -194,7 +200,7 @@ def purge(
     ] = None,
     store: options.Store = options.DEFAULT_STORE,
 ) -> Reply:
-    """Remove the values of ended runs from the store.
+    """Remove the sensitive values of ended runs from the store.
 
     Their bundles still verify.
 
@@ -207,7 +213,7 @@ def purge(
     if (run_id is None) == (older_than is None):
         raise values.wrong_call("It is not clear which runs to purge.", "Give either a run's id or --older-than AGE.")
     age = None if older_than is None else values.age(older_than)
-    purged = _wait(acm_runtime.Runtime(store=store).purge(run_id, older_than=age))
+    purged = _ask(lambda runtime: runtime.purge(run_id, older_than=age), store=store)
     out.say(f"Purged {count(len(purged), 'run')}{': ' if purged else '.'}{' '.join(purged)}")
     return Reply({"purged": purged})
 
@@ -253,7 +259,7 @@ def _exit_code(result: "RunResult") -> Exit:
         return Exit.WAITING
     if result.status not in ("succeeded", "recovered"):
         return Exit.FAILED
-    return Exit.DEGRADED if result.status == "recovered" or result.degraded or result.goal_met is False else Exit.DONE
+    return Exit.DEGRADED if result.degraded else Exit.DONE
 
 
 def _plans_and_params(file: Path, plan_id: str | None, words: list[str] | None) -> tuple["PlanSet", dict[str, Any]]:
@@ -265,7 +271,11 @@ def _plans_and_params(file: Path, plan_id: str | None, words: list[str] | None) 
     return plans, values.param_values(words or (), schemas)
 
 
-def _wait(work: Coroutine[Any, Any, T]) -> T:
+def _ask(action: Callable[["acm_runtime.Runtime"], Awaitable[T]], **keywords: Any) -> T:
     from acm_schemas.blocking import wait_for
 
-    return wait_for(work)
+    async def once() -> T:
+        async with acm_runtime.Runtime(**keywords) as runtime:
+            return await action(runtime)
+
+    return wait_for(once())

@@ -9,6 +9,16 @@ if TYPE_CHECKING:
     from acm_planner.views.formats import show
     from acm_planner.views.progress import Progress
     from acm_planner.views.reports import print_diagnostics, print_replay, print_result, print_runs
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "differences": ["Change", "Diff", "diff"],
+            "formats": ["show"],
+            "progress": ["Progress"],
+            "reports": ["print_diagnostics", "print_replay", "print_result", "print_runs"],
+        },
+    )
 
 __all__ = [
     "Change",
@@ -21,13 +31,3 @@ __all__ = [
     "print_runs",
     "show",
 ]
-
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "differences": ["Change", "Diff", "diff"],
-        "formats": ["show"],
-        "progress": ["Progress"],
-        "reports": ["print_diagnostics", "print_replay", "print_result", "print_runs"],
-    },
-)

@@ -30,7 +30,15 @@ _LABEL_WIDTH = 48
 _STALE = "The context has changed since planning."
 
 # Mermaid reads labels as HTML, Markdown, KaTeX and icon names. Only what none of those acts on is left as it is.
-_MERMAID_ACTIVE = re.compile(r"[^\w .,=!?/'()+-]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= )|(?<=www)\.")
+_MERMAID_ACTIVE = re.compile(
+    r"""
+      [^\w .,:=!?/'()+-] | :(?![ ])
+    | (?<![^\W_])_ | _(?![^\W_])           # emphasis
+    | ^[-+] | (?<=\d)[.)](?=[ ]) | (?<=www)\.  # lists and links
+    | (?<=direction)[ ]                    # "direction LR" is a statement, even inside quotes
+    """,
+    re.VERBOSE,
+)
 _MERMAID_NAMES = {'"': "quot", "<": "lt", ">": "gt", "&": "amp"}
 
 

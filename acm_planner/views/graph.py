@@ -59,10 +59,6 @@ def graph_of(subject: Subject, other: Plan | None = None) -> Graph:
 
 
 def _was_taken(edge: Edge, source: TaskResult | None, history: History) -> bool:
-    """Two edges may join the same tasks, so the ledger's pair of names is not enough."""
-    if source is None or (source.error is not None) != (edge.on_error is not None):
-        return False
-    if edge.guard is not None:
-        return history.guards.get((edge.source, edge.target, edge.guard), False)
-    succeeded = source.status in ("succeeded", "compensated") and edge.on_error is None
-    return succeeded or (edge.source, edge.target) in history.taken
+    if edge.guard or edge.on_error:
+        return history.took(edge)
+    return source is not None and source.status in ("succeeded", "compensated") and source.error is None

@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from acm_planner.views.outline import section
-from acm_planner.views.words import clip, compact, duration, prose
+from acm_planner.views.words import clip, compact, duration, figure, prose
+from acm_runtime.machine.program import UNDO
+from acm_schemas.documents import Edge
 
 Entry = Mapping[str, Any]
 
@@ -15,8 +17,8 @@ _OPENERS = {"TASK_START": "call", "APPROVAL_REQUESTED": "approval", "COMPENSATIO
 _CLOSERS = {
     "ERROR": "failed",
     "TASK_END": "succeeded",
-    "TASK_UNKNOWN": "unknown",
     "APPROVAL_DECISION": "approved",
+    "APPROVAL_EXPIRED": "expired",
     "COMPENSATION_APPLIED": "compensated",
     "COMPENSATION_FAILED": "failed",
 }
@@ -43,16 +45,18 @@ class Period:
 
 @dataclass(slots=True)
 class History:
-    """`taken` holds the edges of the last plan selected, which after a failover is not the first."""
+    """`taken` holds the conditional edges of the last plan selected, which after a failover is not the first."""
 
     times: list[float] = field(default_factory=list)
     periods: list[Period] = field(default_factory=list)
-    taken: set[tuple[str, str]] = field(default_factory=set)
-    guards: dict[tuple[str, str, str], bool] = field(default_factory=dict)
+    taken: set[tuple[str, ...]] = field(default_factory=set)
 
     @property
     def seconds(self) -> float:
         return max(self.times, default=0)
+
+    def took(self, edge: Edge) -> bool:
+        return _edge_key(edge.to_dict()) in self.taken
 
 
 def read_history(ledger: Sequence[Entry], plan_id: str) -> History:
@@ -60,24 +64,21 @@ def read_history(ledger: Sequence[Entry], plan_id: str) -> History:
     current: dict[str, Period] = {}
     for entry, now in zip(ledger, history.times, strict=True):
         kind, details = str(entry.get("type")), section(entry, "details")
-        task, edge = str(details.get("task")), (str(details.get("from")), str(details.get("to")))
+        task = str(details.get("task"))
         if kind == "PLAN_SELECTED":
             plan_id = str(details.get("planId", plan_id))
             history.taken.clear()
-            history.guards.clear()
-        elif kind == "BRANCH_TAKEN":
-            history.taken.add(edge)
-        elif kind == "GUARD_EVAL":
-            history.guards[*edge, str(details.get("guard"))] = details.get("result") is True
+        elif kind == "BRANCH_TAKEN" or (kind == "GUARD_EVAL" and details.get("result") is True):
+            history.taken.add(_edge_key(details))
         elif kind in _OPENERS:
-            if task in current:
-                current[task].outcome = "interrupted"
             state = "waiting" if kind == "APPROVAL_REQUESTED" else "running"
             current[task] = Period(plan_id, task, _OPENERS[kind], details.get("attempt", 1), now, now, state)
             history.periods.append(current[task])
-        elif kind in _CLOSERS and (period := current.pop(task, None)):
+        elif kind in _CLOSERS and (period := current.pop(task.removesuffix(UNDO), None)):
             period.end, period.message = now, str(details.get("message") or details.get("by") or "")
             period.outcome = "rejected" if details.get("approved") is False else details.get("status", _CLOSERS[kind])
+        if kind == "TASK_UNKNOWN" and (last := next((p for p in reversed(history.periods) if p.task == task), None)):
+            last.outcome = "unknown"
     return history
 
 
@@ -87,6 +88,12 @@ def describe(entry: Entry) -> tuple[str, str]:
     reason = details.get("message") or details.get("reason")
     why = f": {prose(str(reason))}" if reason else ""
     match kind, details:
+        case "RUN_STARTED", {"runId": run_id}:
+            return f"{run_id} started", ""
+        case "FAILOVER", {"from": source, "to": target}:
+            return f"{source} failed, so {target} takes over", "warn"
+        case "GUARD_EVAL", {"error": error}:
+            return f"a guard is broken: {error}", "bad"
         case "PLAN_SELECTED", {"planId": plan_id}:
             return f"selected {plan_id}{why}", ""
         case "POLICY_DECISION", {"effect": effect, "action": action}:
@@ -109,6 +116,12 @@ def describe(entry: Entry) -> tuple[str, str]:
         case "APPROVAL_DECISION", {"approved": approved}:
             by = f" by {details['by']}" if details.get("by") else ""
             return (f"approved{by}{why}", "good") if approved else (f"rejected{by}{why}", "bad")
+        case "MODEL_CALL_STARTED", {"model": model, "purpose": purpose}:
+            return f"asking {model}: {purpose}", ""
+        case "MODEL_CALL_COMPLETE", {"model": model, "seconds": seconds, "cached": cached}:
+            return f"{model} answered " + ("from the record" if cached else f"in {duration(seconds or 0)}"), ""
+        case "MCTS_SEARCH_COMPLETE" | "TOT_SEARCH_COMPLETE", {"iterations": iterations}:
+            return f"searched for {figure(iterations)} iterations", ""
     if kind in _PHRASES:
         phrase, tone = _PHRASES[kind]
         return phrase + (f" by {details['by']}" if details.get("by") else "") + why, tone
@@ -117,7 +130,14 @@ def describe(entry: Entry) -> tuple[str, str]:
 
 
 _PHRASES = {
-    "RUN_STARTED": ("run started", ""),
+    "MCTS_SEARCH_STARTED": ("searching", ""),
+    "TOT_SEARCH_STARTED": ("searching", ""),
+    "MODEL_CALL_FAILED": ("the model failed", "warn"),
+    "RUN_WAITING": ("run waits for a person", "quiet"),
+    "RUN_HALTED": ("nothing new will start", "warn"),
+    "RUN_CANCELLED": ("cancelled", "warn"),
+    "APPROVAL_EXPIRED": ("the approval expired", "bad"),
+    "COMPENSATION_ABANDONED": ("left as it is", "bad"),
     "TASK_SKIPPED": ("skipped", "quiet"),
     "ERROR": ("attempt failed", "bad"),
     "APPROVAL_REQUESTED": ("waits for approval", "warn"),
@@ -128,6 +148,10 @@ _PHRASES = {
     "COMPENSATION_FAILED": ("could not be undone", "bad"),
     "REPLAN_TRIGGERED": ("planning again", "warn"),
 }
+
+
+def _edge_key(edge: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(str(edge.get(key)) for key in ("from", "to", "guard", "onError"))
 
 
 def _times(ledger: Sequence[Entry]) -> list[float]:

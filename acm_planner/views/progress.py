@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self, TextIO
 
 from rich.live import Live
@@ -16,9 +17,8 @@ from acm_planner.views.sheet import Sheet, console_on, styled
 from acm_planner.views.words import duration
 
 _ENDINGS = {"TASK_END", "TASK_SKIPPED", "TASK_UNKNOWN"}
-_ROUTINE = {"BRANCH_TAKEN", "VERIFICATION", "GUARD_EVAL", "POLICY_DECISION"}
+_ROUTINE = {"NUCLEUS_INFERENCE", "BRANCH_TAKEN", "VERIFICATION", "GUARD_EVAL", "POLICY_DECISION"}
 _LOUD_TONES = {"warn", "bad"}
-_PIPE_INTERVAL_SEC = 5
 
 
 class Progress:
@@ -30,7 +30,7 @@ class Progress:
         self._running: dict[str, str] = {}
         self._ended: Counter[str] = Counter()
         self._latest = "starting"
-        self._began = self._last_tick = time.monotonic()
+        self._began = time.monotonic()
         self._spinner = Spinner("line" if self._console.options.ascii_only else "dots", style="cyan")
 
     def __enter__(self) -> Self:
@@ -53,17 +53,10 @@ class Progress:
             self._running.pop(task, None)
             self._ended[str(details.get("status", kind.removeprefix("TASK_").lower()))] += 1
         self._latest = words
-        if tone in _LOUD_TONES or (self._live is None and self._worth_a_line(kind)):
+        if tone in _LOUD_TONES or (self._live is None and kind not in _ROUTINE):
             label = (f"{task}  " if task else "", "strong")
-            Sheet().field(label, (words, tone)).print_on(self._console)
-
-    def _worth_a_line(self, kind: str) -> bool:
-        if not kind.endswith("_PROGRESS"):
-            return kind not in _ROUTINE
-        due = time.monotonic() - self._last_tick >= _PIPE_INTERVAL_SEC
-        if due:
-            self._last_tick = time.monotonic()
-        return due
+            with suppress(OSError):  # Nothing depends on progress being seen.
+                Sheet().field(label, (words, tone)).print_on(self._console)
 
     def _status(self) -> Text:
         # The display's own thread calls this, so it works on copies.

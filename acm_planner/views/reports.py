@@ -74,7 +74,7 @@ def run_sheet(subject: Subject, record: RunRecord) -> Sheet:
 def result_sheet(result: RunResult, *, inputs: bool = False) -> Sheet:
     remarks = [result.plan_id, *outcome_remarks(result)]
     sheet = Sheet().line(
-        (f"Run {result.run_id} ", "strong"),
+        (f"{result.run_id}  ", "strong"),
         (result.status, status_tone(result.status)),
         (f"  {', '.join(remarks)}", "quiet"),
     )
@@ -92,10 +92,11 @@ def result_sheet(result: RunResult, *, inputs: bool = False) -> Sheet:
 
 
 def outcome_remarks(result: RunResult) -> list[str]:
+    partial = result.degraded and result.status != "recovered" and result.goal_met is not False
     remarks = {
         "goal met": result.goal_met is True,
         "goal not met": result.goal_met is False,
-        "the plan does not cover the whole goal": result.degraded,
+        "the plan covers only part of the goal": partial,
         "reused: this run had been started before": result.reused,
         f"cost {figure(result.cost)}": result.cost > 0,
     }
@@ -116,7 +117,7 @@ def replay_sheet(verdict: ReplayResult) -> Sheet:
 
 def replay_summary(verdict: ReplayResult) -> str:
     parts = [
-        f"run {verdict.run_id}" if verdict.run_id else "",
+        verdict.run_id,
         count(verdict.entries, "ledger entry", "ledger entries") if verdict.entries else "",
         "signed" if verdict.signed else "",
     ]

@@ -84,7 +84,7 @@ class Sheet:
         return self
 
     def gap(self) -> Self:
-        return self.line() if self._lines and self._lines[-1][1] else self
+        return self.line() if self._lines and any(self._lines[-1]) else self
 
     def table(self, rows: Iterable[Sequence[Span]], indent: str = "") -> Self:
         """Aligned columns, of which the last may wrap."""

@@ -1,7 +1,6 @@
 """Finding what was asked for: a document, a bundle, or a run in a store."""
 
 import os
-import zipfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from acm_schemas.binding import check_context_ref
 from acm_schemas.blocking import wait_for
 from acm_schemas.diagnostics import Diagnostic, UsageError
 from acm_schemas.documents import Document, Plan, PlanSet
-from acm_schemas.reading import as_context, as_plan_set
+from acm_schemas.reading import as_context, as_plan_set, is_bundle
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | dict[str, Any] | Document | RunRecord | RunResult
@@ -62,7 +61,7 @@ def find_run(source: Source, runtime: "acm_runtime.Runtime") -> RunRecord | None
         return acm_runtime.read_bundle(source.bundle) if source.bundle else wait_for(runtime.record(source.run_id))
     if isinstance(source, dict | Document):
         return None
-    if os.path.isdir(source) or zipfile.is_zipfile(source):  # noqa: PTH112 - Path.is_dir raises on an overlong name.
+    if is_bundle(source):
         record = acm_runtime.read_bundle(source)
         return replace(record, result=replace(record.result, bundle=Path(source)))
     is_bare_name = isinstance(source, str) and source == Path(source).stem
@@ -75,6 +74,6 @@ def _run_subject(record: RunRecord, plan: str | None, public_key: FilePath | Non
     result = record.result
     if plan not in (None, result.plan_id):
         raise UsageError.of("wrong-call", f"The run carried out {result.plan_id!r}, not {plan!r}.", "Name no plan.")
-    has_bundle = result.bundle is not None and result.bundle.exists()
-    verdict = acm_runtime.replay(result.bundle, public_key=public_key) if has_bundle else None
+    bundle = result.bundle
+    verdict = acm_runtime.replay(bundle, public_key=public_key) if bundle and bundle.exists() else None
     return Subject(record.plans, record.plans.get(result.plan_id), record, verdict)

@@ -52,4 +52,4 @@ def duration(seconds: float) -> str:
     for unit, size, least in (("d", 86400, 2), ("h", 3600, 2), ("min", 60, 2), ("s", 1, 1)):
         if seconds >= size * least:
             return f"{seconds / size:.1f} {unit}"
-    return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
+    return f"{seconds * 1000:.0f} ms"

@@ -105,7 +105,7 @@ def _heading(subject: Subject, history: History) -> Html:
         remarks = [method_of(subject.plans) if subject.plans.planner else ""]
     return tag(
         "header.top",
-        tag("p.eyebrow", f"Run {record.result.run_id} · " if record else "", subject.plan.id),
+        tag("p.eyebrow", f"{record.result.run_id} · " if record else "Plan file · ", subject.plan.id),
         tag("h1", _title(subject), dir="auto"),
         tag("p.pills", pills, (tag("span.remark", remark) for remark in remarks if remark)),
         map(run_parts.fault_callout, faults),

@@ -23,12 +23,11 @@ def task_key(plan_number: int, place: int) -> str:
 
 
 def draw(graph: Graph, plan_number: int) -> Html:
-    labels = [_label_lines(link.label) for link in graph.links]
-    wires = [
-        Wire(link.source, link.target, _label_size(lines)) for link, lines in zip(graph.links, labels, strict=True)
-    ]
+    links = sorted(graph.links, key=lambda link: not link.taken)  # A shared trunk is taken if any of its wires is.
+    labels = [_label_lines(link.label) for link in links]
+    wires = [Wire(link.source, link.target, _label_size(lines)) for link, lines in zip(links, labels, strict=True)]
     layout = lay_out([_node_size(node) for node in graph.nodes], wires)
-    routed = sorted(zip(graph.links, layout.routes, labels, strict=True), key=lambda each: bool(each[0].taken))
+    routed = list(zip(links, layout.routes, labels, strict=True))[::-1]
     return tag(
         "svg.graph",
         (_edge(link, route, plan_number) for link, route, _ in routed),
@@ -106,15 +105,15 @@ def _edge(link: Link, route: list[Box], plan_number: int) -> Html:
     path = [f"M{source.x:.0f} {source.y + source.height / 2:.0f}"]
     for upper, lower in pairwise(route):
         start = upper.y + upper.reach
-        end = tip - _ARROW if lower is target else lower.y - lower.reach
+        end = tip - _ARROW if lower is target and target.width else lower.y - lower.reach
         bend = (end - start) * 0.6 if end > start else 60
         path.append(
             f"V{start:.0f}C{upper.x:.0f} {start + bend:.0f} {lower.x:.0f} {end - bend:.0f} {lower.x:.0f} {end:.0f}"
         )
     return tag(
         f"g.edge.{_state(link)}",
-        tag("path.line", d="".join(path)),
-        tag("path.head", d=f"M{target.x:.0f} {tip:.0f}l-4.5 -{_ARROW + 1}h9z"),
+        tag("path.line", d="".join(path) + ("" if target.width else f"V{target.y:.0f}")),
+        tag("path.head", d=f"M{target.x:.0f} {tip:.0f}l-4.5 -{_ARROW + 1}h9z") if target.width else None,
         data_from=task_key(plan_number, link.source),
         data_to=task_key(plan_number, link.target),
     )

@@ -13,8 +13,10 @@ from statistics import fmean
 Size = tuple[float, float]
 
 _TASKS_IN_A_ROW = 5
+_LARGE_FAN = 8
+_SLACK = 1.1  # How much wider than its widest row the drawing may be.
 _GAP = 22.0
-_ROW_GAP = 26.0
+_ROW_GAP = 24.0
 _MARGIN = 20.0
 _SWEEPS = 8
 
@@ -29,8 +31,8 @@ class Box:
     x: float = 0
     y: float = 0
     reach: float = 0  # Half the height of its row.
-    above: list["Box"] = field(default_factory=list)
-    below: list["Box"] = field(default_factory=list)
+    above: dict["Box", None] = field(default_factory=dict)  # Sets, in a fixed order.
+    below: dict["Box", None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,10 @@ class Wire:
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """A route is the boxes that a wire passes, with its label last but one. One that closes a cycle has only its ends."""
+    """A route is the boxes that a wire passes, with its label last but one.
+
+    In a large fan it covers only what no earlier wire has, so that the drawing stays linear in size.
+    """
 
     tasks: list[Box]
     routes: list[list[Box]]
@@ -58,7 +63,7 @@ def lay_out(sizes: Sequence[Size], wires: Sequence[Wire]) -> Layout:
     rows: list[list[Box]] = [[] for _ in range(max((box.row for box in boxes), default=0) + 1)]
     for box in boxes:
         rows[box.row].append(box)
-    _arrange(rows)
+    _arrange([row for row in rows if row])
     height = _stack(rows)
     left = min((box.x - box.width / 2 for box in boxes), default=0)
     for box in boxes:
@@ -73,14 +78,15 @@ def _levels(count: int, wires: Sequence[Wire]) -> list[int]:
         children[wire.source].append(wire.target)
     unplaced_parents = Counter(wire.target for wire in wires)
     lowest, levels, filled = [0] * count, dict[int, int](), Counter[int]()
+    last_used: dict[int, int] = {}
     stack = [*reversed(range(count)), *(task for task in reversed(range(count)) if not unplaced_parents[task])]
     while stack:
         if (task := stack.pop()) in levels:
             continue
-        level = lowest[task]
+        level = last_used.get(lowest[task], lowest[task])
         while filled[level] == _TASKS_IN_A_ROW:
             level += 1
-        levels[task] = level
+        levels[task] = last_used[lowest[task]] = level
         filled[level] += 1
         for child in reversed(children[task]):
             lowest[child] = max(lowest[child], level + 1)
@@ -92,39 +98,58 @@ def _levels(count: int, wires: Sequence[Wire]) -> list[int]:
 
 def _routes(tasks: list[Box], wires: Sequence[Wire]) -> list[list[Box]]:
     fan_out, fan_in = Counter(wire.source for wire in wires), Counter(wire.target for wire in wires)
-    trunks: dict[Hashable, Box] = {}
+    label_rows = {tasks[wire.target].row - 1 for wire in wires if wire.label}
+    trunks: defaultdict[Hashable, dict[int, Box]] = defaultdict(dict)
     routes = []
     for wire in wires:
         source, target = tasks[wire.source], tasks[wire.target]
-        by_source = wire.label is not None or fan_out[wire.source] >= fan_in[wire.target]
-        owner = ("from", wire.source) if by_source else ("to", wire.target)
-        rows = range(source.row + 1, target.row)
-        route = [source, *(trunks.get((owner, r)) or trunks.setdefault((owner, r), Box(r)) for r in rows), target]
-        if rows and wire.label:
-            route[-2] = Box(rows[-1], *wire.label)
-        for upper, lower in pairwise(route if rows else ()):
-            if upper not in lower.above:
-                upper.below.append(lower)
-                lower.above.append(upper)
+        if target.row <= source.row:
+            routes.append([source, target])
+            continue
+        if wire.label or fan_out[wire.source] >= fan_in[wire.target]:
+            tail = [target, Box(target.row - 1, *wire.label)] if wire.label else [target]
+            route = _climb(tail, source, trunks["from", wire.source], label_rows, fan_out[wire.source])[::-1]
+        else:
+            route = _climb([source], target, trunks["to", wire.target], label_rows, fan_in[wire.target])
+        for upper, lower in pairwise(route):
+            upper.below[lower] = lower.above[upper] = None
         routes.append(route)
     return routes
 
 
+def _climb(start: list[Box], owner: Box, trunk: dict[int, Box], label_rows: set[int], fan: int) -> list[Box]:
+    """From one end of a wire, along the trunk, to the task that owns the trunk."""
+    route = list(start)
+    step = 1 if owner.row > route[-1].row else -1
+    for row in range(route[-1].row + step, owner.row, step):
+        if row in trunk and fan > _LARGE_FAN:
+            return [*route, trunk[row]]
+        if row % 2 == 0 or row in label_rows or fan > _LARGE_FAN:
+            route.append(trunk.setdefault(row, Box(row)))
+    return [*route, owner]
+
+
 def _arrange(rows: list[list[Box]]) -> None:
     """Draw each box towards its neighbours, down and then up, and last towards both sides at once."""
+    room = max((sum(box.width + _GAP for box in row) for row in rows), default=0) * _SLACK
     for row in rows:
-        _settle(row, dict.fromkeys(row, 0.0))
+        _settle(row, dict.fromkeys(row, room / 2), room)
     for sweep in range(_SWEEPS + 1):
-        downwards = sweep % 2 == 0
+        downwards, both = sweep % 2 == 0, sweep >= _SWEEPS - 2
         for row in rows if downwards else reversed(rows):
-            both = sweep >= _SWEEPS - 2
-            pulls = {box: box.above + box.below if both else box.above if downwards else box.below for box in row}
-            wishes = {box: fmean([other.x for other in pulls[box] or [box]]) for box in row}
+            pulls = {box: box.above | box.below if both else box.above if downwards else box.below for box in row}
+            wishes = {box: _wish(box, list(pulls[box])) for box in row}
             row.sort(key=wishes.__getitem__)
-            _settle(row, wishes)
+            _settle(row, wishes, room)
 
 
-def _settle(row: list[Box], wishes: dict[Box, float]) -> None:
+def _wish(box: Box, neighbours: list[Box]) -> float:
+    """A trunk follows itself before its branches, and so stays straight."""
+    along = [] if box.width else [other for other in neighbours if not other.width]
+    return fmean([other.x for other in along or neighbours or [box]])
+
+
+def _settle(row: list[Box], wishes: dict[Box, float], room: float) -> None:
     """The places nearest to the wishes at which no boxes overlap: isotonic regression, by pooling violators."""
     offsets = list(accumulate(((a.width + b.width) / 2 + _GAP for a, b in pairwise(row)), initial=0.0))
     pools: list[tuple[float, int]] = []
@@ -134,7 +159,8 @@ def _settle(row: list[Box], wishes: dict[Box, float]) -> None:
             earlier_total, earlier_size = pools.pop()
             total, size = total + earlier_total, size + earlier_size
         pools.append((total, size))
-    shifts = (total / size for total, size in pools for _ in range(size))
+    least, most = row[0].width / 2, room - offsets[-1] - row[-1].width / 2
+    shifts = (min(max(total / size, least), most) for total, size in pools for _ in range(size))
     for box, offset, shift in zip(row, offsets, shifts, strict=False):
         box.x = offset + shift
 

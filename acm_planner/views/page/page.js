@@ -3,7 +3,7 @@
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
-const SMALLEST_READABLE = 0.75;
+const SMALLEST_READABLE = 0.8;
 const DIRECTIONS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
 
 function select(key) {
@@ -84,7 +84,7 @@ function setUpCanvas(canvas) {
   canvas.addEventListener("pointermove", (event) => {
     if (event.buttons === 1 && event.pointerType === "mouse") canvas.scrollBy(-event.movementX, -event.movementY);
   });
-  makeRoving(graph, ".node", nextInGraph);
+  makeRoving(canvas, ".node", nextInGraph);
   return (how) => zoomTo({ in: scale * 1.25, out: scale / 1.25, fit: whole() }[how]);
 }
 

@@ -1,0 +1,53 @@
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+
+def rows(query):
+    with closing(sqlite3.connect("shop/shop.db")) as db:
+        return db.execute(query).fetchall()
+
+
+def test_the_demo_leaves_nothing_behind(acm, folder, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    call = acm("demo --json")
+    assert call.code == 0
+    assert call.json["orders"] == {"O123": "refunded", "O456": "under review", "O789": "paid"}
+    assert [replay["verified"] for replay in call.json["replays"].values()] == [True, True]
+    assert not list(folder.iterdir())
+
+
+def test_the_demo_twice_refunds_once_and_its_next_step_works(acm, monkeypatch):
+    first, second = acm("demo shop"), acm("demo shop")
+    assert (first.code, second.code) == (0, 0)
+    assert "reused" in second.out
+    assert rows("SELECT order_id, total, currency FROM refunds") == [("O123", 49.99, "EUR")]
+    assert rows("SELECT email FROM emails") == [("regular@example.com",)]
+    assert len(list(Path("shop").glob("run-*.html"))) == 2
+    monkeypatch.chdir("shop")
+    assert acm(first.out.rpartition("  acm ")[2]).code == 4
+
+
+def test_the_starter_works_as_printed(acm, monkeypatch):
+    printed = acm("init 'my project'")
+    assert "  cd 'my project'" in printed.err
+    monkeypatch.chdir("my project")
+    calls = [acm(command) for command in printed.offered("")]
+    assert [call.code for call in calls] == [0, 0, 0, 4]
+    assert "for C2" not in Path("books.txt").read_text(encoding="utf-8")
+    assert [acm(calls[-1].offered(command)[0]).code for command in ("approve", "resume")] == [0, 0]
+    assert [line.partition(" (key")[0] for line in Path("books.txt").read_text(encoding="utf-8").splitlines()] == [
+        "paid 42.50 EUR for C1",
+        "emailed designer@example.com about PAY-C1",
+        "paid 980.00 EUR for C2",
+        "emailed engineer@example.com about PAY-C2",
+    ]
+
+
+def test_neither_overwrites_a_file(acm, folder):
+    Path("tools.py").write_text("mine", encoding="utf-8")
+    for command in ("init", "demo"):
+        assert acm(f"{command} . --json").codes == ["file-exists"]
+        assert acm(f"{command} tools.py --json").codes == ["unwritable-output"]
+    assert [(file.name, file.read_text(encoding="utf-8")) for file in folder.iterdir()] == [("tools.py", "mine")]

@@ -1,0 +1,80 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import acm_planner
+from acm_planner.cli.values import goal_source
+
+SOURCES = "--tools tools.py --context context.yaml"
+PLAN = f"plan goal.yaml {SOURCES} --param claimId:string"
+
+
+@pytest.fixture
+def starter(folder):
+    acm_planner.init(folder)
+
+
+def test_the_file_the_pipe_and_the_json_hold_the_same_plan(acm, starter):
+    written = acm(f"{PLAN} -o plan.json")
+    text = Path("plan.json").read_text(encoding="utf-8")
+    assert (written.code, "WRITE" in written.out) == (0, True)
+    assert acm(PLAN).out == text
+    assert acm(f"{PLAN} --json").json["planSet"] == json.loads(text)
+
+
+def test_the_digest_shown_is_the_one_that_run_expects(acm, starter):
+    digest = re.search(r"Digest +(\S+)", acm(f"{PLAN} -o plan.json").out)[1]
+    run = f"run plan.json {SOURCES} --param claimId=C1 --expect-digest"
+    assert acm(f"{run} sha256-{'0' * 64}").code == 1
+    assert acm(f"{run} {digest}").code == 0
+
+
+def test_options_reach_the_plan_file(acm, starter):
+    plans = acm(f"{PLAN} --strategy tot --seed 7 --capability-map-version v9 --json").json["planSet"]
+    assert (plans["planner"]["strategy"], plans["planner"]["seed"]) == ("tot", 7)
+    assert plans["plans"][0]["capabilityMapVersion"] == "v9"
+
+
+def test_a_goal_that_nothing_serves_is_degraded(acm, starter):
+    call = acm(f"plan 'Water the geraniums' {SOURCES} -o plan.json --json")
+    assert (call.code, call.json["degraded"]) == (3, True)
+    assert {"goal-not-covered", "fallback-chosen"} & set(call.codes)
+    assert acm("validate plan.json").code == 0
+
+
+@pytest.mark.parametrize("name", ["gaol.yaml", "goals/refund", "./my goal.json", "goal.ymal", "goal.yaml/x.json"])
+def test_a_mistyped_goal_file_is_not_planned_for(acm, starter, name):
+    call = acm(f"plan '{name}' {SOURCES} --json")
+    assert call.code == 2
+    assert "planSet" not in call.json
+
+
+@pytest.mark.parametrize("words", ["refund", "Summarise report.json", "Copy a/b to c/d.txt", "Pay it. " * 999])
+def test_words_stay_words(words):
+    assert goal_source(words) == words
+
+
+def test_validate_reports_every_fault_with_its_line(acm, write_plan):
+    write_plan("payy", {"capability": "echo", "input": {"valeu": 1}})
+    as_text, as_json = acm("validate plan.json --tools tools.py"), acm("validate plan.json --tools tools.py --json")
+    assert (as_text.code, as_json.code, as_json.json["valid"]) == (1, 1, False)
+    assert as_text.err.count("--> plan.json:1:") == as_text.err.count("^") == len(as_json.codes) >= 2
+    assert "Did you mean 'pay'" in as_text.err
+
+
+def test_show_warns_of_a_changed_context_and_run_refuses(acm, starter):
+    acm(f"{PLAN} -o plan.json")
+    Path("changed.yaml").write_text("id: finance\nfacts: {currency: USD, approvalLimit: 100}", encoding="utf-8")
+    shown = acm("show plan.json --context changed.yaml")
+    assert (shown.code, "pay_claim" in shown.out, "warning[stale-context]" in shown.err) == (0, True, True)
+    assert acm("run plan.json --tools tools.py --context changed.yaml --param claimId=C1").code == 1
+    assert '~ facts.currency\n    - "EUR"\n    + "USD"' in acm("diff context.yaml changed.yaml").out
+
+
+@pytest.mark.parametrize(("file", "start"), [("a.html", "<!doctype"), ("a.mmd", "flowchart"), ("a.dot", "digraph")])
+def test_the_format_follows_the_files_suffix(acm, write_plan, file, start):
+    write_plan("pay")
+    assert acm(f"show plan.json -o {file}").code == 0
+    assert Path(file).read_text(encoding="utf-8").startswith(start)
