@@ -143,6 +143,15 @@ def test_a_default_is_stated_only_when_json_can_carry_it():
     assert call(f, "f", filled) == (None, unset, "hidden", Tier.LOW)
 
 
+def test_a_default_that_is_secret_or_too_large_is_kept_out_of_the_contract():
+    @capability
+    def f(token: str = os.environ["API_TOKEN"], pin: Sensitive[int] = 4321, limit: int = sys.maxsize):
+        return token, pin, limit
+
+    assert "default" not in str(f.contract.input_schema)
+    assert call(f, "f") == f()
+
+
 def test_sensitive_marks():
     class Card(BaseModel):
         number: Sensitive[str]
@@ -279,6 +288,17 @@ def test_decorating_again_leaves_the_first_contract():
     assert call([pay, renamed], "pay_v2", {"amount": 1}) == 1
 
 
+def test_a_dict_names_its_functions():
+    def look(sku: Annotated[str, "The article."]):
+        return sku
+
+    tools = {"find": look, "double": lambda n: 2 * n, "cost": Shop().price}
+    found = contracts(tools)
+    assert found["find"].input_schema["properties"]["sku"]["description"] == "The article."
+    assert [contract.side_effects for contract in found.values()] == [True, True, False]
+    assert (call(tools, "double", {"n": 2}), call(tools, "cost", {"sku": "a"})) == (4, "a EUR")
+
+
 def test_a_plain_function_is_a_write_and_is_left_alone():
     def send(to: str): ...
 
@@ -301,6 +321,7 @@ def generator():
         (lambda: 1, {}, "has no name"),
         (lambda: 1, {"name": "f", "side_efects": False}, "Did you mean 'side_effects'"),
         (lambda: 1, {"name": "f", "cost": -1}, "bad contract: cost"),
+        (lambda input: 1, {"name": "f", "input_schema": {"properties": {"a": {}}}}, "no argument for 'a'"),
     ],
 )
 def test_a_bad_tool_is_refused_with_its_place(function, fields, expected):

@@ -129,7 +129,6 @@ def test_a_duplicate_name_gives_both_places(tmp_path):
         ("no_such.module", "unknown-tool-source"),
         ("string", "no-tools"),
         (42, "unknown-tool-source"),
-        ({"f": print}, "unknown-tool-source"),
         ({}, "no-tools"),
     ],
 )

@@ -114,7 +114,7 @@ def _inherited_fields(function: Any) -> dict[str, Any]:
     contract = getattr(getattr(function, "func", function), "contract", None)
     if not isinstance(contract, Capability):
         return {}
-    stale = {"input_schema"} if isinstance(function, partial) else set()
+    stale = {"input_schema"} if isinstance(function, partial) and (function.args or function.keywords) else set()
     return {key: getattr(contract, key) for key in contract.model_fields_set - stale}
 
 
@@ -122,7 +122,7 @@ def _describe(function: Any, fields: dict[str, Any]) -> tuple[Signature, Capabil
     definition = definition_of(function)
     if inspect.isgeneratorfunction(definition) or inspect.isasyncgenfunction(definition):
         raise _fault(function, "is a generator.", "Return a list.")
-    for key in sorted(fields.keys() - Capability.model_fields.keys()):
+    if key := min(fields.keys() - Capability.model_fields.keys(), default=None):
         raise _fault(function, f"has no contract field {key!r}.", near_matches(key, Capability.model_fields))
     if fields.setdefault("name", _name(function)) == "<lambda>":
         raise _fault(function, "has no name.", "Use def, or capability(function, name=...).")
@@ -141,7 +141,11 @@ def _describe(function: Any, fields: dict[str, Any]) -> tuple[Signature, Capabil
         raise _fault(function, problem, hint) from None
     if signature.docstring.description:
         fields.setdefault("description", signature.docstring.description)
-    return signature, _contract(function, fields)
+    contract = _contract(function, fields)
+    if unknown := signature.unknown_keys(contract.input_schema.get("properties", ())):
+        problem = f"has no argument for {unknown[0]!r} of its input schema."
+        raise _fault(function, problem, "Each key of the input is one argument. Add it, or take **kwargs.")
+    return signature, contract
 
 
 def _contract(function: Any, fields: dict[str, Any]) -> Capability:

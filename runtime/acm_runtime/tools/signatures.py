@@ -1,7 +1,8 @@
 """A Python function's arguments, seen as one JSON object."""
 
 import inspect
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from functools import partial
 from inspect import Parameter
@@ -10,12 +11,14 @@ from typing import Annotated, Any, NotRequired, get_args, get_origin, get_type_h
 
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
-from pydantic_core import ErrorDetails, to_json
+from pydantic_core import ErrorDetails, to_json, to_jsonable_python
 
 from acm_runtime.calls import FatalError, TaskContext
 from acm_runtime.tools.docstrings import read_docstring
 from acm_runtime.tools.json_schemas import adapter_for, schema_of, typed_dict
-from acm_schemas.diagnostics import child_path
+from acm_runtime.tools.secrets import redact_environment
+from acm_schemas.canonical import canonical_json
+from acm_schemas.diagnostics import AcmError, child_path
 from acm_schemas.documents import JsonSchema
 
 
@@ -59,6 +62,9 @@ class Signature:
                 member.setdefault("description", self.docstring.arguments[name])
         return schema
 
+    def unknown_keys(self, keys: Iterable[str]) -> list[str]:
+        return [] if self._takes_any_key else [key for key in keys if key not in self._schema["properties"]]
+
     def output_schema(self) -> JsonSchema:
         return schema_of(adapter_for(self._resolve(self._returns), self._names), "serialization")
 
@@ -70,10 +76,11 @@ class Signature:
             raise FatalError("The input does not fit: " + "; ".join(map(_describe, error.errors()))) from None
         except Exception as error:  # A validator of the user's broke. The tool has not been called.
             raise FatalError(f"Converting the input raised {type(error).__name__}.") from error
-        if others := task_input.keys() - self._schema["properties"].keys():
-            if not self._takes_any_key:
-                raise FatalError(f"The function has no argument {min(others)!r}.")
-            keywords = {key: deepcopy(value) for key, value in task_input.items() if key in others} | keywords
+        if self._takes_any_key:
+            named = self._schema["properties"]
+            keywords = {key: deepcopy(value) for key, value in task_input.items() if key not in named} | keywords
+        elif unknown := self.unknown_keys(task_input):
+            raise FatalError(f"The function has no argument {unknown[0]!r}.")
         for name in self._contexts:
             keywords[name] = context
         return [keywords.pop(p.name, p.default) for p in self._positional], keywords
@@ -91,21 +98,27 @@ class Signature:
 
     def _field(self, parameter: Parameter) -> Any:
         annotation, default = self._types[parameter.name], parameter.default
+        if get_origin(annotation) is Annotated and isinstance(words := get_args(annotation)[-1], str):
+            annotation = Annotated[annotation, Field(description=words)]
         if default is Parameter.empty:
             return annotation
         if isinstance(default, FieldInfo):
             return Annotated[annotation, default]
-        if _survives_json(default, adapter_for(annotation, self._names)):
+        if _may_be_stated(default, adapter_for(annotation, self._names)):
             return Annotated[annotation, Field(default=default)]
         return NotRequired[annotation]
 
 
-def _survives_json(default: Any, adapter: TypeAdapter[Any]) -> bool:
-    """The engine fills in a schema's defaults, so one is stated only if the tool would get it back unchanged."""
+def _may_be_stated(default: Any, adapter: TypeAdapter[Any]) -> bool:
+    """The engine fills in a schema's defaults and plan files show them, so each must survive JSON and be no secret."""
     try:
-        return bool(adapter.validate_json(to_json(default, inf_nan_mode="null")) == default)
-    except ValueError:
+        text = canonical_json(to_jsonable_python(default)).decode()
+        survives = adapter.validate_json(text) == default
+    except (ValueError, AcmError):
         return False
+    if not survives or default is None:
+        return bool(survives)
+    return redact_environment(text) == text and '"x-sensitive"' not in json.dumps(schema_of(adapter, "validation"))
 
 
 def _is_context(annotation: Any) -> bool:

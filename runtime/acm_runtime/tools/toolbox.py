@@ -2,15 +2,16 @@
 
 import inspect
 import os
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Mapping, ValuesView
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
 from acm_runtime.calls import Tool
-from acm_runtime.tools.functions import function_tool, is_decorated
+from acm_runtime.tools.functions import capability, function_tool, is_decorated
 from acm_runtime.tools.modules import import_file, import_name
 from acm_runtime.tools.secrets import Secrets
 from acm_schemas.diagnostics import Diagnostic, UsageError
@@ -45,12 +46,9 @@ async def read_contracts(sources: ToolSource) -> list[Capability]:
 async def _open(sources: ToolSource, *, for_calls: bool) -> AsyncIterator[Toolbox]:
     secrets = Secrets()
     found: list[tuple[str, Tool]] = []
-    seen: list[Any] = []
+    distinct = {_identity(source): (origin, source) for origin, source in _flatten(sources)}
     async with AsyncExitStack() as stack:
-        for origin, source in list(_flatten(sources)):
-            if (identity := source.resolve() if isinstance(source, Path) else source) in seen:
-                continue
-            seen.append(identity)
+        for origin, source in distinct.values():
             if isinstance(source, Path | Mapping | Document):
                 from acm_runtime.tools.files import open_tool_file
 
@@ -60,6 +58,11 @@ async def _open(sources: ToolSource, *, for_calls: bool) -> AsyncIterator[Toolbo
         yield Toolbox(_by_name(found), secrets.redact)
 
 
+def _identity(source: Any) -> Hashable:
+    """What is given twice, as by two files that import it, is one tool."""
+    return source.resolve() if isinstance(source, Path) else source if inspect.ismethod(source) else id(source)
+
+
 def _flatten(source: Any) -> Iterator[tuple[str, Any]]:
     """Each function, Tool and tool file, with words for where it came from."""
     if isinstance(source, str | os.PathLike):
@@ -67,14 +70,13 @@ def _flatten(source: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(source, Capability):
         hint = "Pass the function itself, not its contract."
         raise UsageError.of("unknown-tool-source", f"The contract {source.name!r} cannot be called.", hint)
-    if isinstance(source, list | tuple):
+    if isinstance(source, list | tuple | ValuesView):
         for item in source:
             yield from _flatten(item)
     elif isinstance(source, ModuleType):
         yield from _module_tools(source)
     elif isinstance(source, Mapping) and source and all(map(callable, source.values())):
-        hint = "Pass them in a list. @capability(name=...) gives one another name."
-        raise UsageError.of("unknown-tool-source", "Functions cannot be given in a dict.", hint)
+        yield from _flatten([capability(partial(function), name=name) for name, function in source.items()])
     elif isinstance(source, Tool | Path | Mapping | Document):
         yield "a Tool object", source
     elif methods := _decorated_methods(source):
