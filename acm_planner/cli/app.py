@@ -12,8 +12,8 @@ from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
 
-from acm_planner.cli import audit, plans, runs, starting
-from acm_planner.cli.output import Exit, Output, Reply, claim_stdout
+from acm_planner.cli import audit, plans, runs, serving, starting
+from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, terse_logs
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
 Command = Callable[..., Reply]
@@ -36,6 +36,7 @@ COMMANDS: dict[str, Command] = {
     "purge": runs.purge,
     "replay": audit.replay,
     "keygen": audit.keygen,
+    "worker": serving.worker,
 }
 
 # A refused command still prints the keys that its callers read.
@@ -136,7 +137,7 @@ def _for_typer(command: Command, output: Output) -> Callable[..., Reply | None]:
         output.as_json = as_json or output.as_json
         for name, group in groups.items():
             values[name] = group(**{member: values.pop(member) for member in members[name]})
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), terse_logs():
             return _attempt(lambda: command(output, **values))
 
     signature = inspect.Signature([each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in spread])

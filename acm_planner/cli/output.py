@@ -16,6 +16,8 @@ from acm_schemas.diagnostics import Diagnostic, UsageError
 if TYPE_CHECKING:
     from acm_planner.views.sheet import Sheet
 
+_OUR_LOGGERS = {"acm_planner", "acm_runtime", "asyncio", "concurrent", "httpx", "mcp", "temporalio"}
+
 
 class Exit(IntEnum):
     DONE = 0
@@ -84,6 +86,27 @@ def claim_stdout() -> TextIO:
     stream = os.fdopen(os.dup(ours), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
     os.dup2(theirs, ours)
     return stream
+
+
+@contextmanager
+def terse_logs() -> Iterator[None]:
+    """What our libraries log is one line each, with no traceback. The loggers of users' tools are left alone."""
+    import logging
+
+    from acm_planner.views.words import plain
+
+    def shorten(record: logging.LogRecord) -> bool:
+        if record.name.partition(".")[0] in _OUR_LOGGERS:
+            cause = f": {record.exc_info[1]!r}" if record.exc_info else ""
+            record.msg, record.args, record.exc_info = plain(record.getMessage() + cause), None, None
+        return True
+
+    handler = logging.lastResort or logging.NullHandler()
+    handler.addFilter(shorten)
+    try:
+        yield
+    finally:
+        handler.removeFilter(shorten)
 
 
 def check_target(target: Path | None, *sources: object) -> None:

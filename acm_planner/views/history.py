@@ -116,6 +116,8 @@ def describe(entry: Entry) -> tuple[str, str]:
         case "APPROVAL_DECISION", {"approved": approved}:
             by = f" by {details['by']}" if details.get("by") else ""
             return (f"approved{by}{why}", "good") if approved else (f"rejected{by}{why}", "bad")
+        case "WORKER_READY", {"address": address, "namespace": namespace, "queue": queue}:
+            return f"serving the queue {queue} in {namespace} at {address}", "good"
         case "MODEL_CALL_STARTED", {"model": model, "purpose": purpose}:
             return f"asking {model}: {purpose}", ""
         case "MODEL_CALL_COMPLETE", {"model": model, "seconds": seconds, "cached": cached}:

@@ -18,6 +18,7 @@ from acm_planner.views.words import duration
 
 _ENDINGS = {"TASK_END", "TASK_SKIPPED", "TASK_UNKNOWN"}
 _ROUTINE = {"NUCLEUS_INFERENCE", "BRANCH_TAKEN", "VERIFICATION", "GUARD_EVAL", "POLICY_DECISION"}
+_ALWAYS_TOLD = {"RUN_STARTED", "WORKER_READY"}
 _LOUD_TONES = {"warn", "bad"}
 
 
@@ -53,7 +54,7 @@ class Progress:
             self._running.pop(task, None)
             self._ended[str(details.get("status", kind.removeprefix("TASK_").lower()))] += 1
         self._latest = words
-        if tone in _LOUD_TONES or (self._live is None and kind not in _ROUTINE):
+        if tone in _LOUD_TONES or kind in _ALWAYS_TOLD or (self._live is None and kind not in _ROUTINE):
             label = (f"{task}  " if task else "", "strong")
             with suppress(OSError):  # Nothing depends on progress being seen.
                 Sheet().field(label, (words, tone)).print_on(self._console)

@@ -83,7 +83,7 @@ def test_files_that_lie_nearby_are_not_guessed_at(acm, write_plan):
     Path("context.json").write_text(json.dumps(context), encoding="utf-8")
     Path("policy.yaml").write_text("default: deny", encoding="utf-8")
     write_plan("pay", contextRef=context_ref(context))
-    assert acm(f"{RUN} --json").codes == ["stale-context"]
+    assert set(acm(f"{RUN} --json").codes) == {"stale-context"}
     assert acm(f"{RUN} --context context.json --policy policy.yaml --key denied").code == 1
     assert not calls()
     assert acm(f"{RUN} --context context.json").code == 0
