@@ -94,7 +94,8 @@ class Conditions:
                 return _as_cases(self.split(self.cases(operand, Tolerance.LAST), [whole("array")]))
             case nodes.Call("Boolean", [operand]):
                 return _as_cases(self.test(operand))
-        return self._enumerated(node, tolerance) or self._opaque(node, tolerance)
+        listed = self._enumerated(node, tolerance)
+        return self._opaque(node, tolerance) if listed is None else listed
 
     def variable(self, path: Steps) -> Variable:
         """The value at a path, which starts with its root."""
@@ -137,11 +138,11 @@ class Conditions:
             found += self._under(decided, term)
         return found + self._under(reached, self.cases(*last))
 
-    def _enumerated(self, node: Node, tolerance: Tolerance) -> Cases:
+    def _enumerated(self, node: Node, tolerance: Tolerance) -> Cases | None:
         """Evaluate the term for each combination of what it reads, if those are few."""
         options = [self._options(reference) for reference in references_of(node, tolerance)]
         if not 0 < math.prod(map(len, options)) <= _MAX_COMBINATIONS:
-            return []
+            return None
         code = compile_node(node, tolerance)
         found: dict[tuple[str, Any], list[Condition]] = {}
         for choice in product(*options):
@@ -151,7 +152,7 @@ class Conditions:
             except ExpressionError:
                 continue
             if kind_of(value) in ("array", "object"):
-                return []
+                return None
             found.setdefault((kind_of(value), value), []).append(self.diagrams.all_of(when for when, _, _ in choice))
         return [(self.diagrams.any_of(conditions), value) for (_, value), conditions in found.items()]
 
@@ -161,7 +162,7 @@ class Conditions:
         if len(path) < 2 or not all(isinstance(key, str) and key != "length" for key in path):
             return []
         listed = self._listed(self.variable(path)) or []
-        if not (listed and reference.optional and self._may_be_missing(reference)):
+        if not (listed and self._may_be_missing(reference)):
             return [(when, path, value) for when, value in listed]
         there = self.available(reference.root, str(path[1]))
         missing = (self.diagrams.without(TRUE, there), path[:2], UNDEFINED)
@@ -172,16 +173,21 @@ class Conditions:
         skipped = self.skipped_by(node, tolerance) if isinstance(node, Chain) else FALSE
         # A term that allows for a missing task depends on what ran, unless that has been split off here.
         uncertain = any(
-            ref.root not in _INDEPENDENT_ROOTS or (ref.optional and self._may_be_missing(ref))
-            for ref in references[skipped != FALSE :]
+            ref.root not in _INDEPENDENT_ROOTS or self._may_be_missing(ref) for ref in references[skipped != FALSE :]
         )
         reads = [(reference.root, *reference.path) for reference in references]
         name = describe(node)
         return self._unless(skipped, self.variables.add(name, name, _result_type(node), reads, uncertain=uncertain))
 
     def _may_be_missing(self, reference: Reference) -> bool:
+        """Whether the reference allows for a task that really may not have run."""
         root, path = reference.root, reference.path
-        return root in nodes.TASK_ROOTS and bool(path) and self.available(root, str(path[0])) != TRUE
+        return (
+            root in nodes.TASK_ROOTS
+            and reference.first_optional
+            and bool(path)
+            and self.available(root, str(path[0])) != TRUE
+        )
 
     def _comparison(self, node: nodes.Binary) -> Truth:
         op = node.op.replace("!", "=")

@@ -10,6 +10,7 @@ from acm_schemas.checks.arguments import Call
 from acm_schemas.checks.plan_types import Lookup, PlanTypes
 from acm_schemas.checks.shapes import Type
 from acm_schemas.checks.sites import Site
+from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
 from acm_schemas.documents import Approval, Capability, Compensation
 from acm_schemas.expressions.evaluation import FieldScope
@@ -63,6 +64,12 @@ def check_approval(approval: bool | Approval, site: Site, at: Steps) -> None:
 def check_compensation(compensation: Compensation, types: PlanTypes, site: Site, at: Steps) -> None:
     at = (*at, "compensation")
     check_callee(compensation.capability, compensation.capability_version, types, site, at)
+    # A compensation has no ancestors, so any task of the plan may supply its `requires`.
+    undo = types.contracts.get(compensation.capability)
+    for name in capabilities_read(undo) if undo else ():
+        if name not in types.called:
+            message = f"{compensation.capability} requires the output of {name}, but no task calls it."
+            site.findings.error("missing-supplier", at, message, f"Call {name} before the write.")
     schema = types.signature(compensation.capability).input
     Call(site, compensation.capability, schema, (*at, "input")).check(compensation.input)
 

@@ -1,6 +1,7 @@
 """The type of an expression, and its faults. An operation is refused only if no value of its operands could suit it."""
 
 import json
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -116,7 +117,7 @@ class Inference:
         elif path == "params":
             code, message = "unknown-parameter", f"The plan has no parameter {key!r}."
             hint = hint if names else "Declare it under the plan's parameters."
-        elif path == "context" or path.startswith("context."):
+        elif re.match(r"(context|goal)\b", path):
             if tolerant or self.is_tested(key):
                 return
             code, severity = "unknown-fact", self.fact_severity()

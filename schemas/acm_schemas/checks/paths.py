@@ -5,7 +5,7 @@ task is taken to succeed unless the plan goes on after its failure.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -17,14 +17,14 @@ from acm_schemas.checks.domains import point
 from acm_schemas.checks.graph import NO_TASK, Forest, Graph, Link
 from acm_schemas.checks.plan_types import PlanTypes
 from acm_schemas.checks.rewriting import output_of, rewrite
-from acm_schemas.checks.variables import Variables
+from acm_schemas.checks.variables import SUCCESS, Variables
 from acm_schemas.documents import Plan
 from acm_schemas.expressions import Expression, ExpressionError, parse
 from acm_schemas.expressions.nodes import Field, Node, Step
 
 BASE_BUDGET = 1_000_000
 BUDGET_PER_EDGE = 400
-_SUCCESS, _UNHANDLED = "success", "failure"
+_UNHANDLED = "a failure"
 
 
 class Doubt(NamedTuple):
@@ -49,7 +49,7 @@ class Paths:
         self._types = types
         self._failed: dict[tuple[int, str], Condition] = {}
         self._decided: dict[int, Condition] = {}
-        self._sound_guards: dict[int, list[Condition]] = defaultdict(list)
+        self._fallible_guards: dict[int, list[tuple[Link, Condition]]] = defaultdict(list)
         has_handlers = any(link.edge.on_error for link in graph.links)
         self._goes_on = plan.on_failure == "continue" and (has_handlers or any(t.join == "any" for t in plan.tasks))
         self.branching = has_handlers or self._goes_on or any(link.edge.guard is not None for link in graph.links)
@@ -72,12 +72,12 @@ class Paths:
         task = self.graph.index.get(task_id)
         return FALSE if task is None else self.succeeded[task] if root == "outputs" else self.ran[task]
 
-    def add(self, task: int, guards: Mapping[int, Expression | None]) -> None:
-        """`guards` are those of the task's incoming edges, by number; None stands for one that is not understood."""
+    def add(self, task: int, guards: Iterable[tuple[Link, Expression | None]]) -> None:
+        """`guards` are those of the task's incoming edges; None stands for one that is not understood."""
         with self.reasoning(task):
             self.diagrams.spend(1)
-            for number, guard in guards.items():
-                self.guards[number] = self._unknown(number) if guard is None else self._guard(guard)
+            for link, guard in guards:
+                self.guards[link.number] = self._unknown(link.number) if guard is None else self._guard(link, guard)
             self.ran[task] = self.succeeded[task] = self._joined(task, guarded=True)
             self._add_outcome(task)
         if self.gave_up_at is not None:
@@ -106,11 +106,12 @@ class Paths:
         if fault == FALSE:
             return None
         support = self.diagrams.support(fault)
-        givens = [given for number in support for given in self._sound_guards.get(number, ())]
+        fallible = (guard for number in support for guard in self._fallible_guards.get(number, ()))
+        excluded = [self.diagrams.without(self.evaluated(link), sound) for link, sound in fallible]
         reads = (path for number in support for path in self.variables.by_number[number].reads)
         sources = {path[1] for path in reads if path[0] == "outputs" and len(path) > 1}
-        givens += (self._guarantee(self.graph.index[name]) for name in sorted(self.graph.index.keys() & sources))
-        fault = self.diagrams.both(fault, self.diagrams.all_of(givens))
+        excluded += (self._unverified(self.graph.index[name]) for name in sorted(self.graph.index.keys() & sources))
+        fault = self.diagrams.without(fault, self.diagrams.any_of(excluded))
         if fault == FALSE:
             return None
         example = self.variables.real_example(fault)
@@ -124,13 +125,13 @@ class Paths:
             return any(path[0] == "context" for variable in variables for path in variable.reads)
         return True
 
-    def _guard(self, guard: Expression) -> Condition:
+    def _guard(self, link: Link, guard: Expression) -> Condition:
         truth = self.conditions.test(guard.tree)
         sound = self.diagrams.either(*truth)
         if sound != TRUE:
             for reference in guard.references:
                 if variable := self.variables.find((reference.root, *reference.path)):
-                    self._sound_guards[variable.number].append(sound)
+                    self._fallible_guards[variable.number].append((link, sound))
         return truth.true
 
     def _joined(self, task: int, *, guarded: bool) -> Condition:
@@ -152,20 +153,20 @@ class Paths:
         if not kinds and not self._goes_on:
             return
         unhandled = [_UNHANDLED] if self._goes_on and not {"FATAL_ERROR", "REFUSED"} <= kinds else []
-        outcomes = shapes.from_schema({"enum": [_SUCCESS, *sorted(kinds), *unhandled]}, {})
+        outcomes = shapes.from_schema({"enum": [SUCCESS, *sorted(kinds), *unhandled]}, {})
         variable = self.variables.add(("outcome", task), f"the outcome of {self.graph.tasks[task].id}", outcomes)
 
         def ended(outcome: str) -> Condition:
             return self.diagrams.both(self.ran[task], self.variables.among(variable, [point(outcome)]))
 
-        self.succeeded[task] = ended(_SUCCESS)
+        self.succeeded[task] = ended(SUCCESS)
         self._failed.update({(task, kind): ended(kind) for kind in sorted(kinds)})
 
     def _unknown(self, key: int) -> Condition:
         return self.variables.among(self.variables.add(key, "", shapes.BOOLEAN, uncertain=True), [point(True)])
 
-    def _guarantee(self, task: int) -> Condition:
-        """That the task, if it succeeded, passed its verification and its contract's invariants."""
+    def _unverified(self, task: int) -> Condition:
+        """That the task succeeded against its verification or its contract's invariants, which no run does."""
         stated = self.graph.tasks[task]
         contract = self._types.contracts.get(stated.capability)
 
@@ -180,7 +181,7 @@ class Paths:
                 if all(reference.root != "input" for reference in parse(text).references):
                     holds = self.conditions.test(rewrite(parse(text).tree, substitute)).true
                     broken.append(self.diagrams.without(self.succeeded[task], holds))
-        return self.diagrams.without(TRUE, self.diagrams.any_of(broken))
+        return self.diagrams.any_of(broken)
 
     @cached_property
     def _dominators(self) -> Forest:

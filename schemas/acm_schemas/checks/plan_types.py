@@ -67,6 +67,10 @@ class PlanTypes:
         return self._signatures[capability]
 
     @cached_property
+    def called(self) -> set[str]:
+        return {task.capability for task in self._graph.tasks}
+
+    @cached_property
     def known(self) -> dict[str, Any]:
         """The roots whose values are known before the run."""
         if self._context is None:
@@ -80,7 +84,7 @@ class PlanTypes:
         """What every expression may read, a contract's included."""
         return {
             "context": shapes.from_data(self.known["context"]) if self.known else ANY,
-            "goal": shapes.from_data(self._goal.model_dump(by_alias=True)) if self._goal else ANY,
+            "goal": shapes.from_data(self._goal.to_dict()) if self._goal else ANY,
             "params": shapes.record({name: schema.type for name, schema in self.parameters.items()}),
         }
 

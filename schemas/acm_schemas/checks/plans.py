@@ -83,7 +83,7 @@ class PlanChecker:
         guarded = [link for link in self.graph.incoming[task] if link.edge.guard is not None]
         if not guarded and not paths.branching:
             return
-        understood = {link.number: self._check_guard(link) for link in guarded}
+        understood = [(link, self._check_guard(link)) for link in guarded]
         if paths.branching:
             paths.add(task, understood)
             if paths.ran[task] != TRUE or guarded:

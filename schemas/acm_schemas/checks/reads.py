@@ -79,14 +79,14 @@ class Reader:
         if callers := [task.id for task in graph.tasks if task.capability == name][:3]:
             hint = f"Outputs are read by task id, not by capability: {' or '.join(map(repr, callers))}."
         # A read that allows for absence still has a defined value, though hardly the one meant.
-        severity: Severity = "warning" if reference.optional else "error"
+        severity: Severity = "warning" if reference.first_optional else "error"
         self.findings.add(severity, "unknown-task", at, f"There is no task {name!r}.", hint)
 
     def _with_values_present(self, expression: Expression) -> Condition:
         """`outputs.a.x ?? outputs.b.x` picks between branches, and is not faulted because x itself might be null."""
         when = self.when()
         for reference in expression.references:
-            if reference.optional and self.is_unsure(reference):
+            if reference.first_optional and self.is_unsure(reference):
                 variable = self.paths.conditions.variable((reference.root, *reference.path))
                 present = self.paths.variables.among(variable, domains.NULLISH, inside=False)
                 when = self.paths.diagrams.both(when, present or TRUE)
@@ -130,7 +130,5 @@ class Reader:
             message = f"It could not be decided whether {name} has always run when {describe(chain)} is read."
             self.findings.warn("undecided", at, message, hint)
             return
-        # At the plan's end, nothing waits on the value: it is only left without one.
-        severity: Severity = "warning" if self.task == NO_TASK else "error"
         message = f"{describe(chain)} is read, but {name} has no {'output' if root == 'outputs' else 'verdict'}"
-        self.findings.add(severity, "may-be-skipped", at, f"{message}{doubt.example}.", hint)
+        self.findings.error("may-be-skipped", at, f"{message}{doubt.example}.", hint)

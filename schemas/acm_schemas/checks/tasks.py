@@ -8,7 +8,6 @@ from acm_schemas.checks.shapes import ANY, Type
 from acm_schemas.checks.sites import Site
 from acm_schemas.diagnostics import Steps
 from acm_schemas.documents import Task
-from acm_schemas.expressions import template_expressions
 
 
 def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
@@ -24,7 +23,7 @@ def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
         return
     site = site.seeing(input=takes.type)
     if task.idem_key is not None:
-        _check_key(task, task.idem_key, site, (*at, "idemKey"))
+        site.text(task.idem_key, (*at, "idemKey"))
     site.template(task.policy_input, (*at, "policyInput"))
     check_approval(task.approval, site, at)
     site = site.seeing(output=gives.type)
@@ -44,14 +43,3 @@ def _item_type(template: str, site: Site, at: Steps) -> Type:
         hint = "Bind it to a list." if "${" in template else f"It is a template: write ${{{template}}}."
         site.findings.error("type-mismatch", at, f"forEach needs an array, not {shapes.in_words(listed)}.", hint)
     return items or ANY
-
-
-def _check_key(task: Task, key: str, site: Site, at: Steps) -> None:
-    errors = site.findings.errors
-    site.text(key, at)
-    if task.for_each is None or site.findings.errors > errors:
-        return
-    roots = {reference.root for expression in template_expressions(key) for reference in expression.references}
-    if not roots & {"item", "index", "input"}:
-        message = "Every item gets the same idempotency key, so a tool may take all but the first for repeats."
-        site.findings.warn("shared-key", at, message, "Put ${index}, or the item's id, into it.")

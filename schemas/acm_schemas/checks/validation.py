@@ -58,13 +58,16 @@ def _read(read: Callable[[], _Read | None], kind: type[_Read], found: list[Diagn
 
 
 def _check_set(plan_set: PlanSet, context: Context | None, catalogue: Catalogue | None) -> list[Diagnostic]:
-    from acm_schemas.reading import locate
+    from acm_schemas.binding import context_ref
+    from acm_schemas.reading import as_context, locate
 
     home = plan_set if catalogue is None else catalogue
     contracts = {contract.name: contract for contract in home.capabilities}
     positions = {contract.name: position for position, contract in enumerate(home.capabilities)}
     at_hand = bool(contracts) or catalogue is not None
     found = [*_check_names(plan_set), *_check_binding(plan_set, context)]
+    if context is None and plan_set.context_ref == context_ref(None):
+        context = as_context(None)
     if catalogue is not None:
         found += _check_agreement(plan_set.capabilities, contracts)
     elif not at_hand and any(plan.tasks for plan in plan_set.plans):

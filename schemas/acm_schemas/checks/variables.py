@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from acm_schemas.checks.diagrams import Condition, Diagrams, Example
-from acm_schemas.checks.domains import Domain, Span
+from acm_schemas.checks.domains import Domain, Span, point
 from acm_schemas.checks.shapes import Type
 from acm_schemas.diagnostics import Steps
 
+SUCCESS = "(success)"  # The outcome of a task that goes without saying.
 _EXAMPLES_TRIED = 64
 
 
@@ -57,7 +58,8 @@ class Variables:
 
     def in_words(self, example: Example) -> str:
         """The last few choices of an example, as a clause that starts with a space."""
-        chosen = [(self.by_number[number], span) for number, span in reversed(example[:3])]
+        telling = [choice for choice in example if choice[1][0] != point(SUCCESS)[0]]
+        chosen = [(self.by_number[number], span) for number, span in reversed(telling[:3])]
         clauses = [f"{variable.name} is {variable.domain.sample(span)}" for variable, span in chosen]
         return " when " + " and ".join(clauses) if clauses else ""
 

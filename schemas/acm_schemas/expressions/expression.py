@@ -16,12 +16,14 @@ from acm_schemas.expressions.syntax import parse_tree
 class Reference:
     """Something an expression reads. `path` stops at the first computed key or call, so it may be empty.
 
-    `optional` tells that the expression allows for the value being absent.
+    `optional` tells that the expression allows for the value being absent, and `first_optional` that it allows for
+    the path's first key being absent too: under `outputs`, for a task that did not run.
     """
 
     root: str
     path: tuple[str | int, ...] = ()
     optional: bool = False
+    first_optional: bool = False
 
 
 class Expression:
@@ -56,7 +58,7 @@ class Expression:
     def run(self, frame: Frame) -> Any:
         """The value, which may be UNDEFINED but holds none."""
         if self._code is None:
-            self._builds = any(isinstance(node, _BUILDERS) for node, _ in nodes.descendants(self.tree))
+            self._builds = any(_builds_container(node) for node, _ in nodes.descendants(self.tree))
             self._code = compile_node(self.tree)
         try:
             value = self._code(frame)
@@ -71,7 +73,10 @@ def parse(text: str) -> Expression:
     return Expression(text)
 
 
-_BUILDERS = (nodes.Array, nodes.Object, nodes.Arrow)
+def _builds_container(node: Node) -> bool:
+    if isinstance(node, Chain):
+        return any(isinstance(step, nodes.Method) and step.name in ("concat", "map", "reduce") for step in node.steps)
+    return isinstance(node, nodes.Array | nodes.Object)
 
 
 def _without_undefined(value: Any, budget: Budget) -> Any:
@@ -96,7 +101,7 @@ def _collect(node: Node, tolerance: Tolerance, bound: frozenset[str], found: lis
     if isinstance(node, Chain) and isinstance(node.base, Name) and node.base.id not in bound:
         optional = bool(tolerance) or any(step.optional for step in node.steps)
         path = nodes.static_path(node)
-        found.append(Reference(node.base.id, path, optional))
+        found.append(Reference(node.base.id, path, optional, optional and nodes.skips_rest(node, 0, tolerance)))
         parts = nodes.operands(node)[1:] if len(path) < len(node.steps) else []
     else:
         parts = nodes.operands(node, tolerance)

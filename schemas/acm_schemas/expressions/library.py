@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 from acm_schemas.expressions.semantics import (
@@ -73,6 +74,20 @@ def _number(budget: Budget, value: Any) -> int | float:
     return from_double(float(text))
 
 
+def _parse_float(budget: Budget, value: Any) -> int | float:
+    leading = _DECIMAL.match(to_text(value, budget).lstrip(_SPACE))
+    return _number(budget, leading[0] if leading else "?")
+
+
+def _parse_int(budget: Budget, value: Any, radix: float | None = None) -> int | float:
+    if radix not in (None, 10):
+        raise value_error("parseInt() reads only base 10.", "Use Number(), which reads 0x, 0o and 0b.")
+    text = to_text(value, budget).lstrip(_SPACE)
+    is_hexadecimal = radix is None and text[:3].lower().lstrip("+-").startswith("0x")
+    leading = re.match(r"0[xX][0-9a-fA-F]+" if is_hexadecimal else r"[+-]?[0-9]+", text)
+    return _number(budget, leading[0] if leading else "?")
+
+
 def _parse_json(budget: Budget, text: str) -> Any:
     def refuse(_: str) -> NoReturn:
         raise ValueError
@@ -112,6 +127,8 @@ FUNCTIONS = {
     "Boolean": Builtin("any", "boolean", lambda _, value: truthy(value)),
     "Number": Builtin("any", "number", _number),
     "String": Builtin("any", "string", lambda budget, value: to_text(value, budget)),
+    "parseFloat": Builtin("any", "number", _parse_float),
+    "parseInt": Builtin("any number?", "number", _parse_int),
     "Array.isArray": Builtin("any", "boolean", lambda _, value: kind_of(value) == "array"),
     "Number.isFinite": Builtin("any", "boolean", lambda _, value: kind_of(value) == "number"),
     "Number.isInteger": Builtin("any", "boolean", lambda _, value: kind_of(value) == "number" and value % 1 == 0),
@@ -157,6 +174,13 @@ def _split(budget: Budget, text: str, separator: str, limit: float = -1) -> list
     return parts[: int(limit) % 2**32]
 
 
+def _replace(budget: Budget, text: str, old: str, new: str, count: int = -1) -> str:
+    if re.search(r"\$[$&`']", new):
+        raise value_error("The replacement holds one of JavaScript's $ patterns.", "Use split() and join().")
+    budget.spend_on_text(len(new) * (text.count(old) if count < 0 else 1))
+    return from_units(to_units(text).replace(to_units(old), to_units(new), count))
+
+
 def _index_of(budget: Budget, items: list[Any], wanted: Any) -> int:
     budget.spend(len(items))
     return next((index for index, item in enumerate(items) if same(item, wanted)), -1)
@@ -200,9 +224,12 @@ _TO_STRING = Builtin("", "string", lambda budget, value: to_text(value, budget))
 METHODS: dict[str, dict[str, Builtin]] = {
     "string": {
         "at": Builtin("number", "any", _character_at),
+        "charAt": Builtin("number", "string", lambda budget, text, at: _substring(budget, text, at, int(at) + 1)),
         "endsWith": Builtin("string", "boolean", lambda _, text, part: text.endswith(part)),
         "includes": Builtin("string", "boolean", lambda _, text, part: part in text),
         "indexOf": Builtin("string", "number", lambda _, text, part: to_units(text).find(to_units(part))),
+        "replace": Builtin("string string", "string", partial(_replace, count=1)),
+        "replaceAll": Builtin("string string", "string", _replace),
         "slice": Builtin("number? number?", "string", lambda _, text, *ends: from_units(_slice(to_units(text), *ends))),
         "split": Builtin("string number?", "array", _split),
         "startsWith": Builtin("string", "boolean", lambda _, text, part: text.startswith(part)),

@@ -1,22 +1,21 @@
 """Text to syntax tree. Paths and simple comparisons, which is most of what plans hold, never load the grammar."""
 
 import re
+from itertools import pairwise
 
 from acm_schemas.diagnostics import AcmError
-from acm_schemas.expressions.nodes import Binary, Chain, Field, Literal, Name, Node, Step, Unary
-from acm_schemas.expressions.semantics import UNDEFINED, ExpressionError
+from acm_schemas.expressions.nodes import Binary, Chain, Field, Literal, Logical, Name, Node, Step, Unary
+from acm_schemas.expressions.semantics import UNDEFINED, ExpressionError, from_double
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 64
 
 CONSTANTS = {"true": True, "false": False, "null": None, "undefined": UNDEFINED}
 
-_SIMPLE = re.compile(
-    r"""(?:(!)(?![^=<>]*[=<>]))?((?:outputs|context|params|input|output|item|policy|goal)(?:\.[A-Za-z_]\w*)+)
-    (?:\ *([=!]==?|[<>]=?)\ *
-    (?:"([ !\#-\[\]-~]*)"|'([ -&(-\[\]-~]*)'|(0|[1-9]\d{0,8})|(true|false|null|undefined)))?""",
-    re.VERBOSE | re.ASCII,
-)
+_PATH = r"(?:outputs|tasks|context|params|input|output|item|policy|goal|\$\w+)(?:\??\.[A-Za-z_]\w*)+"
+_LITERAL = r""""[ !#-\[\]-~]*"|'[ -&(-\[\]-~]*'|(?:0|[1-9]\d{0,8})(?:\.\d+)?|true|false|null|undefined"""
+_TERM = rf"{_PATH}|{_LITERAL}"
+_CLAUSE = re.compile(rf"(?:!({_PATH})|({_TERM})(?: *([=!]==?|[<>]=?) *({_TERM}))?) *(&& *|\|\| *|\?\? *|\Z)", re.ASCII)
 
 
 def parse_tree(text: str) -> Node:
@@ -25,21 +24,39 @@ def parse_tree(text: str) -> Node:
         raise ExpressionError.of(
             "expression-limit", message, "Move its data into the context, or its work into a tool."
         )
-    if simple := _SIMPLE.fullmatch(text):
-        return _simple_tree(simple)
+    if simple := _simple_tree(text):
+        return simple
     from acm_schemas.expressions.grammar import parse_fully
 
     return parse_fully(text)
 
 
-def _simple_tree(match: re.Match[str]) -> Node:
-    negated, path, op, double_quoted, single_quoted, digits, constant = match.groups()
-    root, *keys = path.split(".")
-    chain = Chain(Name(root), [Field(key) for key in keys])
-    if not op:
-        return Unary("!", chain) if negated else chain
-    value = int(digits) if digits else CONSTANTS[constant] if constant else double_quoted or single_quoted or ""
-    return Binary(op, chain, Literal(value))
+def _simple_tree(text: str) -> Node | None:
+    """Paths, literals and comparisons of them, joined by one kind of logical operator."""
+    clauses: list[Node] = []
+    position, op = 0, ""
+    while clause := _CLAUSE.match(text, position):
+        negated, left, comparison, right, joiner = clause.groups()
+        term = Unary("!", _term(negated)) if negated else _term(left)
+        clauses.append(Binary(comparison, term, _term(right)) if comparison else term)
+        if not joiner:
+            return Logical(op, tuple(clauses)) if op else clauses[0]
+        if op not in ("", joiner[:2]):
+            break
+        position, op = clause.end(), joiner[:2]
+    return None
+
+
+def _term(text: str) -> Node:
+    if text[0] in "'\"":
+        return Literal(text[1:-1])
+    if text[0].isdigit():
+        return Literal(from_double(float(text)))
+    if text in CONSTANTS:
+        return Literal(CONSTANTS[text])
+    names = text.split(".")
+    steps: list[Step] = [Field(key.rstrip("?"), before[-1] == "?") for before, key in pairwise(names)]
+    return build_chain(Name(names[0].rstrip("?")), steps)
 
 
 def build_chain(base: Node, steps: list[Step]) -> Node:
