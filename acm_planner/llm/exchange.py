@@ -28,7 +28,10 @@ class ModelError(AcmError):
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One question. In the `tool` form, `purpose` is the name of the tool and `schema` its parameters."""
+    """One question. In the `tool` form, `purpose` is the name of the tool and `schema` its parameters.
+
+    `grammar` is a tighter schema, for servers that enforce one while sampling. It is never shown, so it costs no tokens.
+    """
 
     purpose: str
     system: str
@@ -36,9 +39,10 @@ class Request:
     max_tokens: int
     schema: JsonSchema | None = None
     form: Form = "text"
+    grammar: JsonSchema | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if value is not None}
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -79,6 +83,12 @@ class Server(Protocol):
     async def embed(self, texts: Sequence[str]) -> list[list[float]]: ...
 
     async def close(self) -> None: ...
+
+
+def closed(properties: dict[str, Any], required: Sequence[str] | None = None) -> JsonSchema:
+    """An object with just these fields, all of them required unless said otherwise."""
+    needed = list(properties if required is None else required)
+    return {"type": "object", "properties": properties, "required": needed, "additionalProperties": False}
 
 
 def estimate_tokens(text: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import ollama
 
-from acm_planner.llm.exchange import Reply, Request, reply_text
+from acm_planner.llm.exchange import Reply, Request, closed, reply_text
 from acm_planner.llm.settings import Model
 from acm_planner.llm.wire import Wire
 
@@ -33,13 +33,12 @@ class OllamaServer:
     async def chat(self, request: Request, seed: int) -> Reply:
         model = self._model
         options = {"seed": seed, "temperature": model.temperature, "num_ctx": model.context_tokens, **model.options}
-        formats: dict[str, Any] = {"schema": request.schema, "json": "json"}
         with self._translated():
             response = await self._client.chat(
                 model.name,
                 request.messages,
                 tools=request.tools if request.form == "tool" else None,
-                format=formats.get(request.form),
+                format=_format(request),
                 think=options.pop("think", False),  # Thinking can spend the whole budget before any answer.
                 options={**options, "num_predict": request.max_tokens},
             )
@@ -71,6 +70,13 @@ class OllamaServer:
             raise self._wire.broken_off() from None
         except (ValueError, TypeError, AttributeError, RecursionError):  # The client's ways to fail on a foreign body.
             raise self._wire.malformed() from None
+
+
+def _format(request: Request) -> Any:
+    if request.form == "tool" and request.grammar:
+        # Ollama has no `tool_choice`, and drops a call of an unknown tool in silence. A grammar forces the right call.
+        return closed({"name": {"const": request.purpose}, "arguments": request.grammar})
+    return {"schema": request.grammar or request.schema, "json": "json"}.get(request.form)
 
 
 async def _forbid_cuts(request: httpx.Request) -> None:

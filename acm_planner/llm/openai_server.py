@@ -129,8 +129,9 @@ def _form_fields(request: Request) -> dict[str, Any]:
     if request.form == "tool":
         return {"tools": request.tools, "tool_choice": "required"}
     if request.form == "schema":
-        schema = {"name": request.purpose, "schema": request.schema, "strict": _is_closed(request.schema)}
-        return {"response_format": {"type": "json_schema", "json_schema": schema}}
+        schema = request.grammar or request.schema
+        named = {"name": request.purpose, "schema": schema, "strict": _is_closed(schema)}
+        return {"response_format": {"type": "json_schema", "json_schema": named}}
     return {"response_format": {"type": "json_object"}} if request.form == "json" else {}
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from acm_planner.llm.exchange import ModelError, Reply
 from acm_planner.llm.settings import Model
@@ -63,7 +63,7 @@ class Record(Document):
     """The keys that a session adds to a plan file's `planner`."""
 
     models: Models | None = None
-    model_calls: list[Call] = []
+    model_calls: list[Call] = Field(default_factory=list)
 
 
 def read_record(source: str | PlanSet) -> Record:

@@ -61,7 +61,7 @@ class Session:
         )
 
     async def nearest(self, queries: Sequence[str], texts: dict[str, str], count: int) -> list[dict[str, float]]:
-        """For each query, the keys of the `count` nearest texts with their cosines. Those, not vectors, are recorded."""
+        """For each query, the keys of the nearest texts with their cosines. Those, not vectors, are recorded."""
         client = self._embed
         if client is None or not queries or not texts:
             return [{} for _ in queries]

@@ -73,7 +73,7 @@ def _in_form(request: Request, form: Form) -> Request:
     if form in ("tool", "schema"):
         return replace(request, form=form)
     prompt = f"{request.prompt}\n\nAnswer with JSON only, in this schema: {json.dumps(request.schema)}"
-    return replace(request, form=form, prompt=prompt, schema=None)
+    return replace(request, form=form, prompt=prompt, schema=None, grammar=None)
 
 
 def _values_of(reply: Reply) -> list[Any]:

@@ -1,0 +1,58 @@
+"""The `direct` strategy: a model writes whole plans, and repairs them from the checker's diagnostics."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from acm_planner.llm import ModelError, Session
+from acm_planner.planning.models.drafting import ask_for_draft, require_valid
+from acm_planner.planning.models.drafts import Draft, drafts_in, read_as
+from acm_planner.planning.models.oversight import Oversight
+from acm_planner.planning.models.steps import connect
+from acm_planner.planning.problem import Problem
+from acm_schemas.diagnostics import AcmError
+from acm_schemas.documents import Plan
+
+
+@dataclass(frozen=True)
+class Direct:
+    session: Session
+    candidates: int
+    name: str = "direct"
+
+    async def propose(self, problem: Problem) -> Sequence[Plan]:
+        goal = f"Goal: {problem.goal.intent}"
+        plans = await ask_for_draft(self.session, problem, goal, partial(_valid_plans, problem))
+        while len(plans) < self.candidates and (others := await self._others(problem, goal, plans)):
+            plans += others
+        oversight = Oversight(problem)
+        return [oversight.hold_writes(oversight.doubt_inputs(plan)) for plan in plans]
+
+    async def _others(self, problem: Problem, goal: str, plans: list[Plan]) -> list[Plan]:
+        """A failure here costs only the alternative."""
+        taken = "\n".join(json.dumps([task.capability for task in plan.tasks]) for plan in plans)
+        task = f"{goal}\nPlans with these capabilities are in hand:\n{taken}\nSubmit Plan-B, another way to the goal."
+        try:
+            found = await ask_for_draft(self.session, problem, task, partial(_valid_plans, problem))
+        except ModelError as error:
+            problem.notes.append(f"No further plan came from the model: {error}")
+            return []
+        return [plan for plan in found if plan not in plans]
+
+
+def _valid_plans(problem: Problem, values: list[Any]) -> list[Plan]:
+    plans: list[Plan] = []
+    refusals: list[AcmError] = []
+    for value in drafts_in(values):
+        try:
+            plan = connect(read_as(Draft, value).as_steps(), problem.contracts)
+            require_valid(plan, problem)
+        except AcmError as error:
+            refusals.append(error)
+        else:
+            plans += [] if plan in plans else [plan]
+    if not plans:
+        raise refusals[0]
+    return plans

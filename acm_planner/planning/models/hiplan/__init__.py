@@ -1,0 +1,18 @@
+"""HiPlan: a goal becomes milestones, a milestone becomes steps with hints, and all compile to an ordinary plan."""
+
+from acm_planner.planning.models.hiplan.compiling import compile_milestones
+from acm_planner.planning.models.hiplan.library import KnownMilestone, MilestoneLibrary
+from acm_planner.planning.models.hiplan.milestones import Briefing, Generator, Limits, Milestone, generate_milestones
+from acm_planner.planning.models.steps import Step
+
+__all__ = [
+    "Briefing",
+    "Generator",
+    "KnownMilestone",
+    "Limits",
+    "Milestone",
+    "MilestoneLibrary",
+    "Step",
+    "compile_milestones",
+    "generate_milestones",
+]

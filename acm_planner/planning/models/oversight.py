@@ -1,0 +1,88 @@
+"""A model may make a plan more complete, never less safe: its writes are held against the plan made without it."""
+
+import json
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from acm_planner.planning.models.stated import Wording
+from acm_planner.planning.problem import Problem
+from acm_planner.planning.ranking import score
+from acm_planner.planning.searching import search_plans
+from acm_planner.planning.steps import GUESSED
+from acm_planner.planning.vetting import complete
+from acm_schemas.documents import Plan, Task
+
+_OUTPUT = re.compile(r"outputs\.([\w-]+)|tasks\.([\w-]+)\.output|(?<!\w)\$([A-Za-z_][\w-]*)")
+
+
+def by_words(problem: Problem) -> Plan | None:
+    """The best candidate of the search, not yet hardened."""
+    candidates = search_plans(problem)
+    return max(candidates, key=lambda plan: score(complete(plan, problem), problem).total, default=None)
+
+
+def guessed(task: Task) -> list[str]:
+    return list(task.metadata.get(GUESSED, ()))
+
+
+def with_guessed(task: Task, names: list[str]) -> Task:
+    """Review makes a write with a guessed input wait for approval."""
+    return task.model_copy(update={"metadata": {**task.metadata, GUESSED: list(dict.fromkeys(names))}})
+
+
+class Oversight:
+    def __init__(self, problem: Problem) -> None:
+        # A copy has its own evidence, which no advice reaches.
+        self._problem = replace(problem, on_event=None, notes=[], search={})
+
+    @cached_property
+    def _baseline(self) -> Plan:
+        return by_words(self._problem) or Plan(tasks=[])
+
+    @cached_property
+    def _unattended(self) -> list[str]:
+        """The capabilities that run with no approval when no model is asked, guessed inputs aside."""
+        tasks = [with_guessed(task, []) for task in self._baseline.tasks]
+        reviewed = complete(self._baseline.model_copy(update={"tasks": tasks}), self._problem)
+        return [task.capability for task in reviewed.tasks if task.approval is not True]
+
+    def hold_writes(self, plan: Plan) -> Plan:
+        """A write that the words alone would not make, or not so often, or not unattended, needs approval."""
+        allowed = list(self._unattended)
+        tasks = []
+        for task in plan.tasks:
+            if task.capability in allowed:
+                allowed.remove(task.capability)
+            elif self._writes(task):
+                reason = f"{task.rationale or ''} It needs approval: the goal's words alone do not call for it."
+                task = task.model_copy(update={"approval": True, "rationale": reason.strip()})
+            tasks.append(task)
+        return plan.model_copy(update={"tasks": tasks})
+
+    def doubt_inputs(self, plan: Plan) -> Plan:
+        """For a plan whose inputs a model wrote: mark those of its writes that the goal's words do not bear out."""
+        tasks = []
+        for task in plan.tasks:
+            doubted = [name for name in task.input if self._writes(task) and not self._is_borne_out(name, task, plan)]
+            tasks.append(with_guessed(task, doubted) if doubted else task)
+        return plan.model_copy(update={"tasks": tasks})
+
+    def _writes(self, task: Task) -> bool:
+        contract = self._problem.contracts.get(task.capability)
+        return contract is not None and contract.side_effects
+
+    def _is_borne_out(self, name: str, task: Task, plan: Plan) -> bool:
+        twins = [other for other in self._baseline.tasks if other.capability == task.capability]
+        bound = [other for other in twins if name in other.input]
+        if _meaning(task.input[name], plan) in [_meaning(other.input[name], self._baseline) for other in bound]:
+            return True
+        return not bound and any(Wording(self._problem, other.title).states(task.input[name]) for other in twins)
+
+
+def _meaning(template: Any, plan: Plan) -> str:
+    """A binding with capabilities in place of task ids, so that two plans' can be compared."""
+    names = {task.id: task.capability for task in plan.tasks}
+    text = json.dumps(template, sort_keys=True)
+    return _OUTPUT.sub(lambda found: f"outputs.{names.get(found[found.lastindex or 0])}", text)
