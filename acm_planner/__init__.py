@@ -1,1 +1,30 @@
 """Compiles a goal into a plan file."""
+
+from typing import TYPE_CHECKING
+
+from acm_schemas.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from acm_planner.examples.projects import init
+    from acm_planner.examples.tour import demo
+    from acm_planner.solving.entry import plan, plan_async
+    from acm_planner.views.differences import diff
+    from acm_planner.views.formats import show
+
+__all__ = ["demo", "diff", "init", "plan", "plan_async", "show"]
+
+if not TYPE_CHECKING:  # A type checker that saw __getattr__ would accept any misspelt name.
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "examples.projects": ["init"],
+            "examples.tour": ["demo"],
+            "solving.entry": ["plan", "plan_async"],
+            "views.differences": ["diff"],
+            "views.formats": ["show"],
+        },
+    )
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,153 @@
+"""From the capabilities that a search chose to steps with their inputs, suppliers and guards."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from acm_planner.planning.binding import SAME_THING, Binder, Option
+from acm_planner.planning.checks import implies
+from acm_planner.planning.evidence import Match
+from acm_planner.planning.fields import Field, affinity
+from acm_planner.planning.index import Profile
+from acm_planner.planning.language.logic import leaves
+from acm_planner.planning.language.mentions import Mention
+from acm_planner.planning.language.requests import Request, describe
+from acm_planner.planning.links import conversion
+from acm_planner.planning.problem import Problem
+from acm_planner.planning.steps import Step
+from acm_schemas.checks.supply import capabilities_read
+from acm_schemas.expressions import escape
+
+_LONGEST_CHAIN = 3
+
+
+class Assembly:
+    """Builds the steps in the goal's order. Suppliers come from outside `avoided`, which is how plans get to differ."""
+
+    def __init__(self, problem: Problem, avoided: frozenset[str] = frozenset()) -> None:
+        self._problem, self._avoided = problem, avoided
+        self._pending: list[Profile] = []
+        self.steps: list[Step] = []
+
+    def build(self, matches: Sequence[Match]) -> list[Step]:
+        for match in matches:
+            self._serve(match.request, match.profile)
+        return self.steps
+
+    def _serve(self, request: Request, profile: Profile, given: Mapping[str, Any] | None = None) -> None:
+        reason = f'The goal asks: "{request.text}"'
+        reason += f", when {describe(request.premise)}." if request.condition else "."
+        step = Step(profile, request, reason, input=dict(given or {}), guard=self._problem.guard(request, profile))
+        for part in leaves(step.guard):
+            for source in part.leaf.sources:
+                if isinstance(source.owner, Profile):
+                    step.readers[source] = self._reader(source.owner, source.field, request)
+        self._complete(step, request)
+        twin = self._twin(step)
+        if twin and (twin.request is None or not profile.writes):
+            if twin.request is None:
+                twin.request, twin.reason = request, f"{step.reason} {twin.reason}"
+            return
+        self._append(step)
+        if given is None:
+            for name, value in self._other_values(step):
+                self._serve(request, profile, {name: value})
+
+    def _reader(self, profile: Profile, field: Field, request: Request) -> Step:
+        done = next((step for step in reversed(self.steps) if step.profile is profile), None)
+        return done or self._provide(profile, request, f"A condition of the goal reads its {field.name}.")
+
+    def _provide(
+        self,
+        profile: Profile,
+        request: Request,
+        reason: str,
+        given: Mapping[str, Any] | None = None,
+        consumer: Step | None = None,
+    ) -> Step:
+        step = Step(profile, None, reason, input=dict(given or {}))
+        if consumer and given:
+            step.needs = [need for need in consumer.needs if f"outputs.{need.id}" in str(given)]
+            step.for_each = consumer.for_each if "${item" in str(given) else None
+        self._complete(step, request)
+        return self._twin(step) or self._append(step)
+
+    def _complete(self, step: Step, request: Request) -> None:
+        self._pending.append(step.profile)
+        binder = Binder(self._problem, step, request, list(self.steps))
+        binder.bind(lambda field: self._supply(field, step, request, binder))
+        for name in capabilities_read(step.profile.contract):
+            supplier = self._problem.index.profiles.get(name)
+            if supplier and supplier not in self._pending:
+                shared = {field.name: step.input[field.name] for field in supplier.inputs if field.name in step.input}
+                done = (
+                    s for s in self.steps if s.profile is supplier and _agree(s, step) and implies(step.guard, s.guard)
+                )
+                reason = f"{step.profile.name} requires its output."
+                step.needs.append(next(done, None) or self._provide(supplier, request, reason, shared, step))
+        self._pending.pop()
+
+    def _twin(self, step: Step) -> Step | None:
+        same = (other for other in self.steps if other.profile is step.profile and other.for_each == step.for_each)
+        return next((other for other in same if other.input == step.input and implies(step.guard, other.guard)), None)
+
+    def _append(self, step: Step) -> Step:
+        step.id = f"t{len(self.steps) + 1}"
+        self.steps.append(step)
+        return step
+
+    def _supply(self, field: Field, consumer: Step, request: Request, binder: Binder) -> Option | None:
+        """Add a read that gives this input, if one can itself be given all that it needs."""
+        if len(self._pending) > _LONGEST_CHAIN:
+            return None
+        for profile, offered in self._suppliers(field, consumer.profile):
+            kept = len(self.steps)
+            step = self._provide(profile, request, f"It gives the {field.name} that {consumer.profile.name} needs.")
+            bound = all(part.name in step.input for part in profile.inputs if part.is_needed)
+            if bound and not step.guessed and (option := binder.link(field, step, offered)):
+                return option
+            del self.steps[kept:]
+        return None
+
+    def _suppliers(self, field: Field, consumer: Profile) -> list[tuple[Profile, Field]]:
+        problem = self._problem
+        ranked = []
+        for profile in problem.index.producers(field.gist):
+            if profile in self._pending or profile.name in self._avoided or problem.conditions.bans(profile):
+                continue
+            if not profile.seems_to_read or any(affinity(field, own) == 1 for own in profile.inputs if own.is_needed):
+                continue
+            # What may be a write is added only if the goal speaks of its subject.
+            if profile.writes and not problem.evidence.goal.share(profile.nouns) > 0.5:
+                continue
+            fitting = (offered for offered in profile.outputs[:60] if conversion(offered, field) in ("same", "listed"))
+            offered = max(fitting, key=lambda offered: affinity(field, offered), default=None)
+            if offered and (strength := affinity(field, offered)) >= SAME_THING:
+                strength += 0.2 * consumer.bag.share(profile.nouns) + 0.2 * problem.evidence.goal.share(profile.nouns)
+                ranked.append((-strength, profile.contract.cost or 0, profile.name, profile, offered))
+        return [(profile, offered) for *_, profile, offered in sorted(ranked, key=lambda entry: entry[:3])[:3]]
+
+    def _other_values(self, step: Step) -> list[tuple[str, Any]]:
+        """ "Get the weather in Oslo and Lima" is two calls: the rest of a list whose first item an input took."""
+        assert step.request is not None
+        lists = [mention for mention in self._problem.reading.mentions_in(step.request) if mention.items]
+        for name, taken in step.mentions.items():
+            field = next((field for field in step.profile.inputs if field.name == name), None)
+            if field is None or field.type == "array" or not taken.is_distinct or name in step.guessed:
+                continue
+            for row in lists:
+                rest = self._rest_of(row, taken)
+                if rest and not any(one.overlaps(used) for one in rest for used in step.mentions.values()):
+                    literals = self._problem.literals(step.request, step.profile).of(field)
+                    return [(name, escape(literal.value)) for literal in literals if literal.mention in rest]
+        return []
+
+    def _rest_of(self, row: Mention, taken: Mention) -> list[Mention]:
+        alike = [m for m in self._problem.reading.mentions if m.shape == taken.shape and m.overlaps(row)]
+        values = [next((m for m in reversed(alike) if m.last == item.last), None) for item in row.items]
+        if taken not in values or None in values or self._problem.reading.tokens[row.items[-1].first - 1].low == "or":
+            return []
+        return [value for value in values if value is not None and value is not taken]
+
+
+def _agree(supplier: Step, consumer: Step) -> bool:
+    return all(consumer.input[name] == value for name, value in supplier.input.items() if name in consumer.input)

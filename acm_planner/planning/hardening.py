@@ -1,0 +1,197 @@
+"""What every candidate gets, whoever proposed it: suppliers and guards for `requires`, parameters and retries."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from acm_planner.planning.binding import SAME_THING
+from acm_planner.planning.fields import Field, accessor, affinity
+from acm_planner.planning.graphs import ancestors
+from acm_planner.planning.links import conversion
+from acm_planner.planning.problem import Problem
+from acm_schemas.checks.rewriting import follow, output_of, rewrite, template_tree
+from acm_schemas.checks.supply import capabilities_read
+from acm_schemas.documents import Edge, JsonSchema, Plan, Retry, Task
+from acm_schemas.expressions import ExpressionError, escape, nodes, parse, template_expressions
+from acm_schemas.expressions.expression import references_of
+from acm_schemas.subschemas import resolve
+
+_RETRY = Retry(attempts=3, backoff="exp", base_ms=200)
+_LONGEST_CHAIN = 4
+
+
+def harden(plan: Plan, problem: Problem) -> Plan:
+    return _Hardening(plan, problem).finish()
+
+
+class _Hardening:
+    def __init__(self, plan: Plan, problem: Problem) -> None:
+        self._plan, self._problem = plan, problem
+        self._tasks, self._edges = list(plan.tasks), list(plan.edges)
+        self._parameters = dict(plan.parameters)
+        self._meanings: dict[str, Field] = {}
+
+    def finish(self) -> Plan:
+        for task in self._plan.tasks:
+            self._harden(task, 0)
+        changes: dict[str, Any] = {"tasks": self._tasks, "edges": self._edges}
+        if parameters := {**self._parameters, **self._problem.params}:
+            changes["parameters"] = parameters
+        return self._plan.model_copy(update=changes)
+
+    def _harden(self, task: Task, depth: int) -> None:
+        profile = self._problem.index.profiles.get(task.capability)
+        if profile is None:
+            return
+        changes: dict[str, Any] = {"input": self._filled(task.input, profile.inputs, task)}
+        if task.retry is None and (profile.contract.idempotent or not profile.writes):
+            changes["retry"] = _RETRY
+        hardened = task.model_copy(update=changes)
+        self._tasks[next(at for at, other in enumerate(self._tasks) if other is task)] = hardened
+        names = capabilities_read(profile.contract)
+        if names and depth < _LONGEST_CHAIN and all(name in self._problem.contracts for name in names):
+            suppliers = {name: self._supplier(hardened, name, depth) for name in names}
+            for guard, supplier in self._guards(hardened, suppliers):
+                self._guard(hardened, supplier, guard)
+
+    def _filled(self, given: dict[str, Any], fields: tuple[Field, ...], task: Task) -> dict[str, Any]:
+        filled = dict(given)
+        for field in fields:
+            if field.is_needed and field.name not in given:
+                filled[field.name] = f"${{{accessor('params', (self._parameter(field, task),))}}}"
+            elif isinstance(given.get(field.name), dict):
+                filled[field.name] = self._filled(given[field.name], field.children, task)
+        return filled
+
+    def _parameter(self, field: Field, task: Task) -> str:
+        """Inputs share a parameter only if they mean the same: two tasks' `message` are two messages."""
+        root = self._problem.contracts[task.capability].input_schema
+        schema = _self_contained(root, dict(field.schema))
+        taken = self._parameters.keys() | self._problem.params.keys()
+        for name, other in self._meanings.items():
+            identifies = field.sort in ("id", "email", "name") and bool(field.qualifiers)
+            alike = other.name == field.name and other.type == field.type and other is not field
+            if alike and (
+                identifies
+                or (other.description == field.description != "" and field.sort != "text")
+                or self._is_required_alike(task, field)
+            ):
+                return name
+        names = (
+            field.name,
+            f"{task.id}_{field.name}",
+            *(f"{task.id}_{field.name}_{n}" for n in range(2, len(taken) + 3)),
+        )
+        name = next(name for name in names if name not in taken)
+        self._parameters[name], self._meanings[name] = schema, field
+        return name
+
+    def _is_required_alike(self, task: Task, field: Field) -> bool:
+        """A `requires` ties its supplier's inputs to the task's, name by name."""
+        profiles = self._problem.index.profiles
+        names = capabilities_read(self._problem.contracts[task.capability])
+        return any(own.name == field.name for name in names if name in profiles for own in profiles[name].inputs)
+
+    def _supplier(self, task: Task, name: str, depth: int) -> Task:
+        above = ancestors(self._edges, task.id)
+        below = {other.id for other in self._tasks if task.id in ancestors(self._edges, other.id)}
+        fitting = [
+            other
+            for other in self._tasks
+            if other.capability == name and other.id != task.id and other.id not in below
+            if all(task.input[key] == value for key, value in other.input.items() if key in task.input)
+        ]
+        if found := next((other for other in fitting if other.id in above), None):
+            return found
+        supplier = fitting[0] if fitting else self._new_supplier(task, name, depth)
+        # Beside `join: any`, one more edge would be one more way in, so the supplier goes before the task's sources.
+        sources = [edge.source for edge in self._edges if edge.target == task.id] if task.join == "any" else []
+        self._edges += [Edge(source=supplier.id, target=target) for target in dict.fromkeys(sources or [task.id])]
+        return supplier
+
+    def _new_supplier(self, task: Task, name: str, depth: int) -> Task:
+        given: dict[str, Any] = {}
+        for field in self._problem.index.profiles[name].inputs:
+            known = (s for s in self._problem.known if s.field.within is None and conversion(s.field, field) == "same")
+            source = next((s for s in known if affinity(field, s.field) >= SAME_THING), None)
+            if field.name in task.input:
+                given[field.name] = task.input[field.name]
+            elif source:
+                given[field.name] = f"${{{accessor(str(source.owner), source.field.path)}}}"
+        taken = {other.id for other in self._tasks}
+        new_id = next(f"t{number}" for number in range(len(taken) + 1, 2 * len(taken) + 2) if f"t{number}" not in taken)
+        supplier = Task(id=new_id, capability=name, input=given, rationale=f"{task.capability} requires its output.")
+        place = next(at for at, other in enumerate(self._tasks) if other is task)
+        self._tasks.insert(place, supplier)
+        self._edges += [Edge(source=source, target=new_id) for source in _tasks_read(given)]
+        self._harden(supplier, depth + 1)
+        return next(other for other in self._tasks if other.id == new_id)
+
+    def _guards(self, task: Task, suppliers: dict[str, Task]) -> Iterator[tuple[str, Task]]:
+        """Each condition on a supplier's output, in this plan's terms."""
+        fields = self._problem.index.profiles[task.capability].inputs
+        defaults = {field.name: escape(field.schema["default"]) for field in fields if "default" in field.schema}
+
+        def substitute(root: str, steps: list[nodes.Step]) -> nodes.Node | None:
+            if root == "outputs" and steps and isinstance(steps[0], nodes.Field):
+                return output_of(suppliers[str(steps[0].key)].id, steps[1:])
+            return follow(template_tree(defaults | task.input), steps) if root == "input" else None
+
+        for text in self._problem.contracts[task.capability].requires:
+            try:
+                parts = [(part, rewrite(part, substitute)) for part in _conjuncts(text)]
+            except ExpressionError:
+                continue  # The checker reports it.
+            for part, restated in parts:
+                read = [
+                    suppliers[str(ref.path[0])] for ref in references_of(part) if ref.root == "outputs" and ref.path
+                ]
+                per_item = any(ref.root in ("item", "index") for ref in references_of(restated))
+                if read and not per_item and not any(supplier.for_each for supplier in read):
+                    yield nodes.describe(restated), read[-1]
+
+    def _guard(self, task: Task, supplier: Task, guard: str) -> None:
+        incoming = [at for at, edge in enumerate(self._edges) if edge.target == task.id]
+        ordinary = [at for at in incoming if self._edges[at].on_error is None]
+        if task.join == "all" and ordinary:
+            if any(guard in _conjunct_texts(self._edges[at].guard) for at in ordinary):
+                return
+            source = next((self._edges[at].source for at in ordinary if self._edges[at].source == supplier.id), None)
+            incoming = [at for at in ordinary if self._edges[at].source == (source or self._edges[ordinary[0]].source)]
+        for at in incoming:
+            edge = self._edges[at]
+            if guard not in _conjunct_texts(edge.guard):
+                parts = [f"({text})" if "||" in text or "?" in text else text for text in (edge.guard, guard) if text]
+                self._edges[at] = edge.model_copy(update={"guard": " && ".join(parts) if edge.guard else guard})
+
+
+def _conjuncts(text: str) -> list[nodes.Node]:
+    tree = parse(text).tree
+    return list(tree.operands) if isinstance(tree, nodes.Logical) and tree.op == "&&" else [tree]
+
+
+def _conjunct_texts(guard: str | None) -> list[str]:
+    try:
+        return [nodes.describe(part) for part in _conjuncts(guard)] if guard else []
+    except ExpressionError:
+        return []  # The checker reports it.
+
+
+def _tasks_read(template: Any) -> list[str]:
+    try:
+        references = [ref for expression in template_expressions(template) for ref in expression.references]
+    except ExpressionError:
+        return []  # The checker reports it.
+    return list(dict.fromkeys(str(ref.path[0]) for ref in references if ref.root == "outputs" and ref.path))
+
+
+def _self_contained(root: JsonSchema, schema: Any, depth: int = 0) -> Any:
+    """A part of a schema with its references written out, as far as they do not loop."""
+    if isinstance(schema, list):
+        return [_self_contained(root, item, depth) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    plain = {key: _self_contained(root, value, depth) for key, value in schema.items() if key != "$ref"}
+    if isinstance(schema.get("$ref"), str) and depth < _LONGEST_CHAIN:
+        target = _self_contained(root, resolve(root, schema["$ref"]), depth + 1)
+        return (target if isinstance(target, dict) else {}) | plain
+    return plain

@@ -1,0 +1,225 @@
+"""The last look at each write of a candidate. One that the goal's words do not plainly call for waits for a person."""
+
+import json
+from collections.abc import Iterator, Mapping
+from itertools import islice, product
+from typing import Any
+
+from acm_planner.planning.checks import Check, Guard, Source, at_most, to_expression
+from acm_planner.planning.evidence import Match
+from acm_planner.planning.graphs import ancestors
+from acm_planner.planning.grounding import unknown_parts
+from acm_planner.planning.index import Profile
+from acm_planner.planning.language.logic import Is, leaves, negate
+from acm_planner.planning.language.requests import ALWAYS, Request
+from acm_planner.planning.language.tokens import Phrases, text_of
+from acm_planner.planning.permission import Level
+from acm_planner.planning.problem import FACTS, PARAMS, Problem
+from acm_planner.planning.steps import GUESSED
+from acm_schemas.checks.supply import capabilities_read
+from acm_schemas.documents import Approval, Plan, Task
+from acm_schemas.expressions import ExpressionError, parse
+
+_MOST_WORLDS = 512
+_LATER = Phrases(
+    "tomorrow|tonight|next week|next month|next year|later today|overnight|monday|tuesday|wednesday|thursday|friday|"
+    "saturday|sunday|end of the day|end of the week|end of the month"
+)
+_MANY = Phrases("each|every|all|all the|both")
+
+
+def review(plan: Plan, matches: Mapping[str, Match], problem: Problem) -> Plan:
+    tasks = []
+    for task in plan.tasks:
+        changes: dict[str, Any] = {}
+        profile = problem.index.profiles.get(task.capability)
+        if profile and profile.writes and task.approval is not True:
+            if doubts := list(_doubts(task, plan, profile, matches, problem)):
+                reason = f"{task.rationale or ''} It needs approval: {'; '.join(doubts)}.".strip()
+                approval = (
+                    _unless_met(matches.get(task.id), problem) if len(doubts) == 1 and "no guard" in doubts[0] else True
+                )
+                changes = {"approval": approval, "rationale": reason}
+        fields = {name: getattr(task, name) for name in task.model_fields_set} | changes
+        if GUESSED in task.metadata:
+            rest = {key: value for key, value in fields.pop("metadata").items() if key != GUESSED}
+            fields |= {"metadata": rest} if rest else {}
+        tasks.append(Task(**fields) if changes or GUESSED in task.metadata else task)
+    return plan.model_copy(update={"tasks": tasks})
+
+
+def _unless_met(match: Match | None, problem: Problem) -> bool | Approval:
+    """A condition on parameters alone has no edge to sit on when its task comes first, but it can spare the person."""
+    guard = problem.guard(match.request, match.profile) if match else None
+    if guard is None or not all(isinstance(s.owner, str) for part in leaves(guard) for s in part.leaf.sources):
+        return True
+    return Approval(when=to_expression(negate(guard), lambda source: str(source.owner)))
+
+
+def _doubts(task: Task, plan: Plan, profile: Profile, matches: Mapping[str, Match], problem: Problem) -> Iterator[str]:
+    match = matches.get(task.id)
+    bans = [ban for ban in problem.conditions.bans(profile) if ban.premise == ALWAYS]
+    if forbidding := [ban for ban in bans if not _is_about_others(ban, task, problem)]:
+        yield f'the goal says "{forbidding[0].text}"'
+    elif match is None or match.permission.level is Level.REFUSED:
+        required = any(
+            profile.name in capabilities_read(problem.contracts[t.capability])
+            for t in plan.tasks
+            if t.capability in problem.contracts
+        )
+        if not (profile.seems_to_read and required):
+            yield "the goal does not ask for it" + (
+                "" if profile.surely_writes else ", and it is not declared read-only"
+            )
+    else:
+        if match.permission.doubt:
+            yield match.permission.doubt
+        twins = [other for other in plan.tasks if other.id in matches and matches[other.id] is match]
+        if any(other.input == task.input for other in twins[: twins.index(task)]):
+            yield "the goal asks for it only once"
+        yield from _condition_doubts(task, plan, problem.guard(match.request, profile), problem)
+        if not profile.seems_to_read:
+            yield from _unheeded(task, match, problem)
+    if task.metadata.get(GUESSED) and not profile.seems_to_read:
+        yield f"its {' and '.join(task.metadata[GUESSED])} had to be guessed"
+
+
+def _is_about_others(ban: Request, task: Task, problem: Problem) -> bool:
+    """Whether a negation names other values than the task has, as in "refund A but do not refund B"."""
+    named = [m.text.lower() for m in problem.reading.mentions_in(ban) if m.is_distinct]
+    bound = json.dumps(task.input, ensure_ascii=False).lower()
+    if "${context" in bound:
+        bound += json.dumps(problem.context.facts, ensure_ascii=False).lower()
+    return (
+        bool(named)
+        and "${outputs" not in bound
+        and "${params" not in bound
+        and not any(text in bound for text in named)
+    )
+
+
+def _unheeded(task: Task, match: Match, problem: Problem) -> Iterator[str]:
+    """What the request says of amounts, times and exceptions that the task takes no account of."""
+    request, profile = match.request, match.profile
+    following = problem.requests[request.index + 1 : request.index + 2]
+    for other in following:
+        is_exception = other.negated and other.verb is None and other.text.lower().startswith("not ")
+        if is_exception and other.sentence == request.sentence and not problem.conditions.ruled_out(other):
+            yield f'it cannot heed "{other.text}"'
+    if not profile.surely_writes:
+        return
+    guarded = any(part.leaf.operator in (">", ">=") for part in leaves(problem.guard(request, profile)))
+    takes = {"number" if field.is_numeric else field.sort for field in profile.inputs}
+    takes_anything = "text" in takes or any(field.type in ("array", "object", "any") for field in profile.inputs)
+    bound = json.dumps(task.input, ensure_ascii=False)
+    for mention in problem.reading.mentions_in(request):
+        if problem.reading.owner(mention) is not request or takes_anything or mention.text.lstrip("#") in bound:
+            continue
+        if mention.shape == "number" and "number" not in takes and not guarded and not _is_fact(mention.text, problem):
+            if mention.text.lower() != "one" and "${params" not in bound:
+                yield f'it has no input for "{text_of(problem.reading.tokens[mention.first : mention.last + 1])}"'
+        elif mention.shape in ("date", "time") and takes.isdisjoint({"date", "time"}):
+            yield f'it has no input for "{mention.text}"'
+    if _LATER.within(request.tokens) and takes.isdisjoint({"date", "time"}) and not takes_anything:
+        yield "the goal wants it at a later time"
+    plural = (
+        bool(request.object)
+        and _MANY.within(request.tokens[:3])
+        and request.object[-1].stems[-1:] != ()
+        and request.object[-1].stems[-1] in profile.subjects
+    )
+    if plural and task.for_each is None and not takes_anything and "${context" in bound:
+        yield "the goal speaks of several, and it acts on one"
+
+
+def _is_fact(text: str, problem: Problem) -> bool:
+    return any(text in str(value) for value in problem.fact_values.values() if isinstance(value, str | int | float))
+
+
+def _condition_doubts(task: Task, plan: Plan, guard: Guard, problem: Problem) -> Iterator[str]:
+    if words := unknown_parts(guard):
+        yield "no data tells whether " + " or ".join(f'"{text}"' for text in dict.fromkeys(words))
+        return
+    failures = [part for part in leaves(guard) if part.leaf.operator == "failed"]
+    if not all(_follows_outcome(task, plan, part, guard) for part in failures) or _may_run_unless(
+        task, plan, at_most(guard), problem
+    ):
+        yield "no guard holds it to the goal's condition"
+
+
+def _follows_outcome(task: Task, plan: Plan, part: Is[Check], guard: Guard) -> bool:
+    if not isinstance(guard, Is) and not (guard.every and part in guard.parts):
+        return False
+    owner = part.leaf.sources[0].owner
+    callers = {other.id for other in plan.tasks if isinstance(owner, Profile) and other.capability == owner.name}
+    incoming = [edge for edge in plan.edges if edge.target == task.id]
+    if part.holds:
+        return bool(incoming) and all(edge.on_error and edge.source in callers for edge in incoming)
+    return task.join == "all" and any(edge.source in callers and not edge.on_error for edge in incoming)
+
+
+def _may_run_unless(task: Task, plan: Plan, guard: Guard, problem: Problem) -> bool:
+    """Try the plan's guards on values either side of each check: the task must not run where the goal's is false."""
+    checks = [part.leaf for part in leaves(guard)]
+    samples: dict[Source, list[Any]] = {}
+    for check in checks:
+        for source in check.sources:
+            values = (
+                [problem.fact_values[source]] if source in problem.fact_values else _samples(check, source, problem)
+            )
+            samples[source] = [*samples.get(source, []), *(v for v in values if v not in samples.get(source, []))]
+    above = ancestors(plan.edges, task.id)
+    stated = parse(
+        to_expression(guard, lambda s: s.owner if isinstance(s.owner, str) else f"by[{json.dumps(s.owner.name)}]")
+    )
+    worlds = list(islice(product(*samples.values()), _MOST_WORLDS + 1))
+    for values in worlds:
+        scope: dict[str, Any] = {"by": {}, PARAMS: {}, "context": {"facts": problem.context.facts}}
+        for source, value in zip(samples, values, strict=True):
+            if source.owner != FACTS:
+                root = ("by", source.owner.name) if isinstance(source.owner, Profile) else (PARAMS,)
+                _put(scope, (*root, *source.field.path), value)
+        scope["outputs"] = {
+            t.id: scope["by"][t.capability] for t in plan.tasks if t.capability in scope["by"] and t.id in above
+        }
+        if not stated.test(scope) and _may_run(task.id, plan, scope, {}):
+            return True
+    return len(worlds) > _MOST_WORLDS
+
+
+def _samples(check: Check, source: Source, problem: Problem) -> list[Any]:
+    if check.operator == "any":
+        return [[], [0]]
+    if isinstance(check.value, bool):
+        return [True, False]
+    if isinstance(check.value, str):
+        return list(source.field.choices) or [check.value, "", "~"]
+    pivots = [problem.fact_values[other] for other in check.sources if other in problem.fact_values]
+    pivot = check.value if check.other is None else pivots[0] if pivots else 0
+    return [pivot - 1, pivot, pivot + 1]
+
+
+def _put(scope: dict[str, Any], path: tuple[str, ...], value: Any) -> None:
+    for key in path[:-1]:
+        scope = scope.setdefault(key, {})
+    scope[path[-1]] = value
+
+
+def _may_run(task_id: str, plan: Plan, scope: Mapping[str, Any], known: dict[str, bool]) -> bool:
+    if task_id not in known:
+        known[task_id] = True
+        incoming = [edge for edge in plan.edges if edge.target == task_id]
+        taken = [
+            edge for edge in incoming if _may_run(edge.source, plan, scope, known) and _may_hold(edge.guard, scope)
+        ]
+        needed = {edge.source for edge in incoming if edge.on_error is None}
+        joins_all = needed and any(task.id == task_id and task.join == "all" for task in plan.tasks)
+        known[task_id] = not incoming or (needed <= {edge.source for edge in taken} if joins_all else bool(taken))
+    return known[task_id]
+
+
+def _may_hold(guard: str | None, scope: Mapping[str, Any]) -> bool:
+    try:
+        return guard is None or parse(guard).test(scope)
+    except ExpressionError:
+        return True  # It reads something that the goal's condition does not.

@@ -1,0 +1,86 @@
+"""The `mcts` and `tot` strategies: search the partial plans, then build the best few."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from acm_planner.planning.assembly import Assembly
+from acm_planner.planning.evidence import Match
+from acm_planner.planning.problem import Problem
+from acm_planner.planning.space import PlanSpace
+from acm_planner.planning.wiring import wire
+from acm_planner.search import MCTSConfig, SearchResult, ToTConfig, mcts, tree_of_thoughts
+from acm_schemas.documents import Plan
+
+_ALTERNATIVES = 8
+_BUILT = 4
+_BEAM = 6
+_WORTH_BUILDING = 2.5
+"""How far below the best a choice of capabilities may be and still become a candidate."""
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    name: str
+
+    async def propose(self, problem: Problem) -> Sequence[Plan]:
+        return search_plans(problem, self.name)
+
+
+def search_plans(problem: Problem, method: str = "mcts") -> list[Plan]:
+    """The candidates, best first and not yet hardened."""
+    choices = search_choices(problem, method)
+    plans = [wire(Assembly(problem).build(matches), problem) for matches in choices[:_BUILT]]
+    distinct: list[Plan] = []
+    for plan in (*plans, *_variants(problem, choices[0])):
+        if plan not in distinct:
+            distinct.append(plan)
+    return distinct
+
+
+def search_choices(problem: Problem, method: str = "mcts") -> list[tuple[Match, ...]]:
+    result = _search(PlanSpace(problem.evidence, problem.requests), problem, method)
+    problem.search = {"iterations": result.iterations, "stopReason": result.stop_reason, "tree": result.tree(3, 3)}
+    found = result.alternatives or [result.best]
+    best = found[0].state or ()
+    served = {match.request for match in best}
+
+    def is_rival(matches: Sequence[Match], value: float) -> bool:
+        others = {match.request for match in matches} >= served and not set(matches) >= set(best)
+        return others and (value > found[0].value - _WORTH_BUILDING or all(match.sure for match in matches))
+
+    return [best, *(other.state for other in found[1:] if other.state and is_rival(other.state, other.value))]
+
+
+def _search(space: PlanSpace, problem: Problem, method: str) -> SearchResult:
+    if method == "tot":
+        thinking = ToTConfig(
+            beam_width=_BEAM,
+            branches=_BEAM,
+            max_depth=space.depth,
+            iterations=max(problem.iterations, _BEAM * space.depth),
+            solutions=None,
+            prune_below=None,
+            min_solution_score=None,
+            time_limit_sec=None,
+            alternatives=_ALTERNATIVES,
+        )
+        return tree_of_thoughts(space, thinking, on_event=problem.on_event)
+    config = MCTSConfig(
+        iterations=problem.iterations,
+        seed=problem.seed,
+        max_depth=space.depth,
+        time_limit_sec=None,
+        alternatives=_ALTERNATIVES,
+    )
+    return mcts(space, config, on_event=problem.on_event)
+
+
+def _variants(problem: Problem, matches: Sequence[Match]) -> Iterator[Plan]:
+    """The same capabilities with other suppliers, or in another order."""
+    steps = Assembly(problem).build(matches)
+    for helper in [step for step in steps if step.request is None][:3]:
+        others = Assembly(problem, frozenset({helper.profile.name})).build(matches)
+        if sum(len(step.input) for step in others if step.request) == sum(len(s.input) for s in steps if s.request):
+            yield wire(others, problem)
+    yield wire(steps, problem, "serial")
+    yield wire(steps, problem, "loose")
