@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from acm_schemas.checks import check_plan, contract_differences
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from acm_runtime.answers import RunData
@@ -18,6 +17,8 @@ from acm_runtime.values.sensitivity import compiled
 from acm_runtime.values.shelf import Values
 from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.canonical import canonical_json, digest
+from acm_schemas.checks import check_plan, contract_differences
+from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, near_matches
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Plan, PlanSet
 from acm_schemas.reading import locate
@@ -56,6 +57,7 @@ class Admitted:
     warnings: list[Diagnostic]
 
 
+@collector_paused()
 def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     """Raises AcmError with every reason for refusal."""
     plans = request.plans

@@ -1,11 +1,12 @@
 """One run in memory: its state machine, values, events and ledger. Engines, reports and audits all work on this."""
 
-import json
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from acm_runtime.answers import RunData, answer, policy_request, ruling
 from acm_runtime.ledger import Chain
@@ -19,8 +20,6 @@ from acm_runtime.policy import Policy
 from acm_runtime.spec import RULES_VERSION, RunSpec
 from acm_runtime.values.shelf import Values
 from acm_schemas.diagnostics import UsageError
-
-to_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +56,14 @@ class History:
     def run_id(self) -> str:
         return self.spec.run_id
 
-    def apply(self, event: Event) -> list[Command]:
-        """Give the machine one event, and record it with the ledger entries that it led to."""
+    def apply(self, event: Event, line: str | None = None) -> list[Command]:
+        """Give the machine one event, and record it with the ledger entries that it led to.
+
+        A recorded event comes with its `line`, which stays as it was written.
+        """
         command = self.state.pending.get(event.ticket) if isinstance(event, Answer) else None
         commands, notes = self.machine.handle(event)
-        self.events.append(event_line(event))
+        self.events.append(line or event_line(event))
         for note in notes:
             self.ledger.append(self.chain.append(note, self.state.now))
         if command and isinstance(event, Answer):
@@ -105,7 +107,7 @@ class History:
 
     def apply_recorded(self, events: Iterable[str]) -> None:
         for line in events:
-            self.apply(event_from_json(json.loads(line)))
+            self.apply(event_from_json(from_json(line)), line)
 
     def restore(self, events: Iterable[str], ledger: list[str]) -> None:
         """Drive the machine over stored events, with their recorded answers. They must give the stored ledger."""
@@ -131,7 +133,7 @@ class History:
         return [*decisions, Resumed()] if decisions or expired else []
 
     def entries(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self.ledger]
+        return [from_json(line) for line in self.ledger]
 
 
 def open_history(shown: dict[str, Any], real: dict[str, Any] | None, values: Values, salt: str) -> History:
@@ -146,4 +148,4 @@ def open_history(shown: dict[str, Any], real: dict[str, Any] | None, values: Val
 
 
 def event_line(event: Event) -> str:
-    return to_line(event_to_json(event))
+    return to_json(event_to_json(event)).decode()

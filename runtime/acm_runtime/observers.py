@@ -1,8 +1,9 @@
 """Handing ledger entries to a caller's `on_event`."""
 
-import json
 import logging
 from collections.abc import Iterable
+
+from pydantic_core import from_json
 
 from acm_schemas.events import Event, OnEvent
 
@@ -12,6 +13,6 @@ def publish(lines: Iterable[str], on_event: OnEvent | None) -> None:
         return
     for line in lines:
         try:
-            on_event(Event(json.loads(line)))
+            on_event(Event(from_json(line)))
         except Exception:  # A broken progress display must not stop a run between a write and its record.
             logging.getLogger("acm_runtime").exception("on_event raised; the run goes on")

@@ -7,6 +7,7 @@ from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.program import UNDO
 from acm_runtime.machine.state import Call, Job
 from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus, Waiting
+from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import PlanSet
 
@@ -20,6 +21,7 @@ _REMEDIES = {
 }
 
 
+@collector_paused()
 def result_of(history: History, bundle: Path | None = None) -> RunResult:
     state, shown = history.state, history.data.values.shown
     graph = history.data.program.graphs[state.progress.plan]
@@ -41,8 +43,10 @@ def result_of(history: History, bundle: Path | None = None) -> RunResult:
 
 
 def record_of(history: History, result: RunResult) -> RunRecord:
-    spec = history.data.shown_spec
-    return RunRecord(result, PlanSet.model_validate(spec.plans), spec.context, spec.params, history.entries())
+    spec, contracts = history.data.shown_spec, list(history.data.program.contracts.values())
+    return RunRecord(
+        result, PlanSet.model_validate(spec.plans), spec.context, spec.params, history.entries(), contracts
+    )
 
 
 def task_status(history: History) -> dict[str, TaskStatus]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from acm_schemas.diagnostics import Diagnostic
-from acm_schemas.documents import PlanSet
+from acm_schemas.documents import Capability, PlanSet
 
 TaskStatus = Literal[
     "pending", "running", "succeeded", "failed", "skipped", "waiting", "unknown", "compensated", "cancelled"
@@ -114,6 +114,7 @@ class RunRecord:
     context: dict[str, Any]
     params: dict[str, Any]
     ledger: list[dict[str, Any]]
+    contracts: list[Capability] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
@@ -19,6 +20,8 @@ class ToolThreads:
 
     def __init__(self) -> None:
         self._work: SimpleQueue[_Work | None] = SimpleQueue()
+        self._results: deque[tuple[asyncio.Future[Any], Any]] = deque()
+        self._delivery_due = False
         self._threads = 0
         self._busy = 0
 
@@ -41,11 +44,17 @@ class ToolThreads:
     def _serve(self) -> None:
         while work := self._work.get():
             future, function = work
-            result = function()
-            with suppress(RuntimeError):  # The loop closed while the tool overran.
-                future.get_loop().call_soon_threadsafe(self._deliver, future, result)
+            self._results.append((future, function()))
+            # Waking the loop is a system call, so results that come close together share one.
+            if not self._delivery_due:
+                self._delivery_due = True
+                with suppress(RuntimeError):  # The loop closed while the tool overran.
+                    future.get_loop().call_soon_threadsafe(self._deliver)
 
-    def _deliver(self, future: asyncio.Future[Any], result: Any) -> None:
-        self._busy -= 1
-        if not future.done():
-            future.set_result(result)
+    def _deliver(self) -> None:
+        self._delivery_due = False
+        while self._results:
+            future, result = self._results.popleft()
+            self._busy -= 1
+            if not future.done():
+                future.set_result(result)

@@ -232,3 +232,16 @@ def test_failover_needs_every_write_undone_and_no_refusal(bench, first, policy, 
     result = bench.run(plans, failover=failover)
     assert (result.status, result.plan_id, "invoice" in bench.called) == (status, plan_id, plan_id == "plan-b")
     assert len({context.idempotency_key for *_, context in bench.calls}) == len(bench.calls)
+
+
+def test_a_tool_may_reject_its_own_output(bench):
+    bench.write("pay", lambda _: bench.calls[-1][2].reject_output("short by 5") or {"id": 1}, compensation=undo("void"))
+    bench.write("void")
+    outcome = bench.run(plan(task("pay", retry=retry(3)))).tasks["pay"]
+    assert (outcome.status, outcome.output, outcome.reason) == ("compensated", {"id": 1}, "short by 5")
+
+
+def test_an_error_that_quotes_a_secret_of_the_environment_is_redacted(bench, monkeypatch):
+    monkeypatch.setenv("BANK_API_KEY", "k-0123456789abcdef")
+    bench.write("pay", FatalError("k-0123456789abcdef was refused"))
+    assert bench.run(plan(task("pay"))).tasks["pay"].reason == "[redacted BANK_API_KEY] was refused"

@@ -15,7 +15,7 @@ from acm_schemas.diagnostics import AcmError, Steps
 from acm_schemas.expressions import Expression, template_expressions
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Scope:
     """`shown` is None in a run with nothing sensitive."""
 
@@ -58,16 +58,8 @@ class RunData:
         self._secrets = secrets_in(program.spec.to_dict(), self.shown_spec.to_dict()) if self.sensitivity.any else []
 
     def scope(self, reads: Reads, call: Exchange | None = None) -> Scope:
-        def roots(base: dict[str, Any], read: Callable[[str | None], Any]) -> dict[str, Any]:
-            outputs = {task: read(digest) for task, digest in reads.outputs.items()}
-            scope = {**base, "outputs": outputs, "policy": reads.policy}
-            if call:
-                named = (("input", call.input), ("output", call.output), ("item", call.item))
-                scope |= {name: read(digest) for name, digest in named if digest} | {"index": call.index}
-            return scope
-
-        shown = self.base.shown
-        return Scope(roots(self.base.real, self.values.real), shown and roots(shown, self.values.shown))
+        real, shown = _with_reads(self.base.real, self.values.real, reads, call), self.base.shown
+        return Scope(real, shown and _with_reads(shown, self.values.shown, reads, call))
 
     def shown_form(self, scope: Scope, template: Any, value: Any, marked: Iterable[Steps] = ()) -> Any:
         if scope.shown is None:
@@ -99,3 +91,13 @@ class RunData:
 
 def _roots(spec: RunSpec) -> dict[str, Any]:
     return {"context": context_scope(spec.context), "goal": spec.plans.get("goal") or {}, "params": spec.params}
+
+
+def _with_reads(
+    base: dict[str, Any], read: Callable[[str | None], Any], reads: Reads, call: Exchange | None
+) -> dict[str, Any]:
+    scope = {**base, "outputs": {task: read(digest) for task, digest in reads.outputs.items()}, "policy": reads.policy}
+    if call:
+        named = (("input", call.input), ("output", call.output), ("item", call.item))
+        scope |= {name: read(digest) for name, digest in named if digest} | {"index": call.index}
+    return scope

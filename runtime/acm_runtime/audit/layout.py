@@ -8,12 +8,13 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from acm_runtime.history import History, to_line
+from acm_runtime.history import History
 from acm_runtime.machine.commands import AskPolicy, CheckOutput, Command, Invoke
 from acm_runtime.machine.events import Checked, Raised, Returned, Ruled
 from acm_runtime.reporting import task_status
 from acm_runtime.values.shelf import shelf_lines
 from acm_schemas.canonical import digest_bytes
+from acm_schemas.collector import collector_paused
 
 FORMAT_VERSION = 1
 
@@ -30,8 +31,10 @@ _SPEC_PARTS = {
     "contracts": "capability-map/capabilities.json",
     "policy": "policy/policy.json",
 }
+_to_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
+@collector_paused()
 def bundle_files(history: History) -> dict[str, bytes]:
     """Every file but the manifest and its signature. `RUN` comes first, to mark a half-written folder as this run's."""
     spec = history.data.shown_spec.to_dict()
@@ -124,7 +127,7 @@ def _document(value: Any) -> bytes:
 
 
 def _records(records: Iterable[Any]) -> bytes:
-    return _lines(map(to_line, records))
+    return _lines(map(_to_line, records))
 
 
 def _lines(lines: Iterable[str]) -> bytes:

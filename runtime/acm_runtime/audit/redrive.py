@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pydantic_core import from_json
+
 from acm_runtime.answers import RunData, answer, policy_request, ruling
 from acm_runtime.answers.scopes import Scope
 from acm_runtime.audit import layout
@@ -38,12 +40,12 @@ class Redrive:
         """Raises AcmError at the first entry that differs."""
         history = self._history
         for line in events:
-            event, before = ev.event_from_json(json.loads(line)), len(history.ledger)
+            event, before = ev.event_from_json(from_json(line)), len(history.ledger)
             if not history.machine.accepts(event):
                 raise self._differs(before, f"The plan's rules allow no {type(event).__name__} at this point.")
             if fault := self._fault_in(event):
                 raise self._differs(before, fault)
-            history.apply(event)
+            history.apply(event, line)
             for index in range(before, len(history.ledger)):
                 if self._ledger[index : index + 1] != [history.ledger[index]]:
                     raise self._differs(index, f"Replay gives {_outline(history.ledger[index])}.")

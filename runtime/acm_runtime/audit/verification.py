@@ -18,6 +18,7 @@ from acm_runtime.values.masks import hides
 from acm_runtime.values.shelf import Shelf, Values, shelf_from_lines
 from acm_schemas.blocking import wait_for
 from acm_schemas.canonical import digest
+from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 from acm_schemas.reading import read_bundle_files
 
@@ -75,6 +76,7 @@ def read_bundle(bundle: Location) -> RunRecord:
         return record_of(history, result_of(history, path))
 
 
+@collector_paused()
 def _verify(files: Mapping[str, bytes], trusted: str | None) -> tuple[History, list[str]]:
     manifest = integrity.check_manifest(files)
     integrity.check_signature(files, manifest["signedBy"], trusted)

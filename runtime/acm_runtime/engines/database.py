@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from acm_schemas.diagnostics import AcmError, UsageError
 
 FORMAT_VERSION = 1
@@ -39,8 +37,7 @@ class Database:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._file = folder and folder / "store.sqlite3"
-        # SQLite before 3.51.3 can corrupt a WAL file that two connections write and checkpoint at one instant.
-        self._writer = FileLock(folder / "writer.lock", thread_local=False, poll_interval=0.002) if folder else None
+        self._gate: sqlite3.Connection | None = None
         self._connection: sqlite3.Connection | None = None
 
     @property
@@ -71,12 +68,28 @@ class Database:
                     raise sqlite3.OperationalError("a reader keeps the log from being erased")
 
     def close(self) -> None:
-        if self._connection and self.folder:
-            self._connection.close()
-            self._connection = None
+        if self.folder:
+            for connection in filter(None, (self._connection, self._gate)):
+                connection.close()
+            self._connection = self._gate = None
 
     def _only_writer(self) -> AbstractContextManager[object]:
-        return self._writer.acquire(timeout=BUSY_SEC) if self._writer else nullcontext()
+        """SQLite before 3.51.3 can corrupt a WAL file that two connections write and checkpoint at one instant.
+
+        The lock that prevents it is a transaction on a second, empty database: portable, and cheap for each commit.
+        """
+        if self.folder is None:
+            return nullcontext()
+        if self._gate is None:
+            self._gate = self._connect(self.folder / "writer.lock", "journal_mode = MEMORY")
+        return _transaction(self._gate, "BEGIN EXCLUSIVE", end="ROLLBACK")
+
+    def _connect(self, file: Path | None, *pragmas: str) -> sqlite3.Connection:
+        connection = sqlite3.connect(file or ":memory:", BUSY_SEC, isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, connection.close)
+        for pragma in pragmas:
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
 
     def _open(self) -> sqlite3.Connection:
         if self._connection:
@@ -85,10 +98,8 @@ class Database:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self._file and not self._file.exists():
             self._file.touch(mode=0o600)  # It will hold sensitive values.
-        connection = sqlite3.connect(self._file or ":memory:", BUSY_SEC, isolation_level=None, check_same_thread=False)
-        weakref.finalize(self, connection.close)
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA secure_delete = ON")
+        # A short log is soon written over in place, where an fsync costs less than in a growing file.
+        connection = self._connect(self._file, "synchronous = FULL", "secure_delete = ON", "wal_autocheckpoint = 200")
         if self._is_blank(connection):
             with self._only_writer():
                 self._create(connection)
@@ -119,9 +130,8 @@ class Database:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:
-            cause = "another process keeps it locked" if isinstance(error, Timeout) else error
             hint = "Check for a full disk, the folder's permissions, and programs that hold the file. Then try again."
-            message = f"The store cannot be used: {cause}."
+            message = f"The store cannot be used: {error}."
             raise StoreUnavailable.of("store-unavailable", message, hint, file=str(self._file)) from None
         except sqlite3.DatabaseError as error:
             hint = "Restore it from a backup, or give another --store."
@@ -131,11 +141,11 @@ class Database:
 
 
 @contextmanager
-def _transaction(connection: sqlite3.Connection, begin: str) -> Iterator[sqlite3.Connection]:
+def _transaction(connection: sqlite3.Connection, begin: str, end: str = "COMMIT") -> Iterator[sqlite3.Connection]:
     connection.execute(begin)
     try:
         yield connection
-        connection.execute("COMMIT")
+        connection.execute(end)
     finally:
         if connection.in_transaction:
             connection.execute("ROLLBACK")

@@ -42,8 +42,8 @@ class Driver:
         self._unsaved: dict[int, Page] = {}
         self._taken: list[int] = []
         self._to_launch: list[Command] = []
-        self._running: dict[asyncio.Task[ev.Event], Command] = {}
-        self._finished: deque[asyncio.Task[ev.Event]] = deque()
+        self._running: dict[int, asyncio.Task[ev.Event]] = {}
+        self._finished: deque[int] = deque()
         self._wake = asyncio.Event()
         self._mail_due = False
 
@@ -61,7 +61,7 @@ class Driver:
             await self._wait_for_writes()
             raise self._stranded(error) from None
         finally:
-            for task in (ticker, *self._running):
+            for task in (ticker, *self._running.values()):
                 task.cancel()
             self._invoker.close()
 
@@ -102,9 +102,9 @@ class Driver:
 
     def _take_finished(self) -> None:
         while self._finished:
-            task = self._finished.popleft()
-            del self._running[task]
-            self._apply(task.result())
+            task = self._running.pop(self._finished.popleft())
+            if not task.cancelled():  # As when the event loop shuts down. The call then counts as cut off.
+                self._apply(task.result())
 
     async def _commit(self) -> None:
         page = self._history.turn_page()
@@ -127,16 +127,17 @@ class Driver:
     def _launch(self) -> None:
         commands, self._to_launch = self._to_launch, []
         for command in commands:
-            task = asyncio.create_task(self._carry_out(command))
-            self._running[task] = command
-            task.add_done_callback(self._on_done)
-
-    def _on_done(self, task: asyncio.Task[ev.Event]) -> None:
-        if not task.cancelled():
-            self._finished.append(task)
-            self._wake.set()
+            self._running[command.ticket] = asyncio.create_task(self._carry_out(command))
 
     async def _carry_out(self, command: Command) -> ev.Event:
+        """The loop is woken from within the task, one turn sooner than a done-callback could."""
+        try:
+            return await self._answer(command)
+        finally:
+            self._finished.append(command.ticket)
+            self._wake.set()
+
+    async def _answer(self, command: Command) -> ev.Event:
         data = self._history.data
         if isinstance(command, Invoke):
             return await self._invoker.invoke(data, command)
@@ -157,11 +158,11 @@ class Driver:
         await self._commit()
 
     async def _wait_for_writes(self) -> None:
-        if writes := [task for task, command in self._running.items() if self._is_write(command)]:
+        pending = self._history.state.pending
+        if writes := [task for ticket, task in self._running.items() if self._is_write(pending.get(ticket))]:
             await asyncio.wait(writes, timeout=GRACE_SEC)
-            await asyncio.sleep(0)
 
-    def _is_write(self, command: Command) -> bool:
+    def _is_write(self, command: Command | None) -> bool:
         return isinstance(command, Invoke) and self._history.data.program.contracts[command.capability].side_effects
 
     def _stranded(self, error: StoreUnavailable) -> StoreUnavailable:

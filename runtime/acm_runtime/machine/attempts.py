@@ -8,10 +8,11 @@ from typing import Any
 
 from acm_runtime.machine.commands import AskPolicy, AwaitPerson, CheckOutput, Exchange, Invoke, Sleep, WaitReason
 from acm_runtime.machine.core import Core
-from acm_runtime.machine.events import Failure, Raised, Returned, Settled
+from acm_runtime.machine.events import Checked, Failure, Raised, Returned, Settled, Woke
 from acm_runtime.machine.program import UNDO
 from acm_runtime.machine.state import CallPhase, Fault, Job, Outcome
 from acm_schemas.documents import ErrorKind, Retry
+from acm_schemas.expressions import parse
 
 UNDO_TIMEOUT_SEC = 300
 LONGEST_BACKOFF_MS = 3_600_000
@@ -30,7 +31,7 @@ def dispatch_next(core: Core) -> None:
     job_id, index = core.progress.queue.popleft()
     job = core.progress.jobs[job_id]
     call = job.calls[index]
-    if job.undoes is None and call.earlier_write is None:
+    if core.program.is_limited and job.undoes is None and call.earlier_write is None:
         _enforce_limits(core, job)
     if must_give_up(core, job, index):
         give_up(core, job, index)
@@ -154,11 +155,14 @@ def _take_result(core: Core, job: Job, index: int, output: str | None, fault: st
         _after_checks(core, job, index, fault)
     else:
         exchange = Exchange(call.input, output, call.item, index)
-        core.issue(CheckOutput(job=job.id, index=index, call=exchange, reads=core.reads(node.expressions)))
+        reads = core.reads(map(parse, node.task.verification))
+        core.issue(CheckOutput(job=job.id, index=index, call=exchange, reads=reads))
 
 
-def on_checked(core: Core, job: Job, index: int, fault: str | None) -> None:
-    core.note("VERIFICATION", task=core.call_name(job, index), passed=fault is None, message=fault)
+def on_checked(core: Core, job: Job, command: CheckOutput, event: Checked) -> None:
+    node, index, fault = core.node(job), command.index, event.fault
+    if fault or node.task.verification or node.contract.invariants:
+        core.note("VERIFICATION", task=core.call_name(job, index), passed=fault is None, message=fault)
     _after_checks(core, job, index, fault)
 
 
@@ -226,6 +230,10 @@ def _back_off(core: Core, job: Job, index: int, delay_ms: int) -> None:
     job.calls[index].phase = "backoff"
     core.note("RETRY_SCHEDULED", task=core.call_name(job, index), delayMs=delay_ms)
     core.issue(Sleep(job=job.id, index=index, until=core.state.now + delay_ms))
+
+
+def on_woke(core: Core, job: Job, command: Sleep, _: Woke) -> None:
+    enqueue(core, job, command.index, "to-call")
 
 
 def _correct_cost(core: Core, job: Job, reported: float | None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from acm_runtime.machine.commands import AwaitPerson, Command, Note, Reads
-from acm_runtime.machine.program import Graph, Node, Program
+from acm_runtime.machine.program import Node, Program
 from acm_runtime.machine.state import Fault, Halt, Job, Progress, State
 from acm_schemas.documents import ErrorKind
 from acm_schemas.expressions import Expression
@@ -24,17 +24,14 @@ class Core:
         self.changed: deque[Job] = deque()
         self.ended: deque[Job] = deque()
         self.newly_halted = False
+        self.take_up(state.progress)
 
-    @property
-    def progress(self) -> Progress:
-        return self.state.progress
-
-    @property
-    def graph(self) -> Graph:
-        return self.program.graphs[self.state.progress.plan]
+    def take_up(self, progress: Progress) -> None:
+        self.progress = self.state.progress = progress
+        self.graph = self.program.graphs[progress.plan]
 
     def node(self, job: Job) -> Node:
-        return self.program.graphs[self.state.progress.plan].node(job.id)
+        return self.graph.nodes.get(job.id) or self.graph.node(job.id)
 
     def call_name(self, job: Job, index: int) -> str:
         return f"{job.id}[{index}]" if self.node(job).task.for_each else job.id

@@ -150,9 +150,9 @@ _KINDS: dict[str, type[Event]] = {kind.__name__: kind for kind in (*_STEERING, *
 
 
 def event_to_json(event: Event) -> dict[str, Any]:
-    data = {"event": type(event).__name__, **_stated(event)}
+    data = _stated(event, {"event": type(event).__name__})
     if isinstance(event, Bound):
-        data["calls"] = [_stated(call) for call in event.calls]
+        data["calls"] = [_stated(call, {}) for call in event.calls]
     return data
 
 
@@ -164,5 +164,8 @@ def event_from_json(data: dict[str, Any]) -> Event:
     return kind(**fields)
 
 
-def _stated(record: Event | BoundCall) -> dict[str, Any]:
-    return {name: value for name, value in vars(record).items() if value is not None}
+def _stated(record: Event | BoundCall, data: dict[str, Any]) -> dict[str, Any]:
+    for name, value in record.__dict__.items():
+        if value is not None:
+            data[name] = value
+    return data

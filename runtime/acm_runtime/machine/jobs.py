@@ -8,7 +8,7 @@ import hashlib
 from acm_runtime.machine import attempts
 from acm_runtime.machine.commands import AwaitPerson, Bind, Collect, Exchange
 from acm_runtime.machine.core import Core
-from acm_runtime.machine.events import Bound, Reviewed, Settled
+from acm_runtime.machine.events import Bound, Collected, Reviewed, Settled
 from acm_runtime.machine.state import Call, Job, Outcome
 
 
@@ -39,7 +39,7 @@ def _bind(core: Core, job: Job) -> None:
     core.issue(Bind(job=job.id, reads=core.reads(node.expressions), suppliers=suppliers, undoes=undoes))
 
 
-def on_bound(core: Core, job: Job, event: Bound) -> None:
+def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
     job.phase, job.input, job.approval = "clearing", event.input, event.approval
     core.changed.append(job)
     if event.fault:
@@ -138,6 +138,10 @@ def _conclude(core: Core, job: Job) -> None:
         core.issue(Collect(job=job.id, outputs=outputs))
     else:
         succeed(core, job, job.calls[0].output)
+
+
+def on_collected(core: Core, job: Job, _: Collect, event: Collected) -> None:
+    succeed(core, job, event.output)
 
 
 def on_undo_settled(core: Core, job: Job, event: Settled) -> None:

@@ -1,5 +1,8 @@
 """The run as a whole: start, pause, halt, unwind, fail over, end."""
 
+from collections.abc import Callable
+from typing import Any
+
 from acm_runtime.machine import attempts, edges, jobs
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
@@ -7,17 +10,6 @@ from acm_runtime.machine.core import Core
 from acm_runtime.machine.program import UNDO, Program
 from acm_runtime.machine.state import Fault, Job, Progress, State
 from acm_runtime.results import RunStatus
-
-_ANSWERED_BY: dict[type[cmd.Command], tuple[type[ev.Answer], ...]] = {
-    cmd.EvaluateGuards: (ev.Guarded,),
-    cmd.Bind: (ev.Bound,),
-    cmd.CheckOutput: (ev.Checked,),
-    cmd.Collect: (ev.Collected,),
-    cmd.Conclude: (ev.Concluded,),
-    cmd.AskPolicy: (ev.Ruled,),
-    cmd.Invoke: (ev.Returned, ev.Raised),
-    cmd.Sleep: (ev.Woke,),
-}
 
 
 class UnexpectedEvent(Exception):
@@ -38,7 +30,7 @@ class Machine:
         if not isinstance(event, ev.Answer):
             return True
         if command := state.pending.get(event.ticket):
-            return isinstance(event, _ANSWERED_BY[type(command)])
+            return (type(command), type(event)) in _TRANSITIONS
         if (wait := state.waiting.get(event.ticket)) is None:
             return False
         if wait.reason == "approval":
@@ -55,7 +47,8 @@ class Machine:
         state.now = max(state.now, event.at)
         if isinstance(event, ev.Answer):
             asked = state.pending if event.ticket in state.pending else state.waiting
-            _take_answer(core, asked.pop(event.ticket), event)
+            command = asked.pop(event.ticket)
+            _TRANSITIONS[type(command), type(event)](core, state.progress.jobs.get(command.job), command, event)
         else:
             _steer(core, event)
         while _step(core):
@@ -86,7 +79,8 @@ def _steer(core: Core, event: ev.Event) -> None:
             core.note("RUN_INTERRUPTED")
             for lost in [command for command in state.pending.values() if isinstance(command, cmd.Invoke)]:
                 crash = ev.Raised(ticket=lost.ticket, failure="crash", message="The process stopped during the call.")
-                _take_answer(core, state.pending.pop(lost.ticket), crash)
+                del state.pending[lost.ticket]
+                attempts.on_raised(core, core.progress.jobs[lost.job], lost, crash)
         case ev.Resumed():
             state.paused, state.status = False, "running"
             core.note("RUN_RESUMED")
@@ -99,37 +93,8 @@ def _steer(core: Core, event: ev.Event) -> None:
             core.halt("cancel")
 
 
-def _take_answer(core: Core, command: cmd.Command, event: ev.Answer) -> None:
-    if isinstance(event, ev.Concluded):
-        _on_concluded(core, event)
-        return
-    if isinstance(command, cmd.AskPolicy) and isinstance(event, ev.Ruled):
-        _on_ruled(core, command, event)
-        return
-    job = core.progress.jobs[command.job]
-    match command, event:
-        case _, ev.Bound() as bound:
-            jobs.on_bound(core, job, bound)
-        case cmd.Invoke() as invoke, ev.Returned() as returned:
-            attempts.on_returned(core, job, invoke, returned)
-        case _, ev.Checked(fault=fault):
-            attempts.on_checked(core, job, command.index, fault)
-        case cmd.EvaluateGuards() as guards, ev.Guarded() as guarded:
-            edges.on_guarded(core, job, guards, guarded)
-        case cmd.Invoke() as invoke, ev.Raised() as raised:
-            attempts.on_raised(core, job, invoke, raised)
-        case _, ev.Woke():
-            attempts.enqueue(core, job, command.index, "to-call")
-        case _, ev.Collected(output=output):
-            jobs.succeed(core, job, output)
-        case cmd.AwaitPerson() as wait, ev.Reviewed() as reviewed:
-            jobs.on_reviewed(core, job, wait, reviewed)
-        case _, ev.Settled() as settled:
-            _on_settled(core, job, command.index, settled)
-
-
-def _on_ruled(core: Core, command: cmd.AskPolicy, event: ev.Ruled) -> None:
-    job, verdict = core.progress.jobs.get(command.job), event.verdict
+def _on_ruled(core: Core, job: Job | None, command: cmd.AskPolicy, event: ev.Ruled) -> None:
+    verdict = event.verdict
     core.note(
         "POLICY_DECISION",
         "policy",
@@ -151,11 +116,11 @@ def _on_ruled(core: Core, command: cmd.AskPolicy, event: ev.Ruled) -> None:
     edges.open_roots(core)
 
 
-def _on_settled(core: Core, job: Job, index: int, event: ev.Settled) -> None:
+def _on_settled(core: Core, job: Job, wait: cmd.AwaitPerson, event: ev.Settled) -> None:
     core.note(
         "TASK_SETTLED",
         "human",
-        task=core.call_name(job, index),
+        task=core.call_name(job, wait.index),
         outcome=event.outcome,
         output=event.output,
         by=event.by,
@@ -163,7 +128,7 @@ def _on_settled(core: Core, job: Job, index: int, event: ev.Settled) -> None:
         decidedMs=event.decided,
     )
     if job.undoes is None:
-        attempts.on_settled(core, job, index, event)
+        attempts.on_settled(core, job, wait.index, event)
     else:
         jobs.on_undo_settled(core, job, event)
 
@@ -187,7 +152,7 @@ def _begin_plan(core: Core, method: str) -> None:
 
 def _step(core: Core) -> bool:
     """Do the most urgent thing that needs no event. Calls start last, after every failure has had its effect."""
-    state, progress = core.state, core.state.progress
+    state, progress = core.state, core.progress
     if core.newly_halted:
         _withdraw_waits(core)
     elif core.ended:
@@ -235,7 +200,7 @@ def _wind_up(core: Core) -> None:
     elif progress.faults and (target := _failover_target(core)):
         core.note("FAILOVER", **{"from": plan.id, "to": target}, cause=progress.faults[0].message)
         core.state.earlier_faults, core.state.recovered = progress.faults, True
-        core.state.progress = Progress(target)
+        core.take_up(Progress(target))
         _begin_plan(core, "failover")
     elif progress.faults:
         _end(core, "failed")
@@ -253,7 +218,7 @@ def _failover_target(core: Core) -> str | None:
     return None if standing else target
 
 
-def _on_concluded(core: Core, event: ev.Concluded) -> None:
+def _on_concluded(core: Core, _job: None, _command: cmd.Conclude, event: ev.Concluded) -> None:
     """The work is done by now, so a broken `outputs` fails the run without undoing it."""
     if core.progress.halt:
         return
@@ -273,3 +238,19 @@ def _end(core: Core, status: RunStatus) -> None:
     core.note(
         "RUN_END", status=status, outputs=state.outputs, goalMet=state.goal_met, cost=round(state.cost, 9) or None
     )
+
+
+# Each answer that a command can have, and what takes it, given the core, the job, the command and the answer.
+_TRANSITIONS: dict[tuple[type[cmd.Command], type[ev.Event]], Callable[[Core, Any, Any, Any], None]] = {
+    (cmd.EvaluateGuards, ev.Guarded): edges.on_guarded,
+    (cmd.Bind, ev.Bound): jobs.on_bound,
+    (cmd.AskPolicy, ev.Ruled): _on_ruled,
+    (cmd.AwaitPerson, ev.Reviewed): jobs.on_reviewed,
+    (cmd.Invoke, ev.Returned): attempts.on_returned,
+    (cmd.Invoke, ev.Raised): attempts.on_raised,
+    (cmd.Sleep, ev.Woke): attempts.on_woke,
+    (cmd.AwaitPerson, ev.Settled): _on_settled,
+    (cmd.CheckOutput, ev.Checked): attempts.on_checked,
+    (cmd.Collect, ev.Collected): jobs.on_collected,
+    (cmd.Conclude, ev.Concluded): _on_concluded,
+}

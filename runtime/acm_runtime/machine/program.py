@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from acm_schemas.checks import suppliers
-
 from acm_runtime.spec import RunSpec
+from acm_schemas.checks import suppliers
 from acm_schemas.documents import Approval, Capability, Constraints, Edge, ErrorKind, Plan, PlanSet, Task
 from acm_schemas.expressions import Expression, parse, template_expressions
 
@@ -77,6 +76,7 @@ class Program:
         if self.plans.goal and self.plans.goal.policy_context.approvals_required:
             self.contracts = {name: _always_approved(contract) for name, contract in self.contracts.items()}
         self.limits = self.plans.goal.constraints if self.plans.goal else Constraints()
+        self.is_limited = self.limits.max_time_seconds is not None or self.limits.max_cost is not None
         plan_ids = filter(None, (spec.plan_id, spec.failover_to))
         self.graphs = {plan_id: Graph(self.plans.get(plan_id), self.contracts) for plan_id in plan_ids}
 
@@ -108,6 +108,10 @@ def _node(task: Task, contracts: Mapping[str, Capability]) -> Node:
 
 
 def _task_expressions(task: Task, contract: Capability) -> list[Expression]:
+    if not (
+        task.for_each or task.idem_key or task.policy_input or task.verification or task.approval or contract.approval
+    ):
+        return template_expressions(task.input)
     templates: list[Any] = [part for part in (task.input, task.for_each, task.idem_key, task.policy_input) if part]
     conditions = [rule.when for rule in (task.approval, contract.approval) if isinstance(rule, Approval)]
     return template_expressions(templates) + _parse_all([*task.verification, *conditions])

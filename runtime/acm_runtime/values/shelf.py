@@ -1,9 +1,10 @@
 """JSON values by digest. A large part of a value is kept once, however many values hold it."""
 
-import json
 from collections.abc import Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from pydantic_core import from_json
 
 from acm_schemas.canonical import canonical_json, digest_bytes
 
@@ -22,7 +23,7 @@ class Shelf:
 
     def get(self, digest: str) -> Any:
         """A new copy each time, as it reads back from JSON: live and resumed runs see the same."""
-        entry = json.loads(self.entries[digest])
+        entry = from_json(self.entries[digest])
         value = entry["value"]
         for step, part in entry.get("parts", ()):
             value[step] = self.get(part)
