@@ -121,7 +121,9 @@ def test_a_condition_on_the_input_alone_is_refused_only_when_it_is_false():
         tasks = [task("w", "refund", input={"amount": amount}), task("h", input={"n": "${params.n}"})]
         return codes(check(tasks, edges, contracts=refund("input.amount <= 100"), parameters={"n": NUMBER}))
 
-    assert limited(50) == limited("${params.n}") == limited(500, edge("w", "h", onError="REFUSED")) == []
+    assert limited(50) == limited(500, edge("w", "h", onError="REFUSED")) == []
+    assert limited("${params.n}") == ["undecided?"]
+    assert limited("${params.n}", edge("h", "w", "params.n < 10")) == []
     assert limited(500) == ["requires-false"]
 
 

@@ -252,3 +252,8 @@ def test_a_remote_reference_is_a_fault_and_a_looping_one_is_unknown():
     doubling = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{(n + 1) % 40}"}] * 2} for n in range(40)}
     contract = {"name": "loop", "outputSchema": fields(x={"$ref": "#/$defs/d0"}) | {"$defs": doubling}}
     assert check([task("a", "loop")], contracts=[contract], outputs={"x": "${$a.x.y}"}) == []
+
+
+@pytest.mark.parametrize("value", [float("nan"), {1}, b"x"])
+def test_a_python_value_that_is_not_json(value):
+    assert codes(check_input(fields(x=NUMBER), {"x": value})) == codes(check_input({}, {"x": value})) == ["not-json"]

@@ -9,8 +9,9 @@ from acm_schemas.checks.schemas import Schema
 from acm_schemas.checks.shapes import ANY, Shape, Type, in_words
 from acm_schemas.checks.sites import DYNAMIC, Site, Typed
 from acm_schemas.diagnostics import Severity, Steps, child_path, path_steps
-from acm_schemas.expressions import nodes, template_expressions
+from acm_schemas.expressions import Expression, nodes
 from acm_schemas.expressions.semantics import UNDEFINED
+from acm_schemas.expressions.templates import split
 
 _MAX_DEPTH = 12
 
@@ -38,11 +39,12 @@ class Call:
     def _validate(self, value: Any) -> None:
         """Patterns, ranges and the rest of JSON Schema, for the parts that are known and not yet faulted."""
         validator = self._schema.validator
+        unsettled, from_facts = set(self._unsettled), set(self._from_facts)
+        above_unsettled = {prefix for steps in unsettled for prefix in _prefixes(steps)}
         for path, message in validator.faults(validator.with_defaults(value)):
             steps = path_steps(path)
-            if not any(steps[: len(other)] == other[: len(steps)] for other in self._unsettled):
-                from_fact = any(steps[: len(other)] == other for other in self._from_facts)
-                severity = self._site.fact_severity() if from_fact else "error"
+            if steps not in above_unsettled and unsettled.isdisjoint(_prefixes(steps)):
+                severity = "error" if from_facts.isdisjoint(_prefixes(steps)) else self._site.fact_severity()
                 hint = f"Give a value that the schema of {self._capability} allows."
                 self._findings.add(severity, "bad-value", (*self._at, *steps), message, hint)
 
@@ -82,11 +84,7 @@ class Call:
     def _leaf(self, template: Any, wanted: Type, steps: Steps) -> Any:
         errors = self._findings.errors
         computed = isinstance(template, str) and "${" in template
-        given = (
-            self._site.text(template, (*self._at, *steps))
-            if computed
-            else Typed(shapes.from_literal(template), template)
-        )
+        given = self._site.leaf(template, (*self._at, *steps))
         if given.value is UNDEFINED:
             return None if isinstance(steps[-1], int) else UNDEFINED
         if computed and given.value is not DYNAMIC:
@@ -129,19 +127,24 @@ class Call:
     def _check_partial_fit(self, template: str, given: Type, wanted: Type, steps: Steps) -> None:
         """Warn of a plain binding that suits some of its source's values but not all."""
         misfits = [word for shape in given for word in _misfits(shape, wanted)]
-        [expression, *others] = template_expressions(template) if misfits else [None]
-        if expression is None or others or not isinstance(expression.tree, nodes.Chain):
+        if not misfits or not isinstance(expression := split(template)[0], Expression):
+            return
+        if not isinstance(expression.tree, nodes.Chain) or not expression.references:
             return
         reference, reader = expression.references[0], self._site.reader
         if "absent" in misfits and not (reader and reader.is_unsure(reference)):
             misfits.remove("absent")
-        if misfits and not (reference.path and reference.path[-1] in self._site.guarded_keys):
+        if misfits and (reference.root, *reference.path[-1:]) not in self._site.guarded_keys:
             name = child_path("", *steps)
             message = (
                 f"{expression.text} may be {' or '.join(misfits[:5])}, which {self._capability} refuses for {name!r}."
             )
             hint = "Give it a default with ??, or guard the task."
             self._findings.warn("possible-mismatch", (*self._at, *steps), message, hint)
+
+
+def _prefixes(steps: Steps) -> list[Steps]:
+    return [steps[:end] for end in range(len(steps) + 1)]
 
 
 def _admits(shape: Shape, kind: str) -> bool:

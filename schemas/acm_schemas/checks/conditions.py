@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from acm_schemas.checks import domains, shapes
 from acm_schemas.checks.diagrams import FALSE, TRUE, Condition, Diagrams
 from acm_schemas.checks.domains import Span, point, whole
-from acm_schemas.checks.inference import member_type
+from acm_schemas.checks.inference import RESULTS, member_type
 from acm_schemas.checks.shapes import ABSENT, ANY, Type
 from acm_schemas.checks.variables import Variable, Variables
 from acm_schemas.diagnostics import Steps
@@ -266,11 +266,14 @@ def _as_cases(truth: Truth) -> Cases:
 
 
 def _result_type(node: Node) -> Type:
+    if isinstance(node, nodes.Binary) and node.op != "+":
+        return shapes.BOOLEAN if node.op == "in" else shapes.NUMBER
     steps = node.steps if isinstance(node, Chain) else []
     last = steps[-1] if steps else None
-    if isinstance(last, nodes.Method) and METHODS_BY_NAME[last.name].gives == "boolean":
-        return (*shapes.BOOLEAN, ABSENT) if any(step.optional for step in steps) else shapes.BOOLEAN
-    return _UNKNOWN
+    type_ = RESULTS.get(METHODS_BY_NAME[last.name].gives) if isinstance(last, nodes.Method) else None
+    if type_ is None:
+        return _UNKNOWN
+    return (*type_, ABSENT) if any(step.optional for step in steps) else type_
 
 
 def _scope(values: list[tuple[Steps, Any]]) -> dict[Any, Any]:

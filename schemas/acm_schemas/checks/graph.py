@@ -1,8 +1,9 @@
 """A plan's graph, with tasks as their positions in `plan.tasks`. Nothing here recurses, and memory is linear."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from acm_schemas.documents import Edge, Plan
@@ -56,6 +57,21 @@ class Forest:
         return node
 
 
+def _search(
+    start: int, neighbours: Callable[[int], Iterable[int]], in_range: Callable[[int], bool], hit: Callable[[int], bool]
+) -> Iterator[bool | None]:
+    """Yields None for each edge that it looks at, and its answer once it has one."""
+    pending, seen = [start], {start}
+    while pending:
+        for node in neighbours(pending.pop()):
+            fresh = node not in seen and in_range(node)
+            yield True if fresh and hit(node) else None
+            if fresh:
+                seen.add(node)
+                pending.append(node)
+    yield False
+
+
 class Graph:
     """`order` lists the tasks so that sources come first. It leaves out those on or after a cycle."""
 
@@ -104,22 +120,29 @@ class Graph:
             return False
         if links[0].source == source or self._longest_paths.holds(source, task) or (source, task) in self._pairs:
             return True
-        if found := self._search_back(source, task):
+        # Either search settles it, and which is short depends on where the graph is wide, so they take turns.
+        verdicts = chain.from_iterable(zip(self._search_back(source, task), self._search_on(source, task), strict=True))
+        if found := next(verdict for verdict in verdicts if verdict is not None):
             self._known_after[source].add(task)
         return found
 
-    def _search_back(self, source: int, task: int) -> bool:
+    def _search_back(self, source: int, task: int) -> Iterator[bool | None]:
         forest, known = self._longest_paths, self._known_after[source]
-        pending, seen = [task], {task}
-        while pending:
-            node = pending.pop()
-            if node in known or forest.holds(source, node):
-                return True
-            for link in self.incoming[node]:
-                if link.source not in seen and forest.depth[link.source] >= forest.depth[source]:
-                    seen.add(link.source)
-                    pending.append(link.source)
-        return False
+        return _search(
+            task,
+            lambda node: (link.source for link in self.incoming[node]),
+            lambda node: forest.depth[node] >= forest.depth[source],
+            lambda node: node in known or forest.holds(source, node),
+        )
+
+    def _search_on(self, source: int, task: int) -> Iterator[bool | None]:
+        forest = self._longest_paths
+        return _search(
+            source,
+            lambda node: (link.target for link in self.outgoing[node]),
+            lambda node: forest.depth[node] <= forest.depth[task],
+            lambda node: forest.holds(node, task),
+        )
 
     def forest(self, parent_of: Callable[[Forest, int], int]) -> Forest:
         forest = Forest(len(self.tasks))

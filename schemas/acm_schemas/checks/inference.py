@@ -18,7 +18,7 @@ from acm_schemas.expressions.semantics import a_kind, kind_of
 
 _NOTHING = {"null", "undefined"}
 _CONVERT = "Convert with Number() or String(), or read another field."
-_RESULTS: dict[str, Type] = {"boolean": BOOLEAN, "number": NUMBER, "string": STRING, "array": (ListOf(ANY),)}
+RESULTS: dict[str, Type] = {"boolean": BOOLEAN, "number": NUMBER, "string": STRING, "array": (ListOf(ANY),)}
 _TYPE_NAMES = shapes.from_schema({"enum": ["boolean", "number", "object", "string", "undefined"]}, {})
 _WHERE = {
     "item": "in a task with forEach",
@@ -30,12 +30,12 @@ _WHERE = {
 
 @dataclass(slots=True)
 class Inference:
-    """Types one expression. `is_tested` tells whether the plan looks at a key before relying on it."""
+    """Types one expression. `is_tested` tells whether the plan looks at a root's key before relying on it."""
 
     roots: Mapping[str, Type]
     findings: Findings
     at: Steps
-    is_tested: Callable[[str | int], bool]
+    is_tested: Callable[[str, str | int], bool]
     fact_severity: Callable[[], Severity]
 
     def type_of(self, node: Node, tolerance: Tolerance = Tolerance.NONE) -> Type:
@@ -61,7 +61,7 @@ class Inference:
                 return shapes.union(types[1:])
             case nodes.Call(function, args):
                 self._arguments(function, FUNCTIONS[function], args, types)
-                return _RESULTS.get(FUNCTIONS[function].gives, ANY)
+                return RESULTS.get(FUNCTIONS[function].gives, ANY)
             case nodes.Array():
                 return (ListOf(shapes.union(types)),)
             case nodes.Object(keys):
@@ -98,7 +98,7 @@ class Inference:
         if not found:
             self._report_no_field(chain, position, key, holder, tolerant)
             return ANY
-        if not tolerant and shapes.OPTIONAL in found and not self.is_tested(key):
+        if not tolerant and shapes.OPTIONAL in found and not self.is_tested(describe(chain.base), key):
             message = f"{describe(chain, position + 1)} is optional, and reading it fails when it is absent."
             self.findings.warn("optional-field", self.at, message, "Give it a default with ??, or test it first.")
         return found
@@ -118,7 +118,7 @@ class Inference:
             code, message = "unknown-parameter", f"The plan has no parameter {key!r}."
             hint = hint if names else "Declare it under the plan's parameters."
         elif re.match(r"(context|goal)\b", path):
-            if tolerant or self.is_tested(key):
+            if tolerant or self.is_tested(describe(chain.base), key):
                 return
             code, severity = "unknown-fact", self.fact_severity()
             hint = f"Facts are read as context.facts.{key}." if path == "context" else hint
@@ -133,7 +133,7 @@ class Inference:
         items = shapes.union(shape.item() for shape in receiver if shape.kind in ("array", "any")) or ANY
         types = [self._argument_type(step.name, arg, items) for arg in step.args]
         if len(offers) > 1:
-            return shapes.union(_RESULTS.get(builtin.gives, ANY) for builtin in offers.values())
+            return shapes.union(RESULTS.get(builtin.gives, ANY) for builtin in offers.values())
         [(kind, builtin)] = offers.items()
         self._arguments(step.name, builtin, step.args, types)
         if kind == "array" and step.name in ("includes", "indexOf"):
@@ -143,7 +143,7 @@ class Inference:
                 self._check_listed(listed, types[0], describe(step.args[0]))
         special = {"map": (ListOf(shapes.union(types)),), "split": (ListOf(STRING),)}
         derived = {"same": (ListOf(items),), "item": (*items, ABSENT)}
-        return special.get(step.name) or derived.get(builtin.gives) or _RESULTS.get(builtin.gives, ANY)
+        return special.get(step.name) or derived.get(builtin.gives) or RESULTS.get(builtin.gives, ANY)
 
     def _argument_type(self, method: str, arg: Node, items: Type) -> Type:
         """For an arrow function, the type of what it gives."""

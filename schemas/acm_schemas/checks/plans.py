@@ -20,7 +20,7 @@ from acm_schemas.checks.structure import check_size, check_structure
 from acm_schemas.checks.tasks import check_task
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
 from acm_schemas.documents import Capability, Context, Goal, Plan
-from acm_schemas.expressions import Expression, ExpressionError, parse
+from acm_schemas.expressions import Expression, ExpressionError, Reference, parse
 
 
 def check_plan(
@@ -95,7 +95,7 @@ class PlanChecker:
         """The guard, if paths can be worked out from it."""
         at = ("edges", link.number, "guard")
         reader = Reader(self.paths, self.findings, link.target, link, lambda: self.paths.evaluated(link))
-        guard = self._site(reader, ()).condition(link.edge.guard or "", at)
+        guard = self._site(reader, self._tolerated_keys).condition(link.edge.guard or "", at)
         if guard and not guard.references and not guard.test({}):
             # A plain `false` is how people switch a branch off, so it is no ground for refusing the plan.
             message = f"This guard is always false, so the edge to {link.edge.target} is never taken."
@@ -171,13 +171,22 @@ class PlanChecker:
         )
         self.findings.warn("undecided", at, message, hint)
 
-    def _site(self, reader: Reader, guarded_keys: Collection[str | int]) -> Site:
+    def _site(self, reader: Reader, guarded_keys: Collection[Steps]) -> Site:
         return Site(self.findings, self.types.roots, self.types.known, guarded_keys, self._parameters_read, reader)
 
     @cached_property
-    def _guarded_keys(self) -> set[str | int]:
-        keys: set[str | int] = set()
+    def _guard_references(self) -> list[Reference]:
+        found: list[Reference] = []
         for text in filter(None, (edge.guard for edge in self.plan.edges)):
             with suppress(ExpressionError):
-                keys.update(key for reference in parse(text).references for key in reference.path[-1:])
-        return keys
+                found += parse(text).references
+        return found
+
+    @cached_property
+    def _guarded_keys(self) -> set[Steps]:
+        return {(reference.root, *reference.path[-1:]) for reference in self._guard_references}
+
+    @cached_property
+    def _tolerated_keys(self) -> set[Steps]:
+        """A guard cannot vouch for its own read, unless it allows for absence."""
+        return {(reference.root, *reference.path[-1:]) for reference in self._guard_references if reference.optional}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from itertools import product
 
-from acm_schemas.checks.diagrams import Condition
+from acm_schemas.checks.diagrams import TRUE, Condition
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.paths import Doubt, Paths
 from acm_schemas.checks.plan_types import PlanTypes
@@ -110,24 +110,26 @@ class Preconditions:
             message = f"{needs}, but no guard keeps {stated.id} from running{doubt.example}."
             self._report("error", "requires-unguarded", task, message, f"Guard the edge into {stated.id} with: {guard}")
         else:
-            message = f"{needs}. It could not be decided whether the guards before {stated.id} ensure that."
+            message = f"{needs}. It could not be decided whether that holds whenever {stated.id} runs."
             self._report("warning", "undecided", task, message, _AT_RUN_TIME)
 
     def _check_own(self, task: int, text: str, restated: Node) -> bool:
-        """A condition on the input, facts and parameters alone, which needs no guard. Returns whether it may hold."""
+        """A condition that needs no supplier needs no guard either. Returns whether those after it are worth a look."""
         stated, known = self._tasks[task], self._types.known
+        if any(link.edge.on_error == "REFUSED" for link in self._paths.graph.outgoing[task]):
+            return True
         if not all(reference.root in known for reference in references_of(restated)):
+            if self._paths.doubt(self._violated(task, restated, TRUE)):
+                self._report_unproved(task, text, text, Doubt(proved=False))
             return True
         try:
-            if truthy(compile_node(restated)(Frame(known))):
-                return True
+            holds = truthy(compile_node(restated)(Frame(known)))
         except ExpressionError:
-            return False  # The input's or the contract's own check has the cause.
-        handled = any(link.edge.on_error == "REFUSED" for link in self._paths.graph.outgoing[task])
-        if not handled and not self._paths.depends_on_facts(self._paths.ran[task]):
-            message = f"{stated.capability} requires {text}, which is false for {stated.id}."
+            holds = False
+        if not holds and not self._paths.depends_on_facts(self._paths.ran[task]):
+            message = f"{stated.capability} requires {text}, which does not hold for {stated.id}."
             self._report("error", "requires-false", task, message, "Change the input, or guard the task.")
-        return False
+        return holds
 
     def _violated(self, task: int, condition: Node, supplied: Condition) -> Condition:
         reached = self._diagrams.both(self._paths.ran[task], supplied)

@@ -138,7 +138,7 @@ def from_data(value: Any) -> Type:
     if isinstance(value, dict):
         return (Record(value, lambda key: from_data(value[key])),)
     if isinstance(value, list):
-        return (ListOf(union(map(from_data, value[:_MAX_ALTERNATIVES] + value[_MAX_ALTERNATIVES:][:1]))),)
+        return (ListOf(union(map(from_data, value)) if len(value) <= _MAX_ALTERNATIVES else ANY),)
     return {"boolean": BOOLEAN, "number": NUMBER, "string": STRING}.get(kind_of(value), ANY)
 
 

@@ -1,7 +1,9 @@
 """One expression in its place: parsed, its reads checked, and typed."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from acm_schemas.checks import shapes
@@ -30,14 +32,14 @@ class Typed(NamedTuple):
 class Site:
     """What the expressions of one part of a plan or contract can see.
 
-    `known` holds the values of some roots. `guarded_keys` are the keys that the plan's guards look at, and
+    `known` holds the values of some roots. `guarded_keys` are the root and last key of what guards look at, and
     `parameters_read` gathers the parameters in use. A contract's expressions have no `reader`.
     """
 
     findings: Findings
     roots: Mapping[str, Type]
     known: Mapping[str, Any]
-    guarded_keys: Collection[str | int]
+    guarded_keys: Collection[Steps]
     parameters_read: set[str | int | None]
     reader: Reader | None = None
 
@@ -80,13 +82,22 @@ class Site:
             )
         return Typed(shapes.STRING)
 
+    def leaf(self, template: Any, at: Steps) -> Typed:
+        """Check a template that is no list or object."""
+        if isinstance(template, str) and "${" in template:
+            return self.text(template, at)
+        if template is None or isinstance(template, str | int) or (type(template) is float and math.isfinite(template)):
+            return Typed(shapes.from_literal(template), template)
+        self.findings.error("not-json", at, "This value is not JSON.", "Use text, a finite number, a list or a dict.")
+        return Typed(ANY)
+
     def template(self, template: Any, at: Steps) -> None:
         """Check a template of which no type is demanded."""
-        if isinstance(template, str):
-            self.text(template, at)
-        elif isinstance(template, dict | list):
+        if isinstance(template, dict | list):
             for key, item in template.items() if isinstance(template, dict) else enumerate(template):
                 self.template(item, (*at, key))
+        else:
+            self.leaf(template, at)
 
     def check(self, expression: Expression, at: Steps) -> Typed:
         references, errors = expression.references, self.findings.errors
@@ -105,19 +116,17 @@ class Site:
             if self.findings.errors > errors:
                 return Typed(ANY)
             self.reader.check_presence(expression, at)
-        inference = Inference(
-            self.roots, self.findings, at, lambda key: self.is_tested(key, expression), self.fact_severity
-        )
+        inference = Inference(self.roots, self.findings, at, partial(self._is_tested, expression), self.fact_severity)
         type_ = inference.type_of(expression.tree)
-        if failure and self.findings.errors == errors and self.fact_severity() == "error":
+        if failure and self.findings.errors == errors and (not references or self.fact_severity() == "error"):
             self._report(failure, at, "error")
         return Typed(type_)
 
-    def is_tested(self, key: str | int, expression: Expression) -> bool:
+    def _is_tested(self, expression: Expression, root: str, key: str | int) -> bool:
         """Whether the expression, or a guard before it, may have made sure of this key."""
         literals = (node.value for node, _ in nodes.descendants(expression.tree) if isinstance(node, nodes.Literal))
         allowed_for = any(key in reference.path for reference in expression.references if reference.optional)
-        return allowed_for or key in self.guarded_keys or key in literals
+        return allowed_for or (root, key) in self.guarded_keys or key in literals
 
     def fact_severity(self) -> Severity:
         """A fact that is wrong or absent does no harm on a branch that the facts themselves may rule out."""
