@@ -30,7 +30,7 @@ class ModelError(AcmError):
 class Request:
     """One question. In the `tool` form, `purpose` is the name of the tool and `schema` its parameters.
 
-    `grammar` is a tighter schema, for servers that enforce one while sampling. It is never shown, so it costs no tokens.
+    `grammar` is a tighter schema, for servers that enforce one while sampling. It is not shown, so costs no tokens.
     """
 
     purpose: str

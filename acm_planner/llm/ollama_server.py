@@ -22,6 +22,7 @@ class OllamaServer:
         with self._translated():
             self._client = ollama.AsyncClient(
                 host,
+                auth=self._wire.login,  # The client drops it from the URL.
                 follow_redirects=False,
                 headers={"authorization": f"Bearer {self._wire.key}"} if self._wire.key else None,
                 event_hooks={

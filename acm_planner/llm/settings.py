@@ -56,6 +56,8 @@ class Model:
             value = getattr(self, setting)
             if type(value) not in (int, kind) or not least <= value < math.inf:
                 raise _bad_number(setting, setting, value)
+        if not isinstance(self.options, Mapping):
+            raise UsageError.of("bad-model-setting", "options is not a dict.", 'Write it as {"top_k": 1}.')
         if self.base_url is not None:
             _check_url(self.base_url)
 

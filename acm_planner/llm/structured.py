@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from acm_planner.llm.exchange import Form, ModelError, Reply, Request
 from acm_planner.llm.session import Session
 from acm_schemas.canonical import canonical_json
-from acm_schemas.diagnostics import AcmError, Diagnostic
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
 T = TypeVar("T")
 
@@ -34,6 +34,8 @@ async def ask_checked(session: Session, request: Request, read: Callable[[list[A
             if error.fault.code != "model-server-error":  # That is how some servers report a malformed tool call.
                 raise
             faults = error.diagnostics
+        except UsageError:
+            raise
         except AcmError as error:
             faults = error.diagnostics
         if values and (values, faults) in seen:

@@ -13,6 +13,7 @@ from acm_planner.llm.settings import Model
 _MOST_BYTES = 16 * 2**20
 _QUOTED_CHARACTERS = 300
 _SHORTEST_SECRET = 8  # Local servers take placeholders such as "x" or "ollama", which also occur in honest replies.
+_LOGIN = re.compile(r"\w+://([^:/]*):([^/]*)@")
 _TOO_LONG = re.compile(r"context[ _-](length|size|window)|prompt (is )?too long|too many tokens|maximum context", re.I)
 _BAD_FORM = re.compile(r"schema|grammar|response_format|invalid format|support tools|tool[ _]choice", re.I)
 
@@ -24,7 +25,9 @@ class Wire:
         self._model = model
         self._place = "its server"
         self.key = os.environ.get(model.key_variable, "").strip()
-        self._secrets = {self.key}
+        found = _LOGIN.match(model.url or "")
+        self.login = (unquote(found[1]), unquote(found[2])) if found else None
+        self._secrets = {self.key, *(self.login or ())[1:]}
         if not (self.key.isascii() and self.key.isprintable()):
             raise ModelError.of(
                 "model-denied", f"{model.key_variable} holds characters that no key has.", "Set it to the key alone."
@@ -32,7 +35,6 @@ class Wire:
 
     async def note_request(self, request: httpx.Request) -> None:
         self._place = f"{request.url.scheme}://{request.url.netloc.decode()}"
-        self._secrets.add(unquote(request.url.password))
         self._secrets.add(request.headers.get("authorization", "").partition(" ")[2])
 
     async def bound_response(self, response: httpx.Response) -> None:

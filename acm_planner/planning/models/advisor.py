@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from acm_planner.llm import Session
-from acm_planner.planning.evidence import Match
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.words import pieces
+from acm_planner.planning.matching import Match
 from acm_planner.planning.models import questions
 from acm_planner.planning.models.describing import brief
 from acm_planner.planning.models.filling import open_arguments, with_literals
@@ -41,12 +41,17 @@ class ModelAdvisor:
         self._answers: dict[tuple[str, str | None], dict[str, Any]] = {}
 
     async def weigh(self, problem: Problem) -> Advice:
+        """The least sure request is always put to the model, so that one that does not work is never overlooked."""
+        nearest = await similarities(self._session, problem)
+        asked = [request for request in problem.requests if not request.negated]
+        doubts = {request: _doubt(problem.options(request)) for request in asked}
+        weakest = max(wanted(problem) or asked, key=doubts.__getitem__, default=None)
         advice: dict[tuple[int, str], float] = {}
-        for request, near in zip(problem.requests, await similarities(self._session, problem), strict=False):
-            options = problem.options(request)
-            if not request.negated and _is_unsure(options):
-                weights = await self._weights(request, options, near, problem)
-                advice |= {(request.index, name): weight for name, weight in weights.items()}
+        for request in asked:
+            if doubts[request] > 0 or request is weakest:
+                ask = self._session.has_model and (request is weakest or request in wanted(problem))
+                weights = await self._weights(request, nearest[request.index], problem, ask=ask)
+                advice |= {(request.index, name): round(weight, 3) for name, weight in weights.items()}
         return advice
 
     async def refine(self, plan: Plan, problem: Problem) -> Plan:
@@ -62,15 +67,16 @@ class ModelAdvisor:
         return self._oversight.hold_writes(plan.model_copy(update={"tasks": tasks}))
 
     async def _weights(
-        self, request: Request, options: Sequence[Match], near: Mapping[str, float], problem: Problem
+        self, request: Request, near: Mapping[str, float], problem: Problem, *, ask: bool
     ) -> dict[str, float]:
-        related = {name: cosine - _UNRELATED_COSINE for name, cosine in near.items() if cosine > _UNRELATED_COSINE}
-        weights = {name: round(_COSINE_WEIGHT * excess, 3) for name, excess in related.items()}
-        names = list(dict.fromkeys([*(match.capability.name for match in options[:_OPTIONS]), *list(related)[:1]]))
-        if self._session.has_model and names and request.mood not in ("statement", "fragment"):
-            picked = await questions.pick(self._session, request.text, [problem.contracts[name] for name in names])
-            if picked is not None:
-                weights[picked] = weights.get(picked, 0) + _PICK_WEIGHT
+        related = [name for name, cosine in near.items() if cosine > _UNRELATED_COSINE]
+        weights = {name: _COSINE_WEIGHT * (near[name] - _UNRELATED_COSINE) for name in related}
+        options = _options(request, related[:1], problem)
+        if ask and options and (picked := await questions.pick(self._session, request.text, options)):
+            weights[picked] = weights.get(picked, 0) + _PICK_WEIGHT
+            asks_to_read = request.question or only_reads(request.verb) or [picked] == related[:1]
+            if asks_to_read and not problem.contracts[picked].side_effects:
+                weights[picked] = max(weights[picked], shortfall(request, picked, problem))
         return weights
 
     async def _ask_for_literals(self, task: Task, plan: Plan, problem: Problem) -> None:
@@ -83,9 +89,24 @@ class ModelAdvisor:
             self._answers[_key(task)] = answers
 
 
-def _is_unsure(options: Sequence[Match]) -> bool:
-    scores = [match.score for match in options]
-    return not scores or scores[0] < _SURE_SCORE or (len(scores) > 1 and scores[0] - scores[1] < _SURE_LEAD)
+def shortfall(request: Request, name: str, problem: Problem) -> float:
+    """The advice that gets a capability taken for a request that the words leave unserved; 0 for a served one."""
+    if any(match.score > _SURE_SCORE for match in problem.options(request)):
+        return 0
+    return _TAKEN_SCORE - problem.evidence.match(request, problem.index.profiles[name]).score
+
+
+def _doubt(options: Sequence[Match]) -> float:
+    """Above 0 when the best match is weak, or its lead is."""
+    best, second, *_ = (*(match.score for match in options), _NO_MATCH_SCORE, _NO_MATCH_SCORE)
+    return max(_SURE_SCORE - best, _SURE_LEAD - (best - second))
+
+
+def _options(request: Request, nearest: Sequence[str], problem: Problem) -> list[Capability]:
+    """Where nothing points to a capability, the model sees the first few, reads first: only those can be added."""
+    names = dict.fromkeys([*(match.capability.name for match in problem.options(request)[:_OPTIONS]), *nearest])
+    unranked = sorted(problem.contracts.values(), key=lambda contract: contract.side_effects)
+    return [problem.contracts[name] for name in names] or unranked[:_UNRANKED_OPTIONS]
 
 
 def _key(task: Task) -> tuple[str, str | None]:

@@ -20,7 +20,8 @@ _MOST_OFFERED = 32
 _SYSTEM = """\
 You write a plan that meets a goal, and submit it with one call of emit_plan. A plan has one task for each thing that \
 the goal asks for, and no other. An input is a value from the goal, a fact, or an earlier task's output. If the goal \
-sets a condition on a task, put it in "when". "after" lists tasks that must end first; with "join": "any", one of them is enough.
+sets a condition on a task, put it in "when". "after" lists tasks that must end first; \
+with "join": "any", one of them is enough.
 
 Example
 Capabilities:
@@ -61,9 +62,7 @@ async def ask_for_draft(session: Session, problem: Problem, task: str, read: Cal
         offered = smallest
         answer = await ask_checked(session, draft_request(session, offered, known, task), read)
     if len(offered) < len(problem.contracts):
-        note = (
-            f"The model was offered the {len(offered)} of {len(problem.contracts)} capabilities that fit the goal best."
-        )
+        note = f"The model was offered the best {len(offered)} of {len(problem.contracts)} capabilities."
         problem.notes += [] if note in problem.notes else [note]
     return answer
 

@@ -64,9 +64,9 @@ class DraftTask(BaseModel):
     rationale: str | None = None
 
     def as_step(self, edges: list[Edge]) -> Step:
-        step = Step(id=self.id, capability=self.capability, input=self.input or {}, after=self.after or [], edges=edges)
-        joined = {"join": self.join} if self.join == "any" else {}
-        return step.model_copy(update={"when": _as_condition(self.when or ""), **joined})
+        order: dict[str, Any] = {"join": self.join} if self.join == "any" else {}
+        order |= {"after": self.after or [], "edges": edges or None, "when": _as_condition(self.when or "")}
+        return Step(id=self.id, capability=self.capability, input=self.input or {}, **order)
 
 
 class Draft(BaseModel):

@@ -43,6 +43,8 @@ async def open_parts(
     _refuse_unless(strategy, "hiplan", generator=generator, library=library, limits=limits)
     if candidates is not None and (type(candidates) is not int or candidates < 1):
         raise UsageError.of("bad-option", f"candidates cannot be {candidates!r}.", "Give a whole number of 1 or more.")
+    if limits is not None and not isinstance(limits, Limits):
+        raise UsageError.of("bad-option", f"limits cannot be {limits!r}.", "Give a Limits, as in Limits(steps=10).")
     async with open_session(model, embed=embed, base_url=base_url, seed=seed, on_event=on_event) as session:
         if strategy == "direct":
             if not session.has_model:

@@ -16,9 +16,7 @@ class Step(Task):
 
     after: list[str] | None = Field(default=None, description="The steps to wait for, besides those that it reads.")
     when: str | None = Field(default=None, description="It runs only if this expression is true.")
-    edges: list[Edge] = Field(
-        default_factory=list, description="Edges into it, where `after` and `when` say too little."
-    )
+    edges: list[Edge] | None = Field(default=None, description="The edges into it, in place of the implied order.")
     hints: list[str] = Field(default_factory=list, description="Advice for whoever carries it out.")
 
     def as_task(self) -> Task:
@@ -33,7 +31,7 @@ def connect(steps: Sequence[Step], contracts: Mapping[str, Capability]) -> Plan:
     for index, step in enumerate(steps):
         condition = _condition(step, index)
         incoming = [
-            *step.edges,
+            *(step.edges or ()),
             *(Edge(source=one, target=step.id) for one in _further_sources(step, condition, edges)),
         ]
         if condition:
@@ -45,7 +43,7 @@ def connect(steps: Sequence[Step], contracts: Mapping[str, Capability]) -> Plan:
 
 def _further_sources(step: Step, condition: Expression | None, edges: Sequence[Edge]) -> list[str]:
     """What it waits for, reads or tests, and has no edge from yet."""
-    drawn = [edge.source for edge in step.edges]
+    drawn = [edge.source for edge in step.edges or ()]
     waited = [*drawn, *(step.after or ())]
     read = _tasks_in([*_expressions_in([step.input, step.for_each]), *([condition] if condition else [])])
     behind = {known for source in waited for known in ancestors(edges, source)}

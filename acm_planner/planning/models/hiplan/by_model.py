@@ -1,4 +1,4 @@
-"""The generator that asks a model: once for the milestones, once for each one's steps, and once for each step's hint."""
+"""The generator that asks a model: once for the milestones, then for each one's steps, and for each step's hint."""
 
 import json
 from functools import partial

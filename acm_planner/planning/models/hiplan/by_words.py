@@ -56,7 +56,7 @@ class WordGenerator:
 
     def _step(self, task: Task) -> Step:
         stated = {name: getattr(task, name) for name in task.model_fields_set}
-        return Step(**stated, after=[], edges=[edge for edge in self._plan.edges if edge.target == task.id])
+        return Step(**stated, edges=[edge for edge in self._plan.edges if edge.target == task.id])
 
 
 def _recalled(library: MilestoneLibrary, problem: Problem) -> Advice:

@@ -20,7 +20,8 @@ def compile_milestones(
 ) -> Plan:
     """Raises `AcmError` for a limit passed, an empty milestone or a faulty dependency. The plan is not yet checked.
 
-    A step without `after` follows the one before it. With `adaptive`, a failure stops only what depends on it.
+    A step with neither `after` nor `edges` follows the one before it. With `adaptive`, a failure stops only what
+    depends on it.
     """
     limits = limits or Limits()
     ordered = in_order(milestones, limits)
@@ -31,7 +32,10 @@ def compile_milestones(
     plan = connect(steps, capabilities or {})
     edges = list(plan.edges)
     needs = {milestone.id: milestone.after for milestone in ordered}
-    tasks = [_waiting(task, needs[task.milestone or ""], plan.tasks, edges, adaptive) for task in plan.tasks]
+    tasks = [
+        _waiting(task, needs[task.milestone or ""], plan.tasks, edges, adaptive) if step.edges is None else task
+        for task, step in zip(plan.tasks, steps, strict=True)
+    ]
     outline = [{"id": one.id, "description": one.description, "after": one.after} for one in ordered]
     plan = Plan(tasks=tasks, edges=edges, metadata={"milestones": outline})
     return plan.model_copy(update={"on_failure": "continue"}) if adaptive else plan
@@ -43,7 +47,7 @@ def _completed(milestone: Milestone, limits: Limits) -> list[Step]:
     for step in milestone.steps:
         filled: dict[str, Any] = {
             "milestone": milestone.id,
-            "after": [earlier.id for earlier in steps[-1:]] if step.after is None else step.after,
+            "after": [earlier.id for earlier in steps[-1:]] if step.after is step.edges is None else step.after,
             "timeout_sec": step.timeout_sec or limits.step_timeout_sec,
             "retry": step.retry or (Retry(attempts=limits.retries + 1) if limits.retries else None),
         }
