@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
 
-from acm_planner.cli import audit, plans, runs, serving, starting
+from acm_planner.cli import audit, plans, runs, serving, solving, starting
 from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, terse_logs
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
@@ -36,6 +36,7 @@ COMMANDS: dict[str, Command] = {
     "purge": runs.purge,
     "replay": audit.replay,
     "keygen": audit.keygen,
+    "solve": solving.solve,
     "worker": serving.worker,
 }
 
@@ -67,7 +68,7 @@ def main() -> NoReturn:
 def execute(arguments: Sequence[str], stdout: TextIO) -> int:
     """Carry out one call of `acm`. Only the reply goes to `stdout`; what a tool prints goes to standard error."""
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    output = Output(stdout, as_json="--json" in options)
+    output = Output(stdout, arguments, as_json="--json" in options)
     name = next((word for word in options if not word.startswith("-")), None)
     reply = _attempt(lambda: _dispatch(arguments, name, output))
     if reply is None:
@@ -154,7 +155,7 @@ def _attempt(work: Callable[[], Reply | None]) -> Reply | None:
         code = Exit.WRONG_CALL if isinstance(error, UsageError) else Exit.FAILED
         return Reply(code=code, diagnostics=error.diagnostics)
     except KeyboardInterrupt:
-        hint = "A run that had begun is kept: `acm runs` lists it, and `acm resume` goes on with it."
+        hint = "If a run had begun, it is kept: `acm runs` lists it, and `acm resume` goes on with it."
         return Reply(code=Exit.INTERRUPTED, diagnostics=[Diagnostic("interrupted", "Interrupted.", hint)])
     except (Exception, SystemExit) as error:
         if os.environ.get("ACM_TRACEBACK"):

@@ -116,6 +116,12 @@ class PlanOptions(Group):
     model_cache: Annotated[
         Path | None, Option("--model-cache", metavar="DIR", help="Keep the model's replies here, and reuse them.")
     ] = None
+    candidates: Annotated[
+        int | None, Option("--candidates", metavar="N", min=1, help="For direct: how many plans to ask the model for.")
+    ] = None
+    library: Annotated[
+        Path | None, Option("--library", metavar="DIR", help="For hiplan: milestones that worked before.")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
         from acm_planner.cli.values import with_limits

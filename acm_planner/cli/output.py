@@ -41,6 +41,7 @@ class Reply:
 @dataclass(slots=True)
 class Output:
     stream: TextIO
+    arguments: Sequence[str]
     as_json: bool
 
     def print(self, sheet: "Sheet") -> None:

@@ -1,7 +1,7 @@
 """Commands that make, check and display plans."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -12,10 +12,6 @@ from acm_planner import views
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Place, PlanOptions, given
 from acm_planner.cli.output import Exit, Output, Reply, check_target, write_file
-from acm_schemas.diagnostics import Diagnostic
-
-if TYPE_CHECKING:
-    from acm_schemas.documents import PlanSet
 
 Format = Literal["text", "mermaid", "dot", "html"]
 
@@ -48,6 +44,7 @@ def plan(
     Example:
       acm plan "Refund the order" --tools tools.py --param orderId:string -o plan.json
     """
+    from acm_planner.solving.outcome import shortfalls
     from acm_planner.views.plan_text import plan_sheet
     from acm_planner.views.subjects import Subject
     from acm_schemas.canonical import digest
@@ -64,7 +61,7 @@ def plan(
         )
     if target:
         write_file(target, dump(plans))
-    warnings = _shortfalls(plans)
+    warnings = shortfalls(plans, plans.chosen)
     if target or out.stream.isatty():
         out.print(plan_sheet(Subject(plans, plans.chosen)))
         out.say(f"Wrote {target}." if target else "Not saved: add -o plan.json to keep it.")
@@ -157,17 +154,3 @@ def diff(
     found = views.diff(a, b, store=store)
     out.print(diff_sheet(found))
     return Reply(found.to_dict())
-
-
-def _shortfalls(plans: "PlanSet") -> list[Diagnostic]:
-    from acm_schemas.documents import FALLBACK_PLAN_ID
-
-    hint = "Reword that part, or add a capability that serves it."
-    warnings = [
-        Diagnostic("goal-not-covered", f"No task serves this part of the goal: {part}", hint, severity="warning")
-        for part in plans.chosen.uncovered
-    ]
-    if plans.chosen.id == FALLBACK_PLAN_ID:
-        message = f"The read-only fallback was chosen. {plans.selection.rationale}"
-        warnings.append(Diagnostic("fallback-chosen", message, "Remove the cause and plan again.", severity="warning"))
-    return warnings

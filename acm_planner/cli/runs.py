@@ -238,7 +238,10 @@ def _decisions(result: "RunResult", place: Place) -> Iterator[Step]:
             yield f"To decide on {wait.task}, one of:", ["acm", "approve", *address]
             yield "", ["acm", "reject", *address]
         else:
-            yield f"Find out what became of {wait.task}. If it is done:", ["acm", "settle", *address, "--output", "{}"]
+            yield (
+                f"Find out what became of {wait.task}. If it is done, give its output:",
+                ["acm", "settle", *address, "--output", "{}"],
+            )
             yield "If it is not, call it again or give it up:", ["acm", "settle", *address, "--retry"]
             yield "", ["acm", "settle", *address, "--failed"]
 
@@ -246,7 +249,8 @@ def _decisions(result: "RunResult", place: Place) -> Iterator[Step]:
 def _resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> Step:
     sources = tools or ([] if place.engine == "temporal" else ["FILE"])
     flags = [*(word for source in sources for word in ("--tools", source)), *(["--sign", str(sign)] if sign else [])]
-    return "To go on:", ["acm", "resume", run_id, *flags, *place.flags()]
+    remark = "To go on, with the run's tools as FILE:" if sources and not tools else "To go on:"
+    return remark, ["acm", "resume", run_id, *flags, *place.flags()]
 
 
 def _decided(out: Output, decision: str, run_id: str, task: str, place: Place) -> Reply:

@@ -26,7 +26,8 @@ def goal_source(text: str) -> str | Path:
     if os.path.isfile(text):  # noqa: PTH113 - Path.is_file raises when the words are too long for a name.
         return path
     if re.search(r"\s", text):
-        is_path = has_suffix and path.parent != Path() and (path.is_absolute() or os.path.lexists(path.parent))
+        in_a_folder = bool(re.search(r"[/\\]", text)) and (path.is_absolute() or os.path.lexists(path.parent))
+        is_path = has_suffix and in_a_folder
     else:
         is_path = has_suffix or bool(re.search(r"[/\\]|\.\w{2,5}$", text))
     return path if is_path else text

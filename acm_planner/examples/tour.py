@@ -4,7 +4,7 @@ import os
 import sqlite3
 import tempfile
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -50,19 +50,19 @@ def demo(directory: str | os.PathLike[str] | None = None, *, file: TextIO | None
     """Tell the story on `file`, by default standard output. Nothing is left behind unless `directory` is given."""
     if directory is None:
         with tempfile.TemporaryDirectory(prefix="acm-demo-") as scratch:
-            outcome = _tour(Path(scratch), file)
+            outcome = _tour(Path(scratch), file, kept=False)
         steps = [
             ("To keep these files, with a page for each run:", ["acm", "demo", "refunds"]),
             ("To start a project of your own:", ["acm", "init", "my-project"]),
         ]
         _chapter("Next").extend(steps_sheet(steps)).print(file)
         return outcome
-    outcome = _tour(Path(directory), file)
+    outcome = _tour(Path(directory), file, kept=True)
     _leave_pages(Path(directory), outcome, file)
     return outcome
 
 
-def _tour(folder: Path, file: TextIO | None) -> DemoResult:
+def _tour(folder: Path, file: TextIO | None, *, kept: bool) -> DemoResult:
     write_new(folder, project_files("refunds"))
     sources: dict[str, Any] = {"context": folder / "context.yaml", "tools": [folder / "tools.py"]}
     plans = acm_planner.plan(folder / "goal.yaml", params={"orderId": "string"}, **sources)
@@ -74,7 +74,8 @@ def _tour(folder: Path, file: TextIO | None) -> DemoResult:
         runs[order] = acm_runtime.run(
             plans, params={"orderId": order}, policy=folder / "policy.yaml", store=folder / ".acm", **sources
         )
-        _chapter(f"{number}. Run it for {order}, {about}").extend(result_sheet(runs[order])).print(file)
+        shown = runs[order] if kept else replace(runs[order], bundle=None)
+        _chapter(f"{number}. Run it for {order}, {about}").extend(result_sheet(shown)).print(file)
 
     orders, table = _read_shop(folder / "shop.db")
     _chapter("4. Look in the shop's database").extend(table).print(file)
@@ -83,6 +84,8 @@ def _tour(folder: Path, file: TextIO | None) -> DemoResult:
     audit = _chapter("5. Replay the bundles, with no tools and no store")
     for replay in replays.values():
         audit.extend(replay_sheet(replay))
+    for caveat in dict.fromkeys(fault.message for replay in replays.values() for fault in replay.diagnostics):
+        audit.field("", (caveat, "quiet"))
     audit.print(file)
     return DemoResult(plans, runs, replays, orders)
 

@@ -14,7 +14,7 @@ from acm_runtime.results import RunRecord
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError, child_path
 from acm_schemas.documents import Catalogue, Document, Plan, PlanSet, Task
-from acm_schemas.reading import as_context, as_plan_set, load
+from acm_schemas.reading import as_plan_set, load
 
 _ABSENT: Any = object()
 _VALUE_WIDTH = 200
@@ -45,7 +45,7 @@ class Diff:
         return diff_sheet(self).render()
 
 
-def diff(a: Source, b: Source, *, store: FilePath = ".acm") -> Diff:
+def diff(a: Source | Document, b: Source | Document, *, store: FilePath = ".acm") -> Diff:
     """Compare two plans, two contexts, two catalogues or two runs. A run is a bundle, or an id in `store`."""
     old, new = _read(a, store), _read(b, store)
     if type(old) is not type(new):
@@ -78,12 +78,9 @@ def _excerpts(change: Change) -> tuple[str, str]:
     return clip(before, _VALUE_WIDTH), clip(after, _VALUE_WIDTH)
 
 
-def _read(source: Source, store: FilePath) -> Document | RunRecord:
-    if record := find_run(source, acm_runtime.Runtime(store=store)):
-        return record
-    if isinstance(source, dict):
-        return as_plan_set(source) if source.keys() & {"plans", "tasks"} else as_context(source)
-    document = source if isinstance(source, Document) else load(source)
+def _read(source: Source | Document, store: FilePath) -> Document | RunRecord:
+    found: FilePath | dict[str, Any] | Document | RunRecord = find_run(source, acm_runtime.Runtime(store=store))
+    document = found if isinstance(found, Document | RunRecord) else load(found)
     return as_plan_set(document) if isinstance(document, Plan) else document
 
 

@@ -1,6 +1,6 @@
 """`show`: one subject, four formats."""
 
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import acm_runtime
 from acm_planner.views.diagrams import dot, mermaid
@@ -10,7 +10,7 @@ from acm_planner.views.reports import run_sheet
 from acm_planner.views.sheet import Sheet
 from acm_planner.views.subjects import FilePath, Source, Subject, find_subject
 from acm_schemas.diagnostics import UsageError, near_matches
-from acm_schemas.documents import Context
+from acm_schemas.reading import ContextSource
 
 Format = Literal["text", "mermaid", "dot", "html"]
 
@@ -20,7 +20,7 @@ def show(
     *,
     format: Format = "text",
     plan: str | None = None,
-    context: FilePath | dict[str, Any] | Context | None = None,
+    context: ContextSource = None,
     public_key: FilePath | None = None,
     store: FilePath = ".acm",
     color: bool = False,

@@ -42,7 +42,8 @@ def graph_of(subject: Subject, other: Plan | None = None) -> Graph:
     plan, record = (subject.plan, subject.record) if other is None else (other, None)
     results = record.result.tasks if record else {}
     history = read_history(record.ledger, plan.id) if record else None
-    nodes = [Node(step, results.get(step.task.id)) for step in steps_of(subject.plans, plan)]
+    contracts = [*subject.plans.capabilities, *(record.contracts if record else ())]
+    nodes = [Node(step, results.get(step.task.id)) for step in steps_of(plan, contracts)]
     places = {node.step.task.id: place for place, node in enumerate(nodes)}
     links = [
         Link(
@@ -50,7 +51,7 @@ def graph_of(subject: Subject, other: Plan | None = None) -> Graph:
             places[edge.target],
             edge_label(edge),
             edge.on_error is not None,
-            history and _was_taken(edge, results.get(edge.source), history),
+            _was_taken(edge, results.get(edge.source), history) if history else None,
         )
         for edge in plan.edges
         if edge.source in places and edge.target in places

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from acm_planner.views.outline import section
-from acm_planner.views.words import clip, compact, duration, figure, prose
+from acm_planner.views.words import clip, compact, count, duration, figure, prose
 from acm_runtime.machine.program import UNDO
 from acm_schemas.documents import Edge
 
@@ -116,6 +116,14 @@ def describe(entry: Entry) -> tuple[str, str]:
         case "APPROVAL_DECISION", {"approved": approved}:
             by = f" by {details['by']}" if details.get("by") else ""
             return (f"approved{by}{why}", "good") if approved else (f"rejected{by}{why}", "bad")
+        case "PLANNING_STARTED", {"strategy": strategy, "capabilities": int(known)}:
+            return f"planning by {strategy}, with {count(known, 'capability', 'capabilities')}", ""
+        case "PLANNING_COMPLETE", {"planId": plan_id, "candidates": int(candidates)}:
+            return f"chose {plan_id} from {count(candidates, 'candidate')}", ""
+        case "REPLAN_TRIGGERED", {"cause": cause}:
+            return f"planned again: {prose(str(cause))}", "warn"
+        case "TASK_REUSED", {"fromRun": run_id}:
+            return f"reused from {run_id}", "good"
         case "WORKER_READY", {"address": address, "namespace": namespace, "queue": queue}:
             return f"serving the queue {queue} in {namespace} at {address}", "good"
         case "MODEL_CALL_STARTED", {"model": model, "purpose": purpose}:
@@ -148,7 +156,6 @@ _PHRASES = {
     "COMPENSATION_START": ("undoing", "warn"),
     "COMPENSATION_APPLIED": ("undone", "warn"),
     "COMPENSATION_FAILED": ("could not be undone", "bad"),
-    "REPLAN_TRIGGERED": ("planning again", "warn"),
 }
 
 

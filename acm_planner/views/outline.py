@@ -1,7 +1,7 @@
 """What there is to say about a plan and its tasks, whatever the format."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ class Fact:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """A task with its contract, where the plan file states one, and the edges that lead to it."""
+    """A task with its contract, where one is known, and the edges that lead to it."""
 
     task: Task
     contract: Capability | None
@@ -47,7 +47,7 @@ class Step:
 
     def facts(self) -> Iterator[Fact]:
         task = self.task
-        if task.title:
+        if task.title and task.title not in (task.rationale or ""):
             yield Fact("title", prose(task.title))
         if task.rationale:
             yield Fact("why", prose(task.rationale))
@@ -78,8 +78,8 @@ class Step:
             yield Fact("undo", f"{undo.capability}({arguments})")
 
 
-def steps_of(plans: PlanSet, plan: Plan) -> list[Step]:
-    contracts = {contract.name: contract for contract in plans.capabilities}
+def steps_of(plan: Plan, capabilities: Iterable[Capability]) -> list[Step]:
+    contracts = {contract.name: contract for contract in capabilities}
     incoming = defaultdict(list)
     for edge in plan.edges:
         incoming[edge.target].append(edge)
@@ -116,8 +116,10 @@ def scores_of(plans: PlanSet) -> dict[str, Mapping[str, Any]]:
 
 
 def notes_of(plans: PlanSet) -> list[str]:
-    notes = plans.planner.get("notes")
-    return [prose(str(note)) for note in notes] if isinstance(notes, list) else []
+    """The file's own remarks, less what one of its plans says too."""
+    listed = plans.planner.get("notes")
+    notes = [plans.rationale, *(listed if isinstance(listed, list) else ())]
+    return [prose(str(note)) for note in notes if note and all(note != plan.rationale for plan in plans.plans)]
 
 
 def method_of(plans: PlanSet) -> str:

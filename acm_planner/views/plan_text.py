@@ -17,7 +17,7 @@ from acm_planner.views.sheet import Sheet, Span, pad, width_of
 from acm_planner.views.subjects import Subject
 from acm_planner.views.words import figure, prose
 from acm_schemas.canonical import digest
-from acm_schemas.documents import Plan, PlanSet
+from acm_schemas.documents import FALLBACK_PLAN_ID, Plan, PlanSet
 
 _PARAMETER = re.compile(r"(\$\{params\b[^}]*\})")
 _FACT_TONES = {"parameter": "param", "not covered": "warn", "approval": "warn"}
@@ -48,10 +48,12 @@ def _heading(subject: Subject) -> Sheet:
 
 
 def _plan(sheet: Sheet, plans: PlanSet, plan: Plan, *, whole: bool) -> None:
-    steps = steps_of(plans, plan)
+    steps = steps_of(plan, plans.capabilities)
     chosen = " (chosen)" if plan.id == plans.selection.chosen_plan_id and len(plans.plans) > 1 else ""
     sheet.line((plan.id, "strong"), (chosen, "good"), (f"  {size_of(steps)}", "quiet"))
-    _facts(sheet, (fact for fact in plan_facts(plan) if whole or fact.label == "not covered"), indent=2, width=13)
+    is_rival = plan.id != FALLBACK_PLAN_ID  # That the fallback covers little goes without saying.
+    facts = (fact for fact in plan_facts(plan) if whole or (is_rival and fact.label == "not covered"))
+    _facts(sheet, facts, indent=2, width=13)
     id_width = min(max((width_of(step.task.id) for step in steps), default=0), _WIDEST_ID)
     for step in steps:
         title = ["  ", pad((step.task.id, "quiet"), id_width), "  ", (step.task.capability, "strong"), *_tags(step)]
@@ -89,7 +91,7 @@ def _ranking(sheet: Sheet, plans: PlanSet) -> Sheet:
     if plans.selection.rationale:
         sheet.gap().line((f"Why {plans.selection.chosen_plan_id}", "strong"))
         sheet.field("  ", prose(plans.selection.rationale))
-    if notes := [*([prose(plans.rationale)] if plans.rationale else []), *notes_of(plans)]:
+    if notes := notes_of(plans):
         sheet.gap().line(("Notes", "strong"))
         for note in notes:
             sheet.field("  - ", note)

@@ -36,7 +36,13 @@ class Progress:
 
     def __enter__(self) -> Self:
         if self._console.is_interactive:
-            self._live = Live(console=self._console, get_renderable=self._status, transient=True, refresh_per_second=10)
+            self._live = Live(
+                console=self._console,
+                get_renderable=self._status,
+                transient=True,
+                refresh_per_second=10,
+                redirect_stdout=sys.stdout.isatty(),  # What a program prints into a pipe must still get there.
+            )
             self._live.start()
         return self
 

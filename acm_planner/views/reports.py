@@ -47,7 +47,7 @@ def print_runs(runs: Sequence[RunSummary], *, file: TextIO | None = None) -> Non
 
 
 def runs_sheet(runs: Sequence[RunSummary]) -> Sheet:
-    rows: list[list[Span]] = [[(title, "quiet") for title in ("RUN", "STATUS", "PLAN", "STARTED", "GOAL")]]
+    rows: list[list[Span]] = [[(title, "quiet") for title in ("RUN", "STATUS", "PLAN", "STARTED (UTC)", "GOAL")]]
     for run in runs:
         started = run.started[:19].replace("T", " ")
         status = (run.status, status_tone(run.status))

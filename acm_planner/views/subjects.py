@@ -3,18 +3,20 @@
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import acm_runtime
 from acm_runtime.results import ReplayResult, RunRecord, RunResult
 from acm_schemas.binding import check_context_ref
 from acm_schemas.blocking import wait_for
 from acm_schemas.diagnostics import Diagnostic, UsageError
-from acm_schemas.documents import Document, Plan, PlanSet
-from acm_schemas.reading import as_context, as_plan_set, is_bundle
+from acm_schemas.documents import Plan, PlanSet
+from acm_schemas.reading import ContextSource, as_context, as_plan_set, is_bundle
 
 FilePath = str | os.PathLike[str]
-Source = FilePath | dict[str, Any] | Document | RunRecord | RunResult
+Source = FilePath | dict[str, Any] | Plan | PlanSet | RunRecord | RunResult
+
+Other = TypeVar("Other")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,15 +39,15 @@ def find_subject(
     runtime: "acm_runtime.Runtime",
     *,
     plan: str | None = None,
-    context: FilePath | dict[str, Any] | Document | None = None,
+    context: ContextSource = None,
     public_key: FilePath | None = None,
 ) -> Subject:
-    record = find_run(source, runtime)
-    if record is None:
-        plans = as_plan_set(source)
-        subject = Subject(plans, plans.get(plan) if plan else plans.chosen)
+    found: FilePath | dict[str, Any] | Plan | PlanSet | RunRecord = find_run(source, runtime)
+    if isinstance(found, RunRecord):
+        subject = _run_subject(found, plan, public_key)
     else:
-        subject = _run_subject(record, plan, public_key)
+        plans = as_plan_set(found)
+        subject = Subject(plans, plans.get(plan) if plan else plans.chosen)
     ref = subject.plan.context_ref or subject.plans.context_ref
     if context is None or ref is None:
         return subject
@@ -53,21 +55,15 @@ def find_subject(
     return replace(subject, warnings=[replace(fault, severity="warning") for fault in faults])
 
 
-def find_run(source: Source, runtime: "acm_runtime.Runtime") -> RunRecord | None:
-    """The run that `source` names, or None when it names a document."""
-    if isinstance(source, RunRecord):
-        return source
+def find_run(source: Other | RunResult, runtime: "acm_runtime.Runtime") -> Other | RunRecord:
+    """The run that `source` names, or else `source` itself."""
     if isinstance(source, RunResult):
         return acm_runtime.read_bundle(source.bundle) if source.bundle else wait_for(runtime.record(source.run_id))
-    if isinstance(source, dict | Document):
-        return None
-    if is_bundle(source):
-        record = acm_runtime.read_bundle(source)
-        return replace(record, result=replace(record.result, bundle=Path(source)))
-    is_bare_name = isinstance(source, str) and source == Path(source).stem
-    if is_bare_name and not os.path.lexists(source):
-        return wait_for(runtime.record(str(source)))
-    return None
+    if isinstance(source, str | os.PathLike) and is_bundle(source):
+        return acm_runtime.read_bundle(source)
+    if isinstance(source, str) and source == Path(source).stem and not os.path.lexists(source):
+        return wait_for(runtime.record(source))
+    return source
 
 
 def _run_subject(record: RunRecord, plan: str | None, public_key: FilePath | None) -> Subject:

@@ -17,7 +17,7 @@ from acm_planner.cli.app import COMMANDS
 
 RUN_KEYS = {"runId", "planId", "status", "reused", "bundle", "outputs", "goalMet", "waiting", "tasks"}
 KEYS = {"validate": {"valid"}, "replay": {"verified", "unverified"}} | dict.fromkeys(
-    ["run", "resume", "simulate"], RUN_KEYS
+    ["run", "resume", "simulate", "solve"], RUN_KEYS
 )
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and devices")
 
@@ -71,6 +71,10 @@ def test_a_wrong_call_gives_one_object_with_the_commands_keys(acm, command):
         ("settle run-0 t1 --failed --retry", "exactly one"),
         ("settle run-0 t1 --output {id}", "not JSON"),
         ("purge", "either"),
+        ("worker", "--tools"),
+        ("solve gaol.yaml --tools tools.py", "gaol.yaml"),
+        ("plan 'Pay it' --tools tools.py --library known", "hiplan"),
+        ("plan 'Pay it' --tools tools.py --model ollama:x --model-timeout -1", "timeout"),
         ("purge --older-than soon", "90d"),
         ("plan 'Pay it'", "--capabilities"),
         ("plan 'Pay it' --tools tools.py --param amount=3", "NAME:TYPE"),

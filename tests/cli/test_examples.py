@@ -51,3 +51,13 @@ def test_neither_overwrites_a_file(acm, folder):
         assert acm(f"{command} . --json").codes == ["file-exists"]
         assert acm(f"{command} tools.py --json").codes == ["unwritable-output"]
     assert [(file.name, file.read_text(encoding="utf-8")) for file in folder.iterdir()] == [("tools.py", "mine")]
+
+
+def test_solve_waits_and_goes_on_as_printed(acm):
+    acm("init .")
+    waiting = acm("solve goal.yaml --tools tools.py --context context.yaml --policy policy.yaml --param claimId=C2")
+    assert waiting.code == 4
+    assert acm(waiting.offered("approve")[0]).code == 0
+    done = acm(f"{waiting.offered('solve')[0]} --json")
+    assert (done.code, done.json["stopReason"]) == (0, "finished")
+    assert Path("books.txt").read_text(encoding="utf-8").count("for C2") == 1

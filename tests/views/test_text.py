@@ -221,3 +221,9 @@ def test_progress_in_a_terminal_is_one_live_line_that_keeps_only_trouble(termina
     assert "t0  attempt failed: busy\n" in shown
     assert "started" not in shown
     assert shown.endswith("\x1b[2K")
+
+
+def test_the_run_of_a_bare_plan_is_drawn_with_its_tools_contracts(tmp_path):
+    plan = {"tasks": [{"id": "t1", "capability": "echo"}]}
+    assert "may write" in show(plan, format="dot")
+    assert "read, succeeded" in show(run(plan, tools=TOOLS, store=tmp_path), format="dot")

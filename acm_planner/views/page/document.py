@@ -97,11 +97,11 @@ def _heading(subject: Subject, history: History) -> Html:
         if verdict:
             pills.append(run_parts.verdict_pill(verdict))
         remarks = [", ".join(f"{n} {status}" for status, n in totals.items()), duration(history.seconds)]
-        remarks += [*(f"{name} = {clip(compact(value), 40)}" for name, value in record.params.items())]
+        remarks += (f"{name} = {clip(compact(value), 40)}" for name, value in record.params.items())
         remarks += outcome_remarks(result)
         faults += result.diagnostics
     else:
-        pills.append(pill("covers only part of the goal", "waiting") if subject.plan.degraded else None)
+        pills += [pill("covers only part of the goal", "waiting")] if subject.plan.degraded else []
         remarks = [method_of(subject.plans) if subject.plans.planner else ""]
     return tag(
         "header.top",

@@ -38,7 +38,7 @@ def fact_list(facts: Iterable[Fact]) -> Html:
 
 def _fact(fact: Fact) -> Content:
     text = tag("code", fact.text) if fact.label in _CODE_FACTS else fact.text
-    condition = [" ", tag("code.condition", fact.condition)] if fact.condition else None
+    condition: Content = [" ", tag("code.condition", fact.condition)] if fact.condition else None
     return tag("div", tag("dt", fact.label), tag("dd", text, condition), data_fact=fact.label)
 
 

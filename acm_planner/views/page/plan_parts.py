@@ -15,7 +15,7 @@ _DEEPEST_TREE = 40
 
 def comparison(plans: PlanSet, graphs: Sequence[Graph], drawings: Sequence[Html]) -> Content:
     scores = scores_of(plans)
-    reasons = [prose(text) for text in (plans.selection.rationale, plans.rationale) if text] + notes_of(plans)
+    reasons = filter(None, [prose(plans.selection.rationale), *notes_of(plans)])
     cards = [_card(plans, graph, drawing, scores) for graph, drawing in zip(graphs, drawings, strict=True)]
     return [tag("ul.reasons", (tag("li", reason) for reason in reasons)), tag("div.plans", cards)]
 

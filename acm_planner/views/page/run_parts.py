@@ -39,7 +39,8 @@ def verdict_pill(verdict: ReplayResult) -> Html:
 
 def fault_callout(fault: Diagnostic) -> Html:
     tone = {"error": "failed", "warning": "waiting", "info": "plain"}[fault.severity]
-    return tag("p.callout", tag("code", fault.code), " ", prose(f"{fault.message} {fault.hint}"), data_tone=tone)
+    hint = tag("span.hint", prose(fault.hint)) if fault.hint else None
+    return tag("p.callout", tag("code", fault.code), " ", prose(fault.message), " ", hint, data_tone=tone)
 
 
 def waiting_callouts(result: RunResult) -> Iterator[Html]:
@@ -89,7 +90,7 @@ def _time_scale(periods: Sequence[Period]) -> tuple[dict[float, float], bool]:
 
 
 def _lane(periods: list[Period], scale: Mapping[float, float], keys: TaskKeys, several_plans: bool) -> Html:
-    first, last = periods[0], periods[-1]
+    first = periods[0]
     key, capability = keys.get((first.plan_id, first.whole_task), (None, ""))
     bars = (
         segment(
@@ -105,7 +106,7 @@ def _lane(periods: list[Period], scale: Mapping[float, float], keys: TaskKeys, s
         tag("span.label", tag("span.quiet", f"{first.plan_id} " if several_plans else "", first.task), " ", capability),
         tag("svg.track", bars, role="img", aria_label=", ".join(period.outcome for period in periods)),
         tag("span.number", "+" + duration(first.start)),
-        tag("span.number", duration(last.end - first.start)),
+        tag("span.number", duration(sum(period.end - period.start for period in periods))),
         data_task=key,
     )
 
