@@ -33,11 +33,11 @@ class Session:
         on_event: OnEvent | None = None,
         earlier: Record | None = None,
     ) -> None:
-        self._chat = chat and Client(chat)
-        self._embed = embed and Client(embed)
+        self._chat = Client(chat) if chat else None
+        self._embed = Client(embed) if embed else None
         self._seed = seed
         self._on_event = on_event
-        self._earlier = earlier and {call.prompt_digest: call for call in earlier.model_calls}
+        self._earlier = {call.prompt_digest: call for call in earlier.model_calls} if earlier else None
         self._calls: dict[str, Call] = {}
         self.rejected_forms: set[Form] = set()
 
@@ -81,7 +81,7 @@ class Session:
 
     def record(self) -> dict[str, Any]:
         """The keys for a plan file's `planner`."""
-        chat, embed = (client and client.model for client in (self._chat, self._embed))
+        chat, embed = (client.model if client else None for client in (self._chat, self._embed))
         models = Models.of(chat, embed) if chat or embed else None
         return Record(models=models, model_calls=list(self._calls.values())).to_dict()
 

@@ -4,20 +4,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from acm_planner.llm import Session
+from acm_planner.planning.alignment import wanted
 from acm_planner.planning.language.requests import Request
+from acm_planner.planning.language.verbs import only_reads
 from acm_planner.planning.language.words import pieces
 from acm_planner.planning.matching import Match
 from acm_planner.planning.models import questions
-from acm_planner.planning.models.describing import brief
+from acm_planner.planning.models.describing import brief, lessons
 from acm_planner.planning.models.filling import open_arguments, with_literals
 from acm_planner.planning.models.oversight import Oversight
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.strategy import Advice
-from acm_schemas.documents import Plan, Task
+from acm_schemas.documents import Capability, Plan, Task
 
 _NEAREST = 4
 _OPTIONS = 3
+_UNRANKED_OPTIONS = 12
 _SURE_SCORE = 0.0
+_TAKEN_SCORE = 2.0
+_NO_MATCH_SCORE = -10.0
 _SURE_LEAD = 1.0
 _PICK_WEIGHT = 1.0
 _UNRELATED_COSINE = 0.35
@@ -85,7 +90,8 @@ class ModelAdvisor:
         # Tasks that share a request differ in values that the model has no way to tell apart.
         if (arguments := open_arguments(task, contract)) and [other.title for other in twins].count(task.title) == 1:
             request = task.title if len(twins) > 1 else None
-            answers = await questions.fill(self._session, problem.goal.intent, contract, arguments, request)
+            goal = "\n".join([problem.goal.intent, *lessons(problem.context)])
+            answers = await questions.fill(self._session, goal, contract, arguments, request)
             self._answers[_key(task)] = answers
 
 

@@ -7,7 +7,7 @@ from acm_planner.llm import ModelError, Session
 from acm_planner.llm.exchange import Request
 from acm_planner.llm.structured import ask_checked, reply_room
 from acm_planner.planning.models.advisor import similarities
-from acm_planner.planning.models.describing import known_values, signature
+from acm_planner.planning.models.describing import known_values, lessons, signature
 from acm_planner.planning.models.drafts import DRAFT_SCHEMA, TOOL, draft_grammar
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.vetting import vet
@@ -46,6 +46,7 @@ def draft_request(session: Session, offered: Sequence[Capability], known: str, t
 async def ask_for_draft(session: Session, problem: Problem, task: str, read: Callable[[list[Any]], T]) -> T:
     """`task` ends the prompt. When that is too long for the model, fewer capabilities are offered."""
     known = known_values(problem.context.facts, problem.params)
+    task = "\n".join([*lessons(problem.context), task])
     *larger, smallest = _offers(problem, await _by_relevance(session, problem))
     for offered in larger:
         request = draft_request(session, offered, known, task)

@@ -23,6 +23,7 @@ class ModelOptions(TypedDict, total=False):
     generator: Generator | None
     library: str | Path | MilestoneLibrary | None
     limits: Limits | None
+    adaptive: bool | None
 
 
 @asynccontextmanager
@@ -38,9 +39,10 @@ async def open_parts(
     generator: Generator | None = None,
     library: str | Path | MilestoneLibrary | None = None,
     limits: Limits | None = None,
+    adaptive: bool | None = None,
 ) -> AsyncIterator[Parts]:
     _refuse_unless(strategy, "direct", candidates=candidates)
-    _refuse_unless(strategy, "hiplan", generator=generator, library=library, limits=limits)
+    _refuse_unless(strategy, "hiplan", generator=generator, library=library, limits=limits, adaptive=adaptive)
     if candidates is not None and (type(candidates) is not int or candidates < 1):
         raise UsageError.of("bad-option", f"candidates cannot be {candidates!r}.", "Give a whole number of 1 or more.")
     if limits is not None and not isinstance(limits, Limits):
@@ -54,7 +56,7 @@ async def open_parts(
         elif strategy == "hiplan":
             known = library if library is None or isinstance(library, MilestoneLibrary) else MilestoneLibrary(library)
             stored = {} if known is None else {"library": {"digest": known.digest, "milestones": len(known)}}
-            hierarchical = Hierarchical(session, generator, known, limits or Limits())
+            hierarchical = Hierarchical(session, generator, known, limits or Limits(), bool(adaptive))
             yield Parts(hierarchical, record=lambda: session.record() | stored)
         elif session.has_model or session.has_embed:
             yield Parts(advisor=ModelAdvisor(session), record=session.record)

@@ -5,7 +5,7 @@ from typing import Self
 from acm_planner.llm import Session
 from acm_planner.planning.alignment import align
 from acm_planner.planning.language.requests import Request
-from acm_planner.planning.models.advisor import ModelAdvisor
+from acm_planner.planning.models.advisor import ModelAdvisor, shortfall
 from acm_planner.planning.models.hiplan.library import MilestoneLibrary
 from acm_planner.planning.models.hiplan.milestones import Briefing, Milestone
 from acm_planner.planning.models.oversight import by_words
@@ -14,7 +14,8 @@ from acm_planner.planning.problem import Problem
 from acm_planner.planning.strategy import Advice
 from acm_schemas.documents import Plan, Task
 
-_LIBRARY_WEIGHT = 3.0
+_LIBRARY_WEIGHT = 2.0
+_ALL_BUT_THE_SAME = 0.8
 
 
 class WordGenerator:
@@ -61,12 +62,14 @@ class WordGenerator:
 
 def _recalled(library: MilestoneLibrary, problem: Problem) -> Advice:
     """Evidence for the capability that ended a similar milestone. Its suppliers are found anew."""
-    return {
-        (request.index, known.capabilities[-1]): round(_LIBRARY_WEIGHT * known.similarity(request.text), 3)
-        for request in problem.requests
-        for known in library.similar(request.text, count=1)
-        if known.capabilities and not request.negated
-    }
+    advice = {}
+    for request in problem.requests:
+        for known in library.similar(request.text, count=1):
+            name, similarity = known.capabilities[-1], known.similarity(request.text)
+            if name in problem.contracts and not request.negated:
+                enough = shortfall(request, name, problem) if similarity >= _ALL_BUT_THE_SAME else 0
+                advice[request.index, name] = round(max(_LIBRARY_WEIGHT * similarity, enough), 3)
+    return advice
 
 
 def _groups(plan: Plan, problem: Problem) -> dict[str, tuple[str, list[Task]]]:

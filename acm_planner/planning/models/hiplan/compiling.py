@@ -47,7 +47,7 @@ def _completed(milestone: Milestone, limits: Limits) -> list[Step]:
     for step in milestone.steps:
         filled: dict[str, Any] = {
             "milestone": milestone.id,
-            "after": [earlier.id for earlier in steps[-1:]] if step.after is step.edges is None else step.after,
+            "after": [earlier.id for earlier in steps[-1:]] if (step.after, step.edges) == (None, None) else step.after,
             "timeout_sec": step.timeout_sec or limits.step_timeout_sec,
             "retry": step.retry or (Retry(attempts=limits.retries + 1) if limits.retries else None),
         }

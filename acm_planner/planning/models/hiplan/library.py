@@ -26,7 +26,7 @@ class KnownMilestone(Document):
     format_version: Literal[1] = 1
     id: Name
     description: str
-    capabilities: list[Name]
+    capabilities: list[Name] = Field(min_length=1)
     hints: list[str] = Field(default_factory=list)
 
     def similarity(self, text: str) -> float:

@@ -22,6 +22,7 @@ class Hierarchical:
     generator: Generator | None
     library: MilestoneLibrary | None
     limits: Limits
+    adaptive: bool
     name: str = "hiplan"
 
     def __post_init__(self) -> None:
@@ -52,4 +53,6 @@ class Hierarchical:
         milestones = await generate_milestones(generator, briefing, library=self.library, limits=self.limits)
         for one in milestones:
             emit(problem.on_event, "MILESTONE_PLANNED", id=one.id, description=one.description, steps=len(one.steps))
-        return compile_milestones(milestones, capabilities=problem.contracts, limits=self.limits)
+        return compile_milestones(
+            milestones, capabilities=problem.contracts, limits=self.limits, adaptive=self.adaptive
+        )
