@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from acm_runtime.audit.signing import keygen
     from acm_runtime.audit.verification import read_bundle, replay
     from acm_runtime.calls import FatalError, RetryableError, TaskContext
+    from acm_runtime.engines.temporal.serving import serve_worker
     from acm_runtime.oneshot import run
     from acm_runtime.policy import Verdict
     from acm_runtime.results import ReplayResult, RunRecord, RunResult
@@ -21,6 +22,7 @@ else:
             "audit.signing": ["keygen"],
             "audit.verification": ["read_bundle", "replay"],
             "calls": ["FatalError", "RetryableError", "TaskContext"],
+            "engines.temporal.serving": ["serve_worker"],
             "oneshot": ["run"],
             "policy": ["Verdict"],
             "results": ["ReplayResult", "RunRecord", "RunResult"],
@@ -45,5 +47,6 @@ __all__ = [
     "read_bundle",
     "replay",
     "run",
+    "serve_worker",
     "simulate",
 ]

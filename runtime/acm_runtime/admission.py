@@ -44,6 +44,7 @@ class Request:
     engine: str = "local"
     replan: dict[str, Any] | None = None
     earlier_writes: list[dict[str, Any]] = field(default_factory=list)
+    secrets: list[Any] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +91,7 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     salt, plans_digest = secrets.token_hex(32), digest_document(spec.plans)
     writes = any(contract.side_effects for contract in contracts.values())
     return Admitted(
-        data=RunData(Program(spec, plans), Values(), salt),
+        data=RunData(Program(spec, plans), Values(), salt, inherited=request.secrets),
         salt=salt,
         default_key=digest([spec.plans.get("goal") or plans_digest, spec.context_ref, params]) if writes else None,
         fingerprint=digest([plans_digest, first.id, spec.context_ref, params]),
@@ -147,7 +148,9 @@ def _faults(
     context = request.context or Context(id="empty", facts={})
     for index, plan in enumerate(plans.plans):
         if any(plan is wanted for wanted in to_run):
-            yield from _under(child_path("plans", index), check_plan(plan, offered, context=context, goal=plans.goal))
+            unbound = plan.model_copy(update={"context_ref": None})  # The binding is checked above, once.
+            faults = check_plan(unbound, offered, context=context, goal=plans.goal)
+            yield from _under(child_path("plans", index), faults)
     if plans.goal and plans.goal.policy_context.policy_sheet and not (request.policy or request.engine == SIMULATION):
         message = (
             f"The goal names the policy sheet {plans.goal.policy_context.policy_sheet!r}, and no policy was given."

@@ -26,12 +26,17 @@ class TaskContext:
     attempt: int = 1
     timeout_sec: float | None = None
     cost: float | None = None
+    rejection: str | None = None
 
     def report_cost(self, amount: float) -> None:
         """Count `amount` against the goal's budget, in place of the contract's `cost`."""
         if not math.isfinite(amount) or amount < 0:
             raise ValueError(f"A cost is a finite number, zero or more, not {amount!r}.")
         self.cost = (self.cost or 0) + amount
+
+    def reject_output(self, reason: str) -> None:
+        """The call took effect, but what it returns is to fail its checks. A write is then compensated."""
+        self.rejection = reason or "The tool rejected its own output."
 
 
 @dataclass(frozen=True, slots=True)

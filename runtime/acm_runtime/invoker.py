@@ -15,6 +15,7 @@ from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import Failure, Raised, Returned
 from acm_runtime.threads import ToolThreads
 from acm_runtime.tools import Toolbox
+from acm_runtime.tools.secrets import redact_environment
 from acm_schemas.canonical import is_plain
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.limits import MAX_NESTING
@@ -50,7 +51,7 @@ class Invoker:
         with span("acm.task", attempt=command.attempt, **ids) as traced:
             outcome = await self._attempt(command, data.values.real(command.input), context)
             if outcome and outcome.error is None:
-                return self._returned(data, command, outcome.result, context.cost)
+                return self._returned(data, command, outcome.result, context)
             failure, message = _describe(outcome.error if outcome else None, command)
             message = self._clean(data, command, message)
             traced.fail(message)
@@ -90,17 +91,19 @@ class Invoker:
                 call.add_done_callback(self._overrun.discard)
         return call.result() if done else None
 
-    def _returned(self, data: RunData, command: Invoke, result: Any, cost: float | None) -> Returned:
+    def _returned(self, data: RunData, command: Invoke, result: Any, context: TaskContext) -> Returned:
         try:
             output = self._toolbox.redact(_as_json(result))
             kept = data.keep_output(command.plan, command.job, command.input, output)
         except Exception as error:  # Converting a result runs the tool's own serialisers and generators.
             fault = self._clean(data, command, f"The tool returned something that cannot be stored as JSON: {error}")
-            return Returned(ticket=command.ticket, fault=fault, cost=cost)
-        return Returned(ticket=command.ticket, output=kept, cost=cost)
+            return Returned(ticket=command.ticket, fault=fault, cost=context.cost)
+        rejection = context.rejection and self._clean(data, command, context.rejection, kept)
+        return Returned(ticket=command.ticket, output=kept, fault=rejection, cost=context.cost)
 
-    def _clean(self, data: RunData, command: Invoke, message: str) -> str:
-        text: str = data.scrub(self._toolbox.redact(message.encode(errors="replace").decode()), command.input)
+    def _clean(self, data: RunData, command: Invoke, message: str, output: str | None = None) -> str:
+        redacted = redact_environment(self._toolbox.redact(message.encode(errors="replace").decode()))
+        text: str = data.scrub(redacted, command.input, output)
         return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}..."
 
 

@@ -1,8 +1,9 @@
 """What a run inherits from the failed one that it replaces."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from acm_runtime.admission import Request, plain_json
 from acm_runtime.history import History
 from acm_runtime.values.shelf import Values
 
@@ -15,8 +16,19 @@ class Replan:
     cause: str
     difference: dict[str, Any] = field(default_factory=dict)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"previousRunId": self.run_id, "cause": self.cause, "difference": self.difference}
+
+def inherit(request: Request, replan: Replan, earlier: History) -> Request:
+    """The request with the earlier run's writes, what it spent of the goal's limits, and its secrets."""
+    program, state = earlier.data.program, earlier.state
+    record = {
+        "previousRunId": earlier.run_id,
+        "cause": replan.cause,
+        "difference": plain_json(replan.difference, "difference"),
+        "spentCost": round(program.spent_cost + state.cost, 9),
+        "spentMs": program.spent_ms + state.elapsed_ms,
+        "masked": earlier.data.sensitivity.any,
+    }
+    return replace(request, replan=record, earlier_writes=standing_writes(earlier), secrets=earlier.data.secrets)
 
 
 def standing_writes(history: History) -> list[dict[str, Any]]:

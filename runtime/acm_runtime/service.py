@@ -20,7 +20,7 @@ from acm_runtime.engines.choice import open_engine
 from acm_runtime.history import History
 from acm_runtime.ledger import timestamp
 from acm_runtime.policy import PolicySource, as_policy
-from acm_runtime.replanning import Replan, copy_values, standing_writes
+from acm_runtime.replanning import Replan, copy_values, inherit
 from acm_runtime.reporting import record_of, result_of
 from acm_runtime.results import RunRecord, RunResult, RunSummary
 from acm_runtime.sessions import Caller, ToolsNeeded
@@ -205,9 +205,9 @@ class Runtime:
         if follows is None:
             return admit(request, offered)
         _, earlier = await self._load(follows.run_id)
-        writes = standing_writes(earlier)
-        admitted = admit(replace(request, replan=follows.to_dict(), earlier_writes=writes), offered)
-        copy_values(writes, earlier.data.values, admitted.data.values)
+        request = inherit(request, follows, earlier)
+        admitted = admit(request, offered)
+        copy_values(request.earlier_writes, earlier.data.values, admitted.data.values)
         return admitted
 
     async def _register(

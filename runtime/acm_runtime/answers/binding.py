@@ -82,7 +82,7 @@ def _fill(data: RunData, command: Bind, node: Node, scope: Scope, binding: _Bind
     if task.approval or node.contract.approval:
         binding.approval = _approval_needed(node, scope)
     if data.program.spec.earlier_writes and command.undoes is None:
-        _compare_with_earlier_writes(data, node, binding)
+        call.same_as_earlier = _same_earlier_writes(data, node.contract.name, real)
 
 
 def _reads_item_later(node: Node) -> bool:
@@ -152,13 +152,9 @@ def _suppliers(data: RunData, candidates: list[Exchange], own_input: dict[str, A
             yield candidate
 
 
-def _compare_with_earlier_writes(data: RunData, node: Node, binding: _Binding) -> None:
-    """After a replan, the same write is not made twice, and a different one to the same tool needs a person."""
-    earlier = enumerate(data.program.spec.earlier_writes)
-    same_tool = [(position, write) for position, write in earlier if write["capability"] == node.contract.name]
-    for position, write in same_tool:
-        if canonical_json(data.values.real(write["input"])) == canonical_json(binding.real):
-            binding.call.earlier_write, binding.approval = position, None
-            return
-    if same_tool:
-        binding.approval = f"Run {same_tool[0][1]['runId']} already called {node.contract.name} with another input."
+def _same_earlier_writes(data: RunData, capability: str, real_input: Any) -> list[int]:
+    return [
+        position
+        for position, write in enumerate(data.program.spec.earlier_writes)
+        if write["capability"] == capability and digest(data.values.real(write["input"])) == digest(real_input)
+    ]

@@ -27,7 +27,7 @@ def policy_request(data: RunData, command: AskPolicy) -> dict[str, Any]:
 def ruling(
     data: RunData, command: AskPolicy, verdict: Verdict, redact: Callable[[Any], Any] = lambda said: said
 ) -> Ruled:
-    said = redact(verdict.to_dict())
+    said = verdict.to_dict()
     for key in ("reason", "limits"):
-        said[key] = data.scrub(said[key], command.input, command.output, command.policy_input)
+        said[key] = data.scrub(redact(said[key]), command.input, command.output, command.policy_input)
     return Ruled(ticket=command.ticket, verdict=said)

@@ -47,15 +47,22 @@ class Scope:
 class RunData:
     """All that an answer may depend on. Without the real spec and private values, it holds only the shown forms."""
 
-    def __init__(self, program: Program, values: Values, salt: str = "", shown: RunSpec | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        values: Values,
+        salt: str = "",
+        shown: RunSpec | None = None,
+        inherited: Iterable[Any] = (),
+    ) -> None:
         self.program = program
         self.values = values
         self.masker = Masker(salt)
         self.sensitivity = Sensitivity(program)
         self.validators = self.sensitivity.validators
-        self.shown_spec = shown or self.sensitivity.shown_spec(self.masker)
+        self.shown_spec = shown or self.sensitivity.shown_spec(self.masker, inherited)
         self.base = Scope(_roots(program.spec), _roots(self.shown_spec) if self.sensitivity.any else None)
-        self._secrets = secrets_in(program.spec.to_dict(), self.shown_spec.to_dict()) if self.sensitivity.any else []
+        self.secrets = secrets_in(program.spec.to_dict(), self.shown_spec.to_dict()) if self.sensitivity.any else []
 
     def scope(self, reads: Reads, call: Exchange | None = None) -> Scope:
         real, shown = _with_reads(self.base.real, self.values.real, reads, call), self.base.shown
@@ -64,7 +71,7 @@ class RunData:
     def shown_form(self, scope: Scope, template: Any, value: Any, marked: Iterable[Steps] = ()) -> Any:
         if scope.shown is None:
             return value
-        return self.masker.mask(value, [*scope.tainted_paths(template, value), *marked], self._secrets)
+        return self.masker.mask(value, [*scope.tainted_paths(template, value), *marked], self.secrets)
 
     def keep_output(self, plan_id: str, job_id: str, input_digest: str | None, output: Any) -> str:
         if not self.sensitivity.any:
@@ -86,7 +93,7 @@ class RunData:
     def _secrets_with(self, digests: Iterable[str | None]) -> list[Any]:
         values = self.values
         found = [secret for digest in digests for secret in secrets_in(values.real(digest), values.shown(digest))]
-        return self._secrets + found
+        return self.secrets + found
 
 
 def _roots(spec: RunSpec) -> dict[str, Any]:

@@ -65,17 +65,18 @@ def give_up(core: Core, job: Job, index: int) -> None:
 def _enforce_limits(core: Core, job: Job) -> None:
     if core.progress.halt not in (None, "failure"):
         return
-    budget, cost = core.program.limits.max_cost, core.node(job).contract.cost or 0
+    budget = core.program.limits.max_cost
+    cost = core.program.spent_cost + core.state.cost + (core.node(job).contract.cost or 0)
     if _time_left_ms(core) <= 0:
         _halt_at_deadline(core)
-    elif budget is not None and round(core.state.cost + cost, 9) > budget:
-        message = f"{job.id} would bring the cost to {core.state.cost + cost:g}, past the goal's budget of {budget:g}."
+    elif budget is not None and round(cost, 9) > budget:
+        message = f"{job.id} would bring the cost to {cost:g}, past the goal's budget of {budget:g}."
         core.halt("budget", Fault("budget-exceeded", message, job.id))
 
 
 def _time_left_ms(core: Core) -> float:
     limit = core.program.limits.max_time_seconds
-    return math.inf if limit is None else limit * 1000 - core.state.elapsed_ms
+    return math.inf if limit is None else limit * 1000 - core.program.spent_ms - core.state.elapsed_ms
 
 
 def _halt_at_deadline(core: Core) -> None:

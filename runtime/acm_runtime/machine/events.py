@@ -58,11 +58,13 @@ class Guarded(Answer):
 
 @dataclass(kw_only=True)
 class BoundCall:
+    """`same_as_earlier` lists the writes of replaced runs that had this capability and input."""
+
     input: str | None = None
     key: str | None = None
     item: str | None = None
     policy_input: str | None = None
-    earlier_write: int | None = None
+    same_as_earlier: list[int] | None = None
     error: ErrorKind | None = None
     fault: str | None = None
 
@@ -101,7 +103,7 @@ class Ruled(Answer):
 
 @dataclass(kw_only=True)
 class Returned(Answer):
-    """The tool returned. `fault` says why its result could not be stored."""
+    """The tool returned. `fault` says why its result could not be stored, or why it rejected that itself."""
 
     output: str | None = None
     fault: str | None = None

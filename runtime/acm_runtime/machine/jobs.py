@@ -46,13 +46,26 @@ def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
         core.blame(job, "FATAL_ERROR", event.fault)
     for index, bound in enumerate(event.calls):
         key = bound.key or _default_key(core, job, index)
-        job.calls.append(Call(bound.input, key, bound.item, bound.policy_input, bound.earlier_write))
+        call = Call(bound.input, key, bound.item, bound.policy_input)
+        job.calls.append(call)
+        if bound.same_as_earlier is not None:
+            _claim_earlier_write(core, job, call, bound.same_as_earlier)
         if bound.error:
             job.open_calls += 1
             attempts.fail(core, job, index, bound.error, bound.fault or "")
-        elif core.program.spec.policy is not None and bound.earlier_write is None:
+        elif core.program.spec.policy is not None and call.earlier_write is None:
             job.open_calls += 1
             attempts.enqueue(core, job, index, "to-ask")
+
+
+def _claim_earlier_write(core: Core, job: Job, call: Call, same: list[int]) -> None:
+    """After a replan, a finished write stands in for one equal call. Any other call to its tool needs a person."""
+    name, claimed = core.node(job).contract.name, core.state.claimed_writes
+    call.earlier_write = next((position for position in same if position not in claimed), None)
+    if call.earlier_write is not None:
+        claimed.add(call.earlier_write)
+    elif earlier := next((write for write in core.program.spec.earlier_writes if write["capability"] == name), None):
+        job.approval = f"Run {earlier['runId']} already called {name}, and this is a further call."
 
 
 def _default_key(core: Core, job: Job, index: int) -> str:
@@ -61,7 +74,8 @@ def _default_key(core: Core, job: Job, index: int) -> str:
 
 
 def _seek_approval(core: Core, job: Job) -> None:
-    if job.approval is None or core.stops(job) or all(call.phase == "ended" for call in job.calls):
+    new_calls = (call for call in job.calls if call.phase != "ended" and call.earlier_write is None)
+    if job.approval is None or core.stops(job) or not any(new_calls):
         job.phase = "calling"
         return
     node = core.node(job)

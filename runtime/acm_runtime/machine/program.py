@@ -77,6 +77,9 @@ class Program:
             self.contracts = {name: _always_approved(contract) for name, contract in self.contracts.items()}
         self.limits = self.plans.goal.constraints if self.plans.goal else Constraints()
         self.is_limited = self.limits.max_time_seconds is not None or self.limits.max_cost is not None
+        # What the runs that this one replaces have used of the goal's limits.
+        self.spent_cost: float = (spec.replan or {}).get("spentCost", 0)
+        self.spent_ms: int = (spec.replan or {}).get("spentMs", 0)
         plan_ids = filter(None, (spec.plan_id, spec.failover_to))
         self.graphs = {plan_id: Graph(self.plans.get(plan_id), self.contracts) for plan_id in plan_ids}
 
@@ -108,10 +111,6 @@ def _node(task: Task, contracts: Mapping[str, Capability]) -> Node:
 
 
 def _task_expressions(task: Task, contract: Capability) -> list[Expression]:
-    if not (
-        task.for_each or task.idem_key or task.policy_input or task.verification or task.approval or contract.approval
-    ):
-        return template_expressions(task.input)
     templates: list[Any] = [part for part in (task.input, task.for_each, task.idem_key, task.policy_input) if part]
     conditions = [rule.when for rule in (task.approval, contract.approval) if isinstance(rule, Approval)]
     return template_expressions(templates) + _parse_all([*task.verification, *conditions])

@@ -96,6 +96,7 @@ class State:
     pending: dict[int, Command] = field(default_factory=dict)
     waiting: dict[int, AwaitPerson] = field(default_factory=dict)
     earlier_faults: list[Fault] = field(default_factory=list)
+    claimed_writes: set[int] = field(default_factory=set)
     outputs: str | None = None
     goal_met: bool | None = None
 

@@ -71,6 +71,7 @@ class Sensitivity:
         ]
         marked = [v for pair in self.validators.values() for v in (pair.input, pair.output)]
         self.any = any(v.has_sensitive for v in (*marked, *(validator for _, validator in self._parameters)))
+        self.any |= bool(program.spec.replan and program.spec.replan["masked"])
         self._feeds: dict[tuple[str, ...], list[_Feed]] = {}
         for plan_id, graph in program.graphs.items() if self.any else ():
             for feed in self._find_feeds(graph.plan):
@@ -90,8 +91,8 @@ class Sensitivity:
             paths += [path[3:] for path in first.sensitive_paths({"outputs": {job_id: [output]}})]
         return paths
 
-    def shown_spec(self, masker: Masker) -> RunSpec:
-        """The spec with its sensitive facts, parameters and literals masked."""
+    def shown_spec(self, masker: Masker, inherited: Iterable[Any]) -> RunSpec:
+        """The spec with its sensitive facts, parameters and literals masked, and the `inherited` secrets too."""
         spec = self._program.spec
         if not self.any:
             return spec
@@ -104,7 +105,7 @@ class Sensitivity:
         # Documents keep their shape, so that they still read as a context, a goal and a plan.
         paths = [(*path, *below) for path in paths for below, _ in leaves(reach(given, path)[0])]
         shown = masker.hide(given, paths)
-        secrets = secrets_in(given, shown)
+        secrets = [*secrets_in(given, shown), *inherited]
         plans = shown["plans"] | ({"goal": shown["goal"]} if shown["goal"] else {})
         return replace(
             spec,
