@@ -99,14 +99,6 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     )
 
 
-def stated_contracts(plans: PlanSet) -> dict[str, Capability]:
-    """The file's own contracts, for when no tool is at hand. A bare plan has only names."""
-    if plans.capabilities:
-        return {contract.name: contract for contract in plans.capabilities}
-    calls = [call for plan in plans.plans for task in plan.tasks for call in (task, task.compensation) if call]
-    return {call.capability: Capability(name=call.capability) for call in calls}
-
-
 def changed_tools(spec: RunSpec, offered: Mapping[str, Capability]) -> list[Diagnostic]:
     """Why these tools cannot carry on with a run that others began."""
     found = []

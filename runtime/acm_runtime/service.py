@@ -13,7 +13,7 @@ from types import EllipsisType
 from typing import Any, Literal, Self
 
 from acm_runtime import decisions
-from acm_runtime.admission import DEFAULT_CONCURRENCY, Admitted, PlanSource, Request, admit, stated_contracts
+from acm_runtime.admission import DEFAULT_CONCURRENCY, Admitted, PlanSource, Request, admit
 from acm_runtime.audit.destinations import check_destination
 from acm_runtime.engines.base import Engine, Letter, RunEntry, RunHeld, now_ms
 from acm_runtime.engines.choice import open_engine
@@ -126,7 +126,7 @@ class Runtime:
     async def list(self) -> builtins.list[RunSummary]:
         """Every run, oldest first."""
         return [
-            RunSummary(e.run_id, e.plan_id, e.status, e.key, e.intent, self._engine.name, timestamp(e.started))
+            RunSummary(e.run_id, e.plan_id, e.status, e.key, e.intent, e.engine, timestamp(e.started))
             for e in await self._engine.entries()
         ]
 
@@ -201,7 +201,7 @@ class Runtime:
     async def _admit(self, request: Request, toolbox: Toolbox, follows: Replan | None) -> Admitted:
         offered = {name: tool.contract for name, tool in toolbox.tools.items()}
         if not offered and not self._engine.calls_tools_here:
-            offered = stated_contracts(request.plans)
+            offered = dict(await self._engine.contracts())
         if follows is None:
             return admit(request, offered)
         _, earlier = await self._load(follows.run_id)
@@ -243,7 +243,8 @@ class Runtime:
         self, entry: RunEntry, caller: Caller, bundle: Location | None, fresh: History | None = None
     ) -> RunResult:
         aimed = self._aimed(entry, bundle)
-        if entry.ended and aimed == entry and (entry.bundle is None or Path(entry.bundle).exists()):
+        has_bundle = not entry.bundle_due and (entry.bundle is None or Path(entry.bundle).exists())
+        if entry.ended and aimed == entry and has_bundle:
             return (await self._report(entry))[1]
         return await caller.drive(self._engine, aimed, fresh)
 

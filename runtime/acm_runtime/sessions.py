@@ -38,7 +38,7 @@ class Caller:
                 await asyncio.to_thread(write_bundle, history, bundle, entry.sign)
 
         session = Session(toolbox=self.toolbox, on_event=self.on_event, prepare=self._prepare, finish=finish)
-        with span("acm.run", run_id=entry.run_id, engine=engine.name) as traced:
+        with span("acm.run", run_id=entry.run_id, engine=entry.engine) as traced:
             history = await engine.drive(entry, session, fresh)
             result, spec = result_of(history, bundle), history.spec
             goal_id = spec.plans.get("goal", {}).get("id")

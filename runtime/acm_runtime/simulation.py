@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from acm_runtime.admission import SIMULATION, PlanSource, Request, admit, plain_json, stated_contracts
+from acm_runtime.admission import SIMULATION, PlanSource, Request, admit, plain_json
 from acm_runtime.history import History
 from acm_runtime.machine.commands import Invoke, Sleep
 from acm_runtime.machine.events import Event, Failure, Raised, Returned, Started, Woke
@@ -14,6 +14,7 @@ from acm_runtime.observers import publish
 from acm_runtime.reporting import result_of
 from acm_runtime.results import RunResult
 from acm_schemas.diagnostics import AcmError, UsageError, kind_of, near_matches
+from acm_schemas.documents import Capability, PlanSet
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set, read_data
 
@@ -40,7 +41,7 @@ def simulate(
     request = Request(
         plans=plan_set, context=known, params=params or {}, plan_id=plan, failover=failover, engine=SIMULATION
     )
-    admitted = admit(request, stated_contracts(plan_set))
+    admitted = admit(request, _stated_contracts(plan_set))
     history = History(admitted.data)
     todo = deque(history.advance(Started(spec=admitted.data.shown_spec.digest), 0))
     while todo:
@@ -52,6 +53,14 @@ def simulate(
     publish(history.ledger, on_event)
     result = result_of(history)
     return replace(result, run_id=SIMULATION, diagnostics=result.diagnostics + admitted.warnings)
+
+
+def _stated_contracts(plans: PlanSet) -> dict[str, Capability]:
+    """The file's own contracts, for when no tool is at hand. A bare plan has only names."""
+    if plans.capabilities:
+        return {contract.name: contract for contract in plans.capabilities}
+    calls = [call for plan in plans.plans for task in plan.tasks for call in (task, task.compensation) if call]
+    return {call.capability: Capability(name=call.capability) for call in calls}
 
 
 def _pretend(history: History, command: Invoke, given: dict[str, Any]) -> Event:

@@ -1,10 +1,10 @@
 """What `Runtime` needs of an engine."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from acm_runtime.history import History, Page
 from acm_runtime.machine.events import Event
@@ -12,12 +12,15 @@ from acm_runtime.policy import Policy
 from acm_runtime.results import RunStatus
 from acm_runtime.tools import Toolbox
 from acm_schemas.diagnostics import AcmError
+from acm_schemas.documents import Capability
 from acm_schemas.events import OnEvent
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunEntry:
     """A run in an engine's index. `status` becomes final only once the bundle is written."""
+
+    engine: ClassVar[str] = "local"
 
     run_id: str
     key: str | None
@@ -32,6 +35,11 @@ class RunEntry:
     @property
     def ended(self) -> bool:
         return self.status not in ("running", "waiting")
+
+    @property
+    def bundle_due(self) -> bool:
+        """Whether the run moved on with no caller there to write its bundle."""
+        return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +75,9 @@ class Engine(Protocol):
 
     def bundle_folder(self) -> Path | None:
         """Where a bundle goes when the caller names no place."""
+
+    async def contracts(self) -> Mapping[str, Capability]:
+        """The contracts of the tools that the engine's workers hold."""
 
     async def register(self, entry: RunEntry, history: History, salt: str, *, again: bool) -> RunEntry:
         """Keep a new run, or return the one that has its key. With `again`, the new run takes the key over."""

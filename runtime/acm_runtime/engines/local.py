@@ -1,7 +1,7 @@
 """The local engine: runs in this process, kept in a SQLite store or in memory."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -13,6 +13,7 @@ from acm_runtime.engines.base import Letter, RunEntry, RunHeld, Session
 from acm_runtime.engines.driver import Driver, Journal
 from acm_runtime.engines.store import Store
 from acm_runtime.history import History
+from acm_schemas.documents import Capability
 
 T = TypeVar("T")
 
@@ -29,6 +30,9 @@ class LocalEngine:
 
     def bundle_folder(self) -> Path | None:
         return self._folder and self._folder / "bundles"
+
+    async def contracts(self) -> Mapping[str, Capability]:
+        return {}
 
     async def register(self, entry: RunEntry, history: History, salt: str, *, again: bool) -> RunEntry:
         return await self._in_store(self._store.register, entry, history, salt, again)
