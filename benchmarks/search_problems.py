@@ -10,8 +10,6 @@ class Trail:
     Its steps cost almost nothing, so a search's own overhead shows. It has our five methods and OpenSpiel's.
     """
 
-    steps = 0
-
     def __init__(self, payoffs: list[list[list[float]]], path: tuple[int, ...] = (), total: float = 0.0) -> None:
         self.payoffs, self.path, self.total = payoffs, path, total
 
@@ -30,7 +28,6 @@ class Trail:
         return list(range(len(self.payoffs[0])))
 
     def step(self, action: int) -> tuple[tuple[int, ...], float, bool]:
-        Trail.steps += 1
         self.total += self.payoffs[len(self.path)][self.path[-1] if self.path else 0][action]
         self.path += (action,)
         return self.path, 0.0, len(self.path) == len(self.payoffs)

@@ -111,7 +111,7 @@ class Code(Domain):
         if not self._revising:
             return [KEEP, REVISE] if self._edits_made < self.max_edits else [KEEP]
         if self.source not in self._edits:
-            versions = self._editor(EditRequest(self.source, self.trial().failures, self.branches))
+            versions: Any = self._editor(EditRequest(self.source, self.trial().failures, self.branches))
             versions = wait_for(settled(versions)) if isawaitable(versions) else versions
             distinct = dict.fromkeys([versions] if isinstance(versions, str) else versions)
             self._edits[self.source] = [Edit(text) for text in distinct if text.strip() and text != self.source]

@@ -96,6 +96,7 @@ class Expedition(PlanDomain):
         self._ends: list[float | None] = [None] * len(problem.tasks)
         self._ready = [number for number, earlier in enumerate(self._before) if not earlier]
         self._taken: tuple[Choice, ...] = ()
+        self._methods: frozenset[tuple[int, str]] = frozenset()
         self.cost = 0.0
 
     def schedule(self) -> list[Booking]:
@@ -106,8 +107,7 @@ class Expedition(PlanDomain):
         return [choice for task in self._choices for choice in task]
 
     def get_state_hash(self) -> Hashable:
-        methods = sorted((each.number, each.method) for each in self._taken if len(self._choices[each.number]) > 1)
-        return self._id, tuple(self._ends), tuple(methods)
+        return self._id, tuple(self._ends), self._methods
 
     def get_actions(self) -> list[Choice]:
         barred = self._unavailable
@@ -127,6 +127,8 @@ class Expedition(PlanDomain):
         freed = [later for later in self._after[number] if None not in [ends[other] for other in self._before[later]]]
         self._ready = sorted([other for other in self._ready if other != number] + freed)
         self._taken += (action,)
+        if len(self._choices[number]) > 1:
+            self._methods |= {(number, action.method)}
         self.cost += action.data.cost
         return self, 0.0, not self._ready
 

@@ -9,7 +9,7 @@ from typing import Any
 from acm_planner.planning.language.words import content_stems
 from acm_schemas.documents import Capability, JsonSchema
 
-_CLAUSE_BREAK = re.compile(r"[.?!;]\s+|\n|\b(?:and|then|also)\b", re.IGNORECASE)
+_CLAUSE_BREAK = re.compile(r"[.?!;,]\s+|\n|\b(?:and|then|also)\b", re.IGNORECASE)
 _NAME, _DESCRIPTION, _FIELD = 1.0, 0.8, 0.4
 _SUPPLIER_SHARE = 0.6
 

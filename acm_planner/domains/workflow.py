@@ -92,7 +92,7 @@ class Workflow(PlanDomain):
         return [option for stage in self._options for option in stage]
 
     def get_state_hash(self) -> Hashable:
-        return self._id, len(self.assignments), round(self.cost, 9), round(self.latency_sec, 9)
+        return self._id, len(self.assignments), self.cost, self.latency_sec
 
     def get_actions(self) -> list[Assignment]:
         """The pairs that leave enough for the cheapest and the quickest way through the later stages."""

@@ -74,12 +74,17 @@ class FunctionEnvironment:
         return copy(self)
 
 
-def actions_of(env: Environment) -> list[Any]:
-    """The actions in an order that is the same in every process."""
+def actions_of(env: Environment) -> tuple[Any, ...]:
+    """A copy, which no later step can change."""
     actions = env.get_actions()
-    if isinstance(actions, set | frozenset):
-        return sorted(actions, key=stable_text)
-    return [] if actions is None else list(actions)
+    return tuple(actions) if type(actions) is list else in_order(actions)
+
+
+def in_order(actions: Iterable[Any] | None) -> tuple[Any, ...]:
+    """An order that is the same in every process."""
+    if isinstance(actions, (set, frozenset)):
+        return tuple(sorted(actions, key=stable_text))
+    return () if actions is None else tuple(actions)
 
 
 def priors_of(env: Environment, count: int) -> list[float] | None:

@@ -23,7 +23,7 @@ def stable_text(value: Any) -> str:
         return str(value.__qualname__)
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value) if field.repr]
-    elif type(value).__repr__ is object.__repr__:
+    elif not _defines(value, "__repr__"):
         names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
     else:
         return repr(value)
@@ -36,5 +36,9 @@ def stable_key(value: Any) -> str:
 
 def label(action: Any) -> str:
     """A short text for an action in a tree or an event: its own `__str__` where it has one."""
-    text = stable_text(action) if type(action).__str__ is object.__str__ else str(action)
+    text = str(action) if _defines(action, "__str__") else stable_text(action)
     return text if len(text) <= _LABEL_LENGTH else text[: _LABEL_LENGTH - 1] + "…"
+
+
+def _defines(value: Any, method: str) -> bool:
+    return getattr(type(value), method) is not getattr(object, method)

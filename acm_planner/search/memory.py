@@ -52,7 +52,7 @@ def read_memory(path: Path | None) -> Memory:
     """What the file holds, or an empty memory where there is no file yet."""
     try:
         if path is None or not path.exists():
-            return Memory(kind="WorldModel", formatVersion=1)
+            return Memory(kind="WorldModel", format_version=1)
         return Memory.model_validate_json(path.read_bytes())
     except OSError as error:
         message = f"The world model cannot be read: {error.strerror}."

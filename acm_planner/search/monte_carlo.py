@@ -60,17 +60,14 @@ def _search(
     wait: Callable[[Awaitable[Any]], Any],
     cancelled: Event,
 ) -> MCTSResult:
-    def evaluate(state: Environment) -> float:
-        value = state.evaluate()
-        if type(value) is float or type(value) is int:
-            return value
-        return float(wait(value) if isawaitable(value) else value)
+    def as_number(value: Any) -> float:
+        return float(value if type(value) is int or not isawaitable(value) else wait(value))
 
     with blaming("environment"):
         if world_model is None:
-            return Search(env, config, evaluate, (), cancelled.is_set).run()
+            return Search(env, config, as_number, (), cancelled.is_set).run()
         informed = world_model._inform(env)
-        search = Search(informed, config, evaluate, [informed.best_line(config.max_depth)], cancelled.is_set)
+        search = Search(informed, config, as_number, [informed.best_line(config.max_depth)], cancelled.is_set)
         return world_model._learn(search.tree.root, search.run())
 
 

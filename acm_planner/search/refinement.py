@@ -4,7 +4,9 @@ Selection alone needs a number of visits that is exponential in the depth before
 refinement changes the best sequence a little and follows it, through the tree and on into the rollout.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from math import floor
 from random import Random
 from typing import Any
 
@@ -21,29 +23,49 @@ _RIVALS_SHARE = 0.7
 
 
 class Wishes:
-    """Moves to play in turn. In an `ordering`, where no action repeats, one that is not on offer yet can wait."""
+    """Moves to play from `start`, kept with the next one last. `ordering` tells that no action repeats."""
 
-    __slots__ = ("moves", "ordering")
+    __slots__ = ("moves", "ordering", "start")
 
-    def __init__(self, moves: Sequence[Move], ordering: bool = False) -> None:
-        self.moves = list(moves)
+    def __init__(self, start: Node, moves: list[Move], ordering: bool = False) -> None:
+        moves.reverse()
+        self.start = start
+        self.moves = moves
         self.ordering = ordering
 
-    def grant(self, actions: list[Any], random: Random) -> int:
-        """Use up a wish and return its place in `actions`. Failing that, whatever has its old place will do."""
-        for turn, (action, place) in enumerate(self.moves):
-            if action is _ANY_OTHER:
-                index = (place + 1 + int(random.random() * (len(actions) - 1))) % len(actions)
-            else:
-                try:
-                    index = actions.index(action)
-                except ValueError:
-                    if self.ordering:
-                        continue
-                    break
-            del self.moves[turn]
+
+def grant(action: Any, place: int, wishes: Wishes | None, actions: Sequence[Any], random: Random) -> int:
+    """Find a wish, just taken from `wishes`, among `actions`.
+
+    In an ordering, one that is not on offer yet lets a later one go first. Else whatever has its old place will do.
+    """
+    if (index := _place_of(action, place, actions, random)) is not None:
+        return index
+    later = wishes.moves if wishes and wishes.ordering else []
+    for turn in reversed(range(len(later))):
+        if (index := _place_of(*later[turn], actions, random)) is not None:
+            del later[turn]
+            later.append((action, place))
             return index
-        return self.moves.pop(0)[1] % len(actions)
+    return place % len(actions)
+
+
+def _place_of(action: Any, old_place: int, actions: Sequence[Any], random: Random) -> int | None:
+    if action is _ANY_OTHER:
+        return (old_place + 1 + floor(random.random() * (len(actions) - 1))) % len(actions)
+    try:
+        return actions.index(action)
+    except ValueError:
+        return None
+
+
+@dataclass(slots=True)
+class _Guide:
+    """A whole sequence, and the nodes that the tree had along it, from the root."""
+
+    moves: list[Move]
+    nodes: list[Node]
+    ordering: bool
 
 
 class Guides:
@@ -52,39 +74,37 @@ class Guides:
     def __init__(self, tree: Tree, random: Random) -> None:
         self._tree = tree
         self._random = random
-        self._by_opening: dict[int, Wishes] = {}
-        self._best: Wishes | None = None
+        self._by_opening: dict[int, _Guide] = {}
+        self._best: _Guide | None = None
         self._best_rank: Rank | None = None
         self._may_loop = False
+        self._stalls_at = 0
         self.ranks: dict[int, Rank] = {}
         self.improved_at = 0
 
-    def add(self, moves: list[Move], standing: Rank, iteration: int) -> None:
+    def add(self, leaf: Node, moves: list[Move], standing: Rank, iteration: int) -> None:
         """Take a sequence that is no worse than its opening's. Accepting ties lets refinement cross a plateau."""
-        opening = moves[0][1]
-        self._by_opening[opening] = guide = Wishes(moves, _is_ordering(moves))
-        self.ranks[opening] = standing
+        self._by_opening[leaf.opening] = guide = _Guide(moves, leaf.lineage(), _is_ordering(moves))
+        self.ranks[leaf.opening] = standing
         if self._best_rank is None or standing > self._best_rank:
             self._best_rank, self._may_loop, self.improved_at = standing, True, iteration
+            self._stalls_at = iteration + _PATIENCE * len(moves) * len(self._tree.root.actions)
         if standing == self._best_rank:
             self._best = guide
 
-    def propose(self, iteration: int) -> Wishes | None:
+    def propose(self, iteration: int) -> Wishes:
+        root, random = self._tree.root, self._random.random
         if (best := self._best) is None:
-            return None
-        root = self._tree.root
+            return Wishes(root, [])
         if self._may_loop and self._tree.has_cycles:
             self._may_loop = False
-            self._tree.steps += len(best.moves) - 1
-            return Wishes(_without_loops(root.env, best.moves))
-        stalled = iteration - self.improved_at > _PATIENCE * len(best.moves) * len(root.actions)
-        if stalled and self._random.random() < _RIVALS_SHARE:
-            rival = self._by_opening.get(self._random.choice(root.open).index, best)
-            if rival is not best:
-                varied = _vary(rival, self._random)
-                varied.moves[:1] = rival.moves[:1]
-                return varied
-        return _vary(best, self._random)
+            self._tree.extra_steps += len(best.moves) - 1
+            return Wishes(root, _without_loops(root.env, best.moves))
+        if iteration > self._stalls_at and random() < _RIVALS_SHARE:
+            rival = self._by_opening.get(root.open[floor(random() * len(root.open))].index, best) if root.open else best
+            if rival is not best and len(rival.moves) > 1:
+                return _vary(rival, 1, random)
+        return _vary(best, 0, random)
 
 
 def _is_ordering(moves: Sequence[Move]) -> bool:
@@ -95,28 +115,31 @@ def _is_ordering(moves: Sequence[Move]) -> bool:
         return False
 
 
-def _vary(guide: Wishes, random: Random) -> Wishes:
-    """One small change. Replacing suits independent choices; the others suit orders and routes."""
-    varied = Wishes(guide.moves, guide.ordering)
-    moves = varied.moves
-    here, there = int(random.random() * len(moves)), int(random.random() * len(moves))
-    kind = random.random()
-    if here == there or random.random() < (0.35 if guide.ordering else 0.7):
+def _vary(guide: _Guide, fixed: int, random: Callable[[], float]) -> Wishes:
+    """One small change after `fixed` moves. Replacing suits independent choices; the others suit orders and routes."""
+    moves = guide.moves.copy()
+    free = len(moves) - fixed
+    here, there = fixed + floor(random() * free), fixed + floor(random() * free)
+    kind = random()
+    if here == there or random() < (0.35 if guide.ordering else 0.7):
         moves[here] = (_ANY_OTHER, moves[here][1])
         if kind < 0.1:
             del moves[here + 1 :]
         elif kind < 0.3:
             moves[there] = (_ANY_OTHER, moves[there][1])
+        else:
+            there = here
     elif kind < 0.3:
         moves[here], moves[there] = moves[there], moves[here]
     elif kind < 0.6:
         moves.insert(there, moves.pop(here))
     elif kind < 0.85:
-        start, end = min(here, there), max(here, there) + 1
-        moves[start:end] = reversed(moves[start:end])
+        stretch = slice(min(here, there), max(here, there) + 1)
+        moves[stretch] = moves[stretch][::-1]
     else:
         del moves[here]
-    return varied
+    start = guide.nodes[min(here, there, len(guide.nodes) - 1)]
+    return Wishes(start, moves[start.depth :], guide.ordering)
 
 
 def _without_loops(start: Environment, moves: Sequence[Move]) -> list[Move]:
@@ -139,13 +162,14 @@ def _without_loops(start: Environment, moves: Sequence[Move]) -> list[Move]:
 
 def follow(tree: Tree, wishes: Wishes, random: Random) -> Node | None:
     """Use up `wishes` until they leave the tree, and return the new node. None if they lead nowhere new."""
-    node = tree.root
-    while wishes.moves:
-        if node.tail:
+    node = wishes.start
+    while wishes.moves and not node.closed:
+        if node.untried is None:
             tree.unfold(node)
-        if node.closed:
-            return None
-        index = wishes.grant(node.actions, random)
+            continue
+        action, index = wishes.moves.pop()
+        if index >= len(node.actions) or node.actions[index] is not action:
+            index = grant(action, index, wishes, node.actions, random)
         if index not in node.children:
             node.untried.remove(index)
             if added := tree.expand(node, index):

@@ -1,38 +1,31 @@
 """Playing on from a node to learn what it is worth. Nothing here changes the tree, so workers can run it."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from math import floor, inf
 from random import Random
 from typing import Any
 
-from acm_planner.search.environment import Environment, actions_of, priors_of
+from acm_planner.search.environment import Environment, in_order, priors_of
 from acm_planner.search.options import MCTSConfig
-from acm_planner.search.refinement import Move, Wishes
+from acm_planner.search.refinement import Wishes, grant
 from acm_planner.search.tree import Node
 from acm_schemas.diagnostics import AcmError
 
-Evaluate = Callable[[Environment], float]
-_Chooser = Callable[[Environment, list[Any], Random], int]
+AsNumber = Callable[[Any], float]
+"""Turns what `evaluate()` returned into a float, waiting for it if it is async."""
+
+_Chooser = Callable[[Environment, Sequence[Any], Random], int]
 
 
-@dataclass(slots=True)
-class Rollout:
-    """`moves` start at `node`; `total` and `discounted` count from the root."""
-
-    node: Node
-    moves: list[Move]
-    total: float
-    discounted: float
-    finished: bool
-    state: Any
-    env: Environment
+Rollout = tuple[list[Any], list[int], float, float, bool, Any, Environment]
+"""The actions after the node, and their places; the total and the discounted return from the root; whether it
+finished; the last state, and its environment. A bare tuple, because the search makes one in every iteration."""
 
 
 class Player:
-    def __init__(self, env: Environment, config: MCTSConfig, evaluate: Evaluate) -> None:
+    def __init__(self, env: Environment, config: MCTSConfig, as_number: AsNumber) -> None:
         self._discount = config.discount
-        self._evaluate = evaluate
+        self._as_number = as_number
         self._policy = config.rollout
         self._choose: _Chooser | None = None
         if callable(config.rollout):
@@ -44,42 +37,56 @@ class Player:
 
     def play(self, node: Node, limit: int, wishes: Wishes | None, random: Random) -> Rollout:
         """Take up to `limit` steps: first the `wishes`, then what the rollout policy picks."""
-        env, state, finished, actions = node.env, node.state, node.finished, node.actions
-        total, discounted, weight = node.rewards, node.discounted, node.weight
-        moves: list[Move] = []
-        if limit > 0 and not finished:
+        env, state, done, actions = node.env, node.state, node.finished, node.actions
+        total, discounted = node.rewards, node.discounted
+        taken: list[Any] = []
+        places: list[int] = []
+        if limit and not done:
             env = env.clone()
-            choose, uniform, discount = self._choose, random.random, self._discount
-            for _ in range(limit):
-                if wishes and wishes.moves:
-                    index = wishes.grant(actions, random)
+            choose, uniform = self._choose, random.random
+            wished = wishes.moves if wishes else []
+            for turn in range(limit):
+                if wished:
+                    action, index = wished.pop()
+                    if index >= len(actions) or actions[index] is not action:
+                        index = grant(action, index, wishes, actions, random)
+                elif choose is None:
+                    index = floor(uniform() * len(actions))
                 else:
-                    index = choose(env, actions, random) if choose else int(uniform() * len(actions))
+                    index = choose(env, actions, random)
                 action = actions[index]
-                moves.append((action, index))
+                taken.append(action)
+                places.append(index)
                 state, reward, done = env.step(action)
-                total += reward
-                discounted += weight * reward
-                weight *= discount
-                if done or not (actions := actions_of(env)):
-                    finished = True
+                if reward:
+                    total += reward
+                    discounted += node.weight * self._discount**turn * reward
+                if done:
                     break
-        worth = self._evaluate(env)
+                offered = env.get_actions()
+                actions = offered if type(offered) is list else in_order(offered)
+                if not actions:
+                    done = True
+                    break
+        worth = env.evaluate()
+        if type(worth) is not float:
+            worth = self._as_number(worth)
         total += worth
-        if not total < math.inf:
-            path = [action for action, _ in node.path() + moves]
+        if not total < inf:
+            path = [action for action, _ in node.path()] + taken
             message = f"The rewards and evaluate() add up to {total} after the actions {path!r:.200}."
             raise AcmError.of("environment-failed", message, "Return finite numbers, or -inf to rule a state out.")
-        return Rollout(node, moves, total, discounted + weight * worth, finished, state, env)
+        discounted += node.weight * self._discount ** len(taken) * worth
+        return taken, places, total, discounted, bool(done), state, env
 
-    def _greedily(self, env: Environment, actions: list[Any], random: Random) -> int:
+    def _greedily(self, env: Environment, actions: Sequence[Any], random: Random) -> int:
         def outlook(index: int) -> tuple[float, float]:
             twin = env.clone()
-            return twin.step(actions[index])[1] + self._evaluate(twin), random.random()
+            return twin.step(actions[index])[1] + self._as_number(twin.evaluate()), random.random()
 
         return max(range(len(actions)), key=outlook)
 
-    def _by_policy(self, env: Environment, actions: list[Any], random: Random) -> int:
+    def _by_policy(self, env: Environment, actions: Sequence[Any], random: Random) -> int:
         assert callable(self._policy)
         action = self._policy(env, actions, random)
         for index, offered in enumerate(actions):
@@ -91,5 +98,5 @@ class Player:
         return actions.index(action)
 
 
-def _by_priors(env: Environment, actions: list[Any], random: Random) -> int:
+def _by_priors(env: Environment, actions: Sequence[Any], random: Random) -> int:
     return random.choices(range(len(actions)), priors_of(env, len(actions)))[0]

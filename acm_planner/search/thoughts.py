@@ -106,7 +106,7 @@ class GeneratedThoughts:
 
     async def judge(self, thought: Thought) -> None:
         with blaming("evaluator"):
-            verdict = await settled(self._evaluator(self._problem, thought.path()))
+            verdict: Any = await settled(self._evaluator(self._problem, thought.path()))
             judgement = verdict if isinstance(verdict, Judgement) else Judgement(verdict)
             thought.score, thought.terminal = checked_score(judgement.score, thought, "evaluator"), judgement.terminal
         line = thought.lineage()

@@ -89,7 +89,7 @@ class WorldModel:
                 record = memory.touch(_state_key(_inner(node.env)))
                 for child in node.best_first():
                     if child.visits and node.weight:
-                        to_go = (child.quality - node.discounted) / node.weight
+                        to_go = (child.quality() - node.discounted) / node.weight
                         action = stable_key(node.actions[child.index])
                         record.transitions.setdefault(action, Mean()).add(to_go, child.visits)
             for state, action in _steps(_inner(root.env), result.best_actions):
@@ -190,7 +190,7 @@ def _top_of(root: Node) -> list[Node]:
     queue = deque([root])
     while queue and len(nodes) < _STATES_PER_SEARCH:
         nodes.append(queue.popleft())
-        queue.extend(child for child in nodes[-1].best_first() if len(child.children) > 1)
+        queue.extend(child for child in nodes[-1].best_first() if len(child.best_first()) > 1)
     return nodes
 
 

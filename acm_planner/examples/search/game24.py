@@ -43,7 +43,7 @@ class Game24:
 
     def __init__(self, numbers: Iterable[int | Fraction], target: int = 24) -> None:
         self.numbers: Numbers = tuple(sorted(map(Fraction, numbers)))
-        self.target = target
+        self.target = Fraction(target)
 
     def get_state_hash(self) -> Numbers:
         return self.numbers
