@@ -113,6 +113,7 @@ def test_a_default_covers_a_task_that_did_not_run_but_not_a_missing_parent():
         ("1 ?? 2 || 3", "expression-syntax", "parentheses"),
         ("${outputs.t1.n} > 1", "expression-syntax", "without ${"),
         ("--$t1.n", "expression-syntax", "character 1"),
+        ("$t1.unit price", "expression-syntax", "['unit price']"),
         ("010", "expression-syntax", "Unexpected"),
         ("'\\1'", "expression-syntax", "escape"),
         ("/a/.test('a')", "expression-syntax", "regular expressions"),

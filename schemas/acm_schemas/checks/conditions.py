@@ -94,8 +94,8 @@ class Conditions:
                 return _as_cases(self.split(self.cases(operand, Tolerance.LAST), [whole("array")]))
             case nodes.Call("Boolean", [operand]):
                 return _as_cases(self.test(operand))
-        listed = self._enumerated(node, tolerance)
-        return self._opaque(node, tolerance) if listed is None else listed
+        exact = self._enumerated(node, tolerance)
+        return self._opaque(node, tolerance) if exact is None else exact
 
     def variable(self, path: Steps) -> Variable:
         """The value at a path, which starts with its root."""

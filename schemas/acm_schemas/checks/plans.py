@@ -18,6 +18,7 @@ from acm_schemas.checks.reads import Reader
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.structure import check_size, check_structure
 from acm_schemas.checks.tasks import check_task
+from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
 from acm_schemas.documents import Capability, Context, Goal, Plan
 from acm_schemas.expressions import Expression, ExpressionError, Reference, parse
@@ -60,6 +61,7 @@ class PlanChecker:
         self._guards: dict[int, Expression] = {}
         self._parameters_read: set[str | int | None] = set()
 
+    @collector_paused()
     def run(self) -> list[Diagnostic]:
         if self.findings.errors:
             return self.findings.diagnostics()

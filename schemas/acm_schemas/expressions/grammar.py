@@ -98,6 +98,8 @@ def _unexpected(text: str, error: UnexpectedInput) -> AcmError:
     hint = next((hint for start, hint in _REMEDIES.items() if re.match(start, rest)), None)
     if re.search(r"\bnot\s+$", text[:position]):
         hint = "Write ! for 'not'."
+    elif hint is None and rest[:1].isalnum() and re.search(r"\.\w+ *$", text[:position]):
+        hint = "A field whose name has a space is written ['unit price']."
     message = f"Unexpected {rest[:12]!r} at character {position + 1} of the expression."
     return syntax_error(message, hint or "Expressions are a subset of JavaScript, such as outputs.t1.total > 100.")
 
