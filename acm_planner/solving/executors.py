@@ -1,0 +1,73 @@
+"""A step executor as tools of the runtime, which then supplies order, retries, time-outs and the record."""
+
+import inspect
+from collections.abc import Awaitable, Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from acm_planner.planning.models.hiplan import Step
+from acm_runtime.calls import RetryableError, TaskContext, Tool
+from acm_runtime.machine.program import UNDO
+from acm_schemas.blocking import wait_for
+from acm_schemas.documents import Capability, Plan, Task
+
+
+class StepExecutor(Protocol):
+    """Either method may be sync or async. `step.input` holds values, no longer templates."""
+
+    def execute(self, step: Step, task: TaskContext) -> Any:
+        """The step's output. It may raise what a tool may."""
+
+    def validate(self, step: Step, output: Any) -> bool | Awaitable[bool]: ...
+
+
+def executor_tools(executor: StepExecutor, plan: Plan, contracts: Iterable[Capability]) -> list[Tool]:
+    tasks = {task.id: task for task in plan.tasks}
+    return [_StepCaller(executor, tasks, contract).as_tool() for contract in contracts]
+
+
+@dataclass(frozen=True, slots=True)
+class _StepCaller:
+    executor: StepExecutor
+    tasks: dict[str, Task]
+    contract: Capability
+
+    def as_tool(self) -> Tool:
+        if inspect.iscoroutinefunction(self.executor.execute):
+            return Tool(self.contract, self._call)
+        return Tool(self.contract, self._call_blocking, blocking=True)
+
+    async def _call(self, arguments: dict[str, Any], context: TaskContext) -> Any:
+        step = self._step(arguments, context)
+        output = await self.executor.execute(step, context)
+        self._judge(await self._objection(step, output), context)
+        return output
+
+    def _call_blocking(self, arguments: dict[str, Any], context: TaskContext) -> Any:
+        step = self._step(arguments, context)
+        output = self.executor.execute(step, context)
+        if inspect.iscoroutine(output):
+            output = wait_for(output)
+        self._judge(wait_for(self._objection(step, output)), context)
+        return output
+
+    def _step(self, arguments: dict[str, Any], context: TaskContext) -> Step:
+        """A compensation comes as the step that it undoes, with its own capability and input."""
+        task = self.tasks[context.task_id.removesuffix(UNDO).partition("[")[0]]
+        called = {"capability": self.contract.name, "input": arguments, "hints": task.metadata.get("hints", [])}
+        return Step(**dict(task) | called)
+
+    async def _objection(self, step: Step, output: Any) -> str | None:
+        try:
+            verdict = self.executor.validate(step, output)
+            valid = await verdict if inspect.isawaitable(verdict) else verdict
+        except Exception as error:  # The step did return: this must not read as a call whose outcome is unknown.
+            return f"validate() raised {type(error).__name__}: {error}"
+        return None if valid else "validate() rejected the output."
+
+    def _judge(self, objection: str | None, context: TaskContext) -> None:
+        """A read can be made again. A write has happened, so it is undone instead."""
+        if objection and not self.contract.side_effects:
+            raise RetryableError(objection)
+        if objection:
+            context.reject_output(objection)

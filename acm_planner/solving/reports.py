@@ -1,0 +1,76 @@
+"""A run told by milestone, and the library fed with the milestones that worked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from acm_planner.planning.graphs import ancestors
+from acm_planner.planning.models.hiplan import MilestoneLibrary
+from acm_planner.solving.lessons import plan_of
+from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus
+from acm_schemas.diagnostics import Diagnostic, UsageError
+from acm_schemas.documents import Plan
+
+# A milestone has the first of these that any of its steps has.
+_TELLING: tuple[TaskStatus, ...] = ("unknown", "waiting", "running", "failed", "compensated", "cancelled", "pending")
+
+
+@dataclass(frozen=True, slots=True)
+class MilestoneResult:
+    description: str
+    status: TaskStatus
+    steps: dict[str, TaskResult]
+    reason: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        reason = {} if self.reason is None else {"reason": self.reason}
+        return {"description": self.description, "status": self.status, "steps": list(self.steps), **reason}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MilestoneReport(RunResult):
+    """A run's result, with the outcome of each milestone by its id."""
+
+    milestones: dict[str, MilestoneResult]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"milestones": {key: one.to_dict() for key, one in self.milestones.items()}}
+
+
+def by_milestone(plan: Plan, result: RunResult) -> dict[str, MilestoneResult]:
+    report = {}
+    for milestone in plan.metadata.get("milestones", ()):
+        steps = {task.id: result.tasks[task.id] for task in plan.tasks if task.milestone == milestone["id"]}
+        status, telling = _standing(steps, plan, result)
+        reason = f"{telling}: {steps[telling].reason}" if telling and steps[telling].reason else None
+        report[milestone["id"]] = MilestoneResult(milestone["description"], status, steps, reason)
+    return report
+
+
+def _standing(steps: dict[str, TaskResult], plan: Plan, result: RunResult) -> tuple[TaskStatus, str | None]:
+    """The milestone's status, and the step that decides it. A branch not taken is no fault; one cut off is."""
+    for status in _TELLING:
+        if telling := next((key for key, step in steps.items() if step.status == status), None):
+            return status, telling
+    skipped = [key for key, step in steps.items() if step.status == "skipped"]
+    if len(skipped) == len(steps):
+        return "skipped", next(iter(skipped), None)
+    for key in skipped:
+        if any(result.tasks[earlier].status in _TELLING for earlier in ancestors(plan.edges, key)):
+            return "skipped", key
+    return "succeeded", None
+
+
+def open_library(library: str | Path | MilestoneLibrary | None) -> MilestoneLibrary | None:
+    return library if library is None or isinstance(library, MilestoneLibrary) else MilestoneLibrary(library)
+
+
+def keep_what_worked(library: MilestoneLibrary | None, record: RunRecord) -> list[Diagnostic]:
+    """The run is over by now, so a library that cannot be written is only a warning."""
+    if library is None:
+        return []
+    try:
+        library.learn(plan_of(record), {key for key, task in record.result.tasks.items() if task.status == "succeeded"})
+    except UsageError as error:
+        return [Diagnostic(one.code, one.message, one.hint, severity="warning") for one in error.diagnostics]
+    return []

@@ -1,0 +1,159 @@
+"""Finding a plan worth running after a failure: one that does as much as the first, and will not fail the same way."""
+
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from acm_planner.solving.lessons import Failure, failures_of, next_context, plan_of, standing_capabilities
+from acm_runtime.replanning import Replan
+from acm_runtime.results import RunRecord
+from acm_runtime.values.masks import MARK
+from acm_schemas.canonical import digest
+from acm_schemas.checks.rewriting import follow, rewrite, template_tree
+from acm_schemas.checks.supply import capabilities_read
+from acm_schemas.documents import FALLBACK_PLAN_ID, Catalogue, Context, Plan, PlanSet, Selection, Task
+from acm_schemas.expressions import nodes
+
+Planner = Callable[[Context, Catalogue], Awaitable[PlanSet]]
+
+
+@dataclass(frozen=True, slots=True)
+class Workaround:
+    plans: PlanSet
+    context: Context
+    follows: Replan
+
+
+@dataclass(frozen=True, slots=True)
+class DeadEnd:
+    """Why each plan that was found would not do."""
+
+    objections: list[str]
+
+
+class Replanner:
+    """`attempts` are the runs so far, all failed. `given` names the parameters that have values."""
+
+    def __init__(self, attempts: Sequence[RunRecord], catalogue: Catalogue, given: Collection[str]) -> None:
+        self._attempts, self._catalogue, self._given = attempts, catalogue, given
+        self._failures = [failure for record in attempts for failure in failures_of(record)]
+        self._reads = {contract.name for contract in catalogue.capabilities if not contract.side_effects}
+
+    async def search(self, first_context: Context, planner: Planner) -> Workaround | DeadEnd:
+        context = next_context(first_context, self._attempts)
+        objections = []
+        for avoided in self._choices_to_avoid():
+            way = f"Without {', '.join(avoided)}" if avoided else "With every capability"
+            usable = _without(self._catalogue, avoided)
+            if not usable.capabilities:
+                objections.append(f"{way}, no capability is left.")
+                continue
+            plans = await planner(context, usable)
+            judged = [(plan, next(self._objections(plan, plans), None)) for plan in plans.plans]
+            if fit := next((plan for plan, objection in judged if objection is None), None):
+                return Workaround(self._choosing(fit, plans), context, self._replan(fit, avoided))
+            objections.append(f"{way}, {judged[0][1]}")
+        return DeadEnd(objections)
+
+    def _choices_to_avoid(self) -> list[tuple[str, ...]]:
+        """All that failed; then only what would fail again; then nothing, in case another input is the remedy."""
+        lasting = [failure for failure in self._failures if not failure.may_pass]
+        groups = (self._failures, lasting, [])
+        return list(dict.fromkeys(tuple(sorted({one.task.capability for one in group})) for group in groups))
+
+    def _objections(self, plan: Plan, plans: PlanSet) -> Iterator[str]:
+        first = plan_of(self._attempts[0])
+        if plan.id == FALLBACK_PLAN_ID:
+            yield f"only the fallback is left. {plans.selection.rationale}"
+        if lost := [part for part in plan.uncovered if part not in first.uncovered]:
+            yield f'no task serves "{lost[0]}".'
+        # Coverage is judged by words, and a read can look like the write that it cannot replace.
+        if self._writes(plan).total() < self._writes(first).total():
+            yield "the plan leaves out a write."
+        if unknown := [name for name, schema in plan.parameters.items() if not self._has_value(name, schema)]:
+            yield f"the plan needs a value for {', '.join(unknown)}."
+        for failure in self._failures:
+            if not failure.may_pass and _repeats(plan, failure):
+                yield f"the plan makes the same call of {failure.task.capability}."
+
+    def _has_value(self, name: str, schema: dict[str, Any]) -> bool:
+        return name in self._given or "default" in schema
+
+    def _writes(self, plan: Plan) -> Counter[str]:
+        return Counter(task.capability for task in plan.tasks if task.capability not in self._reads)
+
+    def _choosing(self, plan: Plan, plans: PlanSet) -> PlanSet:
+        guarded = plan.model_copy(update={"tasks": [self._guarded(task, plan) for task in plan.tasks]})
+        changes: dict[str, Any] = {"plans": [guarded if other is plan else other for other in plans.plans]}
+        if plan is not plans.chosen:
+            rationale = f"In {plans.chosen.id}, {next(self._objections(plans.chosen, plans))}"
+            changes["selection"] = Selection(chosen_plan_id=plan.id, method="replan", rationale=rationale)
+        return plans.model_copy(update=changes)
+
+    def _guarded(self, task: Task, plan: Plan) -> Task:
+        """The runtime knows a repeated write by its capability, so it cannot see one that another tool repeats."""
+        now = self._writes(plan)
+        for record in self._attempts:
+            before = self._writes(plan_of(record))
+            replaced = sorted(standing_capabilities(record) & (before - now).keys())
+            if replaced and task.capability in now - before:
+                doubt = f"It needs approval: it may repeat what {replaced[0]} did in {record.result.run_id}."
+                return task.model_copy(
+                    update={"approval": True, "rationale": f"{task.rationale or ''} {doubt}".strip()}
+                )
+        return task
+
+    def _replan(self, plan: Plan, avoided: Sequence[str]) -> Replan:
+        last = self._attempts[-1]
+        before, now = (Counter(task.capability for task in one.tasks) for one in (plan_of(last), plan))
+        failed = {failure.task.capability: _repeats(plan, failure) for failure in self._failures}
+        difference = {
+            "avoided": list(avoided),
+            "removed": sorted(before - now),
+            "added": sorted(now - before),
+            "retried": [name for name, same in failed.items() if same],
+            "rebound": [name for name, same in failed.items() if name in now and not same],
+        }
+        return Replan(last.result.run_id, " ".join(map(str, failures_of(last))), difference)
+
+
+def _without(catalogue: Catalogue, names: Collection[str]) -> Catalogue:
+    """What requires one of these, or is undone by one, goes too."""
+    if not names:
+        return catalogue
+    kept = [contract for contract in catalogue.capabilities if contract.name not in names]
+    stranded = [
+        contract.name
+        for contract in kept
+        if any(name in names for name in capabilities_read(contract))
+        or (contract.compensation and contract.compensation.capability in names)
+    ]
+    return _without(catalogue.model_copy(update={"capabilities": kept}), stranded)
+
+
+def _repeats(plan: Plan, failure: Failure) -> bool:
+    twins = [task for task in plan.tasks if task.capability == failure.task.capability]
+    if MARK in json.dumps([task.input for task in failure.plan.tasks]):  # A masked literal may equal any value.
+        return bool(twins)
+    failed_call, call_of = _call_names(failure.plan)(failure.task.id), _call_names(plan)
+    return any(call_of(task.id) == failed_call for task in twins)
+
+
+def _call_names(plan: Plan) -> Callable[[str], str]:
+    """Names each task by its capability and where its input comes from, since ids change from plan to plan."""
+    tasks = {task.id: task for task in plan.tasks}
+
+    def by_source(root: str, steps: list[nodes.Step]) -> nodes.Node | None:
+        if root == "outputs" and steps and isinstance(steps[0], nodes.Field) and steps[0].key in tasks:
+            return follow(nodes.Literal(name_of(str(steps[0].key))), steps[1:])
+        return None
+
+    @cache
+    def name_of(task_id: str) -> str:
+        task = tasks[task_id]
+        return digest([task.capability, nodes.describe(rewrite(template_tree([task.input, task.for_each]), by_source))])
+
+    return name_of
