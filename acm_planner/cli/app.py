@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn, TextIO
 import typer
 
 from acm_planner.cli import audit, plans, runs, serving, solving, starting
-from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, terse_logs
+from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
 Command = Callable[..., Reply]
@@ -62,7 +62,11 @@ _JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object o
 
 
 def main() -> NoReturn:
-    sys.exit(execute(sys.argv[1:], claim_stdout()))
+    stdout = claim_stdout()
+    code = execute(sys.argv[1:], stdout)
+    for stream in (stdout, sys.stdout, sys.stderr):
+        discard_unwritten(stream)
+    sys.exit(code)
 
 
 def execute(arguments: Sequence[str], stdout: TextIO) -> int:

@@ -89,6 +89,16 @@ def claim_stdout() -> TextIO:
     return stream
 
 
+def discard_unwritten(stream: TextIO | None) -> None:
+    """Python would try again as it exits, complain, and replace our exit code with its own."""
+    if stream is None:
+        return
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 @contextmanager
 def terse_logs() -> Iterator[None]:
     """What our libraries log is one line each, with no traceback. The loggers of users' tools are left alone."""

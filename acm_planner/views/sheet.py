@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Self, TextIO
 
 from rich.cells import cell_len
@@ -54,7 +55,11 @@ def pad(span: Span, width: int) -> Span:
 
 
 def width_of(span: Span) -> int:
-    return cell_len(plain(span if isinstance(span, str) else span[0]))
+    return cell_len(_text(span))
+
+
+def _text(span: Span) -> str:
+    return plain(span if isinstance(span, str) else span[0])
 
 
 def console_on(file: TextIO) -> Console:
@@ -71,16 +76,16 @@ class Sheet:
     """Lines to print. Only a terminal wraps them, under their label; a pipe gets each line whole."""
 
     def __init__(self) -> None:
-        self._lines: list[tuple[Text | None, Text]] = []
+        self._lines: list[tuple[Sequence[Span] | None, Sequence[Span]]] = []
 
     def line(self, *spans: Span) -> Self:
         """A line that is never wrapped, such as a command to copy."""
-        self._lines.append((None, styled(*spans)))
+        self._lines.append((None, spans))
         return self
 
-    def field(self, label: Span | Sequence[Span], *spans: Span) -> Self:
+    def field(self, label: Span | list[Span], *spans: Span) -> Self:
         labels = label if isinstance(label, list) else [label]
-        self._lines.append((styled(*labels), styled(*spans)))
+        self._lines.append((labels, spans))
         return self
 
     def gap(self) -> Self:
@@ -102,28 +107,31 @@ class Sheet:
         self.print_on(console_on(file or sys.stdout))
 
     def print_on(self, console: Console) -> None:
-        if self._lines:
-            width = min(console.width, _WIDEST_PAGE) if console.is_terminal else None
-            console.print(self._joined(console, width), soft_wrap=True)
+        if self._lines and console.is_terminal:
+            console.print(self._styled(console, min(console.width, _WIDEST_PAGE)), soft_wrap=True)
+            return
+        with suppress(BrokenPipeError):
+            console.file.write(self.render())
+            console.file.flush()
 
     def render(self, *, color: bool = False) -> str:
+        if not color:  # Many times quicker than rich, which matters for the events of a large run.
+            return "".join("".join(map(_text, (*(label or ()), *body))).rstrip() + "\n" for label, body in self._lines)
         buffer = io.StringIO()
-        console = Console(file=buffer, force_terminal=color, force_jupyter=False, color_system="standard")
-        text = self._joined(console, None)
-        if not color:
-            return text.plain + "\n"
-        console.print(text, soft_wrap=True)
+        console = Console(file=buffer, force_terminal=True, force_jupyter=False, color_system="standard")
+        console.print(self._styled(console, width=0), soft_wrap=True)
         return buffer.getvalue()
 
-    def _joined(self, console: Console, width: int | None) -> Text:
+    def _styled(self, console: Console, width: int) -> Text:
         lines: list[Text] = []
-        for label, body in self._lines:
-            room = width - label.cell_len if width and label is not None else 0
-            if label is not None and _NARROWEST_BODY <= room < body.cell_len:
+        for label_spans, body_spans in self._lines:
+            label, body = styled(*label_spans or ()), styled(*body_spans)
+            room = width - label.cell_len
+            if label_spans is not None and _NARROWEST_BODY <= room < body.cell_len:
                 first, *rest = body.wrap(console, room)
                 lines += [label + first, *(Text(" " * label.cell_len) + part for part in rest)]
             else:
-                lines.append((label or Text()) + body)
+                lines.append(label + body)
         for line in lines:
             line.rstrip()
         return Text("\n").join(lines)

@@ -112,8 +112,9 @@ def acm(capsys):
 
 
 @pytest.fixture
-def spawn():
+def spawn(monkeypatch):
     """Starts the command as a process of its own."""
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     processes = []
 
     def start(line, **options):

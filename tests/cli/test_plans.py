@@ -1,10 +1,12 @@
 import json
 import re
+import socket
 from pathlib import Path
 
 import pytest
 
 import acm_planner
+from acm_planner.cli.options import PlanOptions
 from acm_planner.cli.values import goal_source
 
 SOURCES = "--tools tools.py --context context.yaml"
@@ -78,3 +80,23 @@ def test_the_format_follows_the_files_suffix(acm, write_plan, file, start):
     write_plan("pay")
     assert acm(f"show plan.json -o {file}").code == 0
     assert Path(file).read_text(encoding="utf-8").startswith(start)
+
+
+@pytest.fixture
+def silent_server():
+    """Accepts connections and never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+
+
+def test_a_model_that_times_out_gives_the_fallback_and_its_record_gives_it_again(acm, starter, silent_server):
+    direct = f"{PLAN} --strategy direct"
+    asked = acm(f"{direct} --model openai:slow --base-url {silent_server} --model-timeout 0.2 -o plan.json --json")
+    assert (asked.code, asked.json["planId"]) == (3, "plan-fallback")
+    assert "0.2" in asked.json["planSet"]["selection"]["rationale"]
+    assert acm(f"{direct} --model record:plan.json").out == Path("plan.json").read_text(encoding="utf-8")
+
+
+def test_the_limits_of_a_model_reach_it():
+    model = PlanOptions(model="ollama:small", token_budget=99, model_cache=Path("replies")).keywords()["model"]
+    assert (model.spec, model.token_budget, model.cache) == ("ollama:small", 99, Path("replies"))

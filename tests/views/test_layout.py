@@ -49,3 +49,10 @@ def test_every_edge_leads_down_to_its_target_and_no_line_joins_other_tasks(graph
 def test_the_page_of_a_fan_grows_in_proportion():
     small, large = (len(show(fan(count), format="html")) for count in (100, 1000))
     assert large < 11 * small
+
+
+def test_a_small_plan_that_can_be_drawn_without_crossings_is():
+    guard = (230, 23)
+    wires = [Wire(0, 1, guard), Wire(2, 3), Wire(0, 3, guard), Wire(2, 4), Wire(3, 4), Wire(0, 4, guard)]
+    lines = {pair for route in lay_out([(130, 54)] * 5, wires).routes for pair in pairwise(route)}
+    assert not any(a.row == c.row and (a.x - c.x) * (b.x - d.x) < 0 for (a, b), (c, d) in combinations(lines, 2))

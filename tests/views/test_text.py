@@ -227,3 +227,13 @@ def test_the_run_of_a_bare_plan_is_drawn_with_its_tools_contracts(tmp_path):
     plan = {"tasks": [{"id": "t1", "capability": "echo"}]}
     assert "may write" in show(plan, format="dot")
     assert "read, succeeded" in show(run(plan, tools=TOOLS, store=tmp_path), format="dot")
+
+
+@pytest.mark.parametrize("format", ["text", "html"])
+def test_sensitive_values_are_in_no_view(tmp_path, format):
+    step = {"id": "t1", "capability": "notify", "input": {"orderId": "${params.card}"}, "approval": True}
+    plan = {"parameters": {"card": {"type": "string", "x-sensitive": True}}, "tasks": [step]}
+    result = run(plan, tools=TOOLS, params={"card": "4111-secret"}, store=tmp_path)
+    view = show(result.run_id, format=format, store=tmp_path)
+    assert "waits for approval" in view
+    assert "4111-secret" not in view

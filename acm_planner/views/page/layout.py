@@ -4,10 +4,13 @@ Tasks lie on even rows, and the labels of edges on the odd row above their targe
 a row holds only a few tasks, and the long edges of one fan-out or fan-in share a trunk.
 """
 
+import math
+from bisect import bisect, insort
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
+from random import Random
 from statistics import fmean
 
 Size = tuple[float, float]
@@ -16,9 +19,10 @@ _TASKS_IN_A_ROW = 5
 _LARGE_FAN = 8
 _SLACK = 1.1  # How much wider than its widest row the drawing may be.
 _GAP = 22.0
-_ROW_GAP = 24.0
+_ROW_GAP = 30.0
 _MARGIN = 20.0
 _SWEEPS = 8
+_MOST_TRIES, _BOXES_TO_SORT = 40, 4000
 
 
 @dataclass(eq=False, slots=True)
@@ -33,6 +37,9 @@ class Box:
     reach: float = 0  # Half the height of its row.
     above: dict["Box", None] = field(default_factory=dict)  # Sets, in a fixed order.
     below: dict["Box", None] = field(default_factory=dict)
+
+    def side(self, above: bool) -> list["Box"]:
+        return list(self.above if above else self.below)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +70,7 @@ def lay_out(sizes: Sequence[Size], wires: Sequence[Wire]) -> Layout:
     rows: list[list[Box]] = [[] for _ in range(max((box.row for box in boxes), default=0) + 1)]
     for box in boxes:
         rows[box.row].append(box)
-    _arrange([row for row in rows if row])
+    _arrange(_untangled([row for row in rows if row]))
     height = _stack(rows)
     left = min((box.x - box.width / 2 for box in boxes), default=0)
     for box in boxes:
@@ -129,6 +136,32 @@ def _climb(start: list[Box], owner: Box, trunk: dict[int, Box], label_rows: set[
     return [*route, owner]
 
 
+def _untangled(rows: list[list[Box]]) -> list[list[Box]]:
+    """The order with the fewest crossings found by sorting on neighbours' places. A small graph gets many tries."""
+    random, best, fewest = Random(0), rows, math.inf
+    for attempt in range(max(1, min(_MOST_TRIES, _BOXES_TO_SORT // (sum(map(len, rows)) + 1)))):
+        order = [random.sample(row, len(row)) if attempt else list(row) for row in rows]
+        places = {box: place for row in order for place, box in enumerate(row)}
+        for downwards in (True, False, True, False):
+            for row in order if downwards else reversed(order):
+                middles = {box: fmean(map(places.__getitem__, box.side(downwards) or [box])) for box in row}
+                row.sort(key=middles.__getitem__)
+                places.update((box, place) for place, box in enumerate(row))
+            if (crossings := sum(_crossings(row, places) for row in order)) < fewest:
+                best, fewest = [list(row) for row in order], crossings
+    return best
+
+
+def _crossings(row: list[Box], places: dict[Box, int]) -> int:
+    ends: list[int] = []
+    total = 0
+    for box in row:
+        for end in sorted(places[lower] for lower in box.below):
+            total += len(ends) - bisect(ends, end)
+            insort(ends, end)
+    return total
+
+
 def _arrange(rows: list[list[Box]]) -> None:
     """Draw each box towards its neighbours, down and then up, and last towards both sides at once."""
     room = max((sum(box.width + _GAP for box in row) for row in rows), default=0) * _SLACK
@@ -137,10 +170,8 @@ def _arrange(rows: list[list[Box]]) -> None:
     for sweep in range(_SWEEPS + 1):
         downwards, both = sweep % 2 == 0, sweep >= _SWEEPS - 2
         for row in rows if downwards else reversed(rows):
-            pulls = {box: box.above | box.below if both else box.above if downwards else box.below for box in row}
-            wishes = {box: _wish(box, list(pulls[box])) for box in row}
-            row.sort(key=wishes.__getitem__)
-            _settle(row, wishes, room)
+            pulls = {box: [*box.above, *box.below] if both else box.side(downwards) for box in row}
+            _settle(row, {box: _wish(box, pulls[box]) for box in row}, room)
 
 
 def _wish(box: Box, neighbours: list[Box]) -> float:

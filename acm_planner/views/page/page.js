@@ -3,7 +3,6 @@
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
-const SMALLEST_READABLE = 0.8;
 const DIRECTIONS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
 
 function select(key) {
@@ -78,7 +77,8 @@ function setUpCanvas(canvas) {
     canvas.scrollTo(middle[0] * factor - canvas.clientWidth / 2, middle[1] * factor - canvas.clientHeight / 2);
   };
   const whole = () => Math.min(1, fitWidth(), fitHeight());
-  zoomTo(whole() >= SMALLEST_READABLE ? whole() : Math.max(SMALLEST_READABLE, Math.min(1, fitWidth())));
+  const smallest = canvas.matches(".small") ? 0.55 : 0.8; // Beside another plan, the shape matters most.
+  zoomTo(whole() >= smallest ? whole() : Math.max(smallest, Math.min(1, fitWidth())));
   const first = graph.querySelector(".node").getBoundingClientRect();
   canvas.scrollTo(canvas.scrollLeft + first.x + first.width / 2 - canvas.getBoundingClientRect().x - canvas.clientWidth / 2, 0);
   canvas.addEventListener("pointermove", (event) => {

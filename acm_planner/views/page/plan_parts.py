@@ -1,5 +1,6 @@
 """The parts of the page that tell how the plan was chosen."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,10 +25,10 @@ def search_tree(plans: PlanSet) -> Content:
     search = section(plans.planner, "search")
     if not (root := section(search, "tree")):
         return None
-    stop = f" The search stopped on: {search['stopReason']}." if search.get("stopReason") else ""
+    stop = f" Why the search ended: {search['stopReason']}." if search.get("stopReason") else ""
     heads = tag("div.branch.heads", tag("span", "choice"), tag("span", "visits"), tag("span"), tag("span", "value"))
     return [
-        tag("p.lead", f"The choices that the planner weighed. The most visited path is open.{stop}"),
+        tag("p.lead", f"The choices that the planner weighed. The best path is open.{stop}"),
         tag("div.card.tree", heads, _branch(root, max(_visits(root), 1), leading=True, depth=0)),
     ]
 
@@ -60,6 +61,10 @@ def _visits(node: Mapping[str, Any]) -> int:
     return int(node["visits"]) if is_number(node.get("visits")) else 0
 
 
+def _merit(node: Mapping[str, Any]) -> tuple[float, int]:
+    return node["value"] if is_number(node.get("value")) else -math.inf, _visits(node)
+
+
 def _branch(node: Mapping[str, Any], total: int, *, leading: bool, depth: int) -> Html:
     listed = node.get("children") if depth < _DEEPEST_TREE else None
     children = [child for child in listed if isinstance(child, Mapping)] if isinstance(listed, list) else []
@@ -71,6 +76,6 @@ def _branch(node: Mapping[str, Any], total: int, *, leading: bool, depth: int) -
     ]
     if not children:
         return tag("div.branch", cells)
-    best = max(children, key=_visits)
+    best = max(children, key=_merit)
     below = (_branch(child, total, leading=leading and child is best, depth=depth + 1) for child in children)
     return tag("details", tag("summary.branch", cells), tag("div.children", below), open=leading)
