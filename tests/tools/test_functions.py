@@ -345,3 +345,11 @@ print(json.dumps(f.contract.to_dict()))
         subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": s}) for s in "12"
     ]
     assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize("spelling", [Sensitive[str], Annotated[str, Sensitive], Sensitive])
+def test_every_spelling_of_sensitive_marks_the_field(spelling):
+    @capability
+    def f(card: spelling): ...
+
+    assert f.contract.input_schema["properties"]["card"]["x-sensitive"] is True

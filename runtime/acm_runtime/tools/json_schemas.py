@@ -3,10 +3,10 @@
 import dataclasses
 import sys
 import typing
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import typing_extensions
-from pydantic import GetJsonSchemaHandler, TypeAdapter
+from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import CoreSchema
 
@@ -20,12 +20,24 @@ _MAPS_OF_SCHEMAS = frozenset({"properties", "patternProperties"})
 
 
 class _SensitiveMark:
-    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchema:
+    """`Sensitive[str]`, or `Annotated[str, Sensitive]`, is a `str` whose schema has `"x-sensitive": true`."""
+
+    def __class_getitem__(cls, kind: Any) -> Any:
+        return Annotated[kind, cls]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, kind: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return handler(Any if kind is cls else kind)
+
+    @staticmethod
+    def __get_pydantic_json_schema__(schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchema:
         return {**handler(schema), "x-sensitive": True}
 
 
-Sensitive: TypeAlias = Annotated[T, _SensitiveMark()]
-"""`Sensitive[str]` is a `str` whose schema has `"x-sensitive": true`."""
+if TYPE_CHECKING:
+    Sensitive: TypeAlias = Annotated[T, _SensitiveMark]
+else:  # As metadata, the alias would be ignored without a word, and the value left in the clear.
+    Sensitive = _SensitiveMark
 
 
 class _Generator(GenerateJsonSchema):
