@@ -22,7 +22,7 @@ from acm_runtime.values.shelf import Values
 from acm_schemas.diagnostics import UsageError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Page:
     """What a run added between two commits: JSON lines, and entries of its two shelves."""
 

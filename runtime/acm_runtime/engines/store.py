@@ -4,7 +4,7 @@ import json
 import os
 import socket
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -26,6 +26,8 @@ class Store:
     def __init__(self, folder: Path | None) -> None:
         self.database = Database(folder)
         self._held: dict[str, BaseFileLock | None] = {}
+        # In memory there is no crash to outlive, so pages go into the database only when someone reads them.
+        self._deferred: dict[tuple[str, int], Page] = {}
 
     def register(self, entry: RunEntry, history: History, salt: str, again: bool) -> RunEntry:
         shown, page = history.data.shown_spec, history.turn_page()
@@ -53,10 +55,12 @@ class Store:
             return _select(db, "") if key is None else _select(db, "WHERE key = ?", key)
 
     def page_count(self, run_id: str) -> int:
+        self._write_deferred()
         with self.database.reading() as db:
             return int(db.execute("SELECT count(*) FROM pages WHERE run_id = ?", (run_id,)).fetchone()[0])
 
     def load(self, run_id: str) -> tuple[History, list[Letter]]:
+        self._write_deferred()
         with self.database.reading() as db:
             (shown,) = db.execute("SELECT spec FROM specs WHERE run_id = ?", (run_id,)).fetchone()
             secrets = dict(db.execute("SELECT name, entry FROM secrets WHERE run_id = ?", (run_id,)))
@@ -72,8 +76,12 @@ class Store:
         history.restore(events, ledger)
         return history, letters
 
-    def append(self, run_id: str, pages: Mapping[int, Page], taken: Iterable[int]) -> None:
+    def append(self, run_id: str, pages: Mapping[int, Page], taken: Collection[int]) -> None:
         """Writing the same pages again does no harm, so a commit whose fate is unknown can be repeated."""
+        if self.database.folder is None and not taken:
+            for number, page in pages.items():
+                self._deferred[run_id, number] = page
+            return
         with self.database.writing() as db:
             for number, page in pages.items():
                 _keep_page(db, run_id, number, page)
@@ -97,6 +105,7 @@ class Store:
             db.execute(change, asdict(entry))
 
     def purge(self, run_id: str) -> None:
+        self._write_deferred()
         with self.database.writing() as db:
             db.execute("DELETE FROM secrets WHERE run_id = ?", (run_id,))
         self.database.erase_log()
@@ -124,6 +133,13 @@ class Store:
     def release(self, run_id: str) -> None:
         if lock := self._held.pop(run_id, None):
             lock.release()
+
+    def _write_deferred(self) -> None:
+        if self._deferred:
+            with self.database.writing() as db:
+                for (run_id, number), page in self._deferred.items():
+                    _keep_page(db, run_id, number, page)
+            self._deferred.clear()
 
 
 def _take(lock: BaseFileLock | None) -> bool:
