@@ -17,10 +17,11 @@ _LONGEST_VALUE = 2000
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """A task that failed with no edge to catch it."""
+    """A task that failed with no edge to catch it. `version` is that of its capability."""
 
     plan: Plan
     task: Task
+    version: str | None
     error: str
     message: str
 
@@ -40,6 +41,7 @@ def failures_of(record: RunRecord) -> list[Failure]:
     """They come from the ledger, since after a failover the result no longer shows Plan-A."""
     found: dict[tuple[str, str], Failure] = {}
     plan, tasks = plan_of(record), dict[str, Task]()
+    versions = {contract.name: contract.version for contract in record.plans.capabilities}
     for entry in record.ledger:
         details = entry["details"]
         if entry["type"] == "PLAN_SELECTED":
@@ -47,7 +49,8 @@ def failures_of(record: RunRecord) -> list[Failure]:
             tasks = {task.id: task for task in plan.tasks}
         elif entry["type"] == "TASK_END" and details["status"] == "failed" and details["task"] in tasks:
             task = tasks[details["task"]]
-            found[plan.id, task.id] = Failure(plan, task, details["error"], details.get("message", ""))
+            version = versions.get(task.capability)
+            found[plan.id, task.id] = Failure(plan, task, version, details["error"], details.get("message", ""))
         elif entry["type"] == "BRANCH_TAKEN":
             found.pop((plan.id, details["from"]), None)
     return list(found.values())

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ from acm_runtime.tools import ToolSource, read_contracts
 from acm_schemas.binding import context_ref
 from acm_schemas.checks import check_plan
 from acm_schemas.diagnostics import AcmError, UsageError
-from acm_schemas.documents import Capability, Catalogue, Context, Goal, Plan, PlanSet, Selection
+from acm_schemas.documents import Capability, Catalogue, Context, Goal, Plan, PlanSet, Selection, Task
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_catalogue, as_context, as_goal, as_plan_set
 
@@ -133,7 +133,8 @@ class HiPlan:
             record = await runtime.record(result.run_id)
         plan = plan_of(record)
         notes = [*result.diagnostics, *shortfalls(record.plans, plan), *keep_what_worked(library, record)]
-        return MilestoneReport(**result_fields(result) | {"diagnostics": notes}, milestones=by_milestone(plan, result))
+        noted = replace(result, diagnostics=notes)
+        return MilestoneReport(**result_fields(noted), milestones=by_milestone(plan, result))
 
     create_plan = blocking_twin(create_plan_async)
     execute_plan = blocking_twin(execute_plan_async)
@@ -185,7 +186,7 @@ def _within(goal: Goal, seconds: float) -> Goal:
 def _contracts_used(plan: Plan, known: Mapping[str, Capability]) -> dict[str, Capability]:
     """A name that is not known gets the most cautious contract."""
     names = [task.capability for task in plan.tasks]
-    holders = [*plan.tasks, *(known[name] for name in names if name in known)]
+    holders: list[Task | Capability] = [*plan.tasks, *(known[name] for name in names if name in known)]
     undoing = [holder.compensation.capability for holder in holders if holder.compensation]
     return {name: known.get(name) or Capability(name=name) for name in (*names, *undoing)}
 

@@ -1,7 +1,7 @@
 """What `solve` reports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from acm_planner.solving.lessons import failures_of, plan_of, standing_capabilities
@@ -17,7 +17,7 @@ _EXPLANATIONS: dict[StopReason, tuple[str, str]] = {
     "max_replans": ("No replan is left.", "Solve the same goal with a higher --max-replans to go on from here."),
     "no_alternative": (
         "Nothing new can be tried.",
-        "Add a tool that can stand in, and solve the same goal again: finished writes are reused.",
+        "Add a tool that can stand in, or mend this one and raise its version. Then solve again: no write is repeated.",
     ),
 }
 
@@ -54,12 +54,10 @@ def solution_of(attempts: Sequence[RunRecord], stop_reason: StopReason, objectio
     if stop_reason in _EXPLANATIONS:
         message, hint = _EXPLANATIONS[stop_reason]
         diagnostics.append(Diagnostic("not-replanned", " ".join([message, *objections]), hint, severity="warning"))
-    summary = {
-        "cost": round(sum(record.result.cost for record in attempts), 9),
-        "goal_met": False if plan.degraded else last.result.goal_met,
-        "diagnostics": diagnostics,
-    }
-    return Solution(**result_fields(last.result) | summary, attempts=list(attempts), stop_reason=stop_reason)
+    cost = round(sum(record.result.cost for record in attempts), 9)
+    goal_met = False if plan.degraded else last.result.goal_met
+    summary = replace(last.result, cost=cost, goal_met=goal_met, diagnostics=diagnostics)
+    return Solution(**result_fields(summary), attempts=list(attempts), stop_reason=stop_reason)
 
 
 def shortfalls(plans: PlanSet, plan: Plan) -> list[Diagnostic]:

@@ -39,7 +39,10 @@ class Replanner:
 
     def __init__(self, attempts: Sequence[RunRecord], catalogue: Catalogue, given: Collection[str]) -> None:
         self._attempts, self._catalogue, self._given = attempts, catalogue, given
-        self._failures = [failure for record in attempts for failure in failures_of(record)]
+        versions = {contract.name: contract.version for contract in catalogue.capabilities}
+        failures = (failure for record in attempts for failure in failures_of(record))
+        # A tool with a new version has been mended, and starts with a clean record.
+        self._failures = [one for one in failures if versions.get(one.task.capability, one.version) == one.version]
         self._reads = {contract.name for contract in catalogue.capabilities if not contract.side_effects}
 
     async def search(self, first_context: Context, planner: Planner) -> Workaround | DeadEnd:
@@ -61,7 +64,7 @@ class Replanner:
     def _choices_to_avoid(self) -> list[tuple[str, ...]]:
         """All that failed; then only what would fail again; then nothing, in case another input is the remedy."""
         lasting = [failure for failure in self._failures if not failure.may_pass]
-        groups = (self._failures, lasting, [])
+        groups = (self._failures, lasting, list[Failure]())
         return list(dict.fromkeys(tuple(sorted({one.task.capability for one in group})) for group in groups))
 
     def _objections(self, plan: Plan, plans: PlanSet) -> Iterator[str]:
@@ -109,7 +112,8 @@ class Replanner:
     def _replan(self, plan: Plan, avoided: Sequence[str]) -> Replan:
         last = self._attempts[-1]
         before, now = (Counter(task.capability for task in one.tasks) for one in (plan_of(last), plan))
-        failed = {failure.task.capability: _repeats(plan, failure) for failure in self._failures}
+        failures = (failure for record in self._attempts for failure in failures_of(record))
+        failed = {failure.task.capability: _repeats(plan, failure) for failure in failures}
         difference = {
             "avoided": list(avoided),
             "removed": sorted(before - now),
