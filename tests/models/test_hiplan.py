@@ -190,11 +190,11 @@ def test_the_library_learns_only_milestones_that_worked(tmp_path):
 
 
 def test_the_library_changes_the_plan_and_is_recorded_by_digest(tmp_path):
-    options = {"goal": "Take stock of the cellar", "library": tmp_path}
+    options = {"goal": "Check the cellar", "library": tmp_path}
     options["capabilities"] = [contract("tally_bottles", "Tally bottles.", {}, writes=False), *CATALOGUE]
     before = hiplan(**options)
     library = MilestoneLibrary(tmp_path)
-    library.add("take stock of the cellar", ["tally_bottles"])
+    library.add("check the cellar", ["tally_bottles"])
     after = hiplan(**options)
     assert (list(tasks_of(before)), list(tasks_of(after))) == ([], ["tally_bottles"])
     assert after.planner["library"] == {"digest": library.digest, "milestones": 1} != before.planner["library"]

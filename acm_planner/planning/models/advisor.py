@@ -88,7 +88,7 @@ class ModelAdvisor:
         contract = problem.contracts[task.capability]
         twins = [other for other in plan.tasks if other.capability == task.capability]
         # Tasks that share a request differ in values that the model has no way to tell apart.
-        if (arguments := open_arguments(task, contract)) and [other.title for other in twins].count(task.title) == 1:
+        if (arguments := open_arguments(task, problem)) and [other.title for other in twins].count(task.title) == 1:
             request = task.title if len(twins) > 1 else None
             goal = "\n".join([problem.goal.intent, *lessons(problem.context)])
             answers = await questions.fill(self._session, goal, contract, arguments, request)

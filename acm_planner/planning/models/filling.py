@@ -12,38 +12,53 @@ from acm_schemas.expressions import escape, template_expressions
 from acm_schemas.values import SchemaValidator
 
 
-def open_arguments(task: Task, contract: Capability) -> list[str]:
-    """All its literal and absent inputs, or none if each is settled. The settled ones show what the others are not."""
-    names = [name for name in fields(contract.input_schema) if not template_expressions(task.input.get(name))]
-    return names if any(name not in task.input or name in guessed(task) for name in names) else []
+def open_arguments(task: Task, problem: Problem) -> list[str]:
+    """Its literal and absent inputs, or none if no answer could change them."""
+    names = _unbound(task, problem)
+    return names if any(not _is_settled(name, task, problem) for name in names) else []
 
 
 def with_literals(task: Task, answers: Mapping[str, Any], problem: Problem) -> Task:
-    """Take each answer that fits its schema and the goal's words. A value that the words settled stays."""
+    """Weigh each answer, None for "not stated", against the value that the words gave.
+
+    Agreement confirms a guess, and a guess with no support is dropped. A value that had to be changed, or that the
+    request does not spell out, stays a guess, so that a write with it waits for approval.
+    """
     contract, wording = problem.contracts[task.capability], Wording(problem, task.title)
     given, doubted = dict(task.input), guessed(task)
-    for name in open_arguments(task, contract):
-        if name not in answers or (name in task.input and name not in doubted):
+    names = [name for name in _unbound(task, problem) if name in answers]
+    agreed = [name for name in names if name in given and _same(escape(answers[name]), given[name])]
+    doubted = [name for name in doubted if name not in agreed]
+    for name in names:
+        if name in agreed or _is_settled(name, task, problem):
             continue
-        value = answers[name]
-        if _same(escape(value), task.input.get(name)):
-            doubted.remove(name)
-        elif wording.suggests(value) and _fits(contract, name, value) and not _is_taken(value, name, given, doubted):
+        value, was_sure = answers[name], name in given and name not in doubted
+        # A model that finds no value for an input tends to repeat another's.
+        repeats = any(_same(value, answers[other]) for other in agreed)
+        supported = wording.states(value) or (not was_sure and wording.suggests(value))
+        if supported and not repeats and _fits(contract, name, value):
+            doubted += [name] if name in given or not wording.states(value) else []
             given[name] = escape(value)
-            if name not in doubted and not wording.states(value):
-                doubted.append(name)
+        elif name in doubted:
+            doubted.remove(name)
+            given.pop(name, None)
     ordered = {name: given[name] for name in (*fields(contract.input_schema), *given) if name in given}
     return with_guessed(task.model_copy(update={"input": ordered}), doubted)
+
+
+def _unbound(task: Task, problem: Problem) -> list[str]:
+    names = fields(problem.contracts[task.capability].input_schema)
+    return [name for name in names if not template_expressions(task.input.get(name))]
+
+
+def _is_settled(name: str, task: Task, problem: Problem) -> bool:
+    """A model does not overrule the words about a declared write."""
+    return problem.index.profiles[task.capability].surely_writes and name in task.input and name not in guessed(task)
 
 
 def _fits(contract: Capability, name: str, value: Any) -> bool:
     validator = SchemaValidator(contract.input_schema)
     return set(validator.faults({name: value})) <= set(validator.faults({}))
-
-
-def _is_taken(value: Any, name: str, given: Mapping[str, Any], doubted: list[str]) -> bool:
-    """A model that finds no value for an input tends to repeat another's."""
-    return any(_same(escape(value), other) for key, other in given.items() if key != name and key not in doubted)
 
 
 def _same(one: Any, other: Any) -> bool:

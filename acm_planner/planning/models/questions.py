@@ -57,7 +57,10 @@ async def pick(session: Session, request: str, options: Sequence[Capability]) ->
 async def fill(
     session: Session, goal: str, capability: Capability, arguments: Sequence[str], request: str | None = None
 ) -> dict[str, Any]:
-    """The model's values for `arguments`, unchecked. `request` tells two uses of one capability apart."""
+    """The model's values for `arguments`, unchecked, with None where it finds none.
+
+    `request` tells two uses of one capability apart.
+    """
     root = capability.input_schema
     wanted = {name: schema for name, schema in fields(root).items() if name in arguments}
     lines = [f"Goal: {goal}", *([f"This part only: {request}"] if request else []), f"Tool: {capability.name}"]
@@ -83,7 +86,7 @@ def _chosen(answers: Sequence[str], values: list[Any]) -> str:
 def _filled(arguments: Sequence[str], values: list[Any]) -> dict[str, Any]:
     for value in values:
         if isinstance(value, dict) and (not value or value.keys() & arguments):
-            return {name: value[name] for name in arguments if value.get(name) is not None}
+            return {name: value.get(name) for name in arguments}
     raise AcmError.of(
         "no-arguments", "The answer has none of the arguments.", f"Give an object with: {', '.join(arguments)}."
     )
