@@ -1,0 +1,55 @@
+"""All that passes through Temporal. Histories outlive releases, so a name here stays, and a new field has a default."""
+
+from dataclasses import dataclass, field
+
+RUN = "acm.run"
+PROBE = "acm.probe"
+WAKE = "acm.wake"
+STEP = "acm.step"
+CALL = "acm.call"
+INTRODUCE = "acm.introduce"
+
+REFUSAL = "acm.refusal"
+"""The type of a failure whose details are diagnostics."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Move a run on. Calls go by ticket: the activities of `over` have ended, and those of `busy` have not."""
+
+    run_id: str
+    over: list[int]
+    busy: list[int]
+    room: int
+
+
+@dataclass(frozen=True)
+class Order:
+    """A call to make. `label` is for people who read the history."""
+
+    ticket: int
+    label: str
+
+
+@dataclass(frozen=True)
+class Stepped:
+    """`again_in_ms` asks for another step by then, though no call may have ended."""
+
+    status: str
+    orders: list[Order] = field(default_factory=list)
+    again_in_ms: int | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    run_id: str
+    ticket: int
+
+
+@dataclass(frozen=True)
+class Introduction:
+    """A worker's answer to a probe. If it found the probe's folder, it left its contracts there."""
+
+    worker: str
+    store: str
+    policy_digest: str | None

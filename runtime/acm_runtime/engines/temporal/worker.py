@@ -1,0 +1,84 @@
+"""Running the SDK's worker, and stopping it without cutting calls off."""
+
+import asyncio
+import os
+import signal
+import socket
+import threading
+from asyncio import FIRST_COMPLETED
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from acm_runtime.engines.temporal import files, limits
+from acm_runtime.engines.temporal.activities import Activities
+from acm_runtime.engines.temporal.connection import Target, connect
+from acm_runtime.engines.temporal.index import SharedStore
+from acm_runtime.engines.temporal.workflows import ProbeWorkflow, RunWorkflow
+from acm_runtime.policy import Policy
+from acm_runtime.tools import Toolbox
+from acm_schemas.diagnostics import AcmError
+from acm_schemas.events import OnEvent, emit
+
+
+async def serve(
+    target: Target,
+    store: SharedStore,
+    toolbox: Toolbox,
+    policy: Policy | None,
+    concurrency: int,
+    on_event: OnEvent | None,
+) -> None:
+    client, name = await connect(target), f"{os.getpid()}@{socket.gethostname()}"
+    with files.explaining(store.store):
+        await asyncio.to_thread(store.prepare)
+    with closing(Activities(name, store, toolbox, policy)) as activities, _on_sigterm() as told_to_stop:
+        worker = _worker(client, target.queue, activities, concurrency)
+        polling = asyncio.ensure_future(worker.run())
+        try:
+            emit(on_event, "WORKER_READY", **asdict(target), store=str(store.store), tools=sorted(toolbox.tools))
+            while not (polling.done() or told_to_stop.done()):
+                await asyncio.wait([polling, told_to_stop], timeout=limits.IDLE_RUN_SEC, return_when=FIRST_COMPLETED)
+                activities.forget_idle_runs()
+        finally:
+            if not polling.done():
+                await worker.shutdown()
+    try:
+        await polling
+    except RuntimeError as error:
+        message = f"The worker for queue {target.queue!r} at {target.address} stopped: {error.__cause__ or error}"
+        raise AcmError.of(
+            "worker-failed", message, "Check the server and the credentials, and start it again."
+        ) from None
+
+
+def _worker(client: Client, queue: str, activities: Activities, concurrency: int) -> Worker:
+    return Worker(
+        client,
+        task_queue=queue,
+        workflows=[RunWorkflow, ProbeWorkflow],
+        activities=[activities.step, activities.call, activities.introduce],
+        max_concurrent_activities=concurrency,
+        max_heartbeat_throttle_interval=timedelta(seconds=limits.HEARTBEAT_SEC),
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=limits.HEARTBEAT_SEC),
+        graceful_shutdown_timeout=timedelta(seconds=limits.GRACE_SEC),
+    )
+
+
+@contextmanager
+def _on_sigterm() -> Iterator[asyncio.Future[None]]:
+    """A program that handles the signal itself keeps it."""
+    loop = asyncio.get_running_loop()
+    told: asyncio.Future[None] = loop.create_future()
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield told
+        return
+    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(told.cancel))
+    try:
+        yield told
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
