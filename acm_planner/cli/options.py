@@ -79,6 +79,16 @@ class Place(Group):
 
 
 @dataclass(frozen=True)
+class Decision(Group):
+    """What a person decides on, who, and why."""
+
+    run_id: RunId
+    task: TaskId
+    by: By = None
+    reason: Reason = None
+
+
+@dataclass(frozen=True)
 class RunOptions(Group):
     policy: Policy = None
     key: Annotated[

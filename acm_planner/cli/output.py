@@ -120,10 +120,10 @@ def terse_logs() -> Iterator[None]:
         handler.removeFilter(shorten)
 
 
-def check_target(target: Path | None, *sources: object) -> None:
-    """Refuse an output file before any work is spent on it, and before it could replace one of the inputs."""
-    if target is None:
-        return
+def checked_target(target: Path | None, *sources: object) -> Path | None:
+    """The output file, or None for standard output. A bad one is refused before any work is spent on it."""
+    if target is None or str(target) in ("-", "/dev/stdout"):
+        return None
     if target.is_dir():
         raise _unwritable(str(target), "it is a folder")
     if not target.absolute().parent.is_dir():
@@ -131,6 +131,7 @@ def check_target(target: Path | None, *sources: object) -> None:
     files = [source for source in sources if isinstance(source, str | Path) and os.path.lexists(source)]
     if target.is_file() and any(Path(file).exists() and target.samefile(file) for file in files):
         raise _unwritable(str(target), "it is also an input of this command")
+    return target
 
 
 def write_file(target: Path, text: str) -> None:

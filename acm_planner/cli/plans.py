@@ -11,7 +11,7 @@ import acm_schemas
 from acm_planner import views
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Place, PlanOptions, given
-from acm_planner.cli.output import Exit, Output, Reply, check_target, write_file
+from acm_planner.cli.output import Exit, Output, Reply, checked_target, write_file
 
 Format = Literal["text", "mermaid", "dot", "html"]
 
@@ -52,7 +52,7 @@ def plan(
 
     if not capabilities and not tools:
         raise values.wrong_call("There is nothing to plan with.", "Give --tools FILE or --capabilities FILE.")
-    check_target(target, goal, context, *capabilities or (), *tools or ())
+    target = checked_target(target, goal, context, *capabilities or (), *tools or ())
     sources = given(context=context, capabilities=capabilities, tools=tools)
     params = values.declared_params(param or ())
     with views.Progress() as on_event:
@@ -120,7 +120,7 @@ def show(
     from acm_planner.views.formats import render, text_sheet
     from acm_planner.views.subjects import find_subject
 
-    check_target(target, source, context, public_key)
+    target = checked_target(target, source, context, public_key)
     runtime = acm_runtime.Runtime(**place.keywords())
     subject = find_subject(source, runtime, plan=plan, context=context, public_key=public_key)
     format = format or _FORMATS_BY_SUFFIX.get(target.suffix.lower() if target else "", "text")

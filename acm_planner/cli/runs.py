@@ -9,7 +9,7 @@ from typer import Argument, Option
 import acm_runtime
 from acm_planner import views
 from acm_planner.cli import options, values
-from acm_planner.cli.options import Place, RunOptions, given
+from acm_planner.cli.options import Decision, Place, RunOptions, given
 from acm_planner.cli.output import Exit, Output, Reply
 
 if TYPE_CHECKING:
@@ -107,52 +107,35 @@ def resume(
     return report(out, result, next_steps(result, place, tools, sign))
 
 
-def approve(
-    out: Output,
-    run_id: options.RunId,
-    task: options.TaskId,
-    place: Place,
-    by: options.By = None,
-    reason: options.Reason = None,
-) -> Reply:
+def approve(out: Output, decision: Decision, place: Place) -> Reply:
     """Let a waiting task go ahead, with exactly the input shown.
 
     \b
     Example:
       acm approve RUN t2 --by manager --reason "Checked the receipt"
     """
-    _ask(lambda runtime: runtime.approve(run_id, task, by=by, reason=reason), **place.keywords())
-    return _decided(out, "approved", run_id, task, place)
+    _ask(lambda runtime: runtime.approve(**decision.keywords()), **place.keywords())
+    return _decided(out, "approved", decision, place)
 
 
-def reject(
-    out: Output,
-    run_id: options.RunId,
-    task: options.TaskId,
-    place: Place,
-    by: options.By = None,
-    reason: options.Reason = None,
-) -> Reply:
+def reject(out: Output, decision: Decision, place: Place) -> Reply:
     """Refuse a task that waits for approval.
 
     \b
     Example:
       acm reject RUN t2 --by manager --reason "No receipt"
     """
-    _ask(lambda runtime: runtime.reject(run_id, task, by=by, reason=reason), **place.keywords())
-    return _decided(out, "rejected", run_id, task, place)
+    _ask(lambda runtime: runtime.reject(**decision.keywords()), **place.keywords())
+    return _decided(out, "rejected", decision, place)
 
 
 def settle(
     out: Output,
-    run_id: options.RunId,
-    task: options.TaskId,
+    decision: Decision,
     place: Place,
     output: Annotated[str | None, Option("--output", metavar="JSON", help="It happened, with this output.")] = None,
     failed: Annotated[bool, Option("--failed", help="It did not happen. Treat it as a failure.")] = False,
     retry: Annotated[bool, Option("--retry", help="It did not happen. Call it again.")] = False,
-    by: options.By = None,
-    reason: options.Reason = None,
 ) -> Reply:
     """Say what became of a write whose outcome is unknown.
 
@@ -165,8 +148,8 @@ def settle(
     outcome: dict[str, Any] = (
         {"failed": failed, "retry": retry} if output is None else {"output": values.json_value(output, "--output")}
     )
-    _ask(lambda runtime: runtime.settle(run_id, task, by=by, reason=reason, **outcome), **place.keywords())
-    return _decided(out, "settled", run_id, task, place)
+    _ask(lambda runtime: runtime.settle(**decision.keywords(), **outcome), **place.keywords())
+    return _decided(out, "settled", decision, place)
 
 
 def cancel(
@@ -253,9 +236,10 @@ def _resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: P
     return remark, ["acm", "resume", run_id, *flags, *place.flags()]
 
 
-def _decided(out: Output, decision: str, run_id: str, task: str, place: Place) -> Reply:
-    out.say(f"Recorded: {task} of {run_id} is {decision}.")
-    return Reply({"runId": run_id, "task": task, "decision": decision}, next_steps=[_resume_step(run_id, place, None)])
+def _decided(out: Output, outcome: str, decision: Decision, place: Place) -> Reply:
+    run_id, task = decision.run_id, decision.task
+    out.say(f"Recorded: {task} of {run_id} is {outcome}.")
+    return Reply({"runId": run_id, "task": task, "decision": outcome}, next_steps=[_resume_step(run_id, place, None)])
 
 
 def _exit_code(result: "RunResult") -> Exit:

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-import acm_planner
 from acm_planner import views
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Place, PlanOptions, RunOptions, given
@@ -34,11 +33,13 @@ def solve(
     Example:
       acm solve "Refund the order" --tools tools.py --param orderId=O123 --max-replans 2
     """
+    from acm_planner.solving import solver
+
     params = values.param_values(param, _input_schemas(tools)) if param else None
     keywords = given(context=context, capabilities=capabilities, params=params, max_replans=max_replans)
     keywords |= planning.keywords() | running.keywords() | place.keywords()
     with views.Progress() as on_event:
-        solution = acm_planner.solve(values.goal_source(goal), tools=tools, on_event=on_event, **keywords)
+        solution = solver.solve(values.goal_source(goal), tools=tools, on_event=on_event, **keywords)
     steps = next_steps(solution, place, tools, running.sign)
     if solution.waiting and not running.again:  # `acm resume` would go on too, but would never plan again.
         steps[-1] = ("To go on:", ["acm", *out.arguments])

@@ -3,6 +3,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 
 def rows(query):
     with closing(sqlite3.connect("shop/shop.db")) as db:
@@ -35,6 +37,7 @@ def test_the_starter_works_as_printed(acm, monkeypatch):
     monkeypatch.chdir("my project")
     calls = [acm(command) for command in printed.offered("")]
     assert [call.code for call in calls] == [0, 0, 0, 4]
+    assert not any("warning" in call.err for call in calls)
     assert "for C2" not in Path("books.txt").read_text(encoding="utf-8")
     assert [acm(calls[-1].offered(command)[0]).code for command in ("approve", "resume")] == [0, 0]
     assert [line.partition(" (key")[0] for line in Path("books.txt").read_text(encoding="utf-8").splitlines()] == [
@@ -61,3 +64,14 @@ def test_solve_waits_and_goes_on_as_printed(acm):
     done = acm(f"{waiting.offered('solve')[0]} --json")
     assert (done.code, done.json["stopReason"]) == (0, "finished")
     assert Path("books.txt").read_text(encoding="utf-8").count("for C2") == 1
+
+
+@pytest.mark.parametrize(("command", "param"), [("init", "claimId=C1"), ("demo", "orderId=O123")])
+def test_each_examples_write_is_undone_when_its_email_is_denied(acm, command, param):
+    acm(f"{command} .")
+    sources = "--tools tools.py --context context.yaml"
+    acm(f"plan goal.yaml {sources} --param {param.partition('=')[0]} -o plan.json")
+    Path("shop.db").unlink(missing_ok=True)
+    Path("deny.yaml").write_text("rules: [{effect: deny, capability: email_*}]", encoding="utf-8")
+    run = acm(f"run plan.json {sources} --policy deny.yaml --param {param} --again --json")
+    assert "compensated" in [task["status"] for task in run.json["tasks"].values()]

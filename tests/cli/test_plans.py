@@ -22,7 +22,7 @@ def test_the_file_the_pipe_and_the_json_hold_the_same_plan(acm, starter):
     written = acm(f"{PLAN} -o plan.json")
     text = Path("plan.json").read_text(encoding="utf-8")
     assert (written.code, "WRITE" in written.out) == (0, True)
-    assert acm(PLAN).out == text
+    assert acm(PLAN).out == acm(f"{PLAN} -o -").out == text
     assert acm(f"{PLAN} --json").json["planSet"] == json.loads(text)
 
 

@@ -1,4 +1,5 @@
 import json
+import socket
 import zipfile
 from pathlib import Path
 
@@ -148,3 +149,15 @@ def test_simulate_calls_nothing_and_keeps_nothing(acm, write_plan):
     assert not call.offered("approve")
     assert not calls()
     assert not Path(".acm").exists()
+
+
+@pytest.mark.parametrize("command", ["worker --tools tools.py", f"{RUN} --engine temporal"])
+def test_temporals_address_is_passed_on(acm, write_plan, command):
+    pytest.importorskip("temporalio")
+    write_plan("pay")
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unlistening.getsockname()[1]}"
+        call = acm(f"{command} --address {address} --json")
+    assert call.codes == ["temporal-unreachable"]
+    assert address in call.out

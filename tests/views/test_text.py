@@ -237,3 +237,12 @@ def test_sensitive_values_are_in_no_view(tmp_path, format):
     view = show(result.run_id, format=format, store=tmp_path)
     assert "waits for approval" in view
     assert "4111-secret" not in view
+
+
+def test_after_a_failover_the_second_plan_is_drawn_and_both_are_in_the_timeline(tmp_path):
+    plans = refund_plans()
+    plans["plans"][1]["tasks"][1]["approval"] = False
+    result = run(plans, tools=TOOLS, context=CONTEXT, params={"orderId": "O-bounce"}, store=tmp_path, failover=True)
+    assert "notify" not in show(result, format="dot")
+    lanes = re.findall(r'class="quiet">(plan-. t.)<', show(result, format="html"))
+    assert lanes == ["plan-a t1", "plan-a t2", "plan-a t4", "plan-b t1", "plan-b t2"]

@@ -60,7 +60,12 @@ def assess_risk(orderId: str) -> Risk:
     return Risk("HIGH" if chargebacks > 1 else "MEDIUM" if chargebacks else "LOW", chargebacks)
 
 
-@capability(idempotent=True, requires="outputs.assess_risk.risk !== 'HIGH'", latency_sec=1)
+@capability(
+    idempotent=True,
+    requires="outputs.assess_risk.risk !== 'HIGH'",
+    compensation={"capability": "void_refund", "input": {"orderId": "${input.orderId}"}},
+    latency_sec=1,
+)
 def refund_order(orderId: str, total: float, currency: str, task: TaskContext) -> Refund:
     """Refund an order to the original means of payment."""
     with shop() as db:
@@ -72,6 +77,14 @@ def refund_order(orderId: str, total: float, currency: str, task: TaskContext) -
         db.execute("UPDATE orders SET status = 'refunded' WHERE id = ?", [orderId])
         row = [task.idempotency_key, orderId, total, currency]
         return Refund(f"R{db.execute('INSERT INTO refunds VALUES (NULL, ?, ?, ?, ?)', row).lastrowid}")
+
+
+@capability(idempotent=True, latency_sec=1)
+def void_refund(orderId: str) -> None:
+    """Take back a refund that has not been paid out yet."""
+    with shop() as db:
+        db.execute("DELETE FROM refunds WHERE order_id = ?", [orderId])
+        db.execute("UPDATE orders SET status = 'paid' WHERE id = ?", [orderId])
 
 
 @capability(idempotent=True, latency_sec=0.5)

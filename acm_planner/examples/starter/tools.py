@@ -31,11 +31,20 @@ def get_claim(claimId: str) -> Claim:
 
 
 # A tool is a write unless it says otherwise. An idempotent one may be called again with the same key, as after a crash.
-@capability(idempotent=True)
+# Its compensation undoes it if the run fails later, or is cancelled.
+@capability(
+    idempotent=True, compensation={"capability": "reverse_payment", "input": {"paymentId": "${output.paymentId}"}}
+)
 def pay_claim(claimId: str, amount: float, currency: str, task: TaskContext) -> Payment:
     """Pay an expense claim."""
     record_once(task.idempotency_key, f"paid {amount:.2f} {currency} for {claimId}")
     return Payment(f"PAY-{claimId}")
+
+
+@capability(idempotent=True)
+def reverse_payment(paymentId: str, task: TaskContext) -> None:
+    """Reverse a payment that was made."""
+    record_once(task.idempotency_key, f"reversed {paymentId}")
 
 
 @capability(idempotent=True)
