@@ -75,7 +75,7 @@ class Expedition(PlanDomain):
     (forward-backward improvement). An iteration then builds three schedules instead of one.
     """
 
-    config = MCTSConfig(discount=1, max_depth=100_000)
+    config = MCTSConfig(discount=1, refinement=0.7, max_depth=100_000)
 
     def __init__(self, data: Source, *, tighten: bool = True) -> None:
         self._data = problem = as_document(ExpeditionData, data)
@@ -101,7 +101,7 @@ class Expedition(PlanDomain):
 
     def schedule(self) -> list[Booking]:
         """The tasks placed so far, by start."""
-        return [Booking(each.task, each.method, end - each.duration, end) for each, end in self._placed()]
+        return [Booking(each.task, each.method, end - each.duration, end) for each, end in self._by_start()]
 
     def calls(self) -> list[Choice]:
         return [choice for task in self._choices for choice in task]
@@ -152,14 +152,20 @@ class Expedition(PlanDomain):
     def _finish(self) -> float:
         """The finishing time, or for a partial schedule a lower bound of it."""
         placed = self._placed()
+        if not self._ready:
+            return max([end for _, end in placed])
         following = (end + self._remaining[later] for each, end in placed for later in self._after[each.number])
-        return max([0.0, *(end for _, end in placed), *(following if self._ready else ())])
+        return max([0.0, *(end for _, end in placed), *following])
 
     def _placed(self) -> list[tuple[Choice, float]]:
+        """Each choice with its end, after all that it must follow."""
         placed = [(choice, self._ends[choice.number] or 0.0) for choice in self._taken]
         if self._tighten and not self._ready:
-            placed = self._mirrored(self._mirrored(placed, self._after), self._before)
-        return sorted(placed, key=lambda entry: (round(entry[1] - entry[0].duration, 9), entry[1]))
+            return self._mirrored(self._mirrored(placed, self._after), self._before)
+        return placed
+
+    def _by_start(self) -> list[tuple[Choice, float]]:
+        return sorted(self._placed(), key=lambda entry: (round(entry[1] - entry[0].duration, 9), entry[1]))
 
     def _mirrored(
         self, placed: list[tuple[Choice, float]], waits_for: Sequence[Iterable[int]]
@@ -189,7 +195,7 @@ class Expedition(PlanDomain):
         return chains
 
     def _draft(self) -> Plan:
-        placed, finish = self._placed(), self._finish()
+        placed, finish = self._by_start(), self._finish()
         for name, amount, limit in self._broken_limits(finish):
             message = f"The best schedule found needs {amount:g}, which is over the {name} of {limit:g}."
             raise AcmError.of(

@@ -15,6 +15,7 @@ from acm_schemas.expressions import parse
 from acm_schemas.reading import as_catalogue, as_goal
 
 _CERTAINTY = 0.5
+_SPARE_CANDIDATES = 4
 _PRICE_OF_A_PLACE = 1e-4
 
 
@@ -42,7 +43,7 @@ class ToolSelection(Domain):
         check_numbers(self, "spread_weight cost_weight", 0)
         self._catalogue = as_catalogue(capabilities)
         self._contracts = {contract.name: contract for contract in self._catalogue.capabilities}
-        parts = WordIndex(self._catalogue.capabilities).parts(as_goal(goal).intent, each=max_tools)
+        parts = WordIndex(self._catalogue.capabilities).parts(as_goal(goal).intent, each=max_tools + _SPARE_CANDIDATES)
         self._serves: dict[str, list[tuple[int, float]]] = {}
         for part, (_, scores) in enumerate(parts):
             for name, score in scores.items():

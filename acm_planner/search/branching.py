@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from acm_planner.search.branch_policy import BranchPolicy
 from acm_planner.search.decisions import Act, Agent, Branch, Decision, Evidence, Final, Situation, Verifier, Wait
 from acm_planner.search.environment import blaming
-from acm_planner.search.options import BranchConfig
+from acm_planner.search.options import BranchConfig, config_or_default
 from acm_planner.search.results import outline
 from acm_planner.search.thoughts import Thought, checked_score, settled
 from acm_schemas.diagnostics import UsageError
@@ -83,7 +83,7 @@ class _Explorer:
         on_event: OnEvent | None,
     ) -> None:
         self._question, self._agent, self._verifier, self._on_event = question, agent, verifier, on_event
-        self._config = config or BranchConfig()
+        self._config = config_or_default(config, BranchConfig)
         self._policy = policy or BranchPolicy()
         self._tools = _read_only(tools)
         self._evidence = deque(evidence, maxlen=self._config.max_evidence)
@@ -129,8 +129,7 @@ class _Explorer:
             if isinstance(decision, Wait):
                 self._waiting_for = decision.reason
                 return "waiting"
-            if not isinstance(decision, Branch | Act | Final):
-                raise TypeError(f"it returned a {type(decision).__name__}, not Act, Final, Wait or Branch")
+            _check_decision(decision)
         known = set(self._rejected)
         survivors = await self._weigh(self._policy.expand(decision), situation)
         if survivors:
@@ -218,6 +217,12 @@ class _Explorer:
             return Evidence(str(act), f"{type(error).__name__}: {error}"[:room], failed=True)
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
         return Evidence(str(act), text if len(text) <= room else f"{text[:room]} [cut]")
+
+
+def _check_decision(decision: object) -> None:
+    for each in decision.candidates if isinstance(decision, Branch) else [decision]:
+        if not (isinstance(each, Final) or (isinstance(each, Act) and isinstance(each.input, Mapping))):
+            raise TypeError(f"{each!r:.80} is not an Act(tool, {{...}}), a Final, a Wait or a Branch")
 
 
 def _read_only(tools: Iterable[Any]) -> dict[str, Any]:

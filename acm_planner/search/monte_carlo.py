@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from acm_planner.search.engine import Search
 from acm_planner.search.environment import Environment, blaming, check_environment
 from acm_planner.search.keys import label
-from acm_planner.search.options import MCTSConfig
+from acm_planner.search.options import MCTSConfig, config_or_default
 from acm_planner.search.results import MCTSResult
 from acm_schemas.events import OnEvent, emit
 
@@ -83,7 +83,7 @@ def _wait_on_new_loop(value: Awaitable[Any]) -> Any:
 
 def _begin(env: Environment, config: MCTSConfig | None, on_event: OnEvent | None) -> MCTSConfig:
     check_environment(env)
-    config = config or MCTSConfig()
+    config = config_or_default(config, MCTSConfig)
     emit(
         on_event,
         "MCTS_SEARCH_STARTED",

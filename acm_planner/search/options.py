@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from acm_schemas.diagnostics import UsageError, near_matches
+
+C = TypeVar("C")
 
 RolloutPolicy = Callable[[Any, Sequence[Any], Random], Any]
 
@@ -48,14 +50,18 @@ class MCTSConfig:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ToTConfig:
-    """An iteration expands one thought. `solutions=None` spends the whole budget looking for better ones."""
+    """An iteration expands one thought. `solutions=None` spends the whole budget looking for better ones.
+
+    Scores from an evaluator lie between 0 and 1, so the two thresholds default to 0.2 and 0.3 for them. An
+    environment's values have no such scale, and none is applied unless it is given.
+    """
 
     strategy: Literal["beam", "bfs", "dfs"] = "beam"
     beam_width: int = 3
     max_depth: int = 10
     branches: int = 5
-    prune_below: float | None = 0.2
-    min_solution_score: float | None = 0.3
+    prune_below: float | None = None
+    min_solution_score: float | None = None
     backtracking: bool = True
     temperature: float = 0.7
     iterations: int = 100
@@ -84,6 +90,13 @@ class BranchConfig:
     def __post_init__(self) -> None:
         check_numbers(self, "iterations max_evidence max_evidence_chars", 1, whole=True)
         check_numbers(self, "time_limit_sec", 0, optional=True)
+
+
+def config_or_default(config: C | None, kind: type[C]) -> C:
+    if config is not None and not isinstance(config, kind):
+        message = f"The options are a {type(config).__name__}."
+        raise UsageError.of("bad-option", message, f"Give them as {kind.__name__}(...).")
+    return kind() if config is None else config
 
 
 def check_numbers(

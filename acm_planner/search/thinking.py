@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from acm_planner.search.environment import check_environment
-from acm_planner.search.options import ToTConfig
+from acm_planner.search.options import ToTConfig, config_or_default
 from acm_planner.search.results import Candidate, Leaders, SearchResult, StopReason
 from acm_planner.search.thoughts import EnvironmentThoughts, Evaluator, GeneratedThoughts, Generator, Thought
 from acm_schemas.diagnostics import UsageError
@@ -40,7 +40,7 @@ async def tree_of_thoughts_async(
     evaluator: Evaluator | None = None,
     on_event: OnEvent | None = None,
 ) -> SearchResult:
-    config = config or ToTConfig()
+    config = config_or_default(config, ToTConfig)
     source: GeneratedThoughts | EnvironmentThoughts
     if generator and evaluator:
         source = GeneratedThoughts(problem, generator, evaluator, config)
@@ -145,10 +145,10 @@ class _Thinker:
         """Record a judged thought, and tell whether the search may go on from it."""
         self._thoughts.append(thought)
         thought.status = "evaluated"
-        if not _reaches(thought.score, self._config.prune_below):
+        if not _reaches(thought.score, self._config.prune_below, self._source.prune_below):
             thought.status = "pruned"
         elif thought.terminal:
-            if _reaches(thought.value, self._config.min_solution_score):
+            if _reaches(thought.value, self._config.min_solution_score, self._source.min_solution_score):
                 self._solutions.append(thought)
         elif thought.depth < self._config.max_depth:
             return True
@@ -178,5 +178,5 @@ class _Thinker:
         )
 
 
-def _reaches(score: float, least: float | None) -> bool:
-    return score > -math.inf and (least is None or score >= least)
+def _reaches(score: float, least: float | None, default: float) -> bool:
+    return score > -math.inf and score >= (default if least is None else least)

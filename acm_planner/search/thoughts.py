@@ -86,6 +86,8 @@ class Thought:
 class GeneratedThoughts:
     """Thoughts from a generator and an evaluator. A path scores the mean of its thoughts, weighted by depth."""
 
+    prune_below, min_solution_score = 0.2, 0.3
+
     def __init__(self, problem: Any, generator: Generator, evaluator: Evaluator, config: ToTConfig) -> None:
         self._problem = problem
         self._generator = generator
@@ -116,6 +118,8 @@ class GeneratedThoughts:
 
 class EnvironmentThoughts:
     """An environment's actions as thoughts. Rewards and `evaluate()` already score the whole path."""
+
+    prune_below = min_solution_score = -math.inf
 
     def __init__(self, env: Environment) -> None:
         self._env = env

@@ -105,6 +105,7 @@ class Tree:
         self.low, self.high = inf, -inf
         self._explore, self._deepen = config.exploration, 0.0
         self.has_cycles = self.was_cut = False
+        self._siblings_per_descent = _SIBLINGS_PER_DESCENT if config.workers == 1 else 1
         self._resume_at, self._siblings_left = self.root, 0
         self.unfold(self.root)
 
@@ -116,7 +117,7 @@ class Tree:
         node = self._resume_at
         self._siblings_left -= 1
         if self._siblings_left <= 0 or not node.untried or node.closed or node.priors:
-            node, self._siblings_left = self.root, _SIBLINGS_PER_DESCENT
+            node, self._siblings_left = self.root, self._siblings_per_descent
         while not node.closed:
             if (untried := node.untried) is None:
                 self.unfold(node)

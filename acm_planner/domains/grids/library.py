@@ -25,8 +25,8 @@ _EXTREMES = ((max, "largest"), (min, "smallest"))
 
 
 def standard_transforms(output_shape: Shape | None) -> dict[str, Transform]:
-    """With `output_shape`, which every training output has, corners of that size can be cut too."""
-    return dict([*_turns(), *_copies(), *_cuts(output_shape), *_crops(), *_overlays(), *_repaints()])
+    """The plainest come first. With `output_shape`, which every output has, corners of that size can be cut."""
+    return dict([*_turns(), *_copies(), *_crops(), *_cuts(output_shape), *_overlays(), *_repaints()])
 
 
 def _scaled(apply: Move, down: int = 1, across: int = 1) -> Transform:

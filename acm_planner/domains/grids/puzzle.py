@@ -18,6 +18,8 @@ from acm_schemas.documents import Document
 from acm_schemas.reading import as_document
 
 _LARGEST_SIDE = 30
+_TIE_BREAK = 1e-4
+_SEARCHED_IN_FULL = 2
 
 UserTransform = Callable[[Grid], Sequence[Sequence[int]]]
 
@@ -83,6 +85,7 @@ class GridPuzzle(Domain):
         shapes = set(map(_shape, self._targets))
         self._library = standard_transforms(shapes.pop() if len(shapes) == 1 else None)
         self._library |= {name: _user_transform(function) for name, function in (transforms or {}).items()}
+        self._obscurity = {name: place * _TIE_BREAK / len(self._library) for place, name in enumerate(self._library)}
         self._probe = min(range(len(self._targets)), key=lambda index: _area(self._grids[index]))
         self._by_shape: dict[tuple[Shape, bool], list[tuple[str, Transform]]] = {}
         self._fit = self._recolouring()
@@ -111,7 +114,7 @@ class GridPuzzle(Domain):
         self.program += (action,)
         fits = all(grid and grid[0] and max(_shape(grid)) <= self._limit for grid in self._grids)
         self._fit = self._recolouring() if fits else (-1, {})
-        return self, 0.0, self._fit[0] in (1, -1)
+        return self, -self._obscurity[action], self._fit[0] in (1, -1)
 
     def evaluate(self) -> float:
         match, colours = self._fit
@@ -163,7 +166,8 @@ def solve_grids(
         if settled or iterations >= config.iterations:
             break
         puzzle.max_transforms = length
-        result = puzzle.search(replace(config, iterations=config.iterations - iterations, target_value=ceiling))
+        target = ceiling - length * _TIE_BREAK if length > _SEARCHED_IN_FULL else None
+        result = puzzle.search(replace(config, iterations=config.iterations - iterations, target_value=target))
         iterations += result.iterations
         best = max(best, result.best.env, key=GridPuzzle.evaluate)
     return best.solution(iterations)
