@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from acm_runtime.results import RunRecord, TaskResult
+from acm_planner.planning.graphs import ancestors
+from acm_runtime.results import RunRecord, RunResult, TaskResult
 from acm_schemas.binding import context_ref
 from acm_schemas.canonical import canonical_json, digest_bytes
 from acm_schemas.documents import Context, Plan, Task
@@ -65,6 +66,19 @@ def was_refused(record: RunRecord) -> bool:
 def standing_capabilities(record: RunRecord) -> set[str]:
     """The capabilities with a write that the run made and did not undo."""
     return {task.capability for task in _writes(record) if any(map(_stands, task.items or [task]))}
+
+
+def branches_not_taken(plan: Plan, result: RunResult) -> set[str]:
+    """The tasks that guards skipped, as against those that a failure cut off."""
+    stopped = {key for key, task in result.tasks.items() if task.error or task.status == "cancelled"}
+    skipped = (key for key, task in result.tasks.items() if task.status == "skipped")
+    return {key for key in skipped if stopped.isdisjoint(ancestors(plan.edges, key))}
+
+
+def bypassed_capabilities(record: RunRecord) -> set[str]:
+    """The capabilities that the run had only on branches that it did not take."""
+    tasks, passed = record.result.tasks, branches_not_taken(plan_of(record), record.result)
+    return {tasks[key].capability for key in passed} - {tasks[key].capability for key in tasks.keys() - passed}
 
 
 def next_context(first: Context, attempts: Sequence[RunRecord]) -> Context:

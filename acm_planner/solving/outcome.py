@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
-from acm_planner.solving.lessons import failures_of, plan_of, standing_capabilities
+from acm_planner.solving.lessons import bypassed_capabilities, failures_of, plan_of, standing_capabilities
 from acm_runtime.results import RunRecord, RunResult
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import FALLBACK_PLAN_ID, Plan, PlanSet
@@ -49,15 +49,17 @@ def result_fields(result: RunResult) -> dict[str, Any]:
 
 def solution_of(attempts: Sequence[RunRecord], stop_reason: StopReason, objections: Sequence[str] = ()) -> Solution:
     *earlier, last = attempts
-    plan = plan_of(last)
-    diagnostics = [*map(_replanned, earlier), *last.result.diagnostics, *shortfalls(last.plans, plan)]
+    result, standing = last.result, {name for record in attempts for name in standing_capabilities(record)}
+    lacks = [*shortfalls(last.plans, plan_of(last)), *map(_abandoned, sorted(standing & bypassed_capabilities(last)))]
+    own = [_without_again(fault) for fault in result.diagnostics] if standing else result.diagnostics
+    diagnostics = [*map(_replanned, earlier), *own, *lacks]
     if stop_reason in _EXPLANATIONS:
         message, hint = _EXPLANATIONS[stop_reason]
         diagnostics.append(Diagnostic("not-replanned", " ".join([message, *objections]), hint, severity="warning"))
-    cost = round(sum(record.result.cost for record in attempts), 9)
-    goal_met = False if plan.degraded else last.result.goal_met
-    summary = replace(last.result, cost=cost, goal_met=goal_met, diagnostics=diagnostics)
-    return Solution(**result_fields(summary), attempts=list(attempts), stop_reason=stop_reason)
+    result = replace(result, cost=round(sum(record.result.cost for record in attempts), 9), diagnostics=diagnostics)
+    if lacks:
+        result = replace(result, goal_met=False, degraded=True)
+    return Solution(**result_fields(result), attempts=list(attempts), stop_reason=stop_reason)
 
 
 def shortfalls(plans: PlanSet, plan: Plan) -> list[Diagnostic]:
@@ -76,5 +78,16 @@ def shortfalls(plans: PlanSet, plan: Plan) -> list[Diagnostic]:
 def _replanned(record: RunRecord) -> Diagnostic:
     causes = " ".join(map(str, failures_of(record)))
     standing = ", ".join(sorted(standing_capabilities(record)))
-    message = f"The goal was planned again after {record.result.run_id}, in which {causes}"
-    return Diagnostic("replanned", message, standing and f"That run did not undo {standing}.", severity="warning")
+    run = f"{record.result.run_id}, which had carried out {standing}" if standing else record.result.run_id
+    return Diagnostic("replanned", f"The goal was planned again after {run}. {causes}", severity="warning")
+
+
+def _abandoned(capability: str) -> Diagnostic:
+    """A write can change what its own guard reads, and so lead the next run past the rest of its branch."""
+    message = f"An earlier run carried out {capability}, and the last run skipped that branch. It may be half done."
+    return Diagnostic("branch-abandoned", message, "Check the skipped tasks, and finish by hand.", severity="warning")
+
+
+def _without_again(fault: Diagnostic) -> Diagnostic:
+    """The runtime's remedy for a failure is a new run, which would repeat the writes that stand."""
+    return replace(fault, hint="") if fault.code == "task-failed" else fault

@@ -4,15 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from acm_planner.planning.graphs import ancestors
 from acm_planner.planning.models.hiplan import MilestoneLibrary
-from acm_planner.solving.lessons import plan_of
+from acm_planner.solving.lessons import branches_not_taken, plan_of
 from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus
 from acm_schemas.diagnostics import Diagnostic, UsageError
 from acm_schemas.documents import Plan
 
 # A milestone has the first of these that any of its steps has.
-_TELLING: tuple[TaskStatus, ...] = ("unknown", "waiting", "running", "failed", "compensated", "cancelled", "pending")
+_TELLING: tuple[TaskStatus, ...] = (
+    "unknown",
+    "waiting",
+    "running",
+    "failed",
+    "compensated",
+    "cancelled",
+    "pending",
+    "skipped",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,27 +46,20 @@ class MilestoneReport(RunResult):
 
 
 def by_milestone(plan: Plan, result: RunResult) -> dict[str, MilestoneResult]:
-    report = {}
+    report, not_taken = {}, branches_not_taken(plan, result)
     for milestone in plan.metadata.get("milestones", ()):
         steps = {task.id: result.tasks[task.id] for task in plan.tasks if task.milestone == milestone["id"]}
-        status, telling = _standing(steps, plan, result)
+        status, telling = _standing(steps, not_taken)
         reason = f"{telling}: {steps[telling].reason}" if telling and steps[telling].reason else None
         report[milestone["id"]] = MilestoneResult(milestone["description"], status, steps, reason)
     return report
 
 
-def _standing(steps: dict[str, TaskResult], plan: Plan, result: RunResult) -> tuple[TaskStatus, str | None]:
-    """The milestone's status, and the step that decides it. A branch not taken is no fault; one cut off is."""
-    for status in _TELLING:
-        if telling := next((key for key, step in steps.items() if step.status == status), None):
-            return status, telling
-    skipped = [key for key, step in steps.items() if step.status == "skipped"]
-    if len(skipped) == len(steps):
-        return "skipped", next(iter(skipped), None)
-    for key in skipped:
-        if any(result.tasks[earlier].status in _TELLING for earlier in ancestors(plan.edges, key)):
-            return "skipped", key
-    return "succeeded", None
+def _standing(steps: dict[str, TaskResult], not_taken: set[str]) -> tuple[TaskStatus, str | None]:
+    """The milestone's status, and the step that decides it. A branch not taken is no fault, if another was."""
+    counted = {key: step for key, step in steps.items() if key not in not_taken} or steps
+    found = ((status, key) for status in _TELLING for key, step in counted.items() if step.status == status)
+    return next(found, ("succeeded", None) if steps else ("skipped", None))
 
 
 def open_library(library: str | Path | MilestoneLibrary | None) -> MilestoneLibrary | None:

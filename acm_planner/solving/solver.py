@@ -145,10 +145,9 @@ class _Chain:
 
     async def pick_up(self) -> bool:
         """Go on with the run that has the job's key, if there is one."""
-        if not self._job.again:
-            self._stored = {run.key: run.run_id for run in await self._runtime.list()}
+        self._stored = {run.key: run.run_id for run in await self._runtime.list()}
         run_id, records = self._stored.get(self._job.identity), list[RunRecord]()
-        while run_id:
+        while run_id and not self._job.again:
             records.insert(0, await self._runtime.record(run_id))
             run_id = _previous_run(records[0])
         if not records or not self._job.is_known_as(records[0]):
@@ -166,14 +165,15 @@ class _Chain:
     async def run(self, plans: PlanSet, context: Context, follows: Replan | None = None) -> None:
         job, key = self._job, _key_after(self.attempts[-1]) if follows else None
         claims = not self._has_identity and self._deserves_identity(plans)
+        supersedes = claims and job.again and job.identity in self._stored
         if claims:
-            self._has_identity, key = True, None if job.again else job.identity
+            self._has_identity, key = True, None if supersedes else job.identity
         result = await self._runtime.run(
             plans,
             context=context,
             params=job.params,
             key=key,
-            again=job.again and claims,
+            again=supersedes,
             failover=job.failover and follows is None,
             bundle=self._next_bundle(),
             follows=follows,

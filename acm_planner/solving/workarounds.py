@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from acm_planner.solving.lessons import Failure, failures_of, next_context, plan_of, standing_capabilities
+from acm_planner.solving.lessons import (
+    Failure,
+    bypassed_capabilities,
+    failures_of,
+    next_context,
+    plan_of,
+    standing_capabilities,
+)
 from acm_runtime.replanning import Replan
 from acm_runtime.results import RunRecord
 from acm_runtime.values.masks import MARK
@@ -97,17 +104,21 @@ class Replanner:
         return plans.model_copy(update=changes)
 
     def _guarded(self, task: Task, plan: Plan) -> Task:
-        """The runtime knows a repeated write by its capability, so it cannot see one that another tool repeats."""
-        now = self._writes(plan)
+        doubt = next(self._doubts(task, plan), None) if task.capability not in self._reads else None
+        if doubt is None:
+            return task
+        rationale = f"{task.rationale or ''} It needs approval: {doubt}.".strip()
+        return task.model_copy(update={"approval": True, "rationale": rationale})
+
+    def _doubts(self, write: Task, plan: Plan) -> Iterator[str]:
+        """The runtime knows a repeated write by its capability. These are the clashes with one that it cannot see."""
         for record in self._attempts:
-            before = self._writes(plan_of(record))
-            replaced = sorted(standing_capabilities(record) & (before - now).keys())
-            if replaced and task.capability in now - before:
-                doubt = f"It needs approval: it may repeat what {replaced[0]} did in {record.result.run_id}."
-                return task.model_copy(
-                    update={"approval": True, "rationale": f"{task.rationale or ''} {doubt}".strip()}
-                )
-        return task
+            before, now, standing = self._writes(plan_of(record)), self._writes(plan), standing_capabilities(record)
+            replaced = sorted(standing & (before - now).keys())
+            if replaced and write.capability in now - before:
+                yield f"it may repeat what {replaced[0]} did in {record.result.run_id}"
+            if standing and write.capability in bypassed_capabilities(record):
+                yield f"{record.result.run_id} took another branch, and its writes may be why this one is taken now"
 
     def _replan(self, plan: Plan, avoided: Sequence[str]) -> Replan:
         last = self._attempts[-1]

@@ -5,7 +5,9 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import pytest
 
@@ -19,6 +21,11 @@ from tests.solving import shop
 from tests.solving.shop import CONTEXT, GOAL, act, calls, fail, notify_by_sms, notify_customer, refund_order
 
 NO_STAND_IN = [refund_order, notify_customer]
+
+
+@dataclass
+class Order:
+    status: Literal["paid", "refunded"]
 
 
 def solved(goal=GOAL, **options):
@@ -125,6 +132,7 @@ def test_a_tool_with_a_new_version_is_tried_again():
 
     fail("notify_customer", "fatal")
     assert solved(tools=NO_STAND_IN).stop_reason == solved(tools=NO_STAND_IN).stop_reason == "no_alternative"
+    assert not any("--again" in fault.hint for fault in solved(tools=NO_STAND_IN).diagnostics)
     assert solved(tools=[refund_order, mended]).status == "succeeded"
     assert calls() == ["refund_order", "notify_customer", "notify_customer"]
 
@@ -175,6 +183,33 @@ def test_a_replan_that_waits_goes_on_later(go_on):
     act_on("approve", waiting.run_id, waiting.waiting[0].task)
     assert go_on(waiting.run_id).status == "succeeded"
     assert calls() == ["refund_order", "notify_customer", "notify_by_sms"]
+
+
+@capability(side_effects=False)
+def get_order(orderId: str) -> Order:
+    """Look up an order."""
+    return Order("refunded" if "refund_order" in calls() else "paid")
+
+
+def test_a_branch_that_the_first_runs_write_closed_is_no_plain_success():
+    fail("notify_customer", "fatal")
+    goal = "Look up the order. If the status is paid, refund the order and then notify the customer."
+    solution = solved(goal, tools=[shop, get_order])
+    assert (len(solution.attempts), calls()) == (2, ["refund_order", "notify_customer"])
+    assert (solution.degraded, solution.goal_met, codes(solution)[-1]) == (True, False, "branch-abandoned")
+
+
+def test_a_branch_that_the_first_runs_write_opened_needs_approval():
+    @capability
+    def escalate_order(orderId: str) -> None:
+        """Escalate an order."""
+        act("escalate_order")
+
+    fail("notify_customer", "fatal")
+    goal = "Look up the order. If the status is paid, refund the order and then notify the customer. "
+    solution = solved(goal + "Otherwise escalate the order.", tools=[shop, get_order, escalate_order])
+    assert [solution.tasks[wait.task].capability for wait in solution.waiting] == ["escalate_order"]
+    assert calls() == ["refund_order", "notify_customer"]
 
 
 def test_a_cancelled_run_is_left_alone():
