@@ -159,7 +159,7 @@ def _attempt(work: Callable[[], Reply | None]) -> Reply | None:
         code = Exit.WRONG_CALL if isinstance(error, UsageError) else Exit.FAILED
         return Reply(code=code, diagnostics=error.diagnostics)
     except KeyboardInterrupt:
-        hint = "If a run had begun, it is kept: `acm runs` lists it, and `acm resume` goes on with it."
+        hint = "If a run had begun, it is kept: `acm runs` lists it, and `acm resume` takes it up again."
         return Reply(code=Exit.INTERRUPTED, diagnostics=[Diagnostic("interrupted", "Interrupted.", hint)])
     except (Exception, SystemExit) as error:
         if os.environ.get("ACM_TRACEBACK"):

@@ -45,9 +45,9 @@ def simulate(
 def run(
     out: Output,
     plan_file: options.PlanFile,
-    tools: options.NeededTools,
     running: RunOptions,
     place: Place,
+    tools: options.Tools = None,
     context: options.Context = None,
     param: options.Values = None,
     plan: options.PlanId = None,
@@ -63,10 +63,14 @@ def run(
     Example:
       acm run plan.json --tools tools.py --context context.yaml --policy policy.yaml --param orderId=O123
     """
+    if not tools and place.engine != "temporal":
+        raise values.wrong_call(
+            "There are no tools to call.", "Give --tools FILE. Only Temporal's workers bring their own."
+        )
     plans, params = _plans_and_params(plan_file, plan, param)
     keywords = given(context=context, plan=plan, expect_digest=expect_digest) | running.keywords() | place.keywords()
     with views.Progress() as on_event:
-        result = acm_runtime.run(plans, tools=tools, params=params, on_event=on_event, **keywords)
+        result = acm_runtime.run(plans, tools=tools or (), params=params, on_event=on_event, **keywords)
     return report(out, result, next_steps(result, place, tools, running.sign))
 
 
@@ -230,10 +234,15 @@ def _decisions(result: "RunResult", place: Place) -> Iterator[Step]:
 
 
 def _resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> Step:
-    sources = tools or ([] if place.engine == "temporal" else ["FILE"])
+    sources = tools or ([] if _has_workers(run_id, place) else ["FILE"])
     flags = [*(word for source in sources for word in ("--tools", source)), *(["--sign", str(sign)] if sign else [])]
     remark = "To go on, with the run's tools as FILE:" if sources and not tools else "To go on:"
     return remark, ["acm", "resume", run_id, *flags, *place.flags()]
+
+
+def _has_workers(run_id: str, place: Place) -> bool:
+    known = _ask(lambda runtime: runtime.list(), **place.keywords())
+    return any(run_id in (run.run_id, run.key) and run.engine == "temporal" for run in known)
 
 
 def _decided(out: Output, outcome: str, decision: Decision, place: Place) -> Reply:

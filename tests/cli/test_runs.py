@@ -151,7 +151,7 @@ def test_simulate_calls_nothing_and_keeps_nothing(acm, write_plan):
     assert not Path(".acm").exists()
 
 
-@pytest.mark.parametrize("command", ["worker --tools tools.py", f"{RUN} --engine temporal"])
+@pytest.mark.parametrize("command", ["worker --tools tools.py", "run plan.json --engine temporal"])
 def test_temporals_address_is_passed_on(acm, write_plan, command):
     pytest.importorskip("temporalio")
     write_plan("pay")
