@@ -19,6 +19,7 @@ from acm_runtime.policy import Policy
 from acm_schemas.diagnostics import Diagnostic
 
 LETTER_POLL_SEC = 0.25
+LETTER_STALE_SEC = 0.01
 STORE_PATIENCE_SEC = 20.0
 GRACE_SEC = 5.0
 
@@ -45,7 +46,7 @@ class Driver:
         self._running: dict[int, asyncio.Task[ev.Event]] = {}
         self._finished: deque[int] = deque()
         self._wake = asyncio.Event()
-        self._mail_due = False
+        self._letters_read = time.monotonic()
 
     async def drive(self, letters: list[Letter]) -> None:
         for letter in letters:
@@ -79,16 +80,16 @@ class Driver:
                 return
             await self._wake.wait()
             self._wake.clear()
-            if self._mail_due:
-                self._mail_due = False
+            # Before the ended calls let others start, so that a cancel which came meanwhile stops those.
+            if time.monotonic() - self._letters_read >= LETTER_STALE_SEC:
                 with suppress(StoreUnavailable):
                     self._read(await self._journal.letters())
+                self._letters_read = time.monotonic()
             self._take_finished()
 
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(LETTER_POLL_SEC)
-            self._mail_due = True
             self._wake.set()
 
     def _apply(self, event: ev.Event) -> None:
