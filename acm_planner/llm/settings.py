@@ -35,7 +35,7 @@ class Model:
     spec: str
     _: KW_ONLY
     base_url: str | None = field(default=None, repr=False)
-    timeout_sec: float = 180
+    timeout_sec: float = 120
     deadline_sec: float = 900
     context_tokens: int = 8192
     reply_tokens: int = 2048

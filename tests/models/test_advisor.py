@@ -78,7 +78,7 @@ FIELDS = {"drink": TEXT, "city": TEXT, "day": TEXT, "count": {**NUMBER, "maximum
 
 
 def filled(given, answers, *, guessed=(), writes=True, goal=GOAL):
-    index = index_for([contract("send_bottles", "Send bottles.", FIELDS, writes=writes)])
+    index = index_for([contract("send_bottles", "Send bottles.", FIELDS, writes=writes, optional=["day"])])
     problem = Problem(Goal(intent=goal), Context(), index)
     metadata = {"guessed": list(guessed)}
     task = Task(id="t1", capability="send_bottles", title=problem.requests[0].text, input=given, metadata=metadata)
@@ -118,6 +118,10 @@ def test_a_guess_is_confirmed_replaced_or_dropped():
 def test_a_sure_value_yields_only_in_a_read():
     assert filled({"drink": "Cider"}, {"drink": "Dry Cider"})[0] == {"drink": "Cider"}
     assert filled({"drink": "Cider"}, {"drink": "Dry Cider"}, writes=False)[0] == {"drink": "Dry Cider"}
+
+
+def test_a_write_keeps_the_guess_that_it_could_run_without():
+    assert filled({"day": "March"}, {"day": None}, guessed=["day"]) == ({"day": "March"}, ["day"])
 
 
 def test_a_binding_is_never_touched():

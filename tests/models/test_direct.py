@@ -1,11 +1,26 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from acm_runtime import simulate
 from acm_schemas import UsageError, validate
 from tests.models.server import Say, emit_plan, error
-from tests.models.shop import CATALOGUE, CONTEXT, GUARDED, LOOK, ORDER, REFUND, direct, planned, tasks_of
+from tests.models.shop import (
+    CATALOGUE,
+    CONTEXT,
+    GUARDED,
+    LOOK,
+    NUMBER,
+    ORDER,
+    REFUND,
+    TEXT,
+    contract,
+    direct,
+    planned,
+    tasks_of,
+)
 
 
 def statuses(plans, total):
@@ -108,6 +123,57 @@ def test_a_write_that_the_words_do_not_bear_out_waits_for_a_person(server, ollam
     write = plans.chosen.tasks[-1]
     assert write.approval is True and "needs approval" in write.rationale
     assert statuses(plans, 500)[write.capability] == "waiting"
+
+
+@pytest.mark.parametrize(("after", "approval"), [([], True), (["t1"], False)])
+def test_so_does_one_that_does_not_wait_its_turn(server, ollama, after, approval):
+    server.will(emit_plan([{**LOOK, "capability": "cancel_order"}, {**REFUND, "after": after}]))
+    assert tasks_of(direct(ollama(), "Cancel the order, then refund it"))["refund_order"].approval is approval
+
+
+def test_so_does_one_without_an_optional_input_that_the_goal_gives(server, ollama):
+    partial = contract("refund_order", "Refund an order.", {"order_id": TEXT, "amount": NUMBER}, optional=["amount"])
+    server.will(emit_plan([REFUND]))
+    plans = direct(ollama(), "Refund the order with an amount of 20", capabilities=[partial])
+    assert plans.chosen.tasks[0].approval is True
+
+
+IDS = st.sampled_from(["t1", "t2", "t3", "", "a b", "__proto__"])
+EXPRESSIONS = st.sampled_from(
+    [
+        "outputs.t1.total < 100",
+        "$t2.refund_id",
+        "outputs",
+        "outputs[0]",
+        "outputs['']",
+        "params.x",
+        "item",
+        "false",
+        "(",
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=3) | EXPRESSIONS.map("${{{}}}".format),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(IDS, inner, max_size=2),
+    max_leaves=3,
+)
+TASKS = st.fixed_dictionaries(
+    {
+        "id": IDS,
+        "capability": st.sampled_from([*(one["name"] for one in CATALOGUE), "other", "refund_order@1"]),
+        "input": st.just(ORDER) | st.dictionaries(st.sampled_from(["order_id", "amount", "email", ""]), VALUES),
+    },
+    optional={"when": EXPRESSIONS, "after": st.lists(IDS, max_size=2), "join": st.just("any")},
+)
+
+
+@settings(max_examples=80)
+@given(st.lists(TASKS, min_size=1, max_size=3))
+def test_any_draft_gives_a_valid_file_with_no_unasked_write_unattended(server, ollama, draft):
+    server.will(emit_plan(draft))
+    plans = direct(ollama(repairs=0), "Look up the order")
+    assert validate(plans.to_dict(), context=CONTEXT).valid
+    assert all(task.capability == "get_order" or task.approval is True for task in plans.chosen.tasks)
 
 
 def test_a_write_that_they_do_bear_out_does_not(server, ollama):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from acm_planner.planning.models.describing import fields
+from acm_planner.planning.models.describing import fields, required_fields
 from acm_planner.planning.models.oversight import guessed, with_guessed
 from acm_planner.planning.models.stated import Wording
 from acm_planner.planning.problem import Problem
@@ -21,8 +21,8 @@ def open_arguments(task: Task, problem: Problem) -> list[str]:
 def with_literals(task: Task, answers: Mapping[str, Any], problem: Problem) -> Task:
     """Weigh each answer, None for "not stated", against the value that the words gave.
 
-    Agreement confirms a guess, and a guess with no support is dropped. A value that had to be changed, or that the
-    request does not spell out, stays a guess, so that a write with it waits for approval.
+    Agreement confirms a guess, and a guess with no support is dropped, unless a write would then run without it.
+    A value that had to be changed, or that the request does not spell out, stays a guess: its write needs approval.
     """
     contract, wording = problem.contracts[task.capability], Wording(problem, task.title)
     given, doubted = dict(task.input), guessed(task)
@@ -39,7 +39,7 @@ def with_literals(task: Task, answers: Mapping[str, Any], problem: Problem) -> T
         if supported and not repeats and _fits(contract, name, value):
             doubted += [name] if name in given or not wording.states(value) else []
             given[name] = escape(value)
-        elif name in doubted:
+        elif name in doubted and (name in required_fields(contract.input_schema) or not contract.side_effects):
             doubted.remove(name)
             given.pop(name, None)
     ordered = {name: given[name] for name in (*fields(contract.input_schema), *given) if name in given}

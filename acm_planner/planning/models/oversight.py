@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from acm_planner.planning.graphs import ancestors
+from acm_planner.planning.models.describing import required_fields
 from acm_planner.planning.models.stated import Wording
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.ranking import score
@@ -49,36 +51,68 @@ class Oversight:
         return [task.capability for task in reviewed.tasks if task.approval is not True]
 
     def hold_writes(self, plan: Plan) -> Plan:
-        """A write that the words alone would not make, or not so often, or not unattended, needs approval."""
+        """A write needs approval if the words alone would not make it, or not so often, so early or unattended."""
         allowed = list(self._unattended)
         tasks = []
         for task in plan.tasks:
+            doubt = None
             if task.capability in allowed:
                 allowed.remove(task.capability)
+                doubt = self._haste(task, plan)
             elif self._writes(task):
-                reason = f"{task.rationale or ''} It needs approval: the goal's words alone do not call for it."
-                task = task.model_copy(update={"approval": True, "rationale": reason.strip()})
-            tasks.append(task)
+                doubt = "the goal's words alone do not call for it"
+            reason = f"{task.rationale or ''} It needs approval: {doubt}.".strip()
+            tasks.append(task.model_copy(update={"approval": True, "rationale": reason}) if doubt else task)
         return plan.model_copy(update={"tasks": tasks})
 
     def doubt_inputs(self, plan: Plan) -> Plan:
         """For a plan whose inputs a model wrote: mark those of its writes that the goal's words do not bear out."""
         tasks = []
         for task in plan.tasks:
-            doubted = [name for name in task.input if self._writes(task) and not self._is_borne_out(name, task, plan)]
-            tasks.append(with_guessed(task, doubted) if doubted else task)
+            doubted = [name for name in task.input if not self._is_borne_out(name, task, plan)] + self._dropped(task)
+            tasks.append(with_guessed(task, doubted) if doubted and self._writes(task) else task)
         return plan.model_copy(update={"tasks": tasks})
+
+    def _twins(self, task: Task) -> list[Task]:
+        return [other for other in self._baseline.tasks if other.capability == task.capability]
+
+    def _haste(self, task: Task, plan: Plan) -> str | None:
+        """Whether a declared write that the goal puts after another, with "then", does not wait for it."""
+        later = {request.text for request in self._problem.requests if request.after}
+        twins = self._twins(task)
+        if len(twins) != 1 or twins[0].title not in later or not self._is_declared_write(task.capability):
+            return None
+        skipped = _before(twins[0], self._baseline) - _before(task, plan)
+        first = min(filter(self._is_declared_write, skipped), default=None)
+        return first and f"the goal puts it after {first}"
+
+    def _dropped(self, task: Task) -> list[str]:
+        """Optional inputs that the words give. Without its amount, a partial refund is a whole one."""
+        twins = self._twins(task)
+        if not twins:
+            return []
+        required = required_fields(self._problem.contracts[task.capability].input_schema)
+        stated = [name for name in twins[0].input if all(name in twin.input for twin in twins)]
+        return [name for name in stated if name not in task.input and name not in required]
+
+    def _is_declared_write(self, capability: str) -> bool:
+        return self._problem.index.profiles[capability].surely_writes
 
     def _writes(self, task: Task) -> bool:
         contract = self._problem.contracts.get(task.capability)
         return contract is not None and contract.side_effects
 
     def _is_borne_out(self, name: str, task: Task, plan: Plan) -> bool:
-        twins = [other for other in self._baseline.tasks if other.capability == task.capability]
+        twins = self._twins(task)
         bound = [other for other in twins if name in other.input]
         if _meaning(task.input[name], plan) in [_meaning(other.input[name], self._baseline) for other in bound]:
             return True
         return not bound and any(Wording(self._problem, other.title).states(task.input[name]) for other in twins)
+
+
+def _before(task: Task, plan: Plan) -> set[str]:
+    above = ancestors(plan.edges, task.id)
+    return {other.capability for other in plan.tasks if other.id in above}
 
 
 def _meaning(template: Any, plan: Plan) -> str:
