@@ -12,6 +12,19 @@ if TYPE_CHECKING:
     from acm_planner.domains.planning import Planning
     from acm_planner.domains.tool_selection import ToolSelection, select_tools
     from acm_planner.domains.workflow import Workflow
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "code": ["Code", "EditRequest", "prompt_editor"],
+            "expedition": ["Expedition"],
+            "grids.puzzle": ["GridPuzzle", "solve_grids"],
+            "narrative": ["Narrative"],
+            "planning": ["Planning"],
+            "tool_selection": ["ToolSelection", "select_tools"],
+            "workflow": ["Workflow"],
+        },
+    )
 
 __all__ = [
     "Code",
@@ -26,16 +39,3 @@ __all__ = [
     "select_tools",
     "solve_grids",
 ]
-
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "code": ["Code", "EditRequest", "prompt_editor"],
-        "expedition": ["Expedition"],
-        "grids.puzzle": ["GridPuzzle", "solve_grids"],
-        "narrative": ["Narrative"],
-        "planning": ["Planning"],
-        "tool_selection": ["ToolSelection", "select_tools"],
-        "workflow": ["Workflow"],
-    },
-)

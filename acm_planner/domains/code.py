@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from inspect import isawaitable
 from pathlib import PurePath
 from random import Random
 from statistics import fmean
@@ -15,8 +14,7 @@ from acm_planner.domains.trials import Trial, run_tests
 from acm_planner.search import MCTSConfig
 from acm_planner.search.options import check_numbers
 from acm_planner.search.prompts import Complete, ask
-from acm_planner.search.thoughts import settled
-from acm_schemas.blocking import wait_for
+from acm_planner.search.waiting import waited
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError
 
@@ -111,8 +109,7 @@ class Code(Domain):
         if not self._revising:
             return [KEEP, REVISE] if self._edits_made < self.max_edits else [KEEP]
         if self.source not in self._edits:
-            versions: Any = self._editor(EditRequest(self.source, self.trial().failures, self.branches))
-            versions = wait_for(settled(versions)) if isawaitable(versions) else versions
+            versions = waited(self._editor(EditRequest(self.source, self.trial().failures, self.branches)))
             distinct = dict.fromkeys([versions] if isinstance(versions, str) else versions)
             self._edits[self.source] = [Edit(text) for text in distinct if text.strip() and text != self.source]
         return self._edits[self.source]

@@ -1,6 +1,6 @@
 """Classical planning: reach a set of facts with steps that have preconditions and effects."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -86,7 +86,7 @@ class Planning(PlanDomain):
     def calls(self) -> list[Step]:
         return self._steps
 
-    def limited_to(self, capabilities: Any) -> Self:
+    def limited_to(self, capabilities: Collection[str]) -> Self:
         twin = super().limited_to(capabilities)
         twin._outlook = None
         return twin

@@ -11,7 +11,8 @@ from acm_planner.search.decisions import Act, Agent, Branch, Decision, Evidence,
 from acm_planner.search.environment import blaming
 from acm_planner.search.options import BranchConfig, config_or_default
 from acm_planner.search.results import outline
-from acm_planner.search.thoughts import Thought, checked_score, settled
+from acm_planner.search.thoughts import Thought, checked_score
+from acm_planner.search.waiting import blocking_form, settled
 from acm_schemas.diagnostics import UsageError
 from acm_schemas.events import OnEvent, emit
 
@@ -37,23 +38,6 @@ class BranchResult:
         return outline(self._root, depth, width)
 
 
-def branch_search(
-    question: str,
-    config: BranchConfig | None = None,
-    *,
-    agent: Agent,
-    tools: Iterable[Callable[..., Any]],
-    verifier: Verifier | None = None,
-    policy: BranchPolicy | None = None,
-    evidence: Iterable[Evidence] = (),
-    on_event: OnEvent | None = None,
-) -> BranchResult:
-    """Answer `question` by letting `agent` call `tools`: functions with a `contract`, of which writes are withheld."""
-    from acm_schemas.blocking import wait_for
-
-    return wait_for(_Explorer(question, config, agent, tools, verifier, policy, evidence, on_event).run())
-
-
 async def branch_search_async(
     question: str,
     config: BranchConfig | None = None,
@@ -65,7 +49,11 @@ async def branch_search_async(
     evidence: Iterable[Evidence] = (),
     on_event: OnEvent | None = None,
 ) -> BranchResult:
+    """Answer `question` by letting `agent` call `tools`: functions with a `contract`, of which writes are withheld."""
     return await _Explorer(question, config, agent, tools, verifier, policy, evidence, on_event).run()
+
+
+branch_search = blocking_form(branch_search_async)
 
 
 class _Explorer:

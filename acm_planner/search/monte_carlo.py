@@ -10,6 +10,7 @@ from acm_planner.search.environment import Environment, blaming, check_environme
 from acm_planner.search.keys import label
 from acm_planner.search.options import MCTSConfig, config_or_default
 from acm_planner.search.results import MCTSResult
+from acm_planner.search.waiting import settled, waited
 from acm_schemas.events import OnEvent, emit
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def mcts(
     A `world_model` informs the search, and then learns from it.
     """
     config = _begin(env, config, on_event)
-    return _end(env, _search(env, config, world_model, _wait_on_new_loop, Event()), on_event)
+    return _end(env, _search(env, config, world_model, waited, Event()), on_event)
 
 
 async def mcts_async(
@@ -44,7 +45,7 @@ async def mcts_async(
     loop, cancelled = asyncio.get_running_loop(), Event()
 
     def wait(value: Awaitable[Any]) -> Any:
-        return asyncio.run_coroutine_threadsafe(_awaited(value), loop).result()
+        return asyncio.run_coroutine_threadsafe(settled(value), loop).result()
 
     config = _begin(env, config, on_event)
     try:
@@ -69,16 +70,6 @@ def _search(
         informed = world_model._inform(env)
         search = Search(informed, config, as_number, [informed.best_line(config.max_depth)], cancelled.is_set)
         return world_model._learn(search.tree.root, search.run())
-
-
-async def _awaited(value: Awaitable[Any]) -> Any:
-    return await value
-
-
-def _wait_on_new_loop(value: Awaitable[Any]) -> Any:
-    from acm_schemas.blocking import wait_for
-
-    return wait_for(_awaited(value))
 
 
 def _begin(env: Environment, config: MCTSConfig | None, on_event: OnEvent | None) -> MCTSConfig:

@@ -8,7 +8,8 @@ from inspect import signature
 from typing import Any
 
 from acm_planner.search.decisions import Act, Agent, Branch, Decision, Final, Situation, Verifier, Wait
-from acm_planner.search.thoughts import Evaluator, Generator, Judgement, ThoughtRequest, settled
+from acm_planner.search.thoughts import Evaluator, Generator, Judgement, ThoughtRequest
+from acm_planner.search.waiting import settled
 
 Complete = Callable[..., str | Awaitable[str]]
 """Takes a prompt. If it has a `temperature` parameter, it is given one."""

@@ -10,11 +10,12 @@ from acm_planner.search.environment import check_environment
 from acm_planner.search.options import ToTConfig, config_or_default
 from acm_planner.search.results import Candidate, Leaders, SearchResult, StopReason
 from acm_planner.search.thoughts import EnvironmentThoughts, Evaluator, GeneratedThoughts, Generator, Thought
+from acm_planner.search.waiting import blocking_form
 from acm_schemas.diagnostics import UsageError
 from acm_schemas.events import OnEvent, emit
 
 
-def tree_of_thoughts(
+async def tree_of_thoughts_async(
     problem: Any,
     config: ToTConfig | None = None,
     *,
@@ -26,20 +27,6 @@ def tree_of_thoughts(
 
     The result is `finished` when its path is a solution; otherwise it is the most promising path.
     """
-    from acm_schemas.blocking import wait_for
-
-    work = tree_of_thoughts_async(problem, config, generator=generator, evaluator=evaluator, on_event=on_event)
-    return wait_for(work)
-
-
-async def tree_of_thoughts_async(
-    problem: Any,
-    config: ToTConfig | None = None,
-    *,
-    generator: Generator | None = None,
-    evaluator: Evaluator | None = None,
-    on_event: OnEvent | None = None,
-) -> SearchResult:
     config = config_or_default(config, ToTConfig)
     source: GeneratedThoughts | EnvironmentThoughts
     if generator and evaluator:
@@ -62,6 +49,9 @@ async def tree_of_thoughts_async(
         stopReason=result.stop_reason,
     )
     return result
+
+
+tree_of_thoughts = blocking_form(tree_of_thoughts_async)
 
 
 class _Thinker:

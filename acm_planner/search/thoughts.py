@@ -3,15 +3,13 @@
 import math
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from inspect import isawaitable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from acm_planner.search.environment import Environment, actions_of, blaming, state_key
 from acm_planner.search.keys import label, stable_text
 from acm_planner.search.options import ToTConfig
+from acm_planner.search.waiting import settled
 from acm_schemas.diagnostics import AcmError
-
-T = TypeVar("T")
 
 _DEPTH_WEIGHT = 1.5
 
@@ -151,11 +149,6 @@ class EnvironmentThoughts:
             worth = thought.rewards + await settled(thought.env.evaluate())
             thought.score = thought.value = checked_score(worth, thought, "environment")
             thought.terminal = thought.terminal or not actions_of(thought.env)
-
-
-async def settled(value: T | Awaitable[T]) -> T:
-    """The result of a function that may or may not be async."""
-    return await value if isawaitable(value) else value
 
 
 def checked_score(score: float, thought: Thought, part: str) -> float:

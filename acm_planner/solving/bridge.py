@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 from acm_planner.domains.compiling import PlanDomain
 from acm_planner.search import MCTSResult, WorldModel, mcts_async
+from acm_planner.search.waiting import blocking_form
 from acm_runtime import RunResult, Runtime
 from acm_runtime.policy import PolicySource
 from acm_runtime.tools import ToolSource, read_contracts
-from acm_schemas.blocking import wait_for
 from acm_schemas.diagnostics import AcmError, UsageError, near_matches
 from acm_schemas.documents import Capability, Goal, PlanSet
 from acm_schemas.events import OnEvent, emit
@@ -45,11 +45,6 @@ class Reasoning:
     plans: PlanSet
     run: RunResult
     error: float | None
-
-
-def reason(goal: str | Mapping[str, Any] | Goal, domain: PlanDomain, **options: Any) -> Reasoning:
-    """`reason_async`, for ordinary code."""
-    return wait_for(reason_async(goal, domain, **options))
 
 
 async def reason_async(
@@ -90,6 +85,9 @@ async def reason_async(
         await asyncio.to_thread(world_model.record_outcome, domain, found.best_actions, error=error, blame=blame)
         emit(on_event, "OUTCOME_RECORDED", runId=run.run_id, error=error)
     return Reasoning(judged, found, plans, run, error)
+
+
+reason = blocking_form(reason_async)
 
 
 def _observed(domain: PlanDomain, contracts: Sequence[Capability]) -> PlanDomain:

@@ -9,7 +9,11 @@ from acm_planner.domains.code import python_quality
 from acm_schemas.diagnostics import UsageError
 
 TESTS = {
-    "test_double.py": "from solution import double\ndef test_one(): assert double(1) == 2\ndef test_three(): assert double(3) == 6"
+    "test_double.py": """
+from solution import double
+def test_one(): assert double(1) == 2
+def test_three(): assert double(3) == 6
+"""
 }
 WRONG, HALF, RIGHT = (f"def double(x): return {body}\n" for body in ("x", "x + 1", "2 * x"))
 
@@ -82,7 +86,8 @@ def test_leaving_early_passes_nothing(source):
 @pytest.mark.skipif(sys.platform == "win32", reason="process groups are POSIX")
 def test_the_time_limit_ends_the_tests_and_what_they_started():
     with socket.create_server(("127.0.0.1", 0)) as server:
-        source = f"import os, socket, time\nheld = socket.create_connection({server.getsockname()})\nos.fork()\ntime.sleep(600)"
+        connect = f"held = socket.create_connection({server.getsockname()})"
+        source = f"import os, socket, time; {connect}; os.fork(); time.sleep(600)"
         assert trial(source, timeout_sec=2).failures == {"test_double.py": "The tests did not finish within 2 s."}
         server.settimeout(20)
         with server.accept()[0] as held:

@@ -39,9 +39,9 @@ def test_the_source_of_a_required_input_is_kept():
 
 
 def test_cost_weight():
-    tools = [{"name": "translate_text", "cost": 9}, {"name": "translate", "cost": 1}]
+    tools = [{"name": "translate_text", "cost": 9}, {"name": "translate_long_text", "cost": 1}]
     assert chosen("Translate the text", tools, max_tools=1) == ["translate_text"]
-    assert chosen("Translate the text", tools, max_tools=1, cost_weight=0.3) == ["translate"]
+    assert chosen("Translate the text", tools, max_tools=1, cost_weight=0.3) == ["translate_long_text"]
 
 
 def test_spread_of_categories():

@@ -1,4 +1,9 @@
+import json
+import subprocess
+import sys
 from itertools import product
+from shutil import which
+from sysconfig import get_path
 
 import pytest
 
@@ -43,6 +48,20 @@ def test_the_plan_passes_each_stage_to_the_next():
     context = {"facts": {"topic": "tides"}}
     plans = workflow.to_plan(workflow.search(), context=context, capabilities=[agent])
     assert run(plans, tools=[agent], context=context, store=None).outputs == {"result": "tides[? direct][write direct]"}
+
+
+@pytest.mark.parametrize(
+    ("example", "tools"), [("workflow", "scout generalist author"), ("expedition", "pitch sail watch dip write")]
+)
+def test_the_command_line_runs_the_plan_file(tmp_path, example, tools):
+    function = "@capability(side_effects=False)\ndef {}(stage='', mode='', previous=''): return 'done'\n"
+    source = "from acm_runtime import capability\n" + "".join(map(function.format, tools.split()))
+    (tmp_path / "tools.py").write_text(source, encoding="utf-8")
+    subprocess.check_output(
+        [sys.executable, "-m", f"acm_planner.examples.search.{example}", "-o", "p.json"], cwd=tmp_path
+    )
+    command = [which("acm", path=get_path("scripts")), "run", "p.json", "--tools", "tools.py", "--json"]
+    assert json.loads(subprocess.check_output(command, cwd=tmp_path))["status"] == "succeeded"
 
 
 def test_impossible_limits_and_skills_are_all_named():

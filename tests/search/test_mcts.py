@@ -245,7 +245,7 @@ def test_the_same_seed_gives_the_same_result_in_another_process():
 from acm_planner.search import *
 env = FunctionEnvironment(frozenset(), get_actions=lambda s: set("abcdefghijkl") - s if len(s) < 5 else set(),
     apply_action=lambda s, a: s | {a}, evaluate=lambda s: sum(map(ord, s)) % 17)
-for result in (mcts(env, MCTSConfig(iterations=80)), mcts(env, MCTSConfig(iterations=80, workers=4)), tree_of_thoughts(env)):
+for result in [mcts(env, MCTSConfig(iterations=80, workers=n)) for n in (1, 4)] + [tree_of_thoughts(env)]:
     print(result.best_actions, result.tree())
 """
     outputs = {
