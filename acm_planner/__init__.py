@@ -8,10 +8,13 @@ if TYPE_CHECKING:
     from acm_planner.examples.projects import init
     from acm_planner.examples.tour import demo
     from acm_planner.solving.entry import plan, plan_async
+    from acm_planner.solving.milestones import HiPlan
+    from acm_planner.solving.outcome import Solution
+    from acm_planner.solving.solver import solve, solve_async
     from acm_planner.views.differences import diff
     from acm_planner.views.formats import show
 
-__all__ = ["demo", "diff", "init", "plan", "plan_async", "show"]
+__all__ = ["HiPlan", "Solution", "demo", "diff", "init", "plan", "plan_async", "show", "solve", "solve_async"]
 
 if not TYPE_CHECKING:  # A type checker that saw __getattr__ would accept any misspelt name.
     __getattr__ = lazy_exports(
@@ -20,6 +23,9 @@ if not TYPE_CHECKING:  # A type checker that saw __getattr__ would accept any mi
             "examples.projects": ["init"],
             "examples.tour": ["demo"],
             "solving.entry": ["plan", "plan_async"],
+            "solving.milestones": ["HiPlan"],
+            "solving.outcome": ["Solution"],
+            "solving.solver": ["solve", "solve_async"],
             "views.differences": ["diff"],
             "views.formats": ["show"],
         },

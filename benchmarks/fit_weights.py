@@ -10,7 +10,7 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -19,9 +19,9 @@ from typing import Any
 import numpy as np
 
 from acm_planner.planning.binding import Binder
-from acm_planner.planning.evidence import Match
 from acm_planner.planning.index import index_for
 from acm_planner.planning.links import absence_features
+from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.steps import Step
 from acm_planner.planning.weights import Features, weights
@@ -31,6 +31,7 @@ from benchmarks.planning import GoalSet, scorer
 # Seal-Tools offers few and similar tools and rarely links them, so it would swamp the rest.
 SHARES = {"nestools": 1.0, "nestful_glaive": 1.5, "seal_tools": 0.4, "nestful_sgd": 1.0, "nestful_rapidapi": 0.7}
 TABLE = Path(str(files("acm_planner.planning").joinpath("weights.json")))
+AGAINST = re.compile("missing|unused|differs|another|extra|repeat|lookalike|earlier|loosely")
 Steps = tuple[Match, ...]
 
 
@@ -113,8 +114,14 @@ def step_decision(
     found = beam(problem)
     gold = tuple(sorted(filter(None, gold_steps(problem, tasks)), key=lambda match: match.request.index))
     rivals.update(dict.fromkeys([gold, *(gold[:at] + gold[at + 1 :] for at in range(len(gold))), *found]))
-    right = [{(m.request, m.profile) for m in steps} == {(m.request, m.profile) for m in gold} for steps in rivals]
+    right = [_is_near(steps, gold) for steps in rivals]
     return Decision([plan_features(problem, steps) for steps in rivals], right, share)
+
+
+def _is_near(steps: Steps, gold: Steps) -> bool:
+    """The same calls, with at most one put on another request."""
+    same = Counter(match.profile for match in steps) == Counter(match.profile for match in gold)
+    return same and len({(m.request, m.profile) for m in steps} - {(m.request, m.profile) for m in gold}) <= 1
 
 
 def input_decisions(problem: Problem, tasks: Sequence[dict[str, Any]], share: float) -> Iterator[Decision]:
@@ -145,7 +152,9 @@ def input_decisions(problem: Problem, tasks: Sequence[dict[str, Any]], share: fl
         earlier.append(step)
 
 
-def fit(decisions: Sequence[Decision], shrinkage: float, least_uses: int) -> dict[str, float]:
+def fit(
+    decisions: Sequence[Decision], shrinkage: float, least_uses: int, sign: Callable[[str], int]
+) -> dict[str, float]:
     """A conditional logit with a ridge penalty, by Adam."""
     uses = Counter(name for d in decisions for name in {n for option in d.options for n, v in option.items() if v})
     names = sorted(name for name, count in uses.items() if count >= least_uses)
@@ -156,6 +165,7 @@ def fit(decisions: Sequence[Decision], shrinkage: float, least_uses: int) -> dic
     group = np.repeat(np.arange(len(decisions)), [len(decision.options) for decision in decisions])
     right = np.array([hit for decision in decisions for hit in decision.right], float)
     share = np.array([decision.share for decision in decisions])[group]
+    signs = np.array([sign(name) for name in names])
     found, mean, spread = np.zeros((3, len(names)))
     for step in range(1, 301):
         odds = np.exp(np.clip(np.bincount(rows, values * found[columns], len(options)), -60, 60))
@@ -163,7 +173,15 @@ def fit(decisions: Sequence[Decision], shrinkage: float, least_uses: int) -> dic
         slope = np.bincount(columns, values * (share * error)[rows], len(names)) + shrinkage * found
         mean, spread = 0.9 * mean + 0.1 * slope, 0.99 * spread + 0.01 * slope**2
         found -= 0.2 * (1 - step / 310) * mean / (1 - 0.9**step) / (np.sqrt(spread / (1 - 0.99**step)) + 1e-8)
+        found = np.where(found * signs < 0, 0, found)
     return {name: round(float(weight), 2) for name, weight in zip(names, found, strict=True) if abs(weight) >= 0.05}
+
+
+def step_sign(name: str) -> int:
+    """Shared words may only count for a step, and a fault only against it, whatever a few goals suggest."""
+    if name in ("step", "command", "question", "wish", "statement", "fragment"):
+        return 0
+    return -1 if name != "extra is fed" and AGAINST.search(name) else 1
 
 
 def store(table: str, found: dict[str, float]) -> None:
@@ -178,9 +196,12 @@ def main(tables: Sequence[str]) -> None:
         # Each round adds the rivals that the last round's weights let through.
         rivals: list[dict[Steps, None]] = [{} for _ in goals]
         for _ in range(2):
-            store("steps", fit([step_decision(*goal, seen) for goal, seen in zip(goals, rivals, strict=True)], 0.5, 5))
+            store(
+                "steps",
+                fit([step_decision(*goal, seen) for goal, seen in zip(goals, rivals, strict=True)], 0.7, 5, step_sign),
+            )
     if "inputs" in tables:
-        store("inputs", fit([decision for goal in goals for decision in input_decisions(*goal)], 0.7, 6))
+        store("inputs", fit([decision for goal in goals for decision in input_decisions(*goal)], 0.7, 6, lambda _: 0))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """Which request each task of a candidate serves, and which requests none does."""
 
-from acm_planner.planning.evidence import Match
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import stems_of
 from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms, only_reads, senses
+from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_schemas.documents import Plan
 

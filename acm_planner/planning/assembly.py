@@ -5,13 +5,15 @@ from typing import Any
 
 from acm_planner.planning.binding import SAME_THING, Binder, Option
 from acm_planner.planning.checks import implies
-from acm_planner.planning.evidence import Match
 from acm_planner.planning.fields import Field, affinity
 from acm_planner.planning.index import Profile
+from acm_planner.planning.language.comparisons import compares
 from acm_planner.planning.language.logic import leaves
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request, describe
+from acm_planner.planning.language.tokens import stems_of
 from acm_planner.planning.links import conversion
+from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.steps import Step
 from acm_schemas.checks.supply import capabilities_read
@@ -99,7 +101,7 @@ class Assembly:
         """Add a read that gives this input, if one can itself be given all that it needs."""
         if len(self._pending) > _LONGEST_CHAIN:
             return None
-        for profile, offered in self._suppliers(field, consumer.profile):
+        for profile, offered in self._suppliers(field, consumer.profile, request):
             kept = len(self.steps)
             step = self._provide(profile, request, f"It gives the {field.name} that {consumer.profile.name} needs.")
             bound = all(part.name in step.input for part in profile.inputs if part.is_needed)
@@ -108,10 +110,17 @@ class Assembly:
             del self.steps[kept:]
         return None
 
-    def _suppliers(self, field: Field, consumer: Profile) -> list[tuple[Profile, Field]]:
+    def _suppliers(self, field: Field, consumer: Profile, request: Request) -> list[tuple[Profile, Field]]:
         problem = self._problem
         ranked = []
-        for profile in problem.index.producers(field.gist):
+        named = [word for word in stems_of(request.tokens[1:]) if field.is_numeric and not consumer.bag.match(word)]
+
+        def fit(offered: Field) -> float:
+            """An amount may also be named outright: "credit them the order's total"."""
+            is_named = bool(named) and offered.is_numeric and any(word in named for word in offered.qualifiers)
+            return max(affinity(field, offered), SAME_THING * (is_named and not compares(request.tokens)))
+
+        for profile in problem.index.producers((*field.gist, *named)):
             if profile in self._pending or profile.name in self._avoided or problem.conditions.bans(profile):
                 continue
             if not profile.seems_to_read or any(affinity(field, own) == 1 for own in profile.inputs if own.is_needed):
@@ -120,8 +129,8 @@ class Assembly:
             if profile.writes and not problem.evidence.goal.share(profile.nouns) > 0.5:
                 continue
             fitting = (offered for offered in profile.outputs[:60] if conversion(offered, field) in ("same", "listed"))
-            offered = max(fitting, key=lambda offered: affinity(field, offered), default=None)
-            if offered and (strength := affinity(field, offered)) >= SAME_THING:
+            offered = max(fitting, key=fit, default=None)
+            if offered and (strength := fit(offered)) >= SAME_THING:
                 strength += 0.2 * consumer.bag.share(profile.nouns) + 0.2 * problem.evidence.goal.share(profile.nouns)
                 ranked.append((-strength, profile.contract.cost or 0, profile.name, profile, offered))
         return [(profile, offered) for *_, profile, offered in sorted(ranked, key=lambda entry: entry[:3])[:3]]

@@ -235,7 +235,9 @@ class Binder:
     def _is_like(option: Option, known: Option) -> bool:
         """Whether the goal's value is plainly one for this input, so that it outranks a fact."""
         shape = option.mention.shape if option.mention else ""
-        return shape != "name" or option.field.sort != "id" or known.strength < 1
+        labelled = any(" label " in name and " other " not in name and value for name, value in option.features.items())
+        is_count = shape == "code" and str(option.template).isdigit()
+        return labelled or (shape not in ("name", "number") and not is_count) or option.field.sort == "place"
 
 
 def _likeliest(field: Field, scored: Sequence[tuple[float, Option]]) -> Option | None:

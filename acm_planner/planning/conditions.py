@@ -1,14 +1,15 @@
 """The guard that the goal's words put on a capability serving a request."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from acm_planner.planning.checks import Check, Guard, Source, at_most, to_expression, unknown
 from acm_planner.planning.evidence import Evidence
 from acm_planner.planning.grounding import Grounder, unknown_parts
 from acm_planner.planning.index import Index, Profile
-from acm_planner.planning.language.comparisons import comparison_at
-from acm_planner.planning.language.logic import Is, all_of, constant, is_constant, negate, rewrite
+from acm_planner.planning.language.comparisons import compares
+from acm_planner.planning.language.logic import Is, all_of, constant, is_constant, leaves, negate, rewrite
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import ALWAYS, Condition, Premise, Request
 from acm_planner.planning.language.tokens import Tokens, text_of
@@ -34,6 +35,7 @@ class Conditions:
             word for value in facts.values() if isinstance(value, str) for word in content_stems(value[:80])
         )
         self._grounded: dict[Condition, Guard | None] = {}
+        self._own = cache(self._own_condition)
         self._guards: dict[tuple[Request, Profile], Guard] = {}
 
     def guard(self, request: Request, profile: Profile) -> Guard:
@@ -76,49 +78,43 @@ class Conditions:
     def _ground(self, condition: Condition, request: Request) -> Guard | None:
         if condition not in self._grounded:
             start = condition.tokens[0].start if condition.tokens else 0
-            host = next(
-                (
-                    r
-                    for r in self._reading.requests
-                    if r.tokens == condition.tokens[-len(r.tokens) :] and not condition.implied and not r.question
-                ),
-                None,
-            )
             grounder = self._grounder(request, start)
-            if host and (options := self._evidence.options(host)):
-                guard = grounder.ground_within(condition.tokens, options[0].profile.name_bag) or unknown(condition.text)
+            if condition.embedded:
+                hosts = (r for r in self._reading.requests if r.tokens[0] in condition.tokens)
+                actions = (best.profile for host in hosts for best in self._evidence.options(host)[:1])
+                ignored = Bag(word for profile in actions if profile.writes for word in profile.name_bag.stems)
+                guard = grounder.ground_within(condition.tokens, ignored, None) or unknown(condition.text)
             else:
-                guard = grounder.ground(condition.tokens)
+                guard = grounder.ground(condition.tokens, self._carried(request))
             self._grounded[condition] = None if condition.implied and unknown_parts(guard) else guard
         return self._grounded[condition]
+
+    def _carried(self, request: Request) -> Source | None:
+        """What the condition on the request before is about."""
+        for earlier in reversed(self._reading.requests[max(0, request.index - 3) : request.index]):
+            own = (self._own(earlier, best.profile) for best in self._evidence.options(earlier)[:1])
+            if found := [part.leaf.source for part in leaves(all_of(self._of(earlier.premise, earlier), *own))]:
+                return found[-1]
+        return None
 
     def _grounder(self, request: Request, before: int) -> Grounder:
         earlier = (r for r in self._reading.requests[: request.index] if r.tokens[0].start <= before and not r.negated)
         recent = [best.profile for r in earlier for best in self._evidence.options(r)[:1] if best.score > 0]
         return Grounder(self._index, self._known, recent, self._named)
 
-    def _own(self, request: Request, profile: Profile) -> Guard:
+    def _own_condition(self, request: Request, profile: Profile) -> Guard:
         """A write's words may narrow it with no "if": "refund orders under $50"."""
         tokens = request.tokens[bool(request.verb) :]
-        if (
-            not profile.writes
-            or profile.seems_to_read
-            or request.condition
-            and request.condition.tokens[-len(request.tokens) :] == request.tokens
-        ):
+        if profile.seems_to_read or any(part.leaf.embedded and part.holds for part in leaves(request.premise)):
             return constant(True)
         if tells(profile.verb):
             tokens = _before_message(tokens)
         takes_numbers = any(field.is_numeric for field in profile.inputs)
-        compares = any(
-            comparison_at(tokens, at)[1] and tokens[at + 1 :] and any(t.kind == "number" for t in tokens[at : at + 4])
-            for at in range(len(tokens))
-        )
-        if not profile.surely_writes and (takes_numbers or not compares):
+        if not profile.surely_writes and (takes_numbers or not compares(tokens)):
             return constant(True)
         ignored = Bag(profile.purpose_bag.stems | profile.input_bag.stems)
-        guard = self._grounder(request, request.tokens[0].start).ground_within(tokens, ignored)
-        if guard is None and compares and not takes_numbers:
+        guard = self._grounder(request, request.tokens[0].start).ground_within(tokens, ignored, self._carried(request))
+        if guard is None and compares(tokens) and not takes_numbers:
             return unknown(text_of(tokens))
         return guard or constant(True)
 

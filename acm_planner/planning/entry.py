@@ -50,7 +50,7 @@ async def plan_contracts(
     **models: Unpack[ModelOptions],
 ) -> PlanSet:
     _check_options(strategy, seed, iterations, models)
-    schemas = {name: _parameter_schema(name, kind) for name, kind in (params or {}).items()}
+    schemas = {name: parameter_schema(name, kind) for name, kind in (params or {}).items()}
     problem = Problem(as_goal(goal), as_context(context), index_for(capabilities), schemas, seed, iterations, on_event)
     emit(
         on_event,
@@ -82,7 +82,7 @@ def _check_options(strategy: str, seed: int, iterations: int, models: Mapping[st
         raise UsageError.of("bad-option", f"plan() has no option {name!r}.", near_matches(name, known))
 
 
-def _parameter_schema(name: str, kind: str | type | Mapping[str, Any]) -> JsonSchema:
+def parameter_schema(name: str, kind: str | type | Mapping[str, Any]) -> JsonSchema:
     if isinstance(kind, Mapping):
         for path, message in schema_faults(dict(kind)):
             raise UsageError.of(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 from typing import Any
 
 from acm_planner.planning.checks import Check, Guard, Source, unknown
@@ -12,7 +13,7 @@ from acm_planner.planning.language.comparisons import BAD, GOOD, SCALE, Claim, c
 from acm_planner.planning.language.logic import Is, all_of, combine, leaves, negate
 from acm_planner.planning.language.quantities import iso_date, unit_named
 from acm_planner.planning.language.tokens import Token, Tokens, stems_of
-from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms
+from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms, is_drastic
 from acm_planner.planning.language.words import DETERMINERS, Bag, content_stems, pieces, stem, stem_set
 
 _NEUTRAL = LIGHT_VERBS | stem_set(
@@ -23,6 +24,7 @@ _NEUTRAL = LIGHT_VERBS | stem_set(
 _MONEY = stem_set("amount price cost total balance fee sum value budget")
 _NEGATING_PREFIX = re.compile(r"(?:un|in|im|dis|non-?)(\w{4,})")
 _QUOTED_VALUE = re.compile(r"['\"`]([\w -]{1,30})['\"`]|\b([A-Z][A-Z_]{2,})\b")
+_ANOTHER = frozenset({"last", "next", "first", "other", "another", "previous", "earlier"})
 _CLEAR_LEAD = 0.25
 _SOURCES = 12
 
@@ -44,11 +46,12 @@ class Grounder:
     def __init__(self, index: Index, known: Sequence[Source], recent: Sequence[Profile], named: Bag) -> None:
         self._index, self._known, self._recent, self._named = index, known, recent, named
 
-    def ground(self, tokens: Tokens) -> Guard:
+    def ground(self, tokens: Tokens, carried: Source | None) -> Guard:
+        """`carried` is what the goal's last condition was about, which "above 30" leaves unsaid."""
         alternatives: list[list[Guard]] = [[]]
         previous: tuple[Claim, _Tie] | None = None
         for claim in claims(tokens):
-            tie = self._best(claim, previous[1].source if previous else None)
+            tie = self._best(claim, previous[1].source if previous else carried)
             guard = tie.guard if tie else self._outcome(claim) or unknown(claim.text)
             if tie and previous and claim.joint == "or" and claim.is_bare and tie.source == previous[1].source:
                 # "is not a or b" denies both.
@@ -63,10 +66,11 @@ class Grounder:
             previous = (claim, tie) if tie else None
         return combine(False, (all_of(*parts) for parts in alternatives)) if alternatives[0] else unknown("")
 
-    def ground_within(self, tokens: Tokens, ignored: Bag) -> Guard | None:
+    def ground_within(self, tokens: Tokens, ignored: Bag, carried: Source | None) -> Guard | None:
         """The condition in an action's own words, as in "escalate flagged orders". None if there seems to be none."""
         kept = tuple(t for t in tokens if t.kind == "number" or not t.stems or not all(w in ignored for w in t.stems))
-        ties = [tie for claim in claims(kept) if (tie := self._best(claim, None, loosely=True))]
+        found = (claim if claim.comparison else replace(claim, amounts=()) for claim in claims(kept))
+        ties = [tie for claim in found if (tie := self._best(claim, carried, loosely=True))]
         return combine(len({tie.source for tie in ties}) > 1, (tie.guard for tie in ties)) if ties else None
 
     def _outcome(self, claim: Claim) -> Guard | None:
@@ -127,17 +131,30 @@ class Grounder:
         field, owner = tie.source.field, tie.source.owner
 
         def is_explained(token: Token) -> bool:
-            words = [alias for word in token.stems for alias in (word, *self._index.aliases.get(word, ()))]
+            words = [alias for word in token.stems for alias in (word, *self._index.aliases_of(word))]
             own = any(field.bag.match(w) or w in tie.used or w in _NEUTRAL or w in self._named for w in words)
             if isinstance(owner, Profile):
-                own = own or any(owner.bag.match(w) or are_synonyms(w, owner.verb) for w in words)
+                # A word that names another of its outputs is about that one.
+                others = {w for other in owner.outputs if other is not field for w in other.qualifiers}
+                about = (w for w in words if w not in others or w in owner.subjects or w in owner.nouns)
+                own = own or any(owner.bag.match(w) or are_synonyms(w, owner.verb) for w in about)
             else:
                 own = own or any(word in self._index.subjects for word in words)
-            return own or token.low in tie.used or unit_named(token.low) is not None
+            return (
+                own
+                or token.low in tie.used
+                or token.low in field.description.lower().split()
+                or unit_named(token.low) is not None
+            )
 
         odd = [token for token in claim.words if not is_explained(token)]
-        after_determiner = {b for a, b in zip(claim.tokens, claim.tokens[1:], strict=False) if a.low in DETERMINERS}
-        return not odd or (tie.tolerant and len(odd) == 1 and odd[0].kind == "word" and odd[0] not in after_determiner)
+        after_determiner = {b for a, b in pairwise(claim.tokens) if a.low in DETERMINERS}
+        if any(a.low in _ANOTHER and b.stems and b.stems[0] in self._index.subjects for a, b in pairwise(claim.tokens)):
+            return False
+        rival = isinstance(owner, Profile) and any(word in owner.output_bag for token in odd for word in token.stems)
+        return not odd or (
+            not rival and tie.tolerant and len(odd) == 1 and odd[0].kind == "word" and odd[0] not in after_determiner
+        )
 
     def _ties(self, claim: Claim, source: Source, sources: Sequence[Source], loosely: bool) -> Iterator[_Tie]:
         field = source.field
@@ -148,7 +165,7 @@ class Grounder:
             found = _threshold(claim, source) if claim.comparison or not loosely else None
         elif found is None and field.is_numeric and claim.comparison:
             found = _against_field(claim, source, sources)
-        elif found is None and field.type == "boolean" and not claim.comparison:
+        elif found is None and field.type == "boolean" and _compares_nothing(claim, field):
             found = _flag(claim, source, loosely)
         elif found is None and not loosely and not field.choices:
             found = _text(claim, source) if field.type == "string" else _presence(claim, source)
@@ -237,12 +254,27 @@ def _choice(claim: Claim, source: Source, values: Sequence[str]) -> _Tie | None:
     chosen = _ranked(found[0], values, claim.comparison, source.field)
     if chosen is None:
         return None
+    if (
+        claim.comparison is None
+        and not lows.isdisjoint({"already", "yet", "has", "have"})
+        and ("been" not in lows or lows & {"already", "yet"})
+    ):
+        chosen += _later_stages(found[0], source.field)
     guard = combine(False, (Is(Check("===", source, value)) for value in chosen))
     # A denial that is part of the value, as in "no_match", denies nothing.
     denies_itself = claim.denied and not {"no", "not"}.isdisjoint(pieces(found[0]))
     flipped = opposite ^ (claim.comparison == "!==") ^ denies_itself
     used = frozenset((*content_stems(found[0]), *(word.low for word in positive.values())))
     return _Tie(negate(guard) if flipped else guard, source, 1.5, used, tolerant=True)
+
+
+def _later_stages(value: str, field: Field) -> list[str]:
+    """What "has already been sent" is also true of "received", in an enum that lists the stages of a process."""
+    stages = [str(choice) for choice in field.choices]
+    if value not in stages[1:] or not value.lower().endswith("ed") or stages[0].lower().endswith("ed"):
+        return []
+    later = takewhile(lambda stage: stage.lower().endswith("ed"), stages[stages.index(value) + 1 :])
+    return [stage for stage in later if stem(stage) not in BAD and not is_drastic(stem(stage))]
 
 
 def _ranked(value: str, values: Sequence[str], comparison: str | None, field: Field) -> list[str] | None:
@@ -264,6 +296,12 @@ def _ranked(value: str, values: Sequence[str], comparison: str | None, field: Fi
     }.get(comparison or "") or None  # fmt: skip
 
 
+def _compares_nothing(claim: Claim, field: Field) -> bool:
+    """In "is under warranty", "under" belongs to the flag."""
+    words = [token.low for token in claim.tokens if token.start == claim.compared_at]
+    return claim.comparison in (None, "===") or words[0] in (*pieces(field.name), *pieces(field.description))
+
+
 def _valence(stems: Sequence[str]) -> bool | None:
     return next((word in GOOD for word in stems if word in GOOD or word in BAD), None)
 
@@ -280,18 +318,25 @@ def _flag(claim: Claim, source: Source, loosely: bool) -> _Tie | None:
     inverse = [
         w for w in said for name in pieces(field.name) if (m := _NEGATING_PREFIX.fullmatch(name)) and stem(m[1]) == w
     ]
+    switched = {re.sub("^(on|off)", lambda m: "off" if m[0] == "on" else "on", name) for name in pieces(field.name)}
+    opposed += [word.low for word in claim.words if word.low in switched - set(pieces(field.name))]
     verdict = _valence([word for word in said if not field.name_bag.match(word)])
+    spoiled = [w.low for w in claim.words if (m := _NEGATING_PREFIX.fullmatch(w.low)) and stem(m[1]) in GOOD]
+    verdict = False if spoiled else verdict
+    valence = _valence((*own, *field.told))
     if opposed or inverse:
         return _Tie(negate(true), source, 2.5, frozenset((*opposed, *inverse)))
-    if Bag(said).share(tuple(own)) > 0.5 and verdict in (None, _valence(own)):
+    if Bag(said).share(tuple(own)) > 0.5 and verdict in (None, valence):
         return _Tie(negate(true) if says_false else true, source, 0.5, frozenset({"fals"}), tolerant=verdict is None)
     if loosely:
         return None
-    if verdict is not None and _valence(own) is not None:
-        return _Tie(true if verdict == _valence(own) else negate(true), source, 0.8, GOOD | BAD)
+    if verdict is not None and valence is not None:
+        return _Tie(true if verdict == valence else negate(true), source, 0.8, GOOD | BAD | set(spoiled))
+    if isinstance(source.owner, Profile) and own[0] in said and own[0] not in source.owner.subjects and not verdict:
+        return _Tie(true, source, 0.0, frozenset(source.owner.told)) if verdict is None else None
     described = field.description.lower().startswith(("true", "whether")) and field.bag.match(said[-1])
     is_subject = isinstance(source.owner, Profile) and said[-1] in source.owner.subjects
-    return _Tie(true, source, 0.6) if described and not is_subject and verdict in (None, _valence(field.told)) else None
+    return _Tie(true, source, 0.6) if described and not is_subject and verdict in (None, valence) else None
 
 
 def _text(claim: Claim, source: Source) -> _Tie | None:

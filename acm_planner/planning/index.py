@@ -41,7 +41,11 @@ class Profile:
     @cached_property
     def surely_writes(self) -> bool:
         """A contract that is silent on side effects counts as a write, but it may well be a read."""
-        return self.writes and "side_effects" in self.contract.model_fields_set
+        return self.writes and self.is_declared
+
+    @cached_property
+    def is_declared(self) -> bool:
+        return "side_effects" in self.contract.model_fields_set
 
     @cached_property
     def seems_to_read(self) -> bool:
@@ -99,7 +103,11 @@ class Profile:
     @cached_property
     def subjects(self) -> tuple[str, ...]:
         """The things that its inputs identify, which a request may leave to a pronoun."""
-        keys = [field for field in self.inputs if field.sort in ("id", "name", "email") or field.stems == self.nouns]
+        keys = [
+            field
+            for field in self.inputs
+            if field.sort in ("id", "name", "email", "phone") or field.stems == self.nouns
+        ]
         return tuple(dict.fromkeys(word for field in keys for word in field.gist if word not in ("id", "name")))
 
     @cached_property
@@ -143,10 +151,13 @@ class Index:
         self.subjects = frozenset(word for profile in self.profiles.values() for word in profile.subjects)
         self.has_reads = not all(profile.writes for profile in self.profiles.values())
         self.requirements = [text for profile in self.profiles.values() for text in profile.contract.requires]
-        self._spread = Counter(word for profile in self.profiles.values() for word in profile.purpose_bag.stems)
+        spread = Counter(word for profile in self.profiles.values() for word in profile.purpose_bag.stems)
+        size = len(self.profiles) + 2
+        self._rarities = {word: math.log(size / count) / math.log(size) for word, count in spread.items()}
         self._users: dict[str, list[tuple[Profile, float]]] = {}
         self._producers: dict[str, list[Profile]] = {}
-        self.aliases: dict[str, list[str]] = {}
+        self._terms: set[str] = set()
+        self._aliases: dict[str, list[str]] = {}
         for profile in self.profiles.values():
             self._add(profile)
 
@@ -157,18 +168,27 @@ class Index:
         if not profile.surely_writes:
             for word in profile.output_bag.stems | {word for field in profile.outputs for word in field.gist}:
                 self._producers.setdefault(word, []).append(profile)
+        for field in profile.outputs:
+            self._terms.update(str(choice).lower() for choice in field.choices)
+            self._terms.update(field.description.lower().split()[:1])
         for field in profile.inputs:
             # An input `supplier` that is the "Identifier of the vendor" shows that the two words are one thing here.
-            things = [word for word in field.gist[1:] if word not in ("id", "name")]
-            if len(field.stems) == len(things) == 1 and field.sort in ("id", "name") and field.qualifiers:
-                self.aliases.setdefault(field.stems[0], []).append(things[0])
-                self.aliases.setdefault(things[0], []).append(field.stems[0])
+            things = [word for word in field.gist[len(field.stems) :] if word not in ("id", "name", "uniqu")]
+            if len(field.qualifiers) == len(things) == 1 and field.sort in ("id", "name"):
+                self._aliases.setdefault(field.qualifiers[0], []).append(things[0])
+                self._aliases.setdefault(things[0], []).append(field.qualifiers[0])
 
     def rarity(self, word: str) -> float:
         """From 1 for a word that names one capability at most, down towards 0."""
-        size = min(len(self.profiles), 200) + 2
-        spread = max(1.0, self._spread[word] * min(1.0, 200 / max(1, len(self.profiles))))
-        return math.log(size / spread) / math.log(size)
+        return self._rarities.get(word, 1.0)
+
+    def aliases_of(self, word: str) -> list[str]:
+        """In a large catalogue one contract's wording says nothing of another's."""
+        return self._aliases.get(word, []) if len(self.profiles) <= _COMMON else []
+
+    def is_term(self, text: str) -> bool:
+        """Whether it is one of the catalogue's own words, such as a value of an enum, and so identifies nothing."""
+        return text.lower() in self._terms
 
     def knows(self, word: str) -> bool:
         return word in self._users

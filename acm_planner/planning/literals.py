@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from acm_planner.planning.fields import Field
-from acm_planner.planning.index import Profile
+from acm_planner.planning.index import Index, Profile
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.quantities import clock_time, iso_date
 from acm_planner.planning.language.reading import Reading
@@ -63,14 +63,15 @@ class _Slot:
 class Literals:
     """The candidates for the inputs of one capability serving one request."""
 
-    def __init__(self, reading: Reading, request: Request, profile: Profile) -> None:
+    def __init__(self, reading: Reading, request: Request, profile: Profile, index: Index) -> None:
         self._reading, self._tokens, self._request, self._profile = reading, reading.tokens, request, profile
+        self._index = index
         self._own = dict.fromkeys(reading.mentions_in(request))
         place = next(at for at, token in enumerate(self._tokens) if token is request.tokens[0])
         near = (
             m
             for m in reading.mentions
-            if abs(m.first - place) < _FARTHEST and not reading.is_excluded(m, strictly=profile.surely_writes)
+            if abs(m.first - place) < _FARTHEST and not reading.is_excluded(m, strictly=profile.is_declared)
         )
         self._mentions = [
             m
@@ -103,6 +104,8 @@ class Literals:
             yield from [Literal([one.value for one in chosen], chosen[0].features)] if chosen else ()
         else:
             for mention in self._mentions:
+                if field.sort == "id" and mention.shape == "code" and self._index.is_term(mention.text):
+                    continue
                 for value, form in self._values(mention, field):
                     yield Literal(value, self._features(slot, mention) | form, mention)
 

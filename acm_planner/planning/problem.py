@@ -7,13 +7,14 @@ from typing import Any
 
 from acm_planner.planning.checks import Guard, Source
 from acm_planner.planning.conditions import Conditions
-from acm_planner.planning.evidence import Evidence, Match
+from acm_planner.planning.evidence import Evidence
 from acm_planner.planning.fields import schema_fields, value_fields
 from acm_planner.planning.index import Index, Profile
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.words import content_stems
 from acm_planner.planning.literals import Literals
+from acm_planner.planning.matching import Match
 from acm_schemas.documents import Capability, Catalogue, Context, Goal, JsonSchema
 from acm_schemas.events import OnEvent
 
@@ -89,7 +90,7 @@ class Problem:
 
     def literals(self, request: Request, profile: Profile) -> Literals:
         if (request, profile) not in self._literals:
-            self._literals[request, profile] = Literals(self.reading, request, profile)
+            self._literals[request, profile] = Literals(self.reading, request, profile, self.index)
         return self._literals[request, profile]
 
     def shortlist(self, text: str, count: int) -> list[Capability]:

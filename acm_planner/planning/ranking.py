@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from acm_planner.planning.alignment import align, wanted
-from acm_planner.planning.evidence import Match
 from acm_planner.planning.graphs import longest_path
+from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_schemas.documents import Plan
 

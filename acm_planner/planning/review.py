@@ -6,13 +6,13 @@ from itertools import islice, product
 from typing import Any
 
 from acm_planner.planning.checks import Check, Guard, Source, at_most, to_expression
-from acm_planner.planning.evidence import Match
 from acm_planner.planning.graphs import ancestors
 from acm_planner.planning.grounding import unknown_parts
 from acm_planner.planning.index import Profile
 from acm_planner.planning.language.logic import Is, leaves, negate
 from acm_planner.planning.language.requests import ALWAYS, Request
 from acm_planner.planning.language.tokens import Phrases, text_of
+from acm_planner.planning.matching import Match
 from acm_planner.planning.permission import Level
 from acm_planner.planning.problem import FACTS, PARAMS, Problem
 from acm_planner.planning.steps import GUESSED
@@ -74,14 +74,30 @@ def _doubts(task: Task, plan: Plan, profile: Profile, matches: Mapping[str, Matc
     else:
         if match.permission.doubt:
             yield match.permission.doubt
-        twins = [other for other in plan.tasks if other.id in matches and matches[other.id] is match]
-        if any(other.input == task.input for other in twins[: twins.index(task)]):
+        if _is_needless_repeat(task, plan, matches):
             yield "the goal asks for it only once"
         yield from _condition_doubts(task, plan, problem.guard(match.request, profile), problem)
         if not profile.seems_to_read:
             yield from _unheeded(task, match, problem)
+        if profile.surely_writes:
+            yield from _strangers(plan, match, problem)
     if task.metadata.get(GUESSED) and not profile.seems_to_read:
         yield f"its {' and '.join(task.metadata[GUESSED])} had to be guessed"
+
+
+def _is_needless_repeat(task: Task, plan: Plan, matches: Mapping[str, Match]) -> bool:
+    request = matches[task.id].request
+    for other in plan.tasks[: plan.tasks.index(task)]:
+        if other.capability == task.capability and other.input == task.input and other.id in matches:
+            first = matches[other.id].request
+            again = first is not request and any(token.low == "again" for token in request.tokens)
+            if (
+                not again
+                and first.premise == request.premise
+                and (first is request or not matches[task.id].profile.seems_to_read)
+            ):
+                return True
+    return False
 
 
 def _is_about_others(ban: Request, task: Task, problem: Problem) -> bool:
@@ -132,8 +148,25 @@ def _unheeded(task: Task, match: Match, problem: Problem) -> Iterator[str]:
         yield "the goal speaks of several, and it acts on one"
 
 
+def _strangers(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
+    """A name or a code that the write is aimed at, but that nothing in the plan uses: "page Maria"."""
+    request, tokens = match.request, problem.reading.tokens
+    used = json.dumps([task.input for task in plan.tasks], ensure_ascii=False).lower()
+    for mention in problem.reading.mentions_in(request):
+        aimed = tokens[mention.last] in request.object[-1:] or tokens[mention.first - 1].low == "to"
+        known = match.profile.bag.share(mention.stems) > 0 or mention.text.lower() in used
+        stands_for_parameter = mention.shape != "name" and "${params" in used
+        if mention.shape in ("name", "code", "email", "phone") and aimed and not (known or stands_for_parameter):
+            if not _is_fact(mention.text, problem) and not mention.text.isdigit():
+                yield f'it has no input for "{mention.text}"'
+
+
 def _is_fact(text: str, problem: Problem) -> bool:
-    return any(text in str(value) for value in problem.fact_values.values() if isinstance(value, str | int | float))
+    return any(
+        text.lower() in str(value).lower()
+        for value in problem.fact_values.values()
+        if isinstance(value, str | int | float)
+    )
 
 
 def _condition_doubts(task: Task, plan: Plan, guard: Guard, problem: Problem) -> Iterator[str]:

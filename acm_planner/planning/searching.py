@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from random import Random
 
 from acm_planner.planning.assembly import Assembly
-from acm_planner.planning.evidence import Match
+from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
-from acm_planner.planning.space import PlanSpace
+from acm_planner.planning.space import Choice, PlanSpace
 from acm_planner.planning.wiring import wire
 from acm_planner.search import MCTSConfig, SearchResult, ToTConfig, mcts, tree_of_thoughts
 from acm_schemas.documents import Plan
@@ -68,11 +69,16 @@ def _search(space: PlanSpace, problem: Problem, method: str) -> SearchResult:
     config = MCTSConfig(
         iterations=problem.iterations,
         seed=problem.seed,
+        rollout=_likeliest,
         max_depth=space.depth,
         time_limit_sec=None,
         alternatives=_ALTERNATIVES,
     )
     return mcts(space, config, on_event=problem.on_event)
+
+
+def _likeliest(space: PlanSpace, choices: Sequence[Choice], random: Random) -> Choice:
+    return choices[0]
 
 
 def _variants(problem: Problem, matches: Sequence[Match]) -> Iterator[Plan]:

@@ -5,8 +5,9 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Self
 
-from acm_planner.planning.evidence import Evidence, Match
+from acm_planner.planning.evidence import Evidence
 from acm_planner.planning.language.requests import Request
+from acm_planner.planning.matching import Match
 
 _MOST_FOR_A_REQUEST = 3
 _HOPELESS = -2.5

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acm_planner.llm import ModelSource
-from acm_planner.planning.entry import GoalSource, Params, _parameter_schema
+from acm_planner.planning.entry import GoalSource, Params, parameter_schema
 from acm_planner.planning.models.hiplan import (
     Briefing,
     Generator,
@@ -104,7 +104,7 @@ class HiPlan:
         milestones = await generate_milestones(self.generator, briefing, library=library, limits=limits)
         plan = compile_milestones(milestones, capabilities=contracts, limits=limits, adaptive=self.adaptive)
         if params:
-            schemas = {name: _parameter_schema(name, kind) for name, kind in params.items()}
+            schemas = {name: parameter_schema(name, kind) for name, kind in params.items()}
             plan = plan.model_copy(update={"parameters": schemas})
         return self._plan_file(plan, wanted, known, contracts, library)
 

@@ -39,11 +39,12 @@ _COMPARISONS = {
     "better": Phrases("better than"),
     "between": Phrases("between"),
 }
+RELATIVE = frozenset(f"{_MORE}|{_LESS}|over|above|under|below|beyond|worse|better".split("|"))
 _DENYING = NEGATIONS | {"without", "non"}
 
 GOOD = stem_set(
     "pass succeed success successful ok okay fine good green clean clear valid healthy safe legitimate legit "
-    "available eligible allow verify confirm approve accept correct normal"
+    "available eligible allow verify confirm approve accept correct normal recover stable"
 )
 BAD = stem_set("fail failure red bad broken break error flag suspicious invalid block deny reject wrong problem")
 SCALE = ("none", "minimal", "low", "minor", "small", "normal", "medium", "moderate", "high", "major", "large", "severe",
@@ -88,6 +89,20 @@ def comparison_at(tokens: Sequence[Token], place: int) -> tuple[str, int]:
         and (word_at(tokens, place + length) == "than" or quantity_at(tokens, place + length) is not None)
     )
     return (name, length) if length and not starts_another else ("", 0)
+
+
+def compares(tokens: Sequence[Token]) -> bool:
+    """Whether it holds a comparison with a number."""
+    numbers = [at for at, token in enumerate(tokens) if token.kind == "number"]
+    return any(
+        comparison_at(tokens, at)[1] for near in numbers for at in range(max(0, near - 5), min(len(tokens), near + 3))
+    )
+
+
+def is_relative(tokens: Sequence[Token]) -> bool:
+    """Whether it means the other side of a threshold just named: "below that", "if it is less"."""
+    others = [token for token in tokens if token.low not in RELATIVE]
+    return len(others) < len(tokens) and not any(token.is_content or token.low in NEGATIONS for token in others)
 
 
 def claims(tokens: Tokens) -> list[Claim]:

@@ -129,7 +129,7 @@ def _is_capital(tokens: Tokens, place: int) -> bool:
 def _span(tokens: Tokens, first: int, last: int, *, opens: bool = True, closes: bool = True) -> Mention:
     part = tokens[first : last + 1]
     capitals = [_is_capital(tokens, place) for place in range(first, last + 1)]
-    if len(part) == 1 and part[0].kind in ("code", "number"):
+    if len(part) == 1 and part[0].kind in ("code", "number") and set(part[0].text).isdisjoint("$€£¥%,"):
         shape = "code"
     elif any(capitals) and all(capital or t.kind == "number" for capital, t in zip(capitals, part, strict=True)):
         cut = (not opens and _is_capital(tokens, first - 1)) or (not closes and _is_capital(tokens, last + 1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from acm_planner.planning.language.tokens import Phrases, Token, word_at
 from acm_planner.planning.language.verbs import BASE_FORMS, PHRASAL, VERBS
@@ -21,7 +22,7 @@ _SPEAKERS = ("i", "we", "you", "i also", "we also", "i will", "we will", "i will
 _WISHES = ("need", "want", "would like", "'d like", "wish", "have to", "plan to", "intend to", "hope to", "require")
 _COURTESIES = Phrases(
     "|".join(f"{speaker} {wish}" for speaker in _SPEAKERS for wish in _WISHES)
-    + "|can you|could you|would you|will you|can we|could we|you to|to|go ahead and|go ahead|help|help me|help us|"
+    + "|consider|finish by|end by|wrap up by|finish up by|be sure and|it is time to|time to|ok|okay|in conclusion|as a final step|as a result|can you|could you|would you|will you|can we|could we|you to|to|go ahead and|go ahead|help|help me|help us|"
     "your help|your assistance|assistance|assist|assist me|help in|help with|help me with|your help in|"
     "your help with|assist in|assist me in|assistance in|assistance with|make sure to|be sure to|make sure you|"
     "remember to|do not forget to|do not hesitate to|let 's|let us|you should|we should|you must|we must|you can|"
@@ -38,7 +39,8 @@ _REFUSALS = Phrases(
 )
 _AFTER_REFUSAL = word_set("want need have you ever")
 _OBJECT_STARTS = DETERMINERS | PRONOUNS | INDEFINITES | {"whether", "if"}
-_FINITE = AUXILIARIES - {"be", "been", "being", "'s"} | word_set("needs gets goes wants requires seems looks")
+_FINITE = AUXILIARIES - {"be", "been", "being", "'s"} | word_set("need needs gets goes wants requires seems looks")
+_NOT_A_COMMAND = ("s", "ed", "en", "ing", "ion", "ment", "ly", "al", "ful", "ous")
 _PARTICLES = word_set("up out off down back")
 _VAGUE_HEADS = word_set("rest copy one details detail information info list kind type set")
 
@@ -83,15 +85,35 @@ def opening(tokens: Sequence[Token], verbs: Verbs) -> Opening:
     asks = word in AUXILIARIES and (
         word not in ("do", "have") or word_at(tokens, place + 1) in ("i", "we", "you", "they")
     )
+    asks = asks and _starts_subject(tokens, place + 1 + (word_at(tokens, place + 1) == "not"))
     if word in WH_WORDS or asks:
         return Opening(place, negated=negated, question=not negated)
-    verb = verb_at(tokens, place, verbs)
+    verb = verb_at(tokens, place, verbs) or _unlisted_verb(tokens, place, wished=wished and not negated)
     if verb is None:
         return Opening(place, negated=negated, wished=wished)
     gerund = word.endswith("ing") and word not in BASE_FORMS
     after = word_at(tokens, place + 1)
     takes_object = after in _OBJECT_STARTS or after in _PARTICLES or (after != "" and tokens[place + 1].kind == "quote")
     return Opening(place, verb, (takes_object or wished) and (wished or not gerund), gerund, negated, wished=wished)
+
+
+def _starts_subject(tokens: Sequence[Token], place: int) -> bool:
+    """Whether an auxiliary opens a question, as against "and has a fever"."""
+    word = word_at(tokens, place)
+    named = word != "" and (tokens[place].kind != "word" or not tokens[place].text.islower())
+    return tokens[-1].text == "?" or named or word in (DETERMINERS - {"a", "an"}) | PRONOUNS | {"there"}
+
+
+def _unlisted_verb(tokens: Sequence[Token], place: int, *, wished: bool) -> str | None:
+    """A word that opens a sentence, or follows "please" or "to", and has no sign of being anything but a verb."""
+    if place + 1 >= len(tokens) or tokens[place].kind != "word" or not tokens[place].is_content:
+        return None
+    word = tokens[place]
+    invited = word_at(tokens, place - 1) in ("please", "kindly", "to", "help", "you")
+    opens = place == 0 and word.text.istitle() and not word.low.endswith("er") and not tokens[1].text.istitle()
+    predicate = any(t.low in ("get", "go") or t.low.endswith("ed") for t in tokens[place + 1 : place + 3] if not wished)
+    plain = not word.low.endswith(_NOT_A_COMMAND) and not has_finite_verb(tokens[place : place + 5]) and not predicate
+    return stem(word.low) if plain and ((wished and invited) or opens) else None
 
 
 def _is_filler(tokens: Sequence[Token], place: int) -> bool:
@@ -105,14 +127,14 @@ def verb_at(tokens: Sequence[Token], place: int, verbs: Verbs) -> str | None:
     if place >= len(tokens) or tokens[place].kind != "word":
         return None
     word, after = tokens[place].low, word_at(tokens, place + 1)
-    if word == "do":
+    if word in ("do", "have"):
         return word
     if not tokens[place].is_content and (word, after) not in PHRASAL:
         return None
     root = stem(word.replace("-", ""))
     if (
         word not in BASE_FORMS
-        and word.endswith(("ed", "s", "ion", "ment", "ly", "er", "al"))
+        and word.endswith(("ed", "en", "s", "ion", "ment", "ly", "er", "al"))
         and not word.endswith("ss")
     ):
         return root if after in _OBJECT_STARTS - {"that"} and word.endswith(("er", "ion", "ment")) else None
@@ -131,13 +153,21 @@ def has_finite_verb(tokens: Sequence[Token]) -> bool:
     )
 
 
-def direct_object(tokens: Sequence[Token]) -> tuple[Token, ...]:
-    """The noun phrase at the start of what follows a verb: "the customer's plan" gives "plan"."""
+def direct_object(clause: Sequence[Token]) -> tuple[Token, ...]:
+    rest = takewhile(lambda token: token.low in _PARTICLES or (clause[0].low, token.low) not in PHRASAL, clause[1:])
+    return noun_phrase(list(rest), before_verb=word_at(clause, 0) in ("have", "let", "make"))
+
+
+def noun_phrase(tokens: Sequence[Token], *, before_verb: bool = False) -> tuple[Token, ...]:
+    """The one that `tokens` start with, less its possessor: "the customer's plan" gives "plan"."""
     found: list[Token] = []
     for place, token in enumerate(tokens):
         if token.low == "'s" or (token.low == "of" and found and found[-1].low in _VAGUE_HEADS):
             found = []
-        elif found and (token.low == "know" or (token.low.endswith(("ed", "ing")) and _ends_phrase(tokens, place))):
+        elif found and (
+            (before_verb and token.low in BASE_FORMS)
+            or (token.low.endswith(("ed", "ing")) and _ends_phrase(tokens, place))
+        ):
             break
         elif token.is_content:
             found.append(token)

@@ -4,9 +4,11 @@ from bisect import bisect_right
 from functools import cached_property
 from itertools import takewhile
 
+from acm_planner.planning.language.comparisons import compares
 from acm_planner.planning.language.mentions import Mention, find_mentions
 from acm_planner.planning.language.predicates import Verbs
-from acm_planner.planning.language.requests import Request, read_requests
+from acm_planner.planning.language.requests import Request
+from acm_planner.planning.language.scopes import read_requests
 from acm_planner.planning.language.tokens import Token, Tokens, tokenize
 
 
@@ -56,9 +58,16 @@ class Reading:
     def is_excluded(self, mention: Mention, *, strictly: bool) -> bool:
         """Whether the goal names it only to rule it out, or, `strictly`, only to compare something with it."""
         owner = self.owner(mention)
+        is_amount = self.tokens[mention.first].kind == "number"
         if owner is None:
-            return strictly and mention.shape in ("number", "phrase", "passage", "list", "date")
+            is_plain = mention.shape in ("number", "phrase", "passage", "list", "date")
+            return strictly and (is_plain or (is_amount and compares(self._around(mention))))
+        if strictly and mention.shape == "code" and is_amount and compares(self._around(mention)):
+            return True
         return owner.negated and owner.mood != "statement"
+
+    def _around(self, mention: Mention) -> Tokens:
+        return self.tokens[max(0, mention.first - 3) : mention.last + 4]
 
     def neighbours(self, mention: Mention) -> tuple[list[str], list[str]]:
         """The stems on its left and on its right, nearest first, as far as the next value or clause."""

@@ -10,13 +10,13 @@ _SENSES = {
     "compute": "calculate compute estimate determine measure count figure derive solve quantify find gauge",
     "predict": "predict forecast estimate project anticipate simulate model",
     "assess": "analyze assess evaluate examine review inspect study investigate diagnose test audit check appraise "
-    "screen scan score rate compare match interpret scrutinize classify",
+    "survey understand delve screen scan score rate compare match interpret scrutinize classify",
     "verify": "verify validate confirm check ensure authenticate test",
     "watch": "monitor track watch observe follow trace supervise oversee",
     "suggest": "recommend suggest propose advise offer provide",
     "choose": "select choose pick decide",
     "create": "create make generate build produce draft compose write design develop construct prepare formulate craft "
-    "devise establish form plan define draw compile cut",
+    "devise establish form plan define draw compile cut assemble",
     "file": "create open file raise log submit register report lodge add issue",
     "record": "record log note save store write document capture register enter archive",
     "add": "add insert append attach include incorporate put",
@@ -26,7 +26,7 @@ _SENSES = {
     "improve": "improve optimize enhance refine boost tune upgrade",
     "repair": "fix repair mend troubleshoot",
     "convert": "convert transform translate turn change",
-    "run": "run execute perform conduct invoke launch start trigger initiate begin implement apply operate kick",
+    "run": "run execute perform conduct invoke launch start trigger initiate begin implement apply operate kick undertake employ",
     "manage": "manage control handle maintain regulate administer operate process",
     "book": "book reserve schedule arrange organize plan",
     "buy": "buy purchase order procure acquire",
@@ -38,8 +38,8 @@ _SENSES = {
     "text": f"{_TELL} text sms",
     "page": f"{_TELL} page wake",
     "call": "call phone ring dial contact",
-    "publish": "publish post announce share broadcast update notify tell inform",
-    "forward": "send forward route refer escalate hand pass submit",
+    "publish": "publish post promote disseminate announce share broadcast update notify tell inform",
+    "forward": "send forward route refer escalate hand pass submit bump kick flag raise",
     "move": "move transfer send transport ship deliver dispatch migrate",
     "upload": "upload import push",
     "download": "download export",
@@ -48,8 +48,8 @@ _SENSES = {
     "revert": "revert rollback undo restore reverse",
     "restart": "restart reboot bounce recycle relaunch",
     "stop": "stop halt kill terminate shutdown end",
-    "delete": "delete remove erase purge drop destroy wipe discard clear",
-    "cancel": "cancel void abort revoke withdraw terminate scrap",
+    "delete": "delete remove erase purge drop destroy wipe discard",
+    "cancel": "cancel void abort revoke terminate scrap",
     "close": "close resolve finish complete end finalize conclude",
     "pause": "hold pause suspend freeze park",
     "resume": "resume unfreeze unpause reactivate",
@@ -57,7 +57,7 @@ _SENSES = {
     "disable": "disable deactivate suspend",
     "block": "block ban lock bar",
     "unblock": "unblock unlock unban",
-    "approve": "approve accept authorize okay ok",
+    "approve": "approve accept authorize okay ok greenlight clear",
     "reject": "reject decline deny refuse",
     "pay": "pay settle remit",
     "repay": "refund reimburse repay",
@@ -74,7 +74,7 @@ _OTHERS = "acknowledge encrypt decrypt play print sort filter connect invite sel
 
 LIGHT_VERBS = stem_set(
     "do go get give make put need want have take run perform conduct carry use utilize help let try proceed start "
-    "initiate apply issue process send set mark place trigger require receive like keep arrange provide throw stick"
+    "initiate apply issue process send set mark place trigger require receive like keep arrange provide throw stick shoot fire"
 )
 """Verbs that leave the action to their object, as in "put it on hold"."""
 
@@ -92,6 +92,22 @@ PHRASAL = {
     ("switch", "off"): "disable",
     ("sign", "off"): "approve",
     ("pay", "back"): "repay",
+    ("give", "back"): "repay",
+    ("put", "through"): "process",
+    ("drop", "line"): "notify",
+    ("drop", "note"): "notify",
+    ("drop", "email"): "email",
+    ("keep", "updated"): "notify",
+    ("keep", "loop"): "notify",
+    ("leave", "on"): "put",
+    ("loop", "in"): "notify",
+    ("kick", "off"): "start",
+    ("hand", "off"): "forward",
+    ("hand", "over"): "forward",
+    ("back", "out"): "revert",
+    ("close", "out"): "close",
+    ("wrap", "up"): "close",
+    ("sign", "up"): "enroll",
     ("work", "out"): "calculate",
     ("let", "know"): "notify",
     ("keep", "informed"): "notify",

@@ -29,7 +29,7 @@ AUXILIARIES = BE | MODALS | word_set("do does did has have had 've")
 WH_WORDS = word_set("what which who whom whose where when why how")
 NEGATIONS = word_set("not no never none neither nor nothing nobody")
 ADVERBS = word_set(
-    "please kindly just also too only still already yet now again currently right away immediately simply really very "
+    "please pls plz kindly just also too only still already yet now again currently right away immediately simply really very "
     "straight directly ahead here there first next finally lastly afterwards afterward subsequently additionally "
     "instead anyway otherwise else well even actually asap quickly promptly today thanks such same more most other"
 )
@@ -105,7 +105,9 @@ class Bag:
         return stem in self.stems
 
     def match(self, stem: str) -> float:
-        return 1.0 if stem in self.stems else 0.6 if stem[:_ROOT_LENGTH] in self.roots else 0.0
+        if stem in self.stems:
+            return 1.0
+        return 0.6 if stem[:_ROOT_LENGTH] in self.roots else 0.0
 
     def share(self, stems: tuple[str, ...]) -> float:
         """How much of `stems` is here."""
