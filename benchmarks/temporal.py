@@ -5,9 +5,11 @@ address=$(.ci/temporal.sh start); python -m benchmarks.temporal "$address"; .ci/
 
 import argparse
 import asyncio
+import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
 from contextlib import contextmanager
@@ -20,7 +22,7 @@ from benchmarks.shared import best_times, print_table
 from benchmarks.workloads import chain, fan_out
 
 WAITING_TASKS = 128
-WAIT_SEC = 1
+WAIT_SEC = 2
 CHAIN_TASKS = 100
 LEAST_GAIN = 1.7
 
@@ -48,11 +50,12 @@ def workers(count, address, store):
         for process in processes:
             if queue not in (said := process.stderr.readline()):
                 raise SystemExit(f"A worker did not start: {said}")
+            threading.Thread(target=shutil.copyfileobj, args=(process.stderr, sys.stderr)).start()
         yield carry
     finally:
         for process in processes:
             process.terminate()
-            print(process.communicate()[1].replace("The worker has stopped.\n", ""), end="", file=sys.stderr)
+            process.wait()
 
 
 async def histories(address, run_id):
@@ -98,7 +101,7 @@ def main():
         )
         rows = [
             measure("chain", chain(CHAIN_TASKS), two, options.address),
-            measure("fan-out", fan_out(options.tasks), two, options.address, concurrency=400),
+            measure("fan-out", fan_out(options.tasks), two, options.address, concurrency=200),
         ]
         print_table(["Shape", "Tasks", "Seconds", "ms a task", "Workflows", "Most events", "Most MB"], rows)
     if gain < LEAST_GAIN:

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from acm_runtime import FatalError, RetryableError, Verdict
+from acm_runtime.replanning import Replan
 from tests.runtime.kit import Bench, chain, edge, plan, plan_set, retry, task
 
 SUITE = []
@@ -118,6 +119,14 @@ def a_failover(bench):
     yield bench.run(plan_set(plan(task("bad")), plan(task("good"), id="plan-b")), failover=True)
 
 
+@case("failed", "succeeded")
+def a_replan(bench):
+    bench.write("pay", {"id": "P"})
+    bench.read("tell", FatalError("no"), {})
+    yield (failed := bench.run(chain(task("pay"), task("tell"))))
+    yield bench.run(chain(task("pay"), task("again", "tell")), follows=Replan(failed.run_id, "tell failed"))
+
+
 @case("failed")
 def a_policy_sheet(bench):
     bench.write("pay")
@@ -161,4 +170,4 @@ def test_a_plan_means_the_same_on_both_engines(bench, tmp_path, scenario, status
     local = observe(scenario, Bench(tmp_path / "local"))
     assert [rest["status"] for rest in local[0]] == statuses
     assert observe(scenario, bench) == local
-    assert [run.engine for run in bench.do("list")] == ["temporal"]
+    assert {run.engine for run in bench.do("list")} == {"temporal"}

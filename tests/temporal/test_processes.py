@@ -93,7 +93,8 @@ def test_the_commands_need_the_engines_flags_only_to_start_a_run(site):
     assert (code, [wait["task"] for wait in waiting["waiting"]]) == (4, ["pay"]), waiting
     assert [run["engine"] for run in site.acm("runs", *site.store)[1]["runs"]] == ["temporal"]
     assert site.acm("show", waiting["runId"], *site.store)[0] == 0
-    assert site.acm("approve", waiting["runId"], "pay", *site.store)[0] == 0
+    approval, said = site.spawn("approve", waiting["runId"], "pay", *site.store)
+    assert (approval.wait(90), "acm resume" in said(), "--tools" in said()) == (0, True, False)
     code, result = site.acm("resume", waiting["runId"], *site.store)
     assert (code, result["tasks"]["pay"]["output"]) == (0, {"task": "pay"})
     assert site.acm("replay", result["bundle"])[1]["verified"]

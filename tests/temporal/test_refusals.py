@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from acm_runtime import Runtime, serve_worker
+from acm_runtime import RetryableError, Runtime, serve_worker
 from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.connection import Target, connect
 from acm_schemas import AcmError, UsageError
@@ -99,6 +99,24 @@ def test_an_unfit_worker_that_joins_in_mid_run_calls_nothing(bench, tmp_path):
         except AcmError as error:
             assert "contract-mismatch" in codes(error)
     assert (result.status, result.tasks["pay"].attempts, theirs.calls) == ("succeeded", 6, [])
+
+
+def test_a_refusal_in_mid_run_reaches_the_caller_and_the_run_can_be_resumed(bench, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "OFFERS", 2)
+    bench.write("pay", RetryableError("busy"), {})
+    (theirs := Bench(tmp_path)).write("pay", idempotent=True)
+
+    def replace_the_worker(event):
+        if event.type == "RETRY_SCHEDULED":
+            bench.stop_workers()
+            bench.start_worker(tools=theirs.tools)
+
+    with pytest.raises(AcmError) as caught:
+        bench.run(plan(task("pay", retry={"attempts": 2, "baseMs": 2000})), key="k", on_event=replace_the_worker)
+    assert (codes(caught.value), theirs.calls) == (["contract-mismatch", "run-not-ended"], [])
+    bench.stop_workers()
+    bench.start_worker()
+    assert (bench.do("resume", "k").status, bench.called) == ("succeeded", ["pay", "pay"])
 
 
 def test_tls_and_the_address_come_from_the_environment(tmp_path, monkeypatch):

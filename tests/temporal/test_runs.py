@@ -1,10 +1,15 @@
 """Runs on a real server: who has to be there, what Temporal is told, and how much of it."""
 
 import asyncio
+import importlib
 import threading
 from datetime import timedelta
 
 import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import PollActivityTaskQueueRequest
 from temporalio.worker import Replayer
@@ -100,6 +105,7 @@ def test_large_values_go_by_reference(bench):
 
 def test_dispatch_is_bounded_and_long_histories_continue_as_new(bench, monkeypatch):
     monkeypatch.setattr(limits, "MOST_PENDING", 5)
+    monkeypatch.setattr(limits, "MOST_ORDERS", 2)
     monkeypatch.setattr(limits, "EVENTS_BEFORE_RENEWAL", 60)
     bench.write("pay", lambda given: given)
     result = bench.run(plan(*(task(f"t{n}", "pay", input={"n": n}) for n in range(40))))
@@ -153,18 +159,27 @@ def test_a_cancel_stops_the_calls_that_are_still_queued(bench, go):
     assert (result.status, len(bench.calls), result.waiting) == ("cancelled", 1, [])
 
 
-def test_a_write_that_queues_past_the_deadline_is_not_made(bench):
-    async def hang(_):
-        await asyncio.sleep(30)
-
-    bench.read("hang", hang)
+def test_a_write_that_queues_past_the_deadline_is_not_made(bench, go):
     bench.write("pay")
     bench.start_worker(concurrency=1)
-    run_id = bench.start(plan(task("hang", timeoutSec=2.5)))
+    bench.start(plan(task("slow")))
     until(lambda: bench.calls)
-    result = bench.run(plan_set(plan(task("pay")), constraints={"maxTimeSeconds": 0.2}))
-    assert (result.status, statuses(result), bench.called) == ("failed", {"pay": "failed"}, ["hang"])
-    assert result.run_id != run_id and "deadline passed" in result.tasks["pay"].reason
+    result = bench.run(
+        plan_set(plan(task("pay")), constraints={"maxTimeSeconds": 0.2}),
+        on_event=lambda event: event.type == "TASK_START" and threading.Timer(0.3, go.set).start(),
+    )
+    assert (result.status, statuses(result), bench.called) == ("failed", {"pay": "failed"}, ["slow"])
+    assert "deadline passed" in result.tasks["pay"].reason
+
+
+def test_a_worker_with_every_extra_loaded_starts_in_the_default_sandbox(bench, monkeypatch):
+    importlib.import_module("mcp")
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)  # The public setter works once in a process.
+    bench.write("pay")
+    assert bench.run(plan(task("pay"))).status == "succeeded"
+    assert {"acm.task", "acm.run"} <= {span.name for span in exporter.get_finished_spans()}
 
 
 def test_a_terminated_workflow_is_resumed_without_repeating_its_write(bench, go):
@@ -181,18 +196,18 @@ def test_a_caller_is_told_when_the_last_worker_leaves(bench, monkeypatch):
     bench.read("look", OSError("reset"))
     run_id = bench.start(plan(task("look", retry={"attempts": 2, "backoff": "fixed", "baseMs": 600_000})))
     until(lambda: bench.do("get", run_id).tasks["look"].attempts and bench.calls)
-    monkeypatch.setattr(limits, "SILENCE_SEC", 0.5)
 
-    async def follow():
+    async def follow(patch):
+        patch.setattr(limits, "SILENCE_SEC", 0.5)
         following = asyncio.create_task(bench.runtime().resume(run_id))
         await asyncio.sleep(1)
         await asyncio.to_thread(bench.stop_workers)
-        monkeypatch.setattr(limits, "WORKER_PATIENCE_SEC", 1)
+        patch.setattr(limits, "WORKER_PATIENCE_SEC", 1)
         await following
 
-    with pytest.raises(AcmError, match="no-worker"):
-        asyncio.run(follow())
-    assert codes(bench.do("cancel", run_id)) == ["decision-recorded"]
-    monkeypatch.undo()
+    with monkeypatch.context() as patch:
+        with pytest.raises(AcmError, match="no-worker"):
+            asyncio.run(follow(patch))
+        assert codes(bench.do("cancel", run_id)) == ["decision-recorded"]
     bench.start_worker()
     assert bench.do("resume", run_id).status == "cancelled"

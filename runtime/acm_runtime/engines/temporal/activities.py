@@ -1,13 +1,14 @@
 """What a worker does for the workflows."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
 from temporalio import activity
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from acm_runtime.engines.temporal import files, limits, messages
 from acm_runtime.engines.temporal.calling import make_call
@@ -115,7 +116,9 @@ class Activities:
         except AcmError as error:
             found = error.diagnostics[:_MOST_DIAGNOSTICS]
             details = [diagnostic.to_dict() for diagnostic in found]
-            raise ApplicationError(str(found[0]), details, type=messages.REFUSAL) from None
+            logging.getLogger("acm_runtime").warning("%s", found[0])
+            quiet = ApplicationErrorCategory.BENIGN  # Otherwise the SDK logs it too, with a traceback.
+            raise ApplicationError(str(found[0]), details, type=messages.REFUSAL, category=quiet) from None
         finally:
             beating.cancel()
 

@@ -26,6 +26,7 @@ from acm_schemas.documents import Capability
 from acm_schemas.events import OnEvent
 
 _POLL_SEC = 0.1
+_FRESH_SEC = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +43,14 @@ class Queue:
         self.target = target
         self._store = store
         self._client: Client | None = None
+        self._seen: LiveWorker | None = None
+        self._seen_at = 0.0
 
     async def find_worker(self) -> LiveWorker:
-        """Any one worker, which must share the store."""
-        client = await self._connect()
-        async with self._probe() as folder:
-            introduction = await self._introduction(client, folder.name)
-            stated = await asyncio.to_thread(files.read, folder / "contracts.json")
-        if stated is None:
-            raise other_store(introduction.worker, introduction.store)
-        contracts = {entry["name"]: Capability.model_validate(entry) for entry in stated}
-        return LiveWorker(introduction.worker, contracts, introduction.policy_digest)
+        """Any one worker, which must share the store. One that answered a moment ago is not asked again."""
+        if self._seen is None or time.monotonic() - self._seen_at > _FRESH_SEC:
+            self._seen, self._seen_at = await self._ask_for_worker(), time.monotonic()
+        return self._seen
 
     async def carry_on(self, run_id: str, known_pages: int, on_event: OnEvent | None) -> None:
         """Start the run's workflow, or wake the one that is there, and follow it until it closes."""
@@ -63,6 +61,7 @@ class Queue:
                 run_id,
                 id=f"acm-{run_id}",
                 task_queue=self.target.queue,
+                task_timeout=timedelta(seconds=limits.WORKFLOW_TASK_SEC),
                 start_signal=messages.WAKE,
                 rpc_timeout=PATIENCE,
             )
@@ -85,6 +84,16 @@ class Queue:
             if not done and time.monotonic() - heard > limits.SILENCE_SEC:
                 await self._introduction(await self._connect(), secrets.token_hex(8))
                 heard = time.monotonic()
+
+    async def _ask_for_worker(self) -> LiveWorker:
+        client = await self._connect()
+        async with self._probe() as folder:
+            introduction = await self._introduction(client, folder.name)
+            stated = await asyncio.to_thread(files.read, folder / "contracts.json")
+        if stated is None:
+            raise other_store(introduction.worker, introduction.store)
+        contracts = {entry["name"]: Capability.model_validate(entry) for entry in stated}
+        return LiveWorker(introduction.worker, contracts, introduction.policy_digest)
 
     async def _introduction(self, client: Client, probe: str) -> Introduction:
         limit = timedelta(seconds=limits.WORKER_PATIENCE_SEC)

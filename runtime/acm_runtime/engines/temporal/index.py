@@ -8,9 +8,11 @@ probes/             where a worker shows a caller that they share the folder
 
 import re
 import shutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import ClassVar
+
+from pydantic.alias_generators import to_camel
 
 from acm_runtime.engines.base import RunEntry
 from acm_runtime.engines.temporal import files
@@ -39,6 +41,9 @@ class TemporalEntry(RunEntry):
     @property
     def bundle_due(self) -> bool:
         return self.ahead_of_bundle
+
+
+_KEYS = {field.name: to_camel(field.name) for field in fields(TemporalEntry) if field.name != "ahead_of_bundle"}
 
 
 class SharedStore:
@@ -78,7 +83,7 @@ class SharedStore:
         return entry
 
     def keep(self, entry: TemporalEntry) -> None:
-        files.overwrite(self._entry_file(entry.run_id), asdict(entry))
+        files.overwrite(self._entry_file(entry.run_id), {key: getattr(entry, name) for name, key in _KEYS.items()})
 
     def entries(self, run_id: str | None, key: str | None) -> list[TemporalEntry]:
         if not self._exists():
@@ -95,12 +100,9 @@ class SharedStore:
         return sorted(found, key=lambda entry: entry.started)
 
     def _entry(self, run_id: str) -> TemporalEntry | None:
-        if (document := files.read(self._entry_file(run_id))) is None:
+        if (document := files.read(self._entry_file(run_id), *_KEYS.values())) is None:
             return None
-        try:
-            entry = TemporalEntry(**document)
-        except TypeError:
-            raise files.damaged(self._entry_file(run_id), "is not a run's entry") from None
+        entry = TemporalEntry(**{name: document[key] for name, key in _KEYS.items()})
         if entry.key is not None and self._holder(entry.key) != run_id:
             entry = replace(entry, key=None)
         if not entry.ended and (status := self.run(run_id).status()) != entry.status:

@@ -1,11 +1,17 @@
-"""The engine's bounds and patience. Workflows read the first two, so a change to those needs `workflow.patched`."""
+"""The engine's bounds and patience. Workflows read the first four, so a change to those needs `workflow.patched`."""
 
-MOST_PENDING = 400
+MOST_PENDING = 200
+# The SDK stops a workflow that computes for 2 s at a stretch, as scheduling hundreds can take on a busy machine.
+MOST_ORDERS = 40
 # A worker that takes a workflow over replays its history, and has one workflow task's time for that.
-EVENTS_BEFORE_RENEWAL = 5000
+EVENTS_BEFORE_RENEWAL = 4000
+# How often a step or a call that a worker refuses is offered to the queue.
+OFFERS = 10
 
 HEARTBEAT_SEC = 2.0
 LOST_AFTER_SEC = 10.0
+WORKFLOW_TASK_SEC = 20.0
+STICKY_SEC = 4.0
 GRACE_SEC = 25.0
 IDLE_RUN_SEC = 60.0
 

@@ -13,7 +13,6 @@ with workflow.unsafe.imports_passed_through():
     from acm_runtime.engines.temporal.messages import Call, Introduction, Order, Step, Stepped
 
 _ONCE = RetryPolicy(maximum_attempts=1)
-_TRIES = 10
 _FIRST_PAUSE = timedelta(milliseconds=100)
 _PAUSE_GROWTH = 1.5
 _STEP_LIMIT = timedelta(minutes=10)
@@ -43,7 +42,8 @@ class RunWorkflow:
         while True:
             # Activities cannot be handed on, so a workflow that is to close first lets its calls end.
             closing = self._failure is not None or _history_is_long()
-            stepped = await self._step(room=0 if closing else limits.MOST_PENDING - len(self._busy))
+            room = 0 if closing else min(limits.MOST_ORDERS, limits.MOST_PENDING - len(self._busy))
+            stepped = await self._step(room)
             for order in stepped.orders:
                 self._busy[order.ticket] = asyncio.create_task(self._call(order))
             if stepped.status != "running" and not self._woken:
@@ -52,10 +52,13 @@ class RunWorkflow:
                 if self._failure:
                     raise self._failure
                 workflow.continue_as_new(run_id)
-            pause = None if stepped.again_in_ms is None else stepped.again_in_ms / 1000
-            if pause != 0:
-                with suppress(TimeoutError):
-                    await workflow.wait_condition(lambda: bool(self._over) or self._woken, timeout=pause)
+            if len(stepped.orders) < limits.MOST_ORDERS and stepped.again_in_ms != 0:
+                await self._wait_for_news(stepped.again_in_ms)
+
+    async def _wait_for_news(self, longest_ms: int | None) -> None:
+        timeout = None if longest_ms is None else timedelta(milliseconds=longest_ms)
+        with suppress(TimeoutError):
+            await workflow.wait_condition(lambda: bool(self._over) or self._woken, timeout=timeout)
 
     async def _step(self, room: int) -> Stepped:
         step = Step(self._run_id, self._over, list(self._busy), room)
@@ -86,7 +89,7 @@ class RunWorkflow:
     async def _refused(self, order: Order, error: ActivityError) -> None:
         """Another worker may be fit to make the call, so it is offered some more times."""
         count = self._refusals[order.ticket] = self._refusals.get(order.ticket, 0) + 1
-        if count < _TRIES:
+        if count < limits.OFFERS:
             await workflow.sleep(_FIRST_PAUSE * _PAUSE_GROWTH**count)
         else:
             self._failure = error
@@ -105,7 +108,7 @@ async def _take(step: Step) -> Stepped:
             messages.STEP,
             step,
             result_type=Stepped,
-            retry_policy=RetryPolicy(_FIRST_PAUSE, _PAUSE_GROWTH, maximum_attempts=_TRIES),
+            retry_policy=RetryPolicy(_FIRST_PAUSE, _PAUSE_GROWTH, maximum_attempts=limits.OFFERS),
             start_to_close_timeout=_STEP_LIMIT,
             heartbeat_timeout=_LOST_AFTER,
         )
