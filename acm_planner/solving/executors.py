@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from acm_planner.planning.models.hiplan import Step
+from acm_planner.search.waiting import settled, waited
 from acm_runtime.calls import RetryableError, TaskContext, Tool
 from acm_runtime.machine.program import UNDO
-from acm_schemas.blocking import wait_for
 from acm_schemas.documents import Capability, Plan, Task
 
 
@@ -45,10 +45,8 @@ class _StepCaller:
 
     def _call_blocking(self, arguments: dict[str, Any], context: TaskContext) -> Any:
         step = self._step(arguments, context)
-        output = self.executor.execute(step, context)
-        if inspect.iscoroutine(output):
-            output = wait_for(output)
-        self._judge(wait_for(self._objection(step, output)), context)
+        output = waited(self.executor.execute(step, context))
+        self._judge(waited(self._objection(step, output)), context)
         return output
 
     def _step(self, arguments: dict[str, Any], context: TaskContext) -> Step:
@@ -59,8 +57,7 @@ class _StepCaller:
 
     async def _objection(self, step: Step, output: Any) -> str | None:
         try:
-            verdict = self.executor.validate(step, output)
-            valid = await verdict if inspect.isawaitable(verdict) else verdict
+            valid = await settled(self.executor.validate(step, output))
         except Exception as error:  # The step did return: this must not read as a call whose outcome is unknown.
             return f"validate() raised {type(error).__name__}: {error}"
         return None if valid else "validate() rejected the output."

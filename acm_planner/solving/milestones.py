@@ -16,12 +16,12 @@ from acm_planner.planning.models.hiplan import (
     compile_milestones,
     generate_milestones,
 )
+from acm_planner.search.waiting import blocking_form
 from acm_planner.solving.entry import plan_async
 from acm_planner.solving.executors import StepExecutor, executor_tools
 from acm_planner.solving.lessons import plan_of
 from acm_planner.solving.outcome import result_fields, shortfalls
 from acm_planner.solving.reports import MilestoneReport, by_milestone, keep_what_worked, open_library
-from acm_planner.solving.twins import blocking_twin
 from acm_runtime.admission import PlanSource
 from acm_runtime.policy import PolicySource
 from acm_runtime.service import Location, Runtime
@@ -136,8 +136,8 @@ class HiPlan:
         noted = replace(result, diagnostics=notes)
         return MilestoneReport(**result_fields(noted), milestones=by_milestone(plan, result))
 
-    create_plan = blocking_twin(create_plan_async)
-    execute_plan = blocking_twin(execute_plan_async)
+    create_plan = blocking_form(create_plan_async)
+    execute_plan = blocking_form(execute_plan_async)
 
     def _stated(self) -> Catalogue:
         return as_catalogue(self.capabilities)

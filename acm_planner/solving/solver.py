@@ -12,11 +12,11 @@ from typing import Any, Unpack
 from acm_planner.planning.entry import GoalSource, PlanOptions
 from acm_planner.planning.fields import value_fields
 from acm_planner.planning.models.options import ModelOptions
+from acm_planner.search.waiting import blocking_form
 from acm_planner.solving.entry import plan_async
 from acm_planner.solving.lessons import failures_of, was_refused
 from acm_planner.solving.outcome import Solution, StopReason, solution_of
 from acm_planner.solving.reports import keep_what_worked, open_library
-from acm_planner.solving.twins import blocking_twin
 from acm_planner.solving.workarounds import DeadEnd, Replanner
 from acm_runtime.admission import DEFAULT_CONCURRENCY, plain_json
 from acm_runtime.policy import PolicySource
@@ -98,7 +98,7 @@ async def solve_async(
     return replace(solution, diagnostics=solution.diagnostics + unkept)
 
 
-solve = blocking_twin(solve_async)
+solve = blocking_form(solve_async)
 
 
 @dataclass(frozen=True, slots=True)

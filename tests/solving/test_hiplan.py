@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from acm_planner import HiPlan
 from acm_planner.planning.models.hiplan import MilestoneLibrary
-from acm_planner.solving.milestones import HiPlan
 from acm_runtime import FatalError, RetryableError, Runtime, keygen, replay
 from acm_schemas import AcmError, UsageError, validate
 from acm_schemas.reading import dump

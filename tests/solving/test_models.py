@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
+from acm_planner import solve
 from acm_planner.llm import Model
-from acm_planner.solving.solver import solve
 from acm_runtime import FatalError, capability, replay
 from tests.models.server import ModelServer, emit_plan, error
 

@@ -11,9 +11,8 @@ from typing import Literal
 
 import pytest
 
-from acm_planner import plan
+from acm_planner import plan, solve, solve_async
 from acm_planner.planning.models.hiplan import MilestoneLibrary
-from acm_planner.solving.solver import solve, solve_async
 from acm_runtime import FatalError, RunResult, Runtime, Sensitive, capability, keygen, replay, run
 from acm_schemas import AcmError, UsageError, context_ref
 from tests.runtime.kit import codes
@@ -257,7 +256,7 @@ def test_solve_takes_over_from_a_failed_run():
 def test_a_killed_solve_goes_on_without_repeating_a_write():
     fail("notify_customer", "fatal")
     fail("notify_by_sms", "crash")
-    script = "from acm_planner.solving.solver import solve; from tests.solving import shop as s; "
+    script = "from acm_planner import solve; from tests.solving import shop as s; "
     script += "solve(s.GOAL, context=s.CONTEXT, tools=s)"
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 9
