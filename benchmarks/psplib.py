@@ -1,7 +1,7 @@
 """Project scheduling on PSPLIB's j30 set, through the expedition domain.
 
 A schedule is counted whenever one is built: one for each iteration and one for each pass of forward-backward
-improvement, including the two passes that give the final answer.
+improvement.
 """
 
 import argparse
@@ -48,7 +48,7 @@ def checked_makespan(case: dict[str, Any], starts: dict[str, float]) -> int:
 
 
 def solve(case: dict[str, Any], *, schedules: int, seed: int, tighten: bool = True) -> int:
-    iterations = (schedules - 2) // 3 if tighten else schedules
+    iterations = schedules // 3 if tighten else schedules
     config = replace(Expedition.config, iterations=iterations, seed=seed)
     best = Expedition(as_expedition(case), tighten=tighten).search(config).best_state
     return checked_makespan(case, {booking.task: booking.start for booking in best.schedule()})

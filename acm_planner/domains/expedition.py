@@ -97,6 +97,7 @@ class Expedition(PlanDomain):
         self._ready = [number for number, earlier in enumerate(self._before) if not earlier]
         self._taken: tuple[Choice, ...] = ()
         self._methods: frozenset[tuple[int, str]] = frozenset()
+        self._tightened: list[tuple[Choice, float]] = []
         self.cost = 0.0
 
     def schedule(self) -> list[Booking]:
@@ -118,6 +119,10 @@ class Expedition(PlanDomain):
         urgency = [self._remaining[choice.number] for choice in self.get_actions()]
         least = min(urgency) - max(self._remaining) / 50
         return [each - least for each in urgency]
+
+    def get_improved_actions(self) -> list[Choice]:
+        """The order that gives the tightened schedule, which `evaluate` has already built."""
+        return [choice for choice, _ in self._by_start()] if self._tightened else []
 
     def step(self, action: Choice) -> tuple[Self, float, bool]:
         self._timeline, self._ends = self._timeline.copy(), self._ends.copy()
@@ -160,9 +165,9 @@ class Expedition(PlanDomain):
     def _placed(self) -> list[tuple[Choice, float]]:
         """Each choice with its end, after all that it must follow."""
         placed = [(choice, self._ends[choice.number] or 0.0) for choice in self._taken]
-        if self._tighten and not self._ready:
-            return self._mirrored(self._mirrored(placed, self._after), self._before)
-        return placed
+        if self._tighten and not self._ready and not self._tightened:
+            self._tightened = self._mirrored(self._mirrored(placed, self._after), self._before)
+        return self._tightened or placed
 
     def _by_start(self) -> list[tuple[Choice, float]]:
         return sorted(self._placed(), key=lambda entry: (round(entry[1] - entry[0].duration, 9), entry[1]))

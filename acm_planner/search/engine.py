@@ -144,7 +144,7 @@ class Search:
         finished, value, _ = standing
         moves = [*node.path(), *zip(actions, places, strict=True)]
         if standing >= self._guides.ranks.get(node.opening, standing):
-            self._guides.add(node, moves, standing, self._iterations)
+            self._guides.add(node, moves, env, standing, self._iterations)
         if standing > self._leaders.threshold:
             candidate = Candidate([action for action, _ in moves], float(value), finished, state, env)
             self._leaders.add(candidate, state_key(env))

@@ -20,7 +20,8 @@ _CONTRACT = (
 class Environment(Protocol):
     """A single-player problem. A sequence is worth its rewards plus `evaluate()` of the state that it ends in.
 
-    An environment may also have `get_priors()`: a weight for each action of `get_actions()`, or None.
+    An environment may also have `get_priors()`: a weight for each action of `get_actions()`, or None. One whose
+    `evaluate()` improves on the actions taken may have `get_improved_actions()`, for the search to vary instead.
     """
 
     def get_state_hash(self) -> Hashable:
@@ -105,7 +106,11 @@ def priors_of(env: Environment, count: int) -> list[float] | None:
 
 def state_key(env: Environment) -> Hashable:
     key = env.get_state_hash()
-    return stable_text(key) if key.__hash__ is None else key
+    try:
+        hash(key)
+    except TypeError:
+        return stable_text(key)
+    return key
 
 
 def check_environment(env: Any) -> None:

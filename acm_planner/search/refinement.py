@@ -19,6 +19,7 @@ Move = tuple[Any, int]
 
 _ANY_OTHER = object()
 _PATIENCE = 3
+_SHAKE_SHARE = 0.25
 _RIVALS_SHARE = 0.7
 
 
@@ -82,9 +83,12 @@ class Guides:
         self.ranks: dict[int, Rank] = {}
         self.improved_at = 0
 
-    def add(self, leaf: Node, moves: list[Move], standing: Rank, iteration: int) -> None:
+    def add(self, leaf: Node, moves: list[Move], end: Environment, standing: Rank, iteration: int) -> None:
         """Take a sequence that is no worse than its opening's. Accepting ties lets refinement cross a plateau."""
-        self._by_opening[leaf.opening] = guide = _Guide(moves, leaf.lineage(), _is_ordering(moves))
+        nodes = leaf.lineage()
+        if hasattr(end, "get_improved_actions") and (improved := end.get_improved_actions()):
+            moves, nodes = [(action, 0) for action in improved], nodes[:1]
+        self._by_opening[leaf.opening] = guide = _Guide(moves, nodes, _is_ordering(moves))
         self.ranks[leaf.opening] = standing
         if self._best_rank is None or standing > self._best_rank:
             self._best_rank, self._may_loop, self.improved_at = standing, True, iteration
@@ -121,7 +125,13 @@ def _vary(guide: _Guide, fixed: int, random: Callable[[], float]) -> Wishes:
     free = len(moves) - fixed
     here, there = fixed + floor(random() * free), fixed + floor(random() * free)
     kind = random()
-    if here == there or random() < (0.35 if guide.ordering else 0.7):
+    if guide.ordering and random() < _SHAKE_SHARE:
+        # Many orders of the same actions are worth the same, so one change is often no change.
+        places = [fixed + floor(random() * free) for _ in range(6)]
+        for old, new in zip(places[:3], places[3:], strict=True):
+            moves.insert(new, moves.pop(old))
+        here = there = min(places)
+    elif here == there or random() < (0.35 if guide.ordering else 0.7):
         moves[here] = (_ANY_OTHER, moves[here][1])
         if kind < 0.1:
             del moves[here + 1 :]

@@ -97,7 +97,7 @@ class Tree:
         self._random = random.random
         self._has_priors = config.use_priors and hasattr(env, "get_priors")
         self.root = Node(env, None, None, 0, 0.0, config.discount)
-        self._plain_hash = isinstance(env.get_state_hash(), str | int | tuple)
+        self._plain_hash = isinstance(env.get_state_hash(), str | int)
         self._live: dict[Hashable, Node] = {state_key(env): self.root}
         self._ended: dict[Hashable, Node] = {}
         self.size = 1

@@ -113,6 +113,13 @@ def test_tightening_shortens_real_schedules(shared):
     assert tight != loose
 
 
+def test_an_iteration_makes_two_extra_passes_and_no_more(shared, monkeypatch):
+    passes, mirrored = [], Expedition._mirrored
+    monkeypatch.setattr(Expedition, "_mirrored", lambda *arguments: passes.append(1) or mirrored(*arguments))
+    solve(json.loads((shared / "data/search/psplib_j30/cases.json").read_bytes())[0], schedules=300, seed=0)
+    assert len(passes) == 200
+
+
 @pytest.mark.parametrize(("starts", "message"), [((0, 0, 2), "overdrawn"), ((0, 2, 1), "too early")])
 def test_the_benchmarks_checker_refuses_a_bad_schedule(starts, message):
     case = {"durations": [2, 2, 1], "successors": [[2], [], []], "demands": [[1], [1], [0]], "capacities": [1]}

@@ -136,7 +136,7 @@ def test_actions_may_be_of_any_kind(wrap, unwrap):
     assert tuple(map(unwrap, mcts(matching(16, 2, Wrapped)).best_actions)) == secret(16, 2)
 
 
-@pytest.mark.parametrize("state_hash", [lambda self: "same", lambda self: list(self.word)])
+@pytest.mark.parametrize("state_hash", [lambda self: "same", lambda self: (1, list(self.word))])
 def test_a_constant_or_unhashable_hash_does_no_harm(state_hash):
     assert mcts(matching(5, 2, type("Odd", (Word,), {"get_state_hash": state_hash}))).best_value == 1
 

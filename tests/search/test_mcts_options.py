@@ -69,6 +69,18 @@ def test_refinement():
     assert search(matching(20, 3), refinement=0).best_value < search(matching(20, 3)).best_value
 
 
+def test_refinement_varies_an_improved_sequence():
+    class Improving(Word):
+        def get_improved_actions(self):
+            return secret(20, 3)
+
+    assert (
+        search(matching(20, 3), iterations=30).best_value
+        < 0.9
+        < search(matching(20, 3, Improving), iterations=30).best_value
+    )
+
+
 def test_greedy_and_custom_rollouts():
     assert search(endless(float), rollout="greedy", iterations=1, max_depth=30).best_value >= 28
     assert search(endless(float), rollout="random", iterations=1, max_depth=30).best_value < 20
