@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
 from importlib.util import find_spec
 from typing import Any, Literal, Self
@@ -67,6 +67,11 @@ def child_path(path: str, *steps: str | int) -> str:
     return path
 
 
+def under(path: str, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """The faults of a part of a document, with paths from the whole."""
+    return [replace(fault, path=f"{path}.{fault.path}" if fault.path else path) for fault in diagnostics]
+
+
 def path_steps(path: str) -> Steps:
     """The reverse of `child_path`."""
     return tuple(
@@ -83,12 +88,17 @@ def kind_of(value: Any) -> str:
     return next((words for kind, words in kinds if isinstance(value, kind)), f"a {type(value).__name__}")
 
 
+def close_names(name: str, known: Iterable[str], cutoff: float = 0.6) -> list[str]:
+    """Up to three of `known` that are spelt like `name`, the closest first."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    return [by_folded[match] for match in get_close_matches(name.casefold(), by_folded, cutoff=cutoff)]
+
+
 def near_matches(name: str, known: Iterable[str]) -> str:
     """A hint that names the closest of `known`, or lists them when none is close."""
     names = sorted(set(known))
-    by_folded = {candidate.casefold(): candidate for candidate in names}
-    if close := get_close_matches(name.casefold(), by_folded, n=3):
-        return "Did you mean " + " or ".join(repr(by_folded[match]) for match in close) + "?"
+    if close := close_names(name, names):
+        return "Did you mean " + " or ".join(map(repr, close)) + "?"
     if not names:
         return ""
     return "Known: " + ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8} more." if len(names) > 8 else ".")

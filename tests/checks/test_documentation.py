@@ -1,14 +1,18 @@
 """The examples in docs/diagnostics.md give the codes that they stand beside, and no code is left out."""
 
 import ast
+import hashlib
+import io
+import json
 import re
+import zipfile
 from pathlib import Path
 
 import pytest
 import yaml
 
 import acm_schemas
-from acm_schemas import UsageError, validate
+from acm_schemas import AcmError, load, validate
 from acm_schemas.expressions.library import FUNCTIONS, METHODS_BY_NAME
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -25,10 +29,10 @@ def examples(heading):
     return pytest.mark.parametrize(("code", "severity", "example"), rows, ids=[row[0] for row in rows])
 
 
-def found(plans, **given):
+def found(plans, read=validate, **given):
     try:
-        diagnostics = validate(plans, **given).diagnostics
-    except UsageError as error:
+        diagnostics = read(plans, **given).diagnostics
+    except AcmError as error:
         diagnostics = error.diagnostics
     return [(diagnostic.code, diagnostic.severity) for diagnostic in diagnostics]
 
@@ -69,6 +73,39 @@ def test_reading(code, severity, example, tmp_path):
     path = tmp_path / "plan.yaml"
     path.write_text(example, encoding="utf-8")
     assert (code, severity) in found(path)
+
+
+def zip_with(name):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(name, "")
+    return buffer.getvalue()
+
+
+ON_FILES = {
+    "file-not-found": lambda write: found(write("plan.json", b"").with_name("plann.json")),
+    "unreadable-file": lambda write: found(PLAN, context=write("context.json", b"") / "inside"),
+    "bad-encoding": lambda write: found(write("plan.yaml", "id: café".encode("cp1252"))),
+    "too-deep": lambda write: found(write("plan.json", b"[" * 129 + b"]" * 129)),
+    "too-large": lambda write: found({"tasks": [{}] * 100_001}),
+    "too-many-faults": lambda write: found({"tasks": [{"id": "a", "capability": "x"}] * 1002}),
+    "empty-goal": lambda write: found({"intent": " "}, read=load),
+    "weak-context-ref": lambda write: found(PLAN | {"contextRef": WEAK_REF}, **GIVEN),
+    "not-a-bundle": lambda write: found(write("notes.txt", b"").parent),
+    "bad-bundle": lambda write: found(write("run.zip", zip_with("../x"))),
+}
+ON_REPLAY = {"bad-digest", "record-mismatch", "wrong-decision"}  # Each is provoked in tests/audit/test_reference.py.
+WEAK_REF = hashlib.sha256(json.dumps(FILES["context"], separators=(",", ":")).encode()).hexdigest()
+LAST_TABLE = dict(re.findall(r"^\| `([\w-]+)` \| (\w+) \|", PAGE.split("\n## Files, bundles and limits\n")[1], re.M))
+
+
+@pytest.mark.parametrize("code", sorted(LAST_TABLE.keys() - ON_REPLAY))
+def test_files_bundles_and_limits(code, tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_bytes(content)
+        return tmp_path / name
+
+    assert (code, LAST_TABLE[code].replace("either", "error")) in ON_FILES[code](write)
 
 
 def test_every_code_is_listed():

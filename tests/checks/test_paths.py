@@ -185,6 +185,14 @@ def test_a_write_that_a_later_failure_would_strand():
     assert stranded({}, edge("w", "n"), edge("n", "h", onError="FATAL_ERROR")) == []
 
 
+def test_one_warning_names_all_stranded_writes():
+    tasks = [task(f"w{n}", f"pay{n}") for n in range(9)]
+    edges = [edge(f"w{n}", f"w{n + 1}") for n in range(8)]
+    [found] = check(tasks, edges, contracts=[{"name": f"pay{n}"} for n in range(9)])
+    assert found.path == "tasks[0]"
+    assert found.message.endswith("The same holds for w1, w2, w3, w4, w5 and 2 more.")
+
+
 @pytest.mark.parametrize(
     ("right", "limits", "expected"),
     [

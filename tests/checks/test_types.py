@@ -52,7 +52,7 @@ def check_input(schema, given, guard=None, **more):
         "($o.total > 1 ? $o.state : 'NEW') === 'NEW'",
         "$o.state.toLowerCase() === 'open'",
         "typeof $o.total === 'number'",
-        "policy.o.allow === true && context.facts.x > goal.constraints.y",
+        "policy.o.allow === true && context.facts.x > (goal.constraints?.y ?? 0)",
     ],
 )
 def test_sound_expressions_pass_in_silence(text):

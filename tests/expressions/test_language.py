@@ -36,6 +36,7 @@ def fault(text, scope=SCOPE):
         ("tasks['t-2'].output.ok", True),
         ("tasks.t9?.output.n", None),
         ("6 / 2", 3),
+        ("6\u00a0/\u00a02", 3),
         ("-7 % 3", -1),
         ("1 - -1", 2),
         ("9007199254740993 === 9007199254740992", True),

@@ -151,14 +151,19 @@ def test_slips_are_mended_for_the_checker_but_not_in_the_callers_data():
     with pytest.raises(FaultyDocument) as caught:
         as_plan_set(plan)
     salvaged = caught.value.salvaged.chosen
-    assert (salvaged.edges[0].guard, salvaged.tasks[0].retry) == (PLAN["edges"][0]["guard"], None)
+    assert (salvaged.edges[0].guard, salvaged.tasks[0].retry.attempts) == (PLAN["edges"][0]["guard"], 1)
     assert plan == before
 
 
-def test_nothing_is_salvaged_where_the_meaning_is_unknown():
+def test_nothing_is_salvaged_from_another_version():
     with pytest.raises(FaultyDocument) as caught:
-        as_plan_set(one_task(dependsOn=["t0"]))
+        as_plan_set(one_task() | {"apiVersion": "acm.ddse.ai/v9"})
     assert caught.value.salvaged is None
+
+
+def test_a_task_spec_is_not_taken_for_another_document():
+    found = fault(as_plan_set, {"kind": "TaskSpec", "capabilityRef": "pay", "tools": []})
+    assert (found.code, found.message) == ("wrong-document", "This is a TaskSpec, but a plan is expected.")
 
 
 def test_other_documents_get_the_same_reading(write):

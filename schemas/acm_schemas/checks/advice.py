@@ -11,22 +11,19 @@ from acm_schemas.documents import Capability
 
 
 def check_stranded_writes(graph: Graph, contracts: Mapping[str, Capability], findings: Findings) -> None:
-    """One warning for each capability, since one `compensation` in its contract answers them all."""
+    """One warning for the plan, at the first such write."""
     lasting = {name for name, contract in contracts.items() if contract.side_effects and not contract.compensation}
-    writes = [at for at, task in enumerate(graph.tasks) if task.capability in lasting and not task.compensation]
-    if not writes:
+    writes = [at for at in graph.order if graph.tasks[at].capability in lasting and not graph.tasks[at].compensation]
+    fragile_after = _fragile_after(graph) if writes else []
+    stranded = [write for write in writes if fragile_after[write] != NO_TASK]
+    if not stranded:
         return
-    fragile_after = _fragile_after(graph)
-    by_capability = defaultdict(list)
-    for write in writes:
-        if fragile_after[write] != NO_TASK:
-            by_capability[graph.tasks[write].capability].append(write)
-    for capability, (first, *others) in by_capability.items():
-        name, later = graph.tasks[first].id, graph.tasks[fragile_after[first]].id
-        message = f"{name} ({capability}) cannot be undone, and {later}, which comes after it, may fail."
-        also = f" The same holds for {len(others):,} more of its calls." if others else ""
-        hint = f"Give it a compensation, move it last, or add an onError edge from {later}."
-        findings.warn("irreversible-write", ("tasks", first), message + also, hint)
+    first, later = graph.tasks[stranded[0]], graph.tasks[fragile_after[stranded[0]]].id
+    message = f"{first.id} ({first.capability}) cannot be undone, and {later}, which comes after it, may fail."
+    if others := ", ".join(graph.tasks[write].id for write in stranded[1:6]):
+        message += f" The same holds for {others}" + (f" and {len(stranded) - 6:,} more." if stranded[6:] else ".")
+    hint = f"Give it a compensation, move it last, or add an onError edge from {later}."
+    findings.warn("irreversible-write", ("tasks", stranded[0]), message, hint)
 
 
 def _fragile_after(graph: Graph) -> list[int]:

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Collection
 
-from acm_schemas.diagnostics import Diagnostic, Severity, Steps, child_path, near_matches
+from acm_schemas.diagnostics import Diagnostic, Severity, Steps, child_path, close_names, near_matches
 
 MAX_FINDINGS = 1000
-_MAX_NAMES_COMPARED = 100_000
+_MAX_NAMES_COMPARED = 300_000
 
 
 class Findings:
@@ -35,11 +35,20 @@ class Findings:
         else:
             self._listed[Diagnostic(code, message, hint, child_path("", *at), severity)] = None
 
+    @property
+    def count(self) -> int:
+        return self.errors + self._warnings
+
     def suggest(self, name: object, known: Collection[str]) -> str:
-        """Near matches, until a plan with thousands of wrong names has made them too dear."""
+        return (self.can_compare(known) and near_matches(str(name), known)) or "Correct the name."
+
+    def closest(self, name: str, known: Collection[str], cutoff: float = 0.6) -> list[str]:
+        return close_names(name, known, cutoff) if self.can_compare(known) else []
+
+    def can_compare(self, known: Collection[str]) -> bool:
+        """False once a plan with thousands of wrong names has made near matches too dear."""
         self._names_compared += len(known)
-        affordable = self._names_compared <= _MAX_NAMES_COMPARED
-        return (affordable and near_matches(str(name), known)) or "Correct the name."
+        return self._names_compared <= _MAX_NAMES_COMPARED
 
     def diagnostics(self) -> list[Diagnostic]:
         return [*self._listed] + [

@@ -1,7 +1,7 @@
 """A plan's graph, with tasks as their positions in `plan.tasks`. Nothing here recurses, and memory is linear."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -73,9 +73,12 @@ def _search(
 
 
 class Graph:
-    """`order` lists the tasks so that sources come first. It leaves out those on or after a cycle."""
+    """`order` lists the tasks so that sources come first. It leaves out those on or after a cycle.
 
-    def __init__(self, plan: Plan) -> None:
+    `loose` numbers the edges that are no links: those that name no task, and those that are `left_out`.
+    """
+
+    def __init__(self, plan: Plan, left_out: Container[int] = ()) -> None:
         self.tasks = plan.tasks
         self.index: dict[str, int] = {}
         for position, task in enumerate(plan.tasks):
@@ -83,15 +86,17 @@ class Graph:
         self.incoming: list[list[Link]] = [[] for _ in plan.tasks]
         self.outgoing: list[list[Link]] = [[] for _ in plan.tasks]
         self.links: list[Link] = []
+        self.loose: list[int] = []
         for number, edge in enumerate(plan.edges):
             source, target = self.index.get(edge.source), self.index.get(edge.target)
-            if source is not None and target is not None:
+            if source is None or target is None or number in left_out:
+                self.loose.append(number)
+            else:
                 link = Link(number, source, target, edge)
                 self.links.append(link)
                 self.incoming[target].append(link)
                 self.outgoing[source].append(link)
         self.order = self._sorted()
-        self.acyclic = len(self.order) == len(plan.tasks)
         self._known_after: dict[int, set[int]] = defaultdict(set)
 
     def _sorted(self) -> list[int]:

@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from acm_schemas.checks import shapes
 from acm_schemas.checks.findings import Findings
@@ -106,14 +105,15 @@ class Inference:
     def _report_no_field(self, chain: Chain, position: int, key: str | int, holder: Type, tolerant: bool) -> None:
         path = describe(chain, position)
         names = [name for shape in holder for name in shape.names]
+        names += ["length"] if kinds_of(holder) & {"array", "string"} else []
+        misspelt = bool(self.findings.closest(str(key), names, cutoff=0.8))
         code, message = "unknown-field", f"{path} has no field {key!r}."
         hint = self.findings.suggest(key, names)
-        severity: Severity = "warning" if tolerant and not _has_near_match(str(key), names) else "error"
+        severity: Severity = "warning" if tolerant and not misspelt else "error"
         if not any(shape.kind == "object" for shape in holder):
             message = f"{path} is {in_words(holder)}, so it has no field {key!r}."
-            hint = (
-                "Pick an item with [0], or use map() or some()." if "array" in kinds_of(holder) else "Remove the field."
-            )
+            if not misspelt:
+                hint = "Pick an item with [0], or use map() or some()." if "array" in kinds_of(holder) else "Remove it."
         elif path == "params":
             code, message = "unknown-parameter", f"The plan has no parameter {key!r}."
             hint = hint if names else "Declare it under the plan's parameters."
@@ -121,7 +121,11 @@ class Inference:
             if tolerant or self.is_tested(describe(chain.base), key):
                 return
             code, severity = "unknown-fact", self.fact_severity()
-            hint = f"Facts are read as context.facts.{key}." if path == "context" else hint
+            if path == "goal" and not names:
+                code, message = "no-goal", f"goal.{key} is read, but the plan has no goal, so it cannot be run."
+                hint = "Put the plan in a plan file that states its goal, or use a parameter."
+            elif path == "context" and not misspelt:
+                hint = f"Facts are read as context.facts.{key}."
         self.findings.add(severity, code, self.at, message, hint)
 
     def _method(self, chain: Chain, position: int, step: Method, receiver: Type) -> Type:
@@ -237,7 +241,3 @@ def enum_hint(value: object, allowed: list[object], findings: Findings) -> str:
     if isinstance(value, str):
         return findings.suggest(value, [str(one) for one in allowed])
     return f"Use one of {', '.join(map(json.dumps, allowed[:8]))}."
-
-
-def _has_near_match(name: str, names: Collection[str]) -> bool:
-    return bool(get_close_matches(name.casefold(), [known.casefold() for known in names], n=1, cutoff=0.8))

@@ -35,7 +35,7 @@ class Doubt(NamedTuple):
 
 
 class Paths:
-    """Tasks are added in the graph's order. Until then, and in a graph with faults, a task counts as always running."""
+    """Tasks are added in the graph's order. Until then, a task counts as always running."""
 
     def __init__(self, plan: Plan, graph: Graph, types: PlanTypes) -> None:
         self.graph = graph

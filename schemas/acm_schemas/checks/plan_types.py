@@ -84,7 +84,7 @@ class PlanTypes:
         """What every expression may read, a contract's included."""
         return {
             "context": shapes.from_data(self.known["context"]) if self.known else ANY,
-            "goal": shapes.from_data(self._goal.to_dict()) if self._goal else ANY,
+            "goal": shapes.from_data(self._goal.to_dict() if self._goal else {}),
             "params": shapes.record({name: schema.type for name, schema in self.parameters.items()}),
         }
 

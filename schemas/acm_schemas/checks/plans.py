@@ -1,23 +1,23 @@
 """All the checks of one plan, in order."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from acm_schemas.checks import advice
 from acm_schemas.checks.contracts import check_contract
-from acm_schemas.checks.diagrams import TRUE
+from acm_schemas.checks.diagrams import FALSE, TRUE
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.graph import NO_TASK, Graph, Link
+from acm_schemas.checks.graph import NO_TASK, Link
 from acm_schemas.checks.paths import Paths
 from acm_schemas.checks.plan_types import PlanTypes
 from acm_schemas.checks.preconditions import Preconditions
 from acm_schemas.checks.reachability import check_branches, check_reachable
 from acm_schemas.checks.reads import Reader
 from acm_schemas.checks.sites import Site
-from acm_schemas.checks.structure import check_size, check_structure
-from acm_schemas.checks.tasks import check_task
+from acm_schemas.checks.structure import check_size, checked_graph
+from acm_schemas.checks.tasks import check_task, likeness
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
 from acm_schemas.documents import Capability, Context, Goal, Plan
@@ -27,7 +27,7 @@ from acm_schemas.expressions import Expression, ExpressionError, Reference, pars
 def check_plan(
     plan: Plan, contracts: Mapping[str, Capability] | None, *, context: Context | None = None, goal: Goal | None = None
 ) -> list[Diagnostic]:
-    """Every fault of a plan, with paths relative to it. The checks that need what is given as None are left out.
+    """Every fault of a plan, with paths relative to it. With no contracts or context, the checks of those are left out.
 
     A fault in a contract is reported where the plan first names that capability.
     """
@@ -46,36 +46,36 @@ def check_plan(
 class PlanChecker:
     """`contract_faults` has, by capability, where the plan first names it and the faults within its contract."""
 
+    @collector_paused()
     def __init__(
         self, plan: Plan, contracts: Mapping[str, Capability] | None, context: Context | None, goal: Goal | None
     ) -> None:
-        self.plan = plan
-        self.goal = goal
         self.findings = Findings()
-        self.contract_faults: dict[str, tuple[Steps, list[Diagnostic]]] = {}
         check_size(plan, self.findings)
-        self.graph = Graph(plan.model_copy(update={"tasks": [], "edges": []}) if self.findings.errors else plan)
-        self.types = PlanTypes(plan, self.graph, contracts, context, goal)
-        self.paths = Paths(plan, self.graph, self.types)
+        self.plan = Plan(tasks=[]) if self.findings.errors else plan
+        self.goal = goal
+        self.contract_faults: dict[str, tuple[Steps, list[Diagnostic]]] = {}
+        self.graph, self._doubtful = checked_graph(self.plan, self.findings)
+        self.types = PlanTypes(self.plan, self.graph, contracts, context, goal)
+        self.paths = Paths(self.plan, self.graph, self.types)
         self._preconditions = Preconditions(self.paths, self.types, self.findings)
+        # For an expression whose place is in doubt: the tasks that it reads need only exist.
+        self._unplaced = Reader(self.paths, self.findings, NO_TASK, None, lambda: FALSE)
         self._guards: dict[int, Expression] = {}
         self._parameters_read: set[str | int | None] = set()
+        self._faultless: set[Hashable] = set()
 
     @collector_paused()
     def run(self) -> list[Diagnostic]:
-        if self.findings.errors:
-            return self.findings.diagnostics()
-        check_structure(self.plan, self.graph, self.findings)
-        # With a wrong id or edge, the graph is not the one that was meant, and its paths would mislead.
-        whole = not self.findings.errors
-        self.paths.branching &= whole
-        for task in self.graph.order if whole else range(len(self.plan.tasks)):
+        for task in self.graph.order:
             self._check_guards(task)
-            self._check_task(task, whole)
+            self._check_task(task)
+        for number in self.graph.loose:
+            if (guard := self.plan.edges[number].guard) is not None:
+                self._site(self._unplaced, self._tolerated_keys).condition(guard, ("edges", number, "guard"))
         self._check_conclusion()
         self._check_parameters()
-        if whole:
-            self._advise()
+        self._advise()
         if self.paths.gave_up_at is not None:
             self._report_budget(self.paths.gave_up_at)
         return self.findings.diagnostics()
@@ -107,18 +107,24 @@ class PlanChecker:
             self._guards[link.number] = guard
         return guard
 
-    def _check_task(self, position: int, whole: bool) -> None:
-        task, paths, errors = self.plan.tasks[position], self.paths, self.findings.errors
-        reader = Reader(paths, self.findings, position, None, lambda: paths.ran[position])
-        check_task(task, self.types, self._site(reader, self._guarded_keys), ("tasks", position))
+    def _check_task(self, position: int) -> None:
+        task, paths, findings = self.plan.tasks[position], self.paths, self.findings
+        before, errors = findings.count, findings.errors
+        reader = Reader(paths, findings, position, None, lambda: paths.ran[position])
+        kind = likeness(task, reader)
+        if kind not in self._faultless:
+            check_task(task, self.types, self._site(reader, self._guarded_keys), ("tasks", position))
+            if kind is not None and findings.count == before:
+                self._faultless.add(kind)
         faults = self._check_contract(task.capability, ("tasks", position))
         if task.compensation:
             self._check_contract(task.compensation.capability, ("tasks", position, "compensation"))
         contract = self.types.contracts.get(task.capability)
-        sound = whole and self.findings.errors == errors and not any(fault.severity == "error" for fault in faults)
-        if contract and contract.requires and sound:
+        if not (contract and contract.requires) or position in self._doubtful:
+            return
+        if not any(fault.severity == "error" for fault in faults):
             with paths.reasoning(position):
-                self._preconditions.check(position, contract)
+                self._preconditions.check(position, contract, faulty_input=findings.errors > errors)
 
     def _check_contract(self, name: str, at: Steps) -> list[Diagnostic]:
         contract = self.types.contracts.get(name)
@@ -174,6 +180,7 @@ class PlanChecker:
         self.findings.warn("undecided", at, message, hint)
 
     def _site(self, reader: Reader, guarded_keys: Collection[Steps]) -> Site:
+        reader = self._unplaced if reader.task in self._doubtful else reader
         return Site(self.findings, self.types.roots, self.types.known, guarded_keys, self._parameters_read, reader)
 
     @cached_property

@@ -30,17 +30,21 @@ class Preconditions:
         self._findings = findings
         self._supplies: dict[str, Supply] = {}
 
-    def check(self, task: int, contract: Capability) -> None:
-        """The task's input and the contract must be free of faults."""
+    def check(self, task: int, contract: Capability, *, faulty_input: bool) -> None:
+        """The contract must be free of faults. What rests on a faulty input is passed over."""
         matches = {name: self._supply(name).match(task) for name in capabilities_read(contract)}
-        supplied = [self._is_supplied(task, name, match) for name, match in matches.items()]
+        if faulty_input and any(match.unsure for match in matches.values()):
+            return
+        supplied = [self._is_supplied(task, name, match, faulty_input) for name, match in matches.items()]
         if not all(supplied):
             return
         for text in contract.requires:
             tree = parse(text).tree
             for part in tree.operands if isinstance(tree, nodes.Logical) and tree.op == "&&" else [tree]:
-                names = dict.fromkeys(str(ref.path[0]) for ref in references_of(part) if ref.root == "outputs")
-                if names:
+                references = references_of(part)
+                if faulty_input and any(reference.root == "input" for reference in references):
+                    continue
+                if names := dict.fromkeys(str(ref.path[0]) for ref in references if ref.root == "outputs"):
                     self._check_supplied(task, text, part, {name: matches[name] for name in names})
                 elif not self._check_own(task, text, self._restated(task, part, {})):
                     break
@@ -50,7 +54,7 @@ class Preconditions:
             self._supplies[capability] = Supply(self._paths.graph, capability, self._types.known)
         return self._supplies[capability]
 
-    def _is_supplied(self, task: int, capability: str, match: Match) -> bool:
+    def _is_supplied(self, task: int, capability: str, match: Match, faulty_input: bool) -> bool:
         stated, paths, found = self._tasks[task], self._paths, match.equal or match.unsure
         needs = f"{stated.capability} requires the output of {capability}"
         hint = f"Add a task that calls {capability} with the same inputs, and an edge from it to {stated.id}."
@@ -67,7 +71,7 @@ class Preconditions:
         if not match.equal:
             message = f"{needs}. It could not be decided whether {first.id} is given the same inputs as {stated.id}."
             self._report("warning", "undecided", task, message, _AT_RUN_TIME)
-        elif not first.input.keys() & stated.input.keys():
+        elif not (faulty_input or first.input.keys() & stated.input.keys()):
             message = f"{needs}, but {first.id} and {stated.id} have no input in common to tie them to one subject."
             self._report("warning", "unrelated-supplier", task, message, "Give both the same identifying input.")
         none_ran = self._diagrams.without(paths.ran[task], self._diagrams.any_of(paths.succeeded[one] for one in found))
@@ -139,12 +143,11 @@ class Preconditions:
         stated = self._tasks[task]
         schema = self._types.signature(stated.capability).input
         defaults = schema.validator.with_defaults({}) if schema.body else {}
-        bound = template_tree(escape(defaults) | stated.input)
 
         def substitute(root: str, steps: list[Step]) -> Node | None:
             if root == "outputs" and isinstance(steps[0], Field):
                 return output_of(self._tasks[chosen[str(steps[0].key)]].id, steps[1:])
-            return follow(bound, steps) if root == "input" else None
+            return follow(template_tree(escape(defaults) | stated.input), steps) if root == "input" else None
 
         return rewrite(condition, substitute)
 

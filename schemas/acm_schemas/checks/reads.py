@@ -9,6 +9,7 @@ from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.graph import NO_TASK, Link
 from acm_schemas.checks.paths import Paths
 from acm_schemas.diagnostics import Severity, Steps
+from acm_schemas.documents import Task
 from acm_schemas.expressions import Expression, Reference, nodes
 from acm_schemas.expressions.nodes import TASK_ROOTS, Chain, Field, Name, Node, Tolerance, describe
 
@@ -47,6 +48,15 @@ class Reader:
             return False
         return self.task == NO_TASK or not self.paths.follows_success(source, self.task)
 
+    def sure_source(self, name: str) -> Task | None:
+        """The task with this id, if it plainly has an output by now."""
+        graph = self.paths.graph
+        source = graph.index.get(name)
+        if source is None or not graph.precedes(source, self.task):
+            return None
+        sure = self.paths.succeeded[source] == TRUE or self.paths.follows_success(source, self.task)
+        return graph.tasks[source] if sure else None
+
     def _check_name(self, reference: Reference, expression: Expression, at: Steps) -> None:
         graph = self.paths.graph
         if not reference.path:
@@ -58,7 +68,7 @@ class Reader:
         source = graph.index.get(name)
         if source is None:
             self._report_unknown(name, reference, expression, at)
-        elif self.task != NO_TASK and graph.acyclic and not graph.precedes(source, self.task):
+        elif self.task != NO_TASK and not graph.precedes(source, self.task):
             reader = graph.tasks[self.task].id
             message = f"{name} is not an ancestor of {reader}, so it may not have ended when it is read."
             hint = f"Add an edge from {name} to {reader}."
@@ -70,17 +80,21 @@ class Reader:
             self.findings.error("not-an-ancestor", at, message, hint)
 
     def _report_unknown(self, name: str, reference: Reference, expression: Expression, at: Steps) -> None:
-        graph = self.paths.graph
-        hint = self.findings.suggest(name, graph.index)
-        if f"{name}-" in expression.text or f"{name}." in expression.text:
-            spelt_out = (known for known in graph.index if known.startswith(name) and known in expression.text)
-            if meant := max(spelt_out, key=len, default=None):
-                hint = f"An id with such characters is written {reference.root}[{meant!r}]."
-        if callers := [task.id for task in graph.tasks if task.capability == name][:3]:
-            hint = f"Outputs are read by task id, not by capability: {' or '.join(map(repr, callers))}."
+        ids = self.paths.graph.index
+        hint = self._other_naming(name, reference.root, expression.text) if self.findings.can_compare(ids) else None
         # A read that allows for absence still has a defined value, though hardly the one meant.
         severity: Severity = "warning" if reference.first_optional else "error"
-        self.findings.add(severity, "unknown-task", at, f"There is no task {name!r}.", hint)
+        message = f"There is no task {name!r}."
+        self.findings.add(severity, "unknown-task", at, message, hint or self.findings.suggest(name, ids))
+
+    def _other_naming(self, name: str, root: str, text: str) -> str | None:
+        """A hint, if the name is a capability's, or the start of an id such as `fetch-order`."""
+        tasks = self.paths.graph.tasks
+        if callers := [task.id for task in tasks if task.capability == name][:3]:
+            return f"Outputs are read by task id, not by capability: {' or '.join(map(repr, callers))}."
+        spelt_out = (task.id for task in tasks if task.id.startswith(name) and task.id in text)
+        meant = max(spelt_out, key=len, default=None)
+        return meant and f"An id with such characters is written {root}[{meant!r}]."
 
     def _with_values_present(self, expression: Expression) -> Condition:
         """`outputs.a.x ?? outputs.b.x` picks between branches, and is not faulted because x itself might be null."""
@@ -99,9 +113,8 @@ class Reader:
         if isinstance(node, Chain):
             self._check_chain(node, tolerance, when, at)
             if len(parts) > 1:
-                reached[1:] = [self.paths.diagrams.without(when, conditions.skipped_by(node, tolerance))] * (
-                    len(parts) - 1
-                )
+                not_skipped = self.paths.diagrams.without(when, conditions.skipped_by(node, tolerance))
+                reached[1:] = [not_skipped] * (len(parts) - 1)
         elif isinstance(node, nodes.Conditional):
             reached[1:] = (both(when, side) for side in conditions.test(node.test))
         elif isinstance(node, nodes.Logical):

@@ -113,9 +113,10 @@ class Site:
                 return Typed(shapes.from_literal(value) if plain else shapes.from_data(value), value)
         if self.reader:
             self.reader.check_names(expression, at)
-            if self.findings.errors > errors:
+            if self.findings.errors == errors:
+                self.reader.check_presence(expression, at)
+            elif "-" in expression.text:  # An id such as get-order was read as a subtraction, which is not typed.
                 return Typed(ANY)
-            self.reader.check_presence(expression, at)
         inference = Inference(self.roots, self.findings, at, partial(self._is_tested, expression), self.fact_severity)
         type_ = inference.type_of(expression.tree)
         if failure and self.findings.errors == errors and (not references or self.fact_severity() == "error"):

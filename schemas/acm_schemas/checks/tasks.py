@@ -1,13 +1,41 @@
 """Every place in a task that holds an expression or names a capability."""
 
+import re
+from collections.abc import Hashable
+
 from acm_schemas.checks import shapes
 from acm_schemas.checks.arguments import Call
 from acm_schemas.checks.contracts import check_approval, check_callee, check_compensation
 from acm_schemas.checks.plan_types import PlanTypes
+from acm_schemas.checks.reads import Reader
 from acm_schemas.checks.shapes import ANY, Type
 from acm_schemas.checks.sites import Site
 from acm_schemas.diagnostics import Steps
 from acm_schemas.documents import Task
+
+_PLAIN_READ = re.compile(r"\$\{outputs\.([A-Za-z_]\w*)(\.[\w.]+)\}", re.ASCII)
+_PLAIN_FIELDS = {"id", "capability", "input", "title", "rationale", "join", "retry", "timeout_sec", "metadata"}
+
+
+def likeness(task: Task, reader: Reader) -> Hashable:
+    """A key that is equal for plain tasks in which `check_task` finds the same, and None for other tasks.
+
+    Long plans repeat a few calls that differ only in which task they read, so one check serves them all.
+    """
+    if not task.model_fields_set <= _PLAIN_FIELDS:
+        return None
+    key: list[Hashable] = [task.capability]
+    for name, template in task.input.items():
+        if isinstance(template, str) and "${" in template:
+            read = _PLAIN_READ.fullmatch(template)
+            if not (read and (source := reader.sure_source(read[1])) and source.for_each is None):
+                return None
+            key.append((name, source.capability, read[2]))
+        elif isinstance(template, str | int | float):
+            key.append((name, type(template).__name__, template))
+        else:
+            return None
+    return tuple(key)
 
 
 def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:

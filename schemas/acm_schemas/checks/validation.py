@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from acm_schemas.checks.contracts import contract_differences
 from acm_schemas.checks.plans import PlanChecker
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, near_matches
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, near_matches, under
 from acm_schemas.documents import Capability, Catalogue, Context, PlanSet
 
 _Read = TypeVar("_Read", PlanSet, Context, Catalogue)
@@ -34,32 +34,45 @@ def validate(plans: Any, *, context: Any = None, capabilities: Any = None) -> Re
     """
     from acm_schemas import reading
 
-    found: list[Diagnostic] = []
-    plan_set = _read(lambda: reading.as_plan_set(plans), PlanSet, found)
-    facts = _read(
-        lambda: reading.bundled_context(plans) if context is None else reading.as_context(context), Context, found
+    plan_set, plan_error = _read(lambda: reading.as_plan_set(plans), PlanSet)
+    facts, context_error = _read(
+        lambda: reading.bundled_context(plans) if context is None else reading.as_context(context), Context
     )
-    catalogue = _read(lambda: None if capabilities is None else reading.as_catalogue(capabilities), Catalogue, found)
+    catalogue, catalogue_error = _read(
+        lambda: None if capabilities is None else reading.as_catalogue(capabilities), Catalogue
+    )
+    found = [fault for error in (plan_error, context_error, catalogue_error) if error for fault in error.diagnostics]
     if plan_set is not None:
-        found += _check_set(plan_set, facts, catalogue)
-    return Report(sorted(dict.fromkeys(found), key=lambda d: (d.severity != "error", d.file or "", d.line or 0)))
+        in_plans, in_contracts = _check_set(plan_set, facts, catalogue)
+        if catalogue_error:  # What it lacks now says nothing of what it was meant to hold.
+            in_plans = [fault for fault in in_plans if fault.code not in ("no-contracts", "contract-mismatch")]
+        if isinstance(plan_error, reading.FaultyDocument):
+            in_plans = plan_error.independent(in_plans)
+        found += reading.locate(in_plans, plan_set) + reading.locate(in_contracts, catalogue or plan_set)
+    return Report(sorted(dict.fromkeys(found), key=_in_order))
 
 
-def _read(read: Callable[[], _Read | None], kind: type[_Read], found: list[Diagnostic]) -> _Read | None:
+def _in_order(fault: Diagnostic) -> tuple[bool, str, int, int]:
+    return fault.severity != "error", fault.file or "", fault.line or 0, fault.column or 0
+
+
+def _read(read: Callable[[], _Read | None], kind: type[_Read]) -> tuple[_Read | None, AcmError | None]:
     """The document, or as much of a faulty one as can still be checked."""
     try:
-        return read()
+        return read(), None
     except UsageError:
         raise
     except AcmError as error:
-        found += error.diagnostics
         salvaged = getattr(error, "salvaged", None)
-        return salvaged if isinstance(salvaged, kind) else None
+        return salvaged if isinstance(salvaged, kind) else None, error
 
 
-def _check_set(plan_set: PlanSet, context: Context | None, catalogue: Catalogue | None) -> list[Diagnostic]:
+def _check_set(
+    plan_set: PlanSet, context: Context | None, catalogue: Catalogue | None
+) -> tuple[list[Diagnostic], list[Diagnostic]]:
+    """The faults in the plan file, and those in the contracts that it uses."""
     from acm_schemas.binding import context_ref
-    from acm_schemas.reading import as_context, locate
+    from acm_schemas.reading import as_context
 
     home = plan_set if catalogue is None else catalogue
     contracts = {contract.name: contract for contract in home.capabilities}
@@ -76,14 +89,11 @@ def _check_set(plan_set: PlanSet, context: Context | None, catalogue: Catalogue 
     in_contracts: list[Diagnostic] = []
     for position, plan in enumerate(plan_set.plans):
         checker = PlanChecker(plan, contracts if at_hand else None, context, plan_set.goal)
-        found += _under(child_path("plans", position), checker.run())
+        found += under(child_path("plans", position), checker.run())
         for name, (_, faults) in checker.contract_faults.items():
-            in_contracts += _under(child_path("capabilities", positions[name]), faults)
-    return locate(found, plan_set) + locate(in_contracts, home)
-
-
-def _under(path: str, faults: list[Diagnostic]) -> list[Diagnostic]:
-    return [replace(fault, path=f"{path}.{fault.path}" if fault.path else path) for fault in faults]
+            in_contracts += under(child_path("capabilities", positions[name]), faults)
+    # A bare plan may be on its way into a plan file, so only a run refuses it for want of a goal.
+    return [replace(f, severity="warning") if f.code == "no-goal" else f for f in found], in_contracts
 
 
 def _check_names(plan_set: PlanSet) -> Iterator[Diagnostic]:
@@ -122,4 +132,4 @@ def _check_binding(plan_set: PlanSet, context: Context | None) -> Iterator[Diagn
 def _check_agreement(stated: Sequence[Capability], actual: Mapping[str, Capability]) -> Iterator[Diagnostic]:
     for position, contract in enumerate(stated):
         if contract.name in actual:
-            yield from _under(f"capabilities[{position}]", contract_differences(contract, actual[contract.name]))
+            yield from under(f"capabilities[{position}]", contract_differences(contract, actual[contract.name]))

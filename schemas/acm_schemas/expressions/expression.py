@@ -1,9 +1,8 @@
 """A parsed expression: what it reads and what it gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from acm_schemas.expressions import nodes
 from acm_schemas.expressions.evaluation import Code, Frame, compile_node
@@ -11,9 +10,10 @@ from acm_schemas.expressions.nodes import Chain, Name, Node, Tolerance
 from acm_schemas.expressions.semantics import UNDEFINED, Budget, ExpressionError, truthy
 from acm_schemas.expressions.syntax import parse_tree
 
+_BRACKETS = frozenset("([{")
 
-@dataclass(frozen=True, slots=True)
-class Reference:
+
+class Reference(NamedTuple):
     """Something an expression reads. `path` stops at the first computed key or call, so it may be empty.
 
     `optional` tells that the expression allows for the value being absent, and `first_optional` that it allows for
@@ -58,7 +58,8 @@ class Expression:
     def run(self, frame: Frame) -> Any:
         """The value, which may be UNDEFINED but holds none."""
         if self._code is None:
-            self._builds = any(_builds_container(node) for node, _ in nodes.descendants(self.tree))
+            may_build = not _BRACKETS.isdisjoint(self.text)
+            self._builds = may_build and any(_builds_container(node) for node, _ in nodes.descendants(self.tree))
             self._code = compile_node(self.tree)
         try:
             value = self._code(frame)

@@ -52,13 +52,13 @@ OPEN_INDEX.2: /(\?\.\s*)?\[/
 PARAMETERS.3: (NAME | /\(\s*/ (NAME (/\s*,\s*/ NAME)*)? /\s*\)/) /[ \t]*=>(?!\s*\{)/
 NUMBER: /((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][+-]?[0-9]+)?(?![\w$.])/
 STRING: /"([^"\\\r\n]|\\.)*"|'([^'\\\r\n]|\\.)*'/
-%ignore /[ \t\r\n]+/
+%ignore /[ \t\r\n\f\u00a0\u2000-\u200a\u202f\u3000\ufeff]+/
 """
 
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,5}|10[0-9a-fA-F]{4})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(0(?!\d)|.))")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
 _NAMESPACES = {name.partition(".")[0] for name in FUNCTIONS}
-_RESERVED = {*_NAMESPACES, *CONSTANTS, *nodes.TASK_ROOTS, "tasks"}
+_RESERVED = {*_NAMESPACES, *CONSTANTS, "tasks"}
 _REMEDIES = {
     r"=>": "An arrow function is the argument of a method such as some(), and its body is one expression.",
     r"=": "Compare with ===.",
@@ -214,12 +214,6 @@ class _Builder(Transformer[Token, Node]):
     def arrow(self, head: Token, body: Node) -> Node:
         params = re.findall(r"[\w$]+", head)
         for param in params:
-            if (
-                param in _NAMESPACES
-                or param in CONSTANTS
-                or param == "tasks"
-                or "$" in param
-                or params.count(param) > 1
-            ):
+            if param in _RESERVED or "$" in param or params.count(param) > 1:
                 raise syntax_error(f"{param!r} cannot name a parameter here.", "Choose another name.")
         return Arrow(params, body)

@@ -10,6 +10,7 @@ from acm_schemas.expressions.expression import Expression, parse
 from acm_schemas.expressions.semantics import UNDEFINED, ExpressionError, to_json
 from acm_schemas.expressions.syntax import syntax_error
 
+_LONE = re.compile(r"""\$\{([^{}"']*)\}""")
 _OPENING = re.compile(r"\$?\$\{")
 _BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""")
 
@@ -39,6 +40,8 @@ def escape(value: Any) -> Any:
 @lru_cache(maxsize=65_536)
 def split(text: str) -> tuple[str | Expression, ...]:
     """A string's literal pieces and expressions, in order."""
+    if lone := _LONE.fullmatch(text):
+        return (parse(lone[1].strip()),)
     parts: list[str | Expression] = []
     position = 0
     while opening := _OPENING.search(text, position):

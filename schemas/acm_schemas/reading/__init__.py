@@ -21,7 +21,7 @@ from acm_schemas.reading.entry import (
     parsed_context,
     read_data,
 )
-from acm_schemas.reading.models import FaultyDocument
+from acm_schemas.reading.salvage import FaultyDocument
 from acm_schemas.reading.sources import source_line
 
 __all__ = [

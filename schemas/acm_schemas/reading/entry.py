@@ -18,8 +18,9 @@ from acm_schemas.reading.contexts import context_data, context_from
 from acm_schemas.reading.kinds import expect, kind_of_document, likeliest_kind
 from acm_schemas.reading.models import Model, build
 from acm_schemas.reading.origins import located, origin_of, remember
-from acm_schemas.reading.places import Fields, Place, Placed, entries
+from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, place_of, value_at
 from acm_schemas.reading.plain import plain
+from acm_schemas.reading.salvage import FaultyDocument
 from acm_schemas.reading.sources import JSON_ENDINGS, YAML_ENDINGS, Source, file_source
 from acm_schemas.reading.spellings import SPELLINGS
 from acm_schemas.reading.spellings.catalogues import catalogue_shape
@@ -242,28 +243,47 @@ def _catalogue(data: Placed) -> Catalogue:
 def _joined(parts: list[Any]) -> Catalogue:
     """One catalogue from several. The same contract twice is harmless; two under one name are not."""
     catalogues: list[Catalogue] = []
-    contracts: dict[str, Capability] = {}
     faults: list[Diagnostic] = []
     for number, part in enumerate(parts):
         try:
-            catalogues.append(catalogue := as_catalogue(part))
+            catalogues.append(as_catalogue(part))
         except UsageError:
             raise
         except AcmError as error:
             faults += (
                 f if f.file else replace(f, path=child_path("", number, *path_steps(f.path))) for f in error.diagnostics
             )
-            continue
+            if isinstance(error, FaultyDocument) and isinstance(error.salvaged, Catalogue):
+                catalogues.append(error.salvaged)
+    joined = _merged(catalogues, faults)
+    if faults:
+        faulty = FaultyDocument(faults)
+        faulty.salvaged = joined if len(catalogues) == len(parts) else None
+        raise faulty
+    return joined
+
+
+def _merged(catalogues: list[Catalogue], faults: list[Diagnostic]) -> Catalogue:
+    contracts: dict[str, Capability] = {}
+    written: list[Placed] = []
+    for catalogue in catalogues:
+        origin = origin_of(catalogue) or Placed(None, Place(None))
         for index, contract in enumerate(catalogue.capabilities):
-            if contracts.setdefault(contract.name, contract) is not contract and contracts[contract.name] != contract:
+            steps = ("capabilities", index)
+            if contract.name not in contracts:
+                contracts[contract.name] = contract
+                written.append(Placed(value_at(origin.value, steps), place_of(origin, steps)))
+            elif contracts[contract.name] != contract:
                 message = f"Two different capabilities are named {contract.name!r}."
                 fault = Diagnostic(
-                    "duplicate-capability", message, "Rename or remove one.", f"capabilities[{index}].name"
+                    "duplicate-capability", message, "Rename or remove one.", child_path("", *steps, "name")
                 )
                 faults += located([fault], catalogue)
-    if faults:
-        raise AcmError(faults)
     if len(catalogues) == 1 and len(contracts) == len(catalogues[0].capabilities):
         return catalogues[0]
     versions = dict.fromkeys(catalogue.version for catalogue in catalogues if catalogue.version != "v1")
-    return Catalogue(version="+".join(versions) or "v1", capabilities=list(contracts.values()))
+    merged = Catalogue(version="+".join(versions) or "v1", capabilities=list(contracts.values()))
+    tree = Fields(next((entry.place for entry in written if entry.place.source), Place(None)))
+    tree["capabilities"] = Items(written)
+    remember(merged, Placed(tree, tree.place))
+    return merged

@@ -1,9 +1,8 @@
 """Telling which document some data is."""
 
-from difflib import get_close_matches
 from typing import Any
 
-from acm_schemas.diagnostics import AcmError
+from acm_schemas.diagnostics import AcmError, close_names
 from acm_schemas.documents import Catalogue, Context, Document, Goal, Plan, PlanSet
 from acm_schemas.reading.places import Placed
 from acm_schemas.reading.sources import fold
@@ -30,6 +29,7 @@ _BY_LESSER_KEY: dict[str, type[Document]] = {
     **dict.fromkeys(("sources", "assumptions"), Context),
     "selection": PlanSet,
 }
+_PARTS = ("TaskSpec", "VerificationSheet")
 _NAMES = {PlanSet: "a plan", Plan: "a plan", Goal: "a goal", Context: "a context", Catalogue: "a list of capabilities"}
 
 
@@ -49,7 +49,7 @@ def likeliest_kind(data: Placed) -> type[Document]:
         return model
     telling = _BY_KEY | _BY_LESSER_KEY
     for key in data.value if isinstance(data.value, dict) else ():
-        if close := get_close_matches(fold(key), telling, n=1, cutoff=0.8):
+        if close := close_names(fold(key), telling, cutoff=0.8):
             return telling[close[0]]
     message = "This is not a goal, a context, a list of capabilities or a plan."
     hint = "Those have 'intent', 'facts', 'capabilities', and 'tasks' or 'plans'."
@@ -60,6 +60,9 @@ def expect(model: type[Document], data: Placed) -> None:
     """Refuse one kind of document where another is wanted, in one message rather than one for each field."""
     value, place = data
     found = kind_of_document(value) if isinstance(value, dict) else None
+    if isinstance(value, dict) and value.get("kind") in _PARTS:
+        message = f"This is a {value['kind']}, but {_NAMES[model]} is expected."
+        raise AcmError([place.fault("wrong-document", message, "Give the plan that refers to it.")])
     if found is not None and _NAMES[found] != _NAMES[model]:
         message = f"This is {_NAMES[found]}, but {_NAMES[model]} is expected."
         raise AcmError([place.fault("wrong-document", message, "Check which file is given where.")])

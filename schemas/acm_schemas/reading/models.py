@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -11,11 +10,12 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from acm_schemas.collector import collector_paused
-from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, kind_of, near_matches
+from acm_schemas.diagnostics import Diagnostic, Steps, close_names, kind_of, near_matches
 from acm_schemas.documents import Document
 from acm_schemas.reading.origins import remember
-from acm_schemas.reading.places import Fields, Placed, place_of
+from acm_schemas.reading.places import Fields, Placed, place_of, value_at
 from acm_schemas.reading.respell import Respeller, fields_hint
+from acm_schemas.reading.salvage import Damage, FaultyDocument
 from acm_schemas.reading.sources import fold
 from acm_schemas.reading.spellings import SPELLINGS
 
@@ -35,8 +35,10 @@ _EXPECTED = {
     "list_type": "a list",
     "string_type": "text",
 }
-# Fields without which the checks of a plan's graph and types come out the same.
-_INCIDENTAL = frozenset({"retry", "timeoutSec", "concurrency", "title", "rationale", "description", "metadata"})
+_OBJECT_TYPES = ("dict_type", "model_type", "model_attributes_type")
+_ROUNDS_OF_MENDING = 3
+# After these, the rest of the document is not what it seems.
+_BEYOND_MENDING = ("wrong-document", "unsupported-version", "too-large")
 _FROM_ELSEWHERE = {
     "dependson": "Order is stated in the plan's edges: {from: ..., to: ...}.",
     "needs": "Order is stated in the plan's edges: {from: ..., to: ...}.",
@@ -49,10 +51,7 @@ _FROM_ELSEWHERE = {
 }
 
 
-class FaultyDocument(AcmError):
-    """`salvaged` is the document with its slips mended, where that is safe, so that a checker can find the rest."""
-
-    salvaged: Document | None = None
+Problems = dict[Steps, list[ErrorDetails]]
 
 
 @collector_paused()
@@ -60,30 +59,60 @@ def build(model: type[Model], data: Placed) -> tuple[Model, Placed]:
     """The model, and the data in our spelling, which knows where each value was written."""
     reader = Respeller(SPELLINGS)
     tree = Placed(reader.respell(model, *data), data.place)
+    document, problems = _validated(model, tree)
+    if document is not None and not reader.faults:
+        return document, tree
+    faulty = FaultyDocument(_in_order([*reader.faults, *_diagnostics(tree, problems)]))
+    damage = Damage(reader.altered)
+    mendable = not any(fault.code in _BEYOND_MENDING for fault in reader.faults)
+    for _ in range(_ROUNDS_OF_MENDING):
+        if mendable and problems:
+            _mend(tree, problems, damage)
+            tree = Placed(Respeller(SPELLINGS).respell(model, *tree), tree.place)
+            document, problems = _validated(model, tree)
+    if mendable and document is not None:
+        remember(document, tree)
+        faulty.salvaged, faulty.damage = document, (tree, damage)
+    raise faulty
+
+
+def _validated(model: type[Model], tree: Placed) -> tuple[Model | None, Problems]:
     try:
-        document = model.model_validate(tree.value)
+        return model.model_validate(tree.value), {}
     except ValidationError as error:
-        problems = _by_place(tree.value, error.errors(include_url=False))
-        faulty = FaultyDocument(_in_order([*reader.faults, *_diagnostics(tree, problems)]))
-        faulty.salvaged = None if reader.faults else _salvaged(model, tree, problems)
-        raise faulty from None
-    if reader.faults:
-        raise FaultyDocument(_in_order(reader.faults))
-    return document, tree
+        return None, _by_place(tree.value, error.errors(include_url=False))
+
+
+def _mend(tree: Placed, problems: Problems, damage: Damage) -> None:
+    """Keys are renamed first, since a misspelt one is also a missing one."""
+    for steps in [steps for steps, errors in problems.items() if _is_extra(errors)]:
+        if meant := _meant(tree, steps):
+            damage.rename(tree, steps, meant)
+        else:
+            damage.drop(tree, steps, matters=fold(str(steps[-1])) in _FROM_ELSEWHERE)
+    for steps, (error, *_) in problems.items():
+        if error["type"] == "missing" and value_at(tree.value, steps) is None:
+            damage.stand_in(tree, steps, f"(unnamed {len(damage.made_up) + 1})")
+        elif error["type"] == "string_type" and type(error["input"]) is int:
+            damage.stand_in(tree, steps, str(error["input"]))
+        elif error["type"] in _OBJECT_TYPES:
+            damage.stand_in(tree, steps, {})
+        elif error["type"] not in ("missing", "extra_forbidden"):
+            damage.drop(tree, steps)
 
 
 def _in_order(faults: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(dict.fromkeys(faults), key=lambda fault: (fault.file or "", fault.line or 0, fault.column or 0))
 
 
-def _by_place(root: Any, errors: list[ErrorDetails]) -> dict[Steps, list[ErrorDetails]]:
+def _by_place(root: Any, errors: list[ErrorDetails]) -> Problems:
     """Errors by the value that they concern. A union reports once for each member, under the member's name."""
-    problems: dict[Steps, list[ErrorDetails]] = defaultdict(list)
+    problems: Problems = defaultdict(list)
     for error in errors:
         node, steps = root, []
         for step in error["loc"]:
             if (isinstance(node, dict) and step in node) or (isinstance(node, list) and isinstance(step, int)):
-                node = _at(node, (step,))
+                node = value_at(node, (step,))
                 steps.append(step)
         problems[(*steps, error["loc"][-1]) if error["type"] == "missing" else tuple(steps)].append(error)
     # A fault inside a value shows which member was meant, so the other members' complaints about it are dropped.
@@ -91,13 +120,7 @@ def _by_place(root: Any, errors: list[ErrorDetails]) -> dict[Steps, list[ErrorDe
     return {steps: found for steps, found in problems.items() if steps not in entered}
 
 
-def _at(node: Any, steps: Steps) -> Any:
-    for step in steps:
-        node = node[step]
-    return node
-
-
-def _diagnostics(tree: Placed, problems: dict[Steps, list[ErrorDetails]]) -> Iterator[Diagnostic]:
+def _diagnostics(tree: Placed, problems: Problems) -> Iterator[Diagnostic]:
     misspelt = {(*steps[:-1], _meant(tree, steps)) for steps, errors in problems.items() if _is_extra(errors)}
     for steps, errors in problems.items():
         place = place_of(tree, steps)
@@ -115,7 +138,7 @@ def _is_extra(errors: list[ErrorDetails]) -> bool:
 
 
 def _known(tree: Placed, steps: Steps) -> tuple[str, ...]:
-    parent = _at(tree.value, steps[:-1])
+    parent = value_at(tree.value, steps[:-1])
     return tuple(parent.known) if isinstance(parent, Fields) else ()
 
 
@@ -126,7 +149,7 @@ def _meant(tree: Placed, steps: Steps) -> str | None:
 @lru_cache(maxsize=256)
 def _closest(key: str, known: tuple[str, ...]) -> str | None:
     names = {fold(name): name for name in known}
-    close = get_close_matches(fold(key), names, n=1, cutoff=0.7)
+    close = close_names(fold(key), names, cutoff=0.7)
     return names[close[0]] if close else None
 
 
@@ -174,21 +197,3 @@ def _shown(value: Any) -> str:
     if isinstance(value, str):
         return f"the text {value[:60]!r}"
     return json.dumps(value) if isinstance(value, int | float) else kind_of(value)
-
-
-def _salvaged(model: type[Model], tree: Placed, problems: dict[Steps, list[ErrorDetails]]) -> Model | None:
-    """Rename misspelt keys and drop incidental ones. Only our own copies are changed, never the caller's data."""
-    for steps, errors in problems.items():
-        incidental = next((depth for depth, step in enumerate(steps) if step in _INCIDENTAL), None)
-        if incidental is not None and isinstance(holder := _at(tree.value, steps[:incidental]), Fields):
-            holder.pop(str(steps[incidental]), None)
-        elif _is_extra(errors) and isinstance(holder := _at(tree.value, steps[:-1]), Fields):
-            if (meant := _meant(tree, steps)) is None:
-                return None
-            holder.offer(meant, *holder.take(str(steps[-1])))
-    try:
-        document = model.model_validate(Respeller(SPELLINGS).respell(model, *tree))
-    except ValidationError:
-        return None
-    remember(document, tree)
-    return document

@@ -7,6 +7,7 @@ from acm_schemas.diagnostics import Diagnostic, path_steps
 from acm_schemas.documents import Document, Plan, PlanSet
 from acm_schemas.reading.places import Placed, place_of
 
+_OF_KEYS = ("unknown-argument", "unused-parameter")
 _ORIGINS: dict[int, Placed] = {}
 
 
@@ -32,4 +33,4 @@ def _marked(fault: Diagnostic, document: object, origin: Placed) -> Diagnostic:
     is_bare = isinstance(document, Plan) or (isinstance(document, PlanSet) and len(document.plans) == 1)
     if is_bare and steps and steps[0] not in origin.value:  # A path within the only plan.
         steps = ("plans", 0, *steps)
-    return place_of(origin, steps).mark(fault)
+    return place_of(origin, steps).mark(fault, of_key=fault.code in _OF_KEYS)

@@ -85,6 +85,13 @@ def entries(value: Any, place: Place) -> list[Placed]:
     return [] if value is None else [Placed(value, place)]
 
 
+def value_at(node: Any, steps: Steps) -> Any:
+    """None where there is no such value."""
+    for step in steps:
+        node = node.get(step) if isinstance(node, dict) else node and node[step]
+    return node
+
+
 def place_of(root: Placed, steps: Steps) -> Place:
     """Where the value at a path in our spelling was written."""
     node, place = root

@@ -40,11 +40,12 @@ _NO_OTHER = Spelling()
 
 
 class Respeller:
-    """One pass over one document. `faults` gathers what it refuses on the way."""
+    """One pass over one document. `faults` gathers what it refuses, and `altered` the objects that it was in."""
 
     def __init__(self, spellings: Mapping[type[BaseModel], Spelling]) -> None:
         self._spellings = spellings
         self.faults: list[Diagnostic] = []
+        self.altered: set[Place] = set()
 
     def respell(self, annotation: Any, value: Any, place: Place) -> Any:
         origin, arguments = _shape(annotation, type(value))
@@ -114,7 +115,10 @@ class Respeller:
         spelling = self._spellings.get(model, _NO_OTHER)
         fields = self.fields_for(model, value, place)
         if spelling.rewrite:
+            before = len(self.faults)
             spelling.rewrite(fields, self)
+            if len(self.faults) > before:
+                self.altered.add(place)
         annotations = _annotations(model)
         for key in [key for key in fields if key not in annotations]:
             if key in REMARKS or (fields[key] is None and key in spelling.foreign):
@@ -133,6 +137,7 @@ class Respeller:
         place = fields.take(key).place
         if key in _SAFEGUARDS and place.source and place.source.is_left_blank(place.steps):
             self.faults.append(place.fault("schema", f"{key!r} is left blank.", "Give it a value, or remove the key."))
+            self.altered.add(fields.place)
 
 
 def describe(fields: Fields, key: str, value: Any) -> None:

@@ -6,11 +6,10 @@ import re
 from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from acm_schemas.diagnostics import Diagnostic, Steps, UsageError, child_path
+from acm_schemas.diagnostics import Diagnostic, Steps, UsageError, child_path, close_names
 from acm_schemas.limits import MAX_FILE_BYTES, MAX_NESTING, MIB
 
 # UTF-32 comes first: its little-endian mark begins with UTF-16's.
@@ -93,9 +92,8 @@ def unreadable(path: Path, error: Exception) -> UsageError:
 
 def _near_files(path: Path) -> str:
     with suppress(OSError):
-        names = {entry.name.casefold(): entry for entry in path.parent.iterdir()}
-        if close := get_close_matches(path.name.casefold(), names, n=1, cutoff=0.75):
-            return f"Did you mean {str(names[close[0]])!r}?"
+        if close := close_names(path.name, (entry.name for entry in path.parent.iterdir()), cutoff=0.75):
+            return f"Did you mean {str(path.parent / close[0])!r}?"
     return "Check the path."
 
 

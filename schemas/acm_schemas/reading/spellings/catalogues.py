@@ -104,9 +104,9 @@ CATALOGUE = Spelling(
 CAPABILITY = Spelling(
     aliases={"parameters": "inputSchema"},
     descriptive=(
-        *("tools", "tags", "examples", "owner"),
+        *("tools", "tags", "category", "examples", "owner"),
         *("strict", "defer_loading", "cache_control", "input_examples"),
-        *("annotations", "icons", "execution", "_meta"),
+        *("annotations", "icons", "execution", "securitySchemes", "_meta"),
     ),
     foreign=("type", "function"),
     rewrite=_rewrite_capability,

@@ -1,7 +1,6 @@
 """GoalCard, and the reference's goals with their free-form constraints."""
 
-from difflib import get_close_matches
-
+from acm_schemas.diagnostics import close_names
 from acm_schemas.reading.places import Fields, members
 from acm_schemas.reading.respell import Respeller, Spelling, describe
 from acm_schemas.reading.sources import fold
@@ -27,7 +26,7 @@ def _rewrite_goal(goal: Fields, reader: Respeller) -> None:
 def _rewrite_constraints(constraints: Fields, reader: Respeller) -> None:
     """Any key is allowed, so a slip in one that we act on would otherwise pass unseen."""
     for key, _, place in members(constraints, constraints.place):
-        if key not in _ENFORCED.values() and (close := get_close_matches(fold(key), _ENFORCED, n=1, cutoff=0.87)):
+        if key not in _ENFORCED.values() and (close := close_names(fold(key), _ENFORCED, cutoff=0.87)):
             message = f"The constraint {key!r} looks like a misspelling, and would have no effect."
             hint = f"Did you mean {_ENFORCED[close[0]]!r}?"
             reader.faults.append(place.fault("unknown-field", message, hint, of_key=True))

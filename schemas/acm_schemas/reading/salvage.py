@@ -1,0 +1,81 @@
+"""What is left of a faulty document, so that its faults do not hide the ones that a checker would find."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, path_steps
+from acm_schemas.documents import Document, PlanSet
+from acm_schemas.reading.places import Fields, Items, Place, Placed, place_of, value_at
+
+# Without one of these, a task, an edge or a plan means something else.
+_STRUCTURAL = {"id", "capability", "input", "join", "forEach", "from", "to", "guard", "onError", "edges", "parameters"}
+# Faults that may be nothing more than the absence of such a field.
+_CONSEQUENCES = {
+    *("missing-argument", "unknown-name", "unknown-parameter", "unused-parameter", "no-effect", "not-an-ancestor"),
+    *("never-runs", "may-be-skipped", "missing-supplier", "unrelated-supplier", "requires-unguarded", "requires-false"),
+}
+
+
+@dataclass
+class Damage:
+    """Mends a tree, and remembers the values that it `made_up` and the objects that are `altered` in meaning.
+
+    Only our own copies are changed, never the caller's data.
+    """
+
+    altered: set[Place]
+    made_up: set[Place] = field(default_factory=set)
+
+    def rename(self, tree: Placed, steps: Steps, meant: str) -> None:
+        if isinstance(holder := value_at(tree.value, steps[:-1]), Fields):
+            holder.offer(meant, *holder.take(str(steps[-1])))
+
+    def drop(self, tree: Placed, steps: Steps, *, matters: bool = False) -> None:
+        """Remove a field, or else the list that an item is in."""
+        while steps and isinstance(steps[-1], int):
+            steps = steps[:-1]
+        if steps and isinstance(holder := value_at(tree.value, steps[:-1]), Fields):
+            holder.take(str(steps[-1]))
+            if matters or steps[-1] in _STRUCTURAL:
+                self.altered.add(holder.place)
+
+    def stand_in(self, tree: Placed, steps: Steps, value: Any) -> None:
+        holder = value_at(tree.value, steps[:-1])
+        if steps and type(holder) in (Fields, Items):
+            self.made_up.add(place_of(tree, steps))
+            if steps[-1] in _STRUCTURAL:
+                self.altered.add(place_of(tree, steps[:-1]))
+            holder[steps[-1]] = value
+
+
+class FaultyDocument(AcmError):
+    """`salvaged` is the document with its faults mended or cut out. It is for checking, never for running."""
+
+    salvaged: Document | None = None
+    damage: tuple[Placed, Damage] | None = None
+
+    def independent(self, faults: Iterable[Diagnostic]) -> list[Diagnostic]:
+        """Of the faults found in a salvaged plan file, those that do not come from the mending."""
+        if self.damage is None or not isinstance(self.salvaged, PlanSet):
+            return list(faults)
+        tree, damage = self.damage
+        altered = damage.altered | _targets(self.salvaged, tree, damage.altered)
+
+        def follows(fault: Diagnostic) -> bool:
+            steps = path_steps(fault.path)
+            around = {place_of(tree, steps[:end]) for end in range(1, len(steps) + 1)}
+            return bool(around & damage.made_up or (fault.code in _CONSEQUENCES and around & altered))
+
+        return [fault for fault in faults if not follows(fault)]
+
+
+def _targets(plan_set: PlanSet, tree: Placed, altered: set[Place]) -> set[Place]:
+    """The tasks that altered edges lead to."""
+    found: set[Place] = set()
+    for number, plan in enumerate(plan_set.plans if altered else ()):
+        edges = enumerate(plan.edges)
+        names = {edge.target for at, edge in edges if place_of(tree, ("plans", number, "edges", at)) in altered}
+        positions = (at for at, task in enumerate(plan.tasks) if task.id in names)
+        found.update(place_of(tree, ("plans", number, "tasks", at)) for at in positions)
+    return found
