@@ -19,9 +19,11 @@ from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.checks import check_plan, contract_differences
 from acm_schemas.collector import collector_paused
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, near_matches
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, near_matches
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Plan, PlanSet
 from acm_schemas.reading import locate
+from acm_schemas.reading.places import Place
+from acm_schemas.reading.plain import plain
 
 PlanSource = PlanSet | Plan | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -90,8 +92,11 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     )
     salt, plans_digest = secrets.token_hex(32), digest_document(spec.plans)
     writes = any(contract.side_effects for contract in contracts.values())
+    data = RunData(Program(spec, plans), Values(), salt, inherited=request.secrets)
+    if (shown := data.shown_spec).replan != spec.replan:  # The state machine copies it into the ledger.
+        data = RunData(Program(replace(spec, replan=shown.replan), plans), Values(), salt, shown)
     return Admitted(
-        data=RunData(Program(spec, plans), Values(), salt, inherited=request.secrets),
+        data=data,
         salt=salt,
         default_key=digest([spec.plans.get("goal") or plans_digest, spec.context_ref, params]) if writes else None,
         fingerprint=digest([plans_digest, first.id, spec.context_ref, params]),
@@ -112,7 +117,9 @@ def changed_tools(spec: RunSpec, offered: Mapping[str, Capability]) -> list[Diag
 
 
 def _failover_plan(plans: PlanSet, first: Plan) -> Plan | None:
-    return next((plan for plan in plans.plans if plan.id not in (first.id, FALLBACK_PLAN_ID)), None)
+    """The fallback only reads, so whoever runs it has asked for no plan that writes."""
+    others = (plan for plan in plans.plans if plan.id != first.id and FALLBACK_PLAN_ID not in (first.id, plan.id))
+    return next(others, None)
 
 
 def _contracts_used(plans: list[Plan], offered: Mapping[str, Capability]) -> dict[str, Capability]:
@@ -129,8 +136,8 @@ def _faults(
     request: Request, to_run: list[Plan], offered: Mapping[str, Capability], used: Mapping[str, Capability]
 ) -> Iterator[Diagnostic]:
     plans = request.plans
-    if request.expect_digest and request.expect_digest != (actual := digest(plans.to_dict())):
-        message = f"The plan file's digest is {actual}, not the expected {request.expect_digest}."
+    if request.expect_digest is not None and request.expect_digest != (actual := digest(plans.to_dict())):
+        message = f"The plan file's digest is {actual}, not the expected {request.expect_digest or '(empty)'}."
         yield Diagnostic("unexpected-digest", message, "It is not the file that was reviewed. Review it again.")
     for ref in dict.fromkeys(filter(None, (plans.context_ref, *(plan.context_ref for plan in to_run)))):
         yield from check_context_ref(ref, request.context)
@@ -157,6 +164,8 @@ def _under(path: str, diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
 
 
 def _parameters(plans: list[Plan], given: Mapping[str, Any]) -> tuple[dict[str, Any], list[Diagnostic]]:
+    if not isinstance(given, Mapping):
+        raise UsageError.of("bad-option", f"params maps names to values, and is not {kind_of(given)}.")
     params, faults = plain_json(dict(given), "params"), []
     declared = [(name, schema) for plan in plans for name, schema in plan.parameters.items()]
     for name in sorted(params.keys() - dict(declared).keys()):
@@ -186,6 +195,6 @@ def _parameters(plans: list[Plan], given: Mapping[str, Any]) -> tuple[dict[str, 
 def plain_json(value: Any, what: str) -> Any:
     """A caller's value as JSON reads it back: dates become text and tuples lists."""
     try:
-        return json.loads(canonical_json(to_jsonable_python(value, by_alias=True)))
+        return json.loads(canonical_json(plain(to_jsonable_python(value, by_alias=True), Place(None, (what,)))))
     except (PydanticSerializationError, ValueError) as error:
         raise UsageError.of("not-json", f"This cannot be kept as JSON: {error}", path=what) from None

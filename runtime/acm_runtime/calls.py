@@ -32,11 +32,11 @@ class TaskContext:
         """Count `amount` against the goal's budget, in place of the contract's `cost`."""
         if not math.isfinite(amount) or amount < 0:
             raise ValueError(f"A cost is a finite number, zero or more, not {amount!r}.")
-        self.cost = (self.cost or 0) + amount
+        self.cost = (self.cost or 0) + float(amount)
 
     def reject_output(self, reason: str) -> None:
         """The call took effect, but what it returns is to fail its checks. A write is then compensated."""
-        self.rejection = reason or "The tool rejected its own output."
+        self.rejection = str(reason or "") or "The tool rejected its own output."
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.events import Cancelled, Reviewed, Settled
 from acm_runtime.machine.jobs import has_expired
 from acm_runtime.machine.program import UNDO
-from acm_runtime.reporting import waiting_name
+from acm_runtime.reporting import listed, waiting_name
 from acm_schemas.diagnostics import AcmError, Diagnostic
 
 
@@ -67,9 +67,9 @@ def describe_unread(history: History, letters: list[Letter]) -> list[Diagnostic]
 
 def _find_wait(history: History, task: str, *, approval: bool) -> AwaitPerson:
     waits = {waiting_name(history, wait): wait for wait in history.state.waiting.values()}
-    wait = waits.get(task.removesuffix(UNDO))
+    wait = waits.get(str(task).removesuffix(UNDO))
     if wait is None:
-        hint = f"Waiting: {', '.join(waits)}." if waits else f"The run's status is {history.state.status}."
+        hint = f"Waiting: {listed(list(waits))}." if waits else f"The run's status is {history.state.status}."
         if history.state.status == "running" and not approval:
             hint += " If its process died, resume it first, to find which calls were cut off."
         raise AcmError.of("not-waiting", f"{task} is not waiting for a person in run {history.run_id}.", hint)

@@ -6,6 +6,7 @@ from typing import Any
 from acm_runtime.admission import Request, plain_json
 from acm_runtime.history import History
 from acm_runtime.values.shelf import Values
+from acm_schemas.diagnostics import AcmError
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,9 @@ class Replan:
 def inherit(request: Request, replan: Replan, earlier: History) -> Request:
     """The request with the earlier run's writes, what it spent of the goal's limits, and its secrets."""
     program, state = earlier.data.program, earlier.state
+    if not state.ended:
+        message = f"Run {earlier.run_id} has not ended, so its writes are not all known."
+        raise AcmError.of("run-not-ended", message, "Resume it to its end, or cancel it.")
     record = {
         "previousRunId": earlier.run_id,
         "cause": replan.cause,
@@ -42,6 +46,7 @@ def standing_writes(history: History) -> list[dict[str, Any]]:
             "capability": history.data.program.node(progress.plan, job.id).contract.name,
             "input": call.input,
             "output": call.output,
+            "fault": call.output_fault,
         }
         for job, call in calls
         if call.effect == "standing" and call.earlier_write is None

@@ -11,6 +11,7 @@ from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import PlanSet
 
+_MOST_NAMED = 20
 _REMEDIES = {
     "task-failed": "Mend the cause, then start a new run with --again.",
     "task-refused": "A refusal is final for this run. Start a new one with --again once its cause is gone.",
@@ -66,6 +67,10 @@ def waiting_name(history: History, wait: AwaitPerson) -> str:
     return f"{wait.job}[{wait.index}]" if is_item else wait.job
 
 
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else "")
+
+
 def _waiting(history: History, wait: AwaitPerson) -> Waiting:
     return Waiting(waiting_name(history, wait), wait.reason, history.data.values.shown(wait.input), wait.message)
 
@@ -119,7 +124,7 @@ def _diagnostics(history: History) -> list[Diagnostic]:
     found += [Diagnostic(fault.code, fault.message, _REMEDIES[fault.code]) for fault in progress.faults]
     standing = [job.id for job in progress.jobs.values() if any(call.effect == "standing" for call in job.calls)]
     if standing and state.status in ("failed", "cancelled"):
-        names = ", ".join(standing[:20]) + (f" and {len(standing) - 20} more" if standing[20:] else "")
         hint = "A new run would make them again. Undo them by hand, or give them a compensation."
-        found.append(Diagnostic("writes-stand", f"These writes were not undone: {names}.", hint, severity="warning"))
+        message = f"These writes were not undone: {listed(standing)}."
+        found.append(Diagnostic("writes-stand", message, hint, severity="warning"))
     return found

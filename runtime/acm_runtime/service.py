@@ -25,6 +25,7 @@ from acm_runtime.reporting import record_of, result_of
 from acm_runtime.results import RunRecord, RunResult, RunSummary
 from acm_runtime.sessions import Caller, ToolsNeeded
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
+from acm_schemas.canonical import is_plain
 from acm_schemas.diagnostics import AcmError, UsageError, near_matches
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set
@@ -87,7 +88,7 @@ class Runtime:
         on_event: OnEvent | None = None,
     ) -> RunResult:
         """Run until the plan ends or waits for a person. A run that is refused raises AcmError and calls no tool."""
-        if key is not None and (again or not isinstance(key, str) or not key):
+        if key is not None and (again or not _is_name(key)):
             raise UsageError.of("bad-option", "A key is non-empty text, and excludes `again`.", "Give a new key.")
         request = Request(
             plans=as_plan_set(plans),
@@ -151,7 +152,7 @@ class Runtime:
         reason: str | None = None,
     ) -> RunResult:
         """Say what became of an unknown call: it gave `output`, or it never happened, and `failed` or may `retry`."""
-        if (output is not ...) + failed + retry != 1:
+        if (output is not ...) + bool(failed) + bool(retry) != 1:
             raise UsageError.of("bad-option", "Settle takes exactly one of output, failed and retry.")
         outcome: Literal["done", "failed", "retry"] = "failed" if failed else "retry" if retry else "done"
         entry, history = await self._load(run_id)
@@ -182,11 +183,11 @@ class Runtime:
             if not entries[0].ended:
                 message = f"Run {run_id} has not ended, and still needs its values."
                 raise AcmError.of("run-not-ended", message, "Resume it to its end, or cancel it.")
-        elif run_id is None and older_than is not None:
+        elif run_id is None and isinstance(older_than, timedelta):
             latest = now_ms() - older_than.total_seconds() * 1000
             entries = [entry for entry in await self._engine.entries() if entry.ended and entry.started <= latest]
         else:
-            raise UsageError.of("bad-option", "Purge takes either a run or an age.")
+            raise UsageError.of("bad-option", "Purge takes either a run's id, or an age as a timedelta.")
         for entry in entries:
             await self._engine.purge(entry)
         return [entry.run_id for entry in entries]
@@ -255,6 +256,8 @@ class Runtime:
         return history, replace(result, diagnostics=result.diagnostics + decisions.describe_unread(history, letters))
 
     async def _entry(self, run_id: str) -> RunEntry:
+        if not _is_name(run_id):
+            raise UsageError.of("unknown-run", "A run is named by its id or its key, as text.", "Give result.run_id.")
         if found := await self._engine.entries(run_id=run_id) or await self._engine.entries(key=run_id):
             return found[0]
         hint = near_matches(run_id, (entry.run_id for entry in await self._engine.entries()))
@@ -269,3 +272,7 @@ class Runtime:
             message = f"Someone has already decided on {task} in run {entry.run_id}."
             raise AcmError.of("already-decided", message, "The first decision stands. Resume the run, or cancel it.")
         return (await self._report(entry))[1]
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and bool(value) and is_plain(str.__str__(value))

@@ -33,10 +33,13 @@ def simulate(
 ) -> RunResult:
     """`outputs` maps task ids or capability names to outputs, or to a failure such as `{"$error": "FATAL_ERROR"}`."""
     plan_set = as_plan_set(plans)
-    given = plain_json(dict(outputs), "outputs") if isinstance(outputs, Mapping) else read_data(outputs)
+    file = str(outputs) if isinstance(outputs, str | os.PathLike) else None
+    given = (
+        read_data(file) if file else plain_json(dict(outputs) if isinstance(outputs, Mapping) else outputs, "outputs")
+    )
     if not isinstance(given, dict):
         message = f"The outputs are {kind_of(given)}, not an object."
-        raise UsageError.of("bad-outputs", message, "Map task ids or capability names to outputs.", file=str(outputs))
+        raise UsageError.of("bad-outputs", message, "Map task ids or capability names to outputs.", file=file)
     known = None if context is None else as_context(context)
     request = Request(
         plans=plan_set, context=known, params=params or {}, plan_id=plan, failover=failover, engine=SIMULATION

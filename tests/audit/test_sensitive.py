@@ -9,7 +9,14 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 import acm_planner
 from acm_runtime import FatalError, Verdict, replay
+from acm_runtime.audit import layout
+from acm_runtime.audit.masked import is_masked, visible_part_holds
+from acm_runtime.history import open_history
+from acm_runtime.machine import events as ev
+from acm_runtime.values.masks import Echoes, Masker
+from acm_runtime.values.shelf import Shelf, Values, shelf_from_lines
 from acm_schemas import AcmError, context_ref
+from acm_schemas.reading import read_bundle_files
 from tests.audit.test_tampering import forge, swap_output
 from tests.runtime.kit import chain, codes, edge, plan, plan_set, task
 
@@ -130,3 +137,86 @@ def test_spans_carry_the_acm_ids_and_nest(bench, spans):
     assert planning.attributes["acm.context_ref"] == run.attributes["acm.context_ref"] == plans.context_ref
     assert (run.attributes["acm.status"], call.attributes["acm.run_id"]) == ("succeeded", result.run_id)
     assert (inside.parent.span_id, call.parent.span_id) == (call.context.span_id, run.context.span_id)
+
+
+def test_an_echo_of_another_type_is_not_taken_for_the_secret(bench):
+    bench.read("find", {"card": 123456}, output_schema=HAS_CARD)
+    bench.read("spell", lambda given: {"card": str(given["card"])})
+    bench.write("pay")
+    spell, pay = (task(b, input={"card": f"${{outputs.{a}.card}}"}) for a, b in (("find", "spell"), ("spell", "pay")))
+    bench.run(chain(task("find"), spell, pay))
+    assert bench.calls[-1][1] == {"card": "123456"}
+
+
+def test_a_secret_that_a_tool_picks_out_of_a_longer_text_is_masked_after_a_resume(bench):
+    bench.read("find", {"card": CARD}, output_schema=HAS_CARD)
+    bench.write("mail", FatalError(f"{CARD} looks wrong"), approval=True)
+    waiting = bench.run(chain(task("find"), task("mail", input={"body": "Your card is ${outputs.find.card}."})))
+    bench.do("approve", waiting.run_id, "mail")
+    result = bench.resume(waiting)
+    assert result.tasks["mail"].reason == f"{result.tasks['find'].output['card']} looks wrong"
+    assert_kept_secret(bench, result)
+
+
+@pytest.mark.parametrize("others", [0, 500])
+def test_echoes_are_found_among_few_secrets_or_many(others):
+    masker = Masker("salt")
+    known = Echoes(["abc", "first-half", "half-second", 1234, *range(100_000, 1_000_000, 1000)][: 4 + others])
+    said = {"abc": ["abcd xabc, abc", "first-half-second", 1234, 12345, masker.token("abc"), True]}
+    abc, overlap, number = map(masker.token, ("abc", "first-half-second", 1234))
+    assert masker.scrub(said, known) == {abc: [f"abcd xabc, {abc}", overlap, number, 12345, abc, True]}
+
+
+@pytest.mark.parametrize("kind", ["sheet", "function"])
+def test_a_limit_that_equals_a_secret_keeps_its_value(bench, kind):
+    sheet = {"default": "allow", "rules": [{"effect": "allow", "limits": {"most": 500}}]}
+    bench.options = {"policy": sheet if kind == "sheet" else lambda _: Verdict("allow", limits={"most": 500})}
+    bench.write("pay", input_schema=HAS_CARD)
+    bench.write("note")
+    bench.run(chain(task("pay", input={"card": 500}), task("note", input={"most": "${policy.pay.limits.most}"})))
+    assert bench.calls[-1][1] == {"most": 500}
+
+
+def forged_answer(bundle, kind, change):
+    """Whether replay objects to the first answer of this kind, once `change` has edited it."""
+    files = read_bundle_files(bundle)
+    values = Values(Shelf(shelf_from_lines(layout.read_lines(files[layout.VALUES]))))
+    history = open_history(layout.read_spec(files), None, values, "")
+    for event in (ev.event_from_json(json.loads(line)) for line in layout.read_lines(files[layout.EVENTS])):
+        command = history.state.pending.get(getattr(event, "ticket", 0))
+        if isinstance(event, kind) and command.job != "find":
+            assert is_masked(history.data, command, event, None)
+            assert visible_part_holds(history.data, command, event)
+            change(event, values.public)
+            return not visible_part_holds(history.data, command, event)
+        history.apply(event)
+    raise AssertionError(f"The run has no {kind.__name__}.")
+
+
+def pay_more(event, shelf):
+    call, whole = event.calls[0], shelf.get(event.input)
+    call.input = shelf.put(shelf.get(call.input) | {"amount": 900})
+    event.input = shelf.put([shelf.get(call.input)]) if isinstance(whole, list) else call.input
+
+
+@pytest.mark.parametrize("each", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        (ev.Bound, lambda event, _: setattr(event, "approval", None)),
+        (ev.Bound, lambda event, shelf: setattr(event.calls[0], "input", shelf.put({"amount": 900}))),
+        (ev.Bound, pay_more),
+        (ev.Guarded, lambda event, _: event.results.clear()),
+        (ev.Checked, lambda event, _: setattr(event, "fault", None)),
+    ],
+)
+def test_a_mask_does_not_cover_for_a_forgery_beside_it(bench, kind, change, each):
+    row = {"type": "object", "properties": {"card": SECRET, "amount": {}, "ok": {}}}
+    bench.read("find", [{"card": CARD, "amount": 200}], output_schema={"type": "array", "items": row})
+    bench.write("pay", {"card": CARD, "ok": False}, approval={"when": "input.amount > 100"}, output_schema=row)
+    source, fields = ("item", {"forEach": "${outputs.find}"}) if each else ("outputs.find[0]", {})
+    bound = {name: f"${{{source}.{name}}}" for name in ("card", "amount")}
+    pay = task("pay", input=bound, verification=["output.ok"], **fields)
+    waiting = bench.run(plan(task("find"), pay, edges=[edge("find", "pay", guard="outputs.find[0].card !== ''")]))
+    bench.do("approve", waiting.run_id, "pay")
+    assert forged_answer(bench.resume(waiting).bundle, kind, change)

@@ -234,3 +234,18 @@ def test_parallel_tasks_replay_under_another_hash_seed(bench):
     check = "import sys, acm_runtime; sys.exit(not acm_runtime.replay(sys.argv[1]).verified)"
     for seed in "12":
         assert subprocess.call([sys.executable, "-c", check, bundle], env={**os.environ, "PYTHONHASHSEED": seed}) == 0
+
+
+def test_replay_tells_the_ledger_to_on_event(refund):
+    bundle, events = refund(), []
+    replay(bundle, on_event=events.append)
+    assert events == read_bundle(bundle).ledger
+
+
+def test_reading_names_what_a_bundle_lacks(refund):
+    bundle = refund()
+    for name, code in ((layout.VALUES, "bad-bundle"), (layout.MANIFEST, "not-a-bundle")):
+        (bundle / name).unlink()
+        with pytest.raises(AcmError, match=name) as refusal:
+            read_bundle(bundle)
+        assert codes(refusal.value) == [code]

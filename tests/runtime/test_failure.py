@@ -1,11 +1,13 @@
 import asyncio
 import threading
+from decimal import Decimal
 
 import pytest
 
 from acm_runtime import FatalError, RetryableError
+from acm_runtime.calls import Tool
 from acm_runtime.machine.attempts import backoff_ms
-from acm_schemas.documents import Retry
+from acm_schemas.documents import Capability, Retry
 from tests.runtime.kit import chain, codes, edge, plan, plan_set, retry, statuses, task
 
 READ, WRITE, IDEMPOTENT = {"side_effects": False}, {}, {"idempotent": True}
@@ -245,3 +247,25 @@ def test_an_error_that_quotes_a_secret_of_the_environment_is_redacted(bench, mon
     monkeypatch.setenv("BANK_API_KEY", "k-0123456789abcdef")
     bench.write("pay", FatalError("k-0123456789abcdef was refused"))
     assert bench.run(plan(task("pay"))).tasks["pay"].reason == "[redacted BANK_API_KEY] was refused"
+
+
+def test_a_refusal_that_an_edge_caught_still_rules_out_failover(bench):
+    bench.write("refund", approval=True)
+    bench.read("tell", FatalError("down"))
+    bench.write("credit")
+    first = plan(task("refund"), task("tell"), edges=[edge("refund", "tell", onError="REFUSED")])
+    waiting = bench.run(plan_set(first, plan(task("credit"), id="plan-b")), failover=True)
+    bench.do("reject", waiting.run_id, "refund")
+    assert (bench.resume(waiting).status, bench.called) == ("failed", ["tell"])
+
+
+def test_the_fallback_does_not_fail_over_to_a_plan_that_writes(bench):
+    bench.read("look", FatalError("down"))
+    bench.write("refund")
+    plans = plan_set(plan(task("refund")), plan(task("look"), id="plan-fallback"))
+    assert (bench.run(plans, plan="plan-fallback", failover=True).status, bench.called) == ("failed", ["look"])
+
+
+def test_a_cost_may_be_a_decimal(bench):
+    bench.tools.append(Tool(Capability(name="pay", cost=0.5), lambda _, call: call.report_cost(Decimal("1.25")), True))
+    assert bench.run(plan(task("pay"))).cost == 1.25

@@ -1,6 +1,7 @@
 """Approvals, settling, cancelling, policy and run keys."""
 
 import asyncio
+import json
 import time
 
 import pytest
@@ -242,3 +243,39 @@ def test_requires_is_tested_again_at_run_time(bench, assessed, tier, error):
     supplier = Exchange(keep({"order": assessed}), tier and keep({"tier": tier}))
     bound = answer(data, Bind(plan="plan-a", job="t2", suppliers={"risk": [supplier]}, undoes=None))
     assert bound.calls[0].error == error
+
+
+def test_each_item_finds_its_own_supplier(bench):
+    bench.read("risk", lambda given: {"tier": "HIGH" if given["order"] == "O2" else "LOW"})
+    bench.write("refund", requires=["outputs.risk.tier !== 'HIGH'"])
+    each = {"input": {"order": "${item.order}"}, "onItemError": "continue"}
+    assess = task("risk", forEach="${[{order: 'O1'}, {order: 'O2'}, {}]}", **each)
+    refund = task("refund", forEach="${[{order: 'O3'}, {order: 'O2'}, {order: 'O1'}]}", **each)
+    items = bench.run(plan(assess, refund, edges=[edge("risk", "refund")])).tasks["refund"].items
+    assert [item.error for item in items] == ["REFUSED", "REFUSED", None]
+
+
+@pytest.mark.parametrize("name", [None, "", 1, "\udcff"])
+def test_what_is_no_name_picks_no_run(bench, name):
+    bench.write("pay", approval=True)
+    waiting = bench.run(plan(task("pay")))
+    with pytest.raises(AcmError, match="its id or its key"):
+        bench.do("cancel", name)
+    assert bench.resume(waiting).status == "waiting"
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ({"expect_digest": ""}, "unexpected-digest"),
+        ({"params": ["n"]}, "bad-option"),
+        ({"params": {"n": json.loads("[" * 220 + "]" * 220)}}, "too-deep"),
+        ({"key": "\udcff"}, "bad-option"),
+        ({"bundle": "x" * 300}, "unwritable"),
+    ],
+)
+def test_a_bad_option_is_refused_before_any_call(bench, options, code):
+    bench.write("pay")
+    with pytest.raises(AcmError) as refusal:
+        bench.run(plan(task("pay", input={"n": "${params.n}"}), parameters={"n": {"default": 1}}), **options)
+    assert (codes(refusal.value), bench.called) == ([code], [])

@@ -1,15 +1,14 @@
 """Binding a task: its inputs with their defaults, their schema, `requires`, and whether a person must agree."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 from acm_runtime.answers.evaluation import schema_fault
+from acm_runtime.answers.preconditions import Suppliers, unmet_requirement
 from acm_runtime.answers.scopes import RunData, Scope
-from acm_runtime.machine.commands import Bind, Exchange
+from acm_runtime.machine.commands import Bind
 from acm_runtime.machine.events import Bound, BoundCall
-from acm_runtime.machine.program import Node, outputs_read
+from acm_runtime.machine.program import Node
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.diagnostics import AcmError, kind_of
 from acm_schemas.expressions import parse, render
@@ -26,8 +25,9 @@ class _Binding:
 def bind(data: RunData, command: Bind) -> Bound:
     node = data.program.node(command.plan, command.job)
     scope = data.scope(command.reads, command.undoes)
+    suppliers = {name: Suppliers(data, calls) for name, calls in command.suppliers.items()} if command.suppliers else {}
     if node.task.for_each is None:
-        only = _bind_call(data, command, node, scope)
+        only = _bind_call(data, command, node, scope, suppliers)
         return Bound(ticket=command.ticket, calls=[only.call], input=only.call.input, approval=only.approval)
     try:
         items = render(node.task.for_each, scope.real)
@@ -39,7 +39,7 @@ def bind(data: RunData, command: Bind) -> Bound:
     if not isinstance(shown, list):
         shown = [data.masker.token(item) for item in items]
     scopes = (scope.extend("item", item, shown[at]).extend("index", at, at) for at, item in enumerate(items))
-    bindings = [_bind_call(data, command, node, item_scope) for item_scope in scopes]
+    bindings = [_bind_call(data, command, node, item_scope, suppliers) for item_scope in scopes]
     _separate_keys(data, [binding.call for binding in bindings])
     return Bound(
         ticket=command.ticket,
@@ -49,17 +49,19 @@ def bind(data: RunData, command: Bind) -> Bound:
     )
 
 
-def _bind_call(data: RunData, command: Bind, node: Node, scope: Scope) -> _Binding:
+def _bind_call(data: RunData, command: Bind, node: Node, scope: Scope, suppliers: dict[str, Suppliers]) -> _Binding:
     binding = _Binding(BoundCall())
     try:
-        _fill(data, command, node, scope, binding)
+        _fill(data, node, scope, suppliers, binding)
+        if data.program.spec.earlier_writes and command.undoes is None and not binding.call.error:
+            binding.call.same_as_earlier = data.earlier_writes.get((node.contract.name, digest(binding.real)), [])
     except AcmError as error:
         binding.call.error = "FATAL_ERROR"
         binding.call.fault = f"It could not be bound: {data.explain(error, scope)}"
     return binding
 
 
-def _fill(data: RunData, command: Bind, node: Node, scope: Scope, binding: _Binding) -> None:
+def _fill(data: RunData, node: Node, scope: Scope, suppliers: dict[str, Suppliers], binding: _Binding) -> None:
     task, call, validator = node.task, binding.call, data.validators[node.contract.name].input
     real = validator.with_defaults(render(task.input, scope.real))
     shown = data.shown_form(scope, task.input, real, validator.sensitive_paths(real))
@@ -69,7 +71,7 @@ def _fill(data: RunData, command: Bind, node: Node, scope: Scope, binding: _Bind
         call.error, call.fault = "FATAL_ERROR", data.scrub(fault, call.input)
         return
     scope = scope.extend("input", real, shown)
-    if node.contract.requires and (fault := _unmet_requirement(data, command, node, scope)):
+    if node.contract.requires and (fault := unmet_requirement(data, node.contract.requires, suppliers, scope)):
         call.error, call.fault = "REFUSED", fault
         return
     if task.for_each and _reads_item_later(node):
@@ -81,8 +83,6 @@ def _fill(data: RunData, command: Bind, node: Node, scope: Scope, binding: _Bind
         call.policy_input = data.values.put(extra, data.shown_form(scope, task.policy_input, extra))
     if task.approval or node.contract.approval:
         binding.approval = _approval_needed(node, scope)
-    if data.program.spec.earlier_writes and command.undoes is None:
-        call.same_as_earlier = _same_earlier_writes(data, node.contract.name, real)
 
 
 def _reads_item_later(node: Node) -> bool:
@@ -103,8 +103,7 @@ def _keep_key(data: RunData, scope: Scope, template: str) -> str:
 
 
 def real_key(data: RunData, shown: str) -> str:
-    known = digest(shown)
-    return str(data.values.real(known)) if known in data.values.private.entries else shown
+    return str(data.values.unmask(shown))
 
 
 def _separate_keys(data: RunData, calls: list[BoundCall]) -> None:
@@ -125,36 +124,3 @@ def _approval_needed(node: Node, scope: Scope) -> str | None:
         if parse(rule.when).test(scope.real):
             return f"{node.contract.name} needs approval when {rule.when}"
     return None
-
-
-def _unmet_requirement(data: RunData, command: Bind, node: Node, scope: Scope) -> str | None:
-    for condition in map(parse, node.contract.requires):
-        names = outputs_read([condition])
-        found = [list(_suppliers(data, command.suppliers.get(name, []), scope.real["input"])) for name in names]
-        for name, calls in zip(names, found, strict=True):
-            if not calls or any(call.output is None for call in calls):
-                return f"It requires {condition.text}, and {name} has not succeeded for the same input."
-        for choice in product(*found):
-            outputs = {name: data.values.real(call.output) for name, call in zip(names, choice, strict=True)}
-            try:
-                if not condition.test({**scope.real, "outputs": outputs}):
-                    return f"It requires {condition.text}, which is false."
-            except AcmError as error:
-                cause = data.scrub(data.explain(error, scope), *(call.output for call in choice))
-                return f"It requires {condition.text}, which could not be evaluated: {cause}"
-    return None
-
-
-def _suppliers(data: RunData, candidates: list[Exchange], own_input: dict[str, Any]) -> Iterator[Exchange]:
-    for candidate in candidates:
-        theirs = data.values.real(candidate.input) or {}
-        if all(canonical_json(theirs[name]) == canonical_json(own_input[name]) for name in theirs.keys() & own_input):
-            yield candidate
-
-
-def _same_earlier_writes(data: RunData, capability: str, real_input: Any) -> list[int]:
-    return [
-        position
-        for position, write in enumerate(data.program.spec.earlier_writes)
-        if write["capability"] == capability and digest(data.values.real(write["input"])) == digest(real_input)
-    ]

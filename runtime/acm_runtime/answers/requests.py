@@ -27,7 +27,13 @@ def policy_request(data: RunData, command: AskPolicy) -> dict[str, Any]:
 def ruling(
     data: RunData, command: AskPolicy, verdict: Verdict, redact: Callable[[Any], Any] = lambda said: said
 ) -> Ruled:
-    said = verdict.to_dict()
-    for key in ("reason", "limits"):
-        said[key] = data.scrub(redact(said[key]), command.input, command.output, command.policy_input)
-    return Ruled(ticket=command.ticket, verdict=said)
+    real, given = verdict.to_dict(), (command.input, command.output, command.policy_input)
+    real["reason"], real["limits"] = redact(real["reason"]), redact(real["limits"])
+    if not data.sensitivity.any:
+        return Ruled(ticket=command.ticket, verdict=real)
+    # A sheet's limits stand in the bundle as written. Masking one would only tell that a secret equals it.
+    is_sheet = (data.program.spec.policy or {}).get("kind") == "sheet"
+    shown = real | {key: data.scrub(real[key], *given) for key in (["reason"] if is_sheet else ["reason", "limits"])}
+    if shown != real:
+        data.values.put(real, shown)
+    return Ruled(ticket=command.ticket, verdict=shown)

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from acm_runtime.machine.commands import Exchange, Reads
 from acm_runtime.machine.program import Program
 from acm_runtime.spec import RunSpec
-from acm_runtime.values.masks import Masker, hidden_paths, hides, leaves, reach, secrets_in
+from acm_runtime.values.masks import Echoes, Masker, hidden_paths, hides, leaves, reach, secrets_in
+from acm_runtime.values.secrecy import SecretsMet
 from acm_runtime.values.sensitivity import Sensitivity
 from acm_runtime.values.shelf import Values
 from acm_schemas.binding import context_scope
+from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Steps
 from acm_schemas.expressions import Expression, template_expressions
 
@@ -63,37 +66,51 @@ class RunData:
         self.shown_spec = shown or self.sensitivity.shown_spec(self.masker, inherited)
         self.base = Scope(_roots(program.spec), _roots(self.shown_spec) if self.sensitivity.any else None)
         self.secrets = secrets_in(program.spec.to_dict(), self.shown_spec.to_dict()) if self.sensitivity.any else []
+        self._fixed, self._met = Echoes(self.secrets), SecretsMet(values)
+
+    @cached_property
+    def earlier_writes(self) -> dict[tuple[str, str], list[int]]:
+        """The positions of the replaced runs' writes, by capability and the digest of the real input."""
+        found: dict[tuple[str, str], list[int]] = {}
+        for position, write in enumerate(self.program.spec.earlier_writes):
+            found.setdefault((write["capability"], digest(self.values.real(write["input"]))), []).append(position)
+        return found
 
     def scope(self, reads: Reads, call: Exchange | None = None) -> Scope:
-        real, shown = _with_reads(self.base.real, self.values.real, reads, call), self.base.shown
-        return Scope(real, shown and _with_reads(shown, self.values.shown, reads, call))
+        values = self.values
+        real = _with_reads(self.base.real, values.peek, reads, call)
+        if self.base.shown is None:
+            return Scope(real, None)
+        real["policy"] = {task: values.unmask(verdict) for task, verdict in reads.policy.items()}
+        return Scope(real, _with_reads(self.base.shown, values.public.peek, reads, call))
 
     def shown_form(self, scope: Scope, template: Any, value: Any, marked: Iterable[Steps] = ()) -> Any:
         if scope.shown is None:
             return value
-        return self.masker.mask(value, [*scope.tainted_paths(template, value), *marked], self.secrets)
+        return self.masker.mask(value, [*scope.tainted_paths(template, value), *marked], self._fixed)
 
     def keep_output(self, plan_id: str, job_id: str, input_digest: str | None, output: Any) -> str:
         if not self.sensitivity.any:
             return self.values.put(output, output)
         paths = self.sensitivity.output_paths(plan_id, job_id, output)
-        return self.values.put(output, self.masker.mask(output, paths, self._secrets_with([input_digest])))
+        given = self._met.held_by(self.values, [input_digest])
+        return self.values.put(output, self.masker.mask(output, paths, self._fixed, given))
 
     def scrub(self, said: Any, *digests: str | None) -> Any:
         """What a tool or a policy said, less the secrets of the run and of the values that it was given."""
-        return self.masker.scrub(said, self._secrets_with(digests)) if self.sensitivity.any else said
+        if not (said and self.sensitivity.any):
+            return said
+        return self.masker.scrub(said, self._fixed, self._met.held_by(self.values, digests))
 
     def explain(self, error: AcmError, scope: Scope) -> str:
         """An expression's error names keys, and a computed key may be a secret."""
         text = " ".join(
             part for d in error.diagnostics for part in (d.path and f"{d.path}:", d.message, d.hint) if part
         )
-        return text if scope.shown is None else str(self.masker.scrub(text, secrets_in(scope.real, scope.shown)))
-
-    def _secrets_with(self, digests: Iterable[str | None]) -> list[Any]:
-        values = self.values
-        found = [secret for digest in digests for secret in secrets_in(values.real(digest), values.shown(digest))]
-        return self.secrets + found
+        if scope.shown is None:
+            return text
+        item = Echoes(secrets_in(scope.real.get("item"), scope.shown.get("item")))
+        return str(self.masker.scrub(text, self._fixed, self._met.everything(), item))
 
 
 def _roots(spec: RunSpec) -> dict[str, Any]:
@@ -101,10 +118,10 @@ def _roots(spec: RunSpec) -> dict[str, Any]:
 
 
 def _with_reads(
-    base: dict[str, Any], read: Callable[[str | None], Any], reads: Reads, call: Exchange | None
+    base: dict[str, Any], read: Callable[[str], Any], reads: Reads, call: Exchange | None
 ) -> dict[str, Any]:
-    scope = {**base, "outputs": {task: read(digest) for task, digest in reads.outputs.items()}, "policy": reads.policy}
+    scope = {**base, "outputs": {task: read(kept) for task, kept in reads.outputs.items()}, "policy": reads.policy}
     if call:
         named = (("input", call.input), ("output", call.output), ("item", call.item))
-        scope |= {name: read(digest) for name, digest in named if digest} | {"index": call.index}
+        scope |= {name: read(kept) for name, kept in named if kept} | {"index": call.index}
     return scope

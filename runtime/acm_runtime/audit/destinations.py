@@ -1,9 +1,9 @@
 """Writing a bundle, as a folder or as one zip file, and never over anything but the same run's."""
 
 import json
-import os
 import zipfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from acm_runtime.audit import layout
 from acm_runtime.history import History
@@ -17,10 +17,15 @@ def check_destination(path: str | None, key: str | None, run_id: str) -> None:
         read_private_key(key)
     if path is None:
         return
-    _refuse_if_taken(Path(path), run_id)
-    nearest = next(folder for folder in (Path(path), *Path(path).parents) if folder.exists())
-    if not os.access(nearest, os.W_OK) or (nearest != Path(path) and not nearest.is_dir()):
-        raise UsageError.of("unwritable", f"A bundle cannot be written under {nearest}.", "Give another --bundle.")
+    try:
+        _refuse_if_taken(Path(path), run_id)
+        # Only trying tells: permissions say nothing of a read-only mount, or to a superuser.
+        nearest = next(place for place in (Path(path), *Path(path).parents) if place.exists())
+        with TemporaryDirectory(dir=nearest.parent if _is_zip(nearest) and nearest == Path(path) else nearest):
+            pass
+    except (OSError, ValueError) as error:
+        message = f"A bundle cannot be written here: {getattr(error, 'strerror', error)}."
+        raise UsageError.of("unwritable", message, "Give another --bundle.", file=path) from None
 
 
 def write_bundle(history: History, path: Path, key: str | None) -> None:

@@ -31,6 +31,7 @@ _SPEC_PARTS = {
     "contracts": "capability-map/capabilities.json",
     "policy": "policy/policy.json",
 }
+SUBSTANCE = (RUN, *_SPEC_PARTS.values(), EVENTS, VALUES)
 _to_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 

@@ -7,17 +7,15 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from acm_runtime.answers import RunData, answer, policy_request, ruling
-from acm_runtime.answers.scopes import Scope
+from acm_runtime.answers import answer, policy_request, ruling
 from acm_runtime.audit import layout
 from acm_runtime.audit.integrity import broken
+from acm_runtime.audit.masked import is_masked, visible_part_holds
 from acm_runtime.history import History
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
-from acm_runtime.policy import Policy, restore_policy
-from acm_runtime.values.masks import hides
+from acm_runtime.policy import restore_policy
 from acm_schemas.diagnostics import AcmError
-from acm_schemas.expressions import parse, render, template_expressions
 
 _SUBJECTS: dict[type[cmd.Command], str] = {
     cmd.EvaluateGuards: "the guards",
@@ -83,13 +81,10 @@ class Redrive:
         ):
             return None
         subject, job = _SUBJECTS[type(command)], command.job or command.plan
-        if self._is_masked(command, event):
+        if is_masked(data, command, event, self._sheet):
             self._masked[subject][job] = None
-            return (
-                None
-                if _visible_part_holds(data, command, event)
-                else f"Recomputing {subject} of {job} gives another result."
-            )
+            holds = visible_part_holds(data, command, event)
+            return None if holds else f"Recomputing {subject} of {job} gives another result."
         again = self._recompute(command)
         if _substance(again) == _substance(event):
             return None
@@ -100,69 +95,6 @@ class Redrive:
             return answer(self._data, command)
         assert isinstance(command, cmd.AskPolicy) and self._sheet and self._sheet.evaluate
         return ruling(self._data, command, self._sheet.evaluate(policy_request(self._data, command)))
-
-    def _is_masked(self, command: cmd.Command, event: ev.Event) -> bool:
-        data = self._data
-        if not data.sensitivity.any or isinstance(command, cmd.Collect):
-            return False
-        if isinstance(command, cmd.AskPolicy):
-            return self._sheet is not None and reads_masked(self._sheet, policy_request(data, command))
-        assert isinstance(command, cmd.Question)
-        graph = data.program.graphs[command.plan]
-        if isinstance(event, ev.Concluded):
-            return data.scope(command.reads).hides(graph.conclusion) or self._any_masked([event.outputs])
-        node = graph.node(command.job)
-        if isinstance(command, cmd.EvaluateGuards):
-            return data.scope(command.reads).hides(parse(node.incoming[at].guard or "") for at in command.edges)
-        if isinstance(command, cmd.CheckOutput):
-            checks = map(parse, [*node.task.verification, *node.contract.invariants])
-            return self._any_masked([command.call.output]) or data.scope(command.reads, command.call).hides(checks)
-        assert isinstance(command, cmd.Bind) and isinstance(event, ev.Bound)
-        supplied = [part for calls in command.suppliers.values() for c in calls for part in (c.input, c.output)]
-        read = [*node.expressions, *map(parse, node.contract.requires)]
-        keys = [call.key for call in event.calls]
-        made = [event.input, *(call.policy_input for call in event.calls), *supplied]
-        return hides(keys) or self._any_masked(made) or data.scope(command.reads, command.undoes).hides(read)
-
-    def _any_masked(self, digests: list[str | None]) -> bool:
-        return any(hides(self._data.values.shown(digest)) for digest in digests)
-
-
-def reads_masked(policy: Policy, request: dict[str, Any]) -> bool:
-    """A sheet says what it reads. Any other policy may read anything."""
-    if policy.description["kind"] != "sheet":
-        return hides(request)
-    rules = policy.description["sheet"].get("rules", [])
-    return Scope(request, request).hides(parse(rule["when"]) for rule in rules if rule.get("when"))
-
-
-def _visible_part_holds(data: RunData, command: cmd.Command, event: ev.Event) -> bool:
-    """Beside a masked value, the guards and arguments that do not touch it can still be compared."""
-    try:
-        if isinstance(command, cmd.EvaluateGuards) and isinstance(event, ev.Guarded):
-            incoming, scope = data.program.node(command.plan, command.job).incoming, data.scope(command.reads)
-            guards = zip((parse(incoming[at].guard or "") for at in command.edges), event.results, strict=False)
-            return all(scope.hides([guard]) or guard.test(scope.real) == result for guard, result in guards)
-        if isinstance(command, cmd.Bind) and isinstance(event, ev.Bound) and event.input:
-            task = data.program.node(command.plan, command.job).task
-            scope = data.scope(command.reads, command.undoes)
-            return bool(task.for_each) or _arguments_hold(scope, task.input, data.values.shown(event.input))
-        if isinstance(command, cmd.Conclude) and isinstance(event, ev.Concluded) and event.outputs:
-            templates = data.program.graphs[command.plan].plan.outputs
-            return _arguments_hold(data.scope(command.reads), templates, data.values.shown(event.outputs))
-    except AcmError:
-        return False
-    return True
-
-
-def _arguments_hold(scope: Scope, templates: dict[str, Any], recorded: Any) -> bool:
-    """Nested objects are passed over, since defaults may have been added to them."""
-    for name, template in templates.items():
-        if not (hides(recorded, (name,)) or scope.hides(template_expressions(template))):
-            value = render(template, scope.real)
-            if not isinstance(value, dict | list | None) and value != recorded.get(name):
-                return False
-    return True
 
 
 def _substance(event: ev.Event) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from acm_runtime.audit.redrive import Redrive
 from acm_runtime.audit.whatif import stopped_by
 from acm_runtime.history import History, open_history
 from acm_runtime.machine import UnexpectedEvent
+from acm_runtime.observers import publish
 from acm_runtime.policy import PolicySource, as_policy
 from acm_runtime.reporting import record_of, result_of
 from acm_runtime.results import ReplayResult, RunRecord
@@ -20,6 +21,7 @@ from acm_schemas.blocking import wait_for
 from acm_schemas.canonical import digest
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.events import OnEvent
 from acm_schemas.reading import read_bundle_files
 
 Location = str | os.PathLike[str]
@@ -32,8 +34,17 @@ _NO_KEY = Diagnostic(
 )
 
 
-def replay(bundle: Location, *, public_key: Location | None = None, policy: PolicySource | None = None) -> ReplayResult:
-    """Audit a bundle, a folder or a zip. With `policy`, also tell which of its calls that would have stopped."""
+def replay(
+    bundle: Location,
+    *,
+    public_key: Location | None = None,
+    policy: PolicySource | None = None,
+    on_event: OnEvent | None = None,
+) -> ReplayResult:
+    """Audit a bundle, a folder or a zip. With `policy`, also tell which of its calls that would have stopped.
+
+    `on_event` receives the ledger's entries once the bundle has verified.
+    """
     if not isinstance(bundle, str | os.PathLike):
         raise UsageError.of("not-a-bundle", "There is no bundle to replay.", "Give the run a store, or bundle=.")
     path, other_policy, trusted = Path(bundle), None if policy is None else as_policy(policy), None
@@ -51,6 +62,7 @@ def replay(bundle: Location, *, public_key: Location | None = None, policy: Poli
         raise
     except AcmError as error:
         return ReplayResult(False, diagnostics=error.diagnostics)
+    publish(history.ledger, on_event)
     stopped, unsure = wait_for(stopped_by(other_policy, history)) if other_policy else ([], [])
     return ReplayResult(
         verified=True,
@@ -69,7 +81,12 @@ def read_bundle(bundle: Location) -> RunRecord:
     files = read_bundle_files(path)
     if layout.MANIFEST not in files and reference.is_reference_bundle(path):
         return reference.read_reference_bundle(path)
+    if layout.MANIFEST not in files:
+        message = f"This is not a bundle: it has no {layout.MANIFEST}."
+        raise UsageError.of("not-a-bundle", message, "Give the bundle that a run reported.", file=str(path))
     with _explaining(path):
+        if missing := next((name for name in layout.SUBSTANCE if name not in files), None):
+            raise integrity.broken("bad-bundle", "The file is missing.", missing)
         history = _open(files)
         integrity.check_sizes(history.data.values.public)
         history.apply_recorded(layout.read_lines(files[layout.EVENTS]))

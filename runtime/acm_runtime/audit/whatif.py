@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from acm_runtime.answers import policy_request
-from acm_runtime.audit.redrive import reads_masked
+from acm_runtime.audit.masked import reads_masked
 from acm_runtime.history import History
 from acm_runtime.machine.commands import AskPolicy, Bind, Invoke
 from acm_runtime.machine.events import Bound, Returned

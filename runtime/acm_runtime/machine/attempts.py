@@ -45,7 +45,7 @@ def dispatch_next(core: Core) -> None:
     elif call.earlier_write is not None:
         earlier = core.program.spec.earlier_writes[call.earlier_write]
         core.note("TASK_REUSED", task=core.call_name(job, index), fromRun=earlier["runId"], input=call.input)
-        _take_result(core, job, index, earlier["output"], None if earlier["output"] else "It left no output.")
+        _take_result(core, job, index, earlier["output"], earlier["fault"])
     else:
         _invoke(core, job, index)
 
@@ -149,7 +149,7 @@ def _take_result(core: Core, job: Job, index: int, output: str | None, fault: st
     node, call = core.node(job), job.calls[index]
     call.phase, call.output, call.in_doubt, call.reason = "calling", output, False, None
     if node.contract.side_effects and job.undoes is None:
-        call.effect = "standing"
+        call.effect, call.output_fault = "standing", fault
         if node.undo:
             core.progress.to_undo.append((job.id, index))
     if fault or not node.checks_output:

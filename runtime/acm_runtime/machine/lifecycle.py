@@ -214,8 +214,10 @@ def _failover_target(core: Core) -> str | None:
     progress, target = core.progress, core.program.spec.failover_to
     if target == progress.plan or any(fault.code != "task-failed" for fault in progress.faults):
         return None
-    standing = any(call.effect == "standing" for job in progress.jobs.values() for call in job.calls)
-    return None if standing else target
+    # Also a refusal that an edge caught: the other plan might do what was refused, by other means.
+    calls = [call for job in progress.jobs.values() for call in job.calls]
+    errors = {job.error for job in progress.jobs.values()} | {call.error for call in calls}
+    return None if "REFUSED" in errors or any(call.effect == "standing" for call in calls) else target
 
 
 def _on_concluded(core: Core, _job: None, _command: cmd.Conclude, event: ev.Concluded) -> None:

@@ -33,6 +33,7 @@ class Call:
     effect: Literal["standing", "undone"] | None = None
     outcome: Outcome | None = None
     output: str | None = None
+    output_fault: str | None = None
     error: ErrorKind | None = None
     reason: str | None = None
 

@@ -4,8 +4,9 @@ import inspect
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
-from copy import deepcopy
 from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from acm_runtime.policy.verdicts import OutsidePolicy, Request
 from acm_runtime.threads import ToolThreads
@@ -19,7 +20,7 @@ class CallablePolicy(OutsidePolicy):
         self._function = function
 
     async def ask(self, request: Request) -> Any:
-        own_copy = deepcopy(dict(request))
+        own_copy = from_json(to_json(dict(request)))  # Many times faster than `deepcopy`.
         if inspect.iscoroutinefunction(self._function):
             return await self._function(own_copy)
         with closing(ToolThreads()) as threads:

@@ -57,6 +57,9 @@ class SheetPolicy(Policy):
         known = list(contracts.values() if isinstance(contracts, Mapping) else contracts)
         return locate([warning for rule in self._rules for warning in _misfits(rule, known)], self._sheet)
 
+    def conditions_for(self, request: Request) -> list[Expression]:
+        return [rule.condition for rule in self._rules if rule.condition and rule.concerns(request)]
+
     def _evaluate(self, request: Request) -> Verdict:
         concerned = [rule for rule in self._rules if rule.concerns(request)]
         matched = []

@@ -1,6 +1,7 @@
 """What every kind of policy is asked, and what it answers."""
 
 import asyncio
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -94,7 +95,7 @@ def _as_verdict(answer: Any) -> Verdict:
     rule, limits = answer.get("rule"), answer.get("limits") or {}
     if not (isinstance(reason, str) and isinstance(rule, str | None) and isinstance(limits, dict)):
         raise TypeError("`reason` and `rule` are text, and `limits` is an object")
-    canonical_json([reason, rule, limits])  # The ledger must be able to hold it.
+    reason, rule, limits = json.loads(canonical_json([reason, rule, limits]))  # As a resumed run will read them.
     return Verdict(effect, reason or ("The policy denies it." if effect == "deny" else ""), rule, limits)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from acm_runtime.machine.program import Program
 from acm_runtime.spec import RunSpec
-from acm_runtime.values.masks import Masker, leaves, reach, secrets_in
+from acm_runtime.values.masks import Echoes, Masker, leaves, reach, secrets_in
 from acm_schemas.diagnostics import Steps
 from acm_schemas.documents import Capability, Plan
 from acm_schemas.expressions import Reference, template_expressions
@@ -105,14 +105,15 @@ class Sensitivity:
         # Documents keep their shape, so that they still read as a context, a goal and a plan.
         paths = [(*path, *below) for path in paths for below, _ in leaves(reach(given, path)[0])]
         shown = masker.hide(given, paths)
-        secrets = [*secrets_in(given, shown), *inherited]
+        secrets = Echoes([*secrets_in(given, shown), *inherited])
         plans = shown["plans"] | ({"goal": shown["goal"]} if shown["goal"] else {})
         return replace(
             spec,
             context={key: masker.scrub(value, secrets) for key, value in shown["context"].items()},
             params={key: masker.scrub(value, secrets) for key, value in shown["params"].items()},
             plans=_scrub_prose(plans, masker, secrets),
-            replan=masker.scrub(spec.replan, secrets),
+            replan=spec.replan
+            and spec.replan | {key: masker.scrub(spec.replan[key], secrets) for key in _REPLAN_PROSE},
         )
 
     def _literal_paths(self) -> Iterator[Steps]:
@@ -155,10 +156,11 @@ def _references(template: Any) -> Iterator[Reference]:
 
 
 _PROSE = frozenset({"intent", "acceptance", "rationale", "title", "uncovered", "planner", "metadata", "input"})
+_REPLAN_PROSE = ("cause", "difference")
 _HOLDS_PROSE = frozenset({"goal", "selection", "plans", "tasks"})
 
 
-def _scrub_prose(part: Any, masker: Masker, secrets: list[Any]) -> Any:
+def _scrub_prose(part: Any, masker: Masker, secrets: Echoes) -> Any:
     """A goal's words and the planner's reasons may quote a secret. Ids, names and expressions stay as they are."""
     if isinstance(part, list):
         return [_scrub_prose(item, masker, secrets) for item in part]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import from_json
@@ -9,6 +10,7 @@ from pydantic_core import from_json
 from acm_schemas.canonical import canonical_json, digest_bytes
 
 LARGE_BYTES = 4096
+_VALUES_AT_HAND = 16
 
 
 class Shelf:
@@ -16,7 +18,10 @@ class Shelf:
 
     def __init__(self, entries: MutableMapping[str, str] | None = None) -> None:
         self.entries = {} if entries is None else entries
+        self.order = list(self.entries)
         self._fresh: dict[str, str] = {}
+        # For readers that change nothing: each item of a `forEach` may read the same long list.
+        self.peek = lru_cache(_VALUES_AT_HAND)(self.get)
 
     def put(self, value: Any, under: str | None = None) -> str:
         return self._put(value, canonical_json(value), under)
@@ -32,6 +37,7 @@ class Shelf:
     def add(self, digest: str, entry: str) -> None:
         if digest not in self.entries:
             self.entries[digest] = self._fresh[digest] = entry
+            self.order.append(digest)
 
     def take_fresh(self) -> dict[str, str]:
         """The entries added since the last call."""
@@ -75,6 +81,15 @@ class Values:
 
     def shown(self, digest: str | None) -> Any:
         return None if digest is None else self.public.get(digest)
+
+    def peek(self, digest: str) -> Any:
+        """The real value, shared with other readers."""
+        return (self.private if digest in self.private.entries else self.public).peek(digest)
+
+    def unmask(self, shown: Any) -> Any:
+        """The real value for a shown form that an event holds whole, such as a key or a verdict."""
+        digest = digest_bytes(canonical_json(shown))
+        return self.private.get(digest) if digest in self.private.entries else shown
 
 
 def shelf_lines(entries: Mapping[str, str]) -> list[str]:

@@ -1,0 +1,136 @@
+"""Replay beside masked values: which answers cannot be worked out again, and what of them can still be checked."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from acm_runtime.answers import RunData, policy_request
+from acm_runtime.answers.scopes import Scope
+from acm_runtime.machine import commands as cmd
+from acm_runtime.machine import events as ev
+from acm_runtime.machine.program import Node
+from acm_runtime.policy import Policy
+from acm_runtime.policy.sheets import SheetPolicy
+from acm_runtime.values.masks import MARK, hides, reach
+from acm_schemas.diagnostics import AcmError
+from acm_schemas.expressions import parse, render, template_expressions
+
+_BARE_PATH = re.compile(r"\$\{\s*[\w$.]+\s*\}")
+
+
+def reads_masked(policy: Policy, request: dict[str, Any]) -> bool:
+    """A sheet says what it reads. Any other policy may read anything."""
+    if isinstance(policy, SheetPolicy):
+        return Scope(request, request).hides(policy.conditions_for(request))
+    return hides(request)
+
+
+def is_masked(data: RunData, command: cmd.Command, event: ev.Event, sheet: Policy | None) -> bool:
+    if not data.sensitivity.any or isinstance(command, cmd.Collect):
+        return False
+    if isinstance(command, cmd.AskPolicy):
+        return sheet is not None and reads_masked(sheet, policy_request(data, command))
+    assert isinstance(command, cmd.Question)
+    graph = data.program.graphs[command.plan]
+    if isinstance(event, ev.Concluded):
+        return data.scope(command.reads).hides(graph.conclusion) or _any_masked(data, [event.outputs])
+    node = graph.node(command.job)
+    if isinstance(command, cmd.EvaluateGuards):
+        return data.scope(command.reads).hides(parse(node.incoming[at].guard or "") for at in command.edges)
+    if isinstance(command, cmd.CheckOutput):
+        checks = map(parse, [*node.task.verification, *node.contract.invariants])
+        return _any_masked(data, [command.call.output]) or data.scope(command.reads, command.call).hides(checks)
+    assert isinstance(command, cmd.Bind) and isinstance(event, ev.Bound)
+    supplied = [part for calls in command.suppliers.values() for c in calls for part in (c.input, c.output)]
+    earlier = [
+        write["input"] for write in data.program.spec.earlier_writes if write["capability"] == node.contract.name
+    ]
+    made = [event.input, *(part for call in event.calls for part in (call.policy_input, call.item))]
+    return (
+        hides([call.key for call in event.calls])
+        or _any_masked(data, [*made, *supplied, *earlier])
+        or data.scope(command.reads, command.undoes).hides([*node.expressions, *map(parse, node.contract.requires)])
+    )
+
+
+def _any_masked(data: RunData, digests: Iterable[str | None]) -> bool:
+    return any(hides(data.values.shown(digest)) for digest in digests)
+
+
+def visible_part_holds(data: RunData, command: cmd.Command, event: ev.Event) -> bool:
+    """The guards, arguments, approvals and checks that touch no masked value can still be compared."""
+    try:
+        match command, event:
+            case cmd.EvaluateGuards() as asked, ev.Guarded() as guarded:
+                return _guards_hold(data, asked, guarded)
+            case cmd.Bind() as binding, ev.Bound() as bound:
+                return _binding_holds(data, binding, bound)
+            case cmd.CheckOutput() as check, ev.Checked(fault=None):
+                conditions = data.program.node(check.plan, check.job).task.verification
+                return all(_may_be(data.scope(check.reads, check.call), text, True) for text in conditions)
+            case cmd.Conclude() as end, ev.Concluded(fault=None) as concluded:
+                plan, scope = data.program.graphs[end.plan].plan, data.scope(end.reads)
+                goal_holds = not plan.success_when or _may_be(scope, plan.success_when, concluded.goal_met)
+                return goal_holds and _arguments_hold(scope, plan.outputs, data.values.shown(concluded.outputs))
+    except AcmError:
+        return False
+    return True
+
+
+def _may_be(scope: Scope, condition: str, recorded: bool | None) -> bool:
+    expression = parse(condition)
+    return scope.hides([expression]) or expression.test(scope.real) == recorded
+
+
+def _guards_hold(data: RunData, command: cmd.EvaluateGuards, event: ev.Guarded) -> bool:
+    incoming, scope = data.program.node(command.plan, command.job).incoming, data.scope(command.reads)
+    if event.fault is None and len(event.results) != len(command.edges):
+        return False
+    results = zip(command.edges, event.results, strict=False)
+    return all(_may_be(scope, incoming[at].guard or "", result) for at, result in results)
+
+
+def _binding_holds(data: RunData, command: cmd.Bind, event: ev.Bound) -> bool:
+    node, scope = data.program.node(command.plan, command.job), data.scope(command.reads, command.undoes)
+    inputs = [data.values.shown(call.input) for call in event.calls]
+    if node.task.for_each is None:
+        scopes, covered = [scope], [data.values.shown(event.input)]
+    elif event.fault:
+        return not event.calls
+    else:
+        scopes, covered = list(_item_scopes(scope, node.task.for_each, len(inputs))), data.values.shown(event.input)
+    if covered != inputs or len(scopes) != len(inputs):
+        return False
+    calls = zip(event.calls, scopes, inputs, strict=True)
+    return all(call.error or _call_holds(node, own, given, event.approval) for call, own, given in calls)
+
+
+def _item_scopes(scope: Scope, template: str, count: int) -> Iterator[Scope]:
+    """A list that was computed from masked values is not known, and each of its items counts as masked."""
+    expressions = template_expressions(template)
+    if not scope.hides(expressions):
+        items = render(template, scope.real)
+    elif _BARE_PATH.fullmatch(template):
+        (read,) = expressions[0].references
+        items = reach(scope.real, (read.root, *read.path))[0]
+    else:
+        items = None
+    for index, item in enumerate(items if isinstance(items, list) else [MARK] * count):
+        yield scope.extend("item", item, item).extend("index", index, index)
+
+
+def _call_holds(node: Node, scope: Scope, given: Any, approval: str | None) -> bool:
+    if not _arguments_hold(scope, node.task.input, given):
+        return False
+    scope = scope.extend("input", given, given)
+    return bool(approval) or all(rule.when and _may_be(scope, rule.when, False) for rule in node.approvals)
+
+
+def _arguments_hold(scope: Scope, templates: dict[str, Any], recorded: Any) -> bool:
+    """Nested objects are passed over, since defaults may have been added to them."""
+    for name, template in templates.items():
+        if not (hides(recorded, (name,)) or scope.hides(template_expressions(template))):
+            value = render(template, scope.real)
+            if not isinstance(value, dict | list | None) and value != recorded.get(name):
+                return False
+    return True
