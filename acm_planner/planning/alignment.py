@@ -1,7 +1,9 @@
 """Which request each task of a candidate serves, and which requests none does."""
 
+from acm_planner.planning.index import Profile
+from acm_planner.planning.language.predicates import noun_phrase
 from acm_planner.planning.language.requests import Request
-from acm_planner.planning.language.tokens import stems_of
+from acm_planner.planning.language.tokens import stems_of, text_of, word_at
 from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms, only_reads, senses
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
@@ -48,9 +50,28 @@ def _calls_for_a_task(request: Request, problem: Problem) -> bool:
     return True
 
 
-def uncovered(plan: Plan, matches: dict[str, Match], problem: Problem) -> list[Request]:
+def uncovered(plan: Plan, matches: dict[str, Match], problem: Problem) -> list[str]:
     served = {match.request for match in matches.values() if match.permission.level}
-    return [request for request in wanted(problem) if request not in served and not _is_met(request, plan, problem)]
+    found = []
+    for request in wanted(problem):
+        if request in served:
+            found += _other_objects(request, [m.profile for m in matches.values() if m.request is request])
+        elif not _is_met(request, plan, problem):
+            found.append(request.text)
+    return found
+
+
+def _other_objects(request: Request, profiles: list[Profile]) -> list[str]:
+    """The half of "notify the customer and the warehouse" that its tasks know nothing of."""
+    tokens = request.tokens
+    if not request.object or request.borrows or not all(profile.surely_writes for profile in profiles):
+        return []
+    joint = tokens.index(request.object[-1]) + 1
+    phrase = noun_phrase(tokens[joint + 1 :]) if word_at(tokens, joint) == "and" else ()
+    head = stems_of(phrase[-1:]) if phrase and phrase[-1].kind == "word" and phrase[-1].text.islower() else ()
+    if not head or any(profile.bag.share(head) for profile in profiles):
+        return []
+    return [f"{tokens[0].text} {text_of(tokens[joint + 1 : tokens.index(phrase[-1]) + 1])}"]
 
 
 def _is_met(request: Request, plan: Plan, problem: Problem) -> bool:

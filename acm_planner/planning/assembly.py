@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from acm_planner.planning.binding import SAME_THING, Binder, Option
-from acm_planner.planning.checks import implies
+from acm_planner.planning.checks import implies, item_filter
 from acm_planner.planning.fields import Field, affinity
 from acm_planner.planning.index import Profile
 from acm_planner.planning.language.comparisons import compares
@@ -44,6 +44,9 @@ class Assembly:
                 if isinstance(source.owner, Profile):
                     step.readers[source] = self._reader(source.owner, source.field, request)
         self._complete(step, request)
+        filtered = item_filter(step.guard, step.locate)
+        if filtered and step.for_each and filtered.startswith(step.for_each[:-1] + ".filter("):
+            step.for_each = filtered
         twin = self._twin(step)
         if twin and (twin.request is None or not profile.writes):
             if twin.request is None:

@@ -7,12 +7,13 @@ from typing import Any
 
 from acm_planner.planning.checks import Source, implies
 from acm_planner.planning.fields import Field, accessor, affinity
+from acm_planner.planning.known import PARAMS
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request
-from acm_planner.planning.language.tokens import Phrases, stems_of
+from acm_planner.planning.language.tokens import stems_of
 from acm_planner.planning.language.words import Bag
 from acm_planner.planning.links import absence_features, conversion, link_features
-from acm_planner.planning.problem import PARAMS, Problem
+from acm_planner.planning.problem import Problem
 from acm_planner.planning.steps import Step
 from acm_planner.planning.weights import Features, weigh
 from acm_schemas.expressions import escape
@@ -24,7 +25,6 @@ _SURE = 0.6
 _WORTH_A_GUESS = 0.14
 _WORTH_A_GUESS_IN_A_WRITE = 0.35
 _WORTH_AN_OPTIONAL = 0.35
-_EVERY = Phrases("each|every|all|them|those|these")
 _CONSTRAINTS = frozenset(
     {"pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems"}
     | {"maxItems", "items", "required", "multipleOf", "uniqueItems", "prefixItems"}
@@ -54,7 +54,7 @@ class Binder:
     def __init__(self, problem: Problem, step: Step, request: Request, earlier: Sequence[Step]) -> None:
         self._problem, self._step, self._request, self._earlier = problem, step, request, earlier
         self._literals = problem.literals(request, step.profile)
-        self._over_each = _EVERY.within(request.tokens)
+        self._over_each = request.is_plural
 
     def bind(self, supply: Supplier) -> None:
         step = self._step
@@ -161,7 +161,8 @@ class Binder:
             return True
         plain = option.strength >= SAME_THING
         in_reach = implies(self._step.guard, option.step.guard)
-        if self._step.request is None or option.step.request is None:
+        is_key = option.field.sort == "id" and self._step.profile.is_declared and not option.features["link mentioned"]
+        if self._step.request is None or option.step.request is None or (is_key and not plain):
             return plain and in_reach
         failed = option.step in self._step.after_failure_of
         return not failed and (in_reach or (plain and option.field.is_needed and not self._known(option.field)))
@@ -170,7 +171,7 @@ class Binder:
         """The parameter or fact that is the same thing as this input."""
         found = [
             (round(option.strength + 0.2 * (source.owner == PARAMS), 3), option)
-            for source in self._problem.known
+            for source in self._problem.known.sources
             if (option := self._reference(field, source.field, str(source.owner))) and option.strength >= SAME_THING
             if option.chance == 1 and conversion(source.field, field) != "dump"
         ]
@@ -226,7 +227,7 @@ class Binder:
         """The fact whose value a literal repeats."""
         if option is None or option.mention is None or isinstance(option.template, bool):
             return None
-        facts = self._problem.fact_values.items()
+        facts = self._problem.known.values.items()
         return next(
             (s for s, v in facts if v == option.template or str(v).lower() == option.mention.text.lower()), None
         )

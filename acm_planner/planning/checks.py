@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from acm_planner.planning.fields import Field, accessor
 from acm_planner.planning.index import Profile
-from acm_planner.planning.language.logic import Formula, Is, constant, leaves, rewrite, spell
+from acm_planner.planning.language.logic import Formula, Group, Is, all_of, constant, leaves, rewrite, spell
 
 Operator = Literal["===", ">", ">=", "any", "includes", "failed", "unknown"]
 
@@ -37,6 +37,14 @@ class Check:
     def sources(self) -> tuple[Source, ...]:
         return tuple(source for source in (self.source, self.other) if source)
 
+    @property
+    def is_of_items(self) -> bool:
+        return any(source.field.within is not None for source in self.sources)
+
+    @property
+    def suits_an_edge(self) -> bool:
+        return self.operator not in ("unknown", "failed") and not self.is_of_items
+
 
 Guard = Formula[Check]
 Locate = Callable[[Source], str]
@@ -49,7 +57,22 @@ def unknown(words: str) -> Guard:
 
 def at_most(guard: Guard) -> Guard:
     """What must hold if the guard does, whatever its unknown parts come to."""
-    return rewrite(guard, lambda part: constant(True) if part.leaf.operator in ("unknown", "failed") else part)
+    return rewrite(guard, lambda part: part if part.leaf.suits_an_edge else constant(True))
+
+
+def item_filter(guard: Guard, locate: Locate) -> str | None:
+    """The `forEach` of a guard on the items of one list. None if there is no such guard, or it is mixed with others."""
+    parts = guard.parts if isinstance(guard, Group) and guard.every else (guard,)
+    about = [part for part in parts if any(leaf.leaf.is_of_items for leaf in leaves(part))]
+    sources = [leaf.leaf.source for part in about for leaf in leaves(part)]
+    lists = {
+        source and source.field.within is not None and accessor(locate(source), source.field.within)
+        for source in sources
+    }
+    if len(lists) != 1 or not all(lists):
+        return None
+    test = to_expression(all_of(*about), lambda source: locate(source) if source.field.within is None else "item")
+    return f"${{{lists.pop()}.filter(item => {test})}}"
 
 
 def to_expression(guard: Guard, locate: Locate) -> str:
@@ -88,7 +111,22 @@ def _contradict(true: Check, other: Check, world: Mapping[Check, bool]) -> bool:
     if true.operator == other.operator == "===":
         return world[other]
     ordered = {true.operator, other.operator} <= {">", ">="} and type(true.value) is not str
-    return ordered and not world[other] and true.value > other.value
+    return (
+        ordered
+        and not world[other]
+        and (true.value > other.value or (true.value == other.value and true.operator == ">"))
+    )
+
+
+def simplify(guard: Guard) -> Guard:
+    """Drop the parts of a conjunction that the others imply."""
+    if isinstance(guard, Is) or not guard.every:
+        return guard
+    kept = list(guard.parts)
+    for part in guard.parts:
+        if len(kept) > 1 and implies(all_of(*(other for other in kept if other is not part)), part):
+            kept.remove(part)
+    return all_of(*kept)
 
 
 def implies(one: Guard, other: Guard) -> bool:

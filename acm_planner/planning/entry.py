@@ -50,6 +50,8 @@ async def plan_contracts(
     **models: Unpack[ModelOptions],
 ) -> PlanSet:
     _check_options(strategy, seed, iterations, models)
+    if not isinstance(params, Mapping | None):
+        raise UsageError.of("bad-parameter", "params maps names to types.", 'Write params={"orderId": "string"}.')
     schemas = {name: parameter_schema(name, kind) for name, kind in (params or {}).items()}
     problem = Problem(as_goal(goal), as_context(context), index_for(capabilities), schemas, seed, iterations, on_event)
     emit(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from acm_planner.planning.fields import Field
 from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.known import Known
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import stems_of
@@ -26,10 +26,10 @@ _NEVER = -100.0
 
 
 class Evidence:
-    def __init__(self, reading: Reading, index: Index, known: Sequence[Field]) -> None:
-        self._index, self._known = index, known
+    def __init__(self, reading: Reading, index: Index, known: Known) -> None:
+        self._index, self._known = index, [source.field for source in known.sources]
         self.goal = Bag(stems_of(reading.tokens))
-        self._wordings = {request: Wording(request, reading, index, self.goal) for request in reading.requests}
+        self._wordings = {request: Wording(request, reading, index, known, self.goal) for request in reading.requests}
         self._advice: Advice = {}
         self._options: dict[Request, list[Match]] = {}
         self._matches: dict[tuple[Request, Profile], Match] = {}
@@ -64,7 +64,7 @@ class Evidence:
     def match(self, request: Request, profile: Profile) -> Match:
         if (request, profile) not in self._matches:
             wording = self._wordings[request]
-            allowed = permission(request, wording.said, profile, self._index)
+            allowed = permission(request, wording.said, profile, self._index, wording.senses_of)
             unstated = wording.unstated(profile, self._known)
             features = wording.features(profile, unstated)
             score = weigh("steps", features)
@@ -122,18 +122,14 @@ def _is_asked_anew(match: Match, first: Match) -> bool:
         return True
     if request.premise != other.premise and request.condition and other.condition:
         return True
-    new_values = bool(_values(request) - _values(other))
+    new_values = bool(request.values - other.values)
     things, first_things = stems_of(request.object), stems_of(other.object)
     if match.profile.surely_writes:
         takes_words = any(
             field.type == "string" and field.sort in ("other", "name", "kind") for field in match.profile.inputs
         )
         return new_values or (takes_words and match.sure and bool(things and first_things) and things != first_things)
-    return new_values and bool(_values(other)) and request.verb == other.verb and things[-1:] == first_things[-1:]
-
-
-def _values(request: Request) -> set[str]:
-    return {t.low for t in request.tokens[1:] if t.is_content and (t.kind != "word" or not t.text.islower())}
+    return new_values and bool(other.values) and request.verb == other.verb and things[-1:] == first_things[-1:]
 
 
 def _is_one_more_write(match: Match, earlier: Sequence[Match]) -> bool:

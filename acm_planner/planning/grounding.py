@@ -9,6 +9,7 @@ from typing import Any
 from acm_planner.planning.checks import Check, Guard, Source, unknown
 from acm_planner.planning.fields import Field
 from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.known import Known
 from acm_planner.planning.language.comparisons import BAD, GOOD, SCALE, Claim, claims
 from acm_planner.planning.language.logic import Is, all_of, combine, leaves, negate
 from acm_planner.planning.language.quantities import iso_date, unit_named
@@ -41,10 +42,12 @@ class _Tie:
 
 
 class Grounder:
-    """`known` are the facts and parameters, and `recent` the capabilities that the goal has asked for so far."""
+    """`recent` are the capabilities that the goal has asked for so far."""
 
-    def __init__(self, index: Index, known: Sequence[Source], recent: Sequence[Profile], named: Bag) -> None:
-        self._index, self._known, self._recent, self._named = index, known, recent, named
+    def __init__(self, index: Index, known: Known, recent: Sequence[Profile], *, of_items: bool) -> None:
+        self._index, self._recent, self._named = index, recent, known.meanings
+        self._known = [source for source in known.sources if of_items or source.field.within is None]
+        self._of_items = of_items
 
     def ground(self, tokens: Tokens, carried: Source | None) -> Guard:
         """`carried` is what the goal's last condition was about, which "above 30" leaves unsaid."""
@@ -88,7 +91,12 @@ class Grounder:
         positive = [stem(found[1]) for word in claim.words if (found := _NEGATING_PREFIX.fullmatch(word.low))]
         near = self._index.nearest([*stems, *positive], 40 if len(self._index.profiles) <= 40 else _SOURCES)
         profiles = dict.fromkeys([*self._recent, *(profile for profile in near if profile.seems_to_read)])
-        outputs = (Source(f, p) for p in profiles for f in p.outputs[:60] if f.within is None and not f.children)
+        outputs = (
+            Source(f, p)
+            for p in profiles
+            for f in p.outputs[:60]
+            if (self._of_items or f.within is None) and not f.children
+        )
         return list(dict.fromkeys([*([carried] if carried else []), *self._known, *outputs]))
 
     def _best(self, claim: Claim, carried: Source | None, *, loosely: bool = False) -> _Tie | None:
@@ -118,7 +126,8 @@ class Grounder:
     def _support(self, claim: Claim, source: Source, carried: Source | None) -> float:
         field, owner = source.field, source.owner
         stems = stems_of(claim.words)
-        score = 2 * Bag(stems).share(field.qualifiers or field.stems)
+        named = Bag(stems).share(field.qualifiers or field.stems)
+        score = (named and 0.5 + 1.5 * named) + 0.5 * (field.within is not None)
         score += 0.5 * min(2.0, sum(field.bag.match(word) for word in stems if not field.name_bag.match(word)))
         if isinstance(owner, Profile):
             score += 0.4 * min(2.0, sum(owner.purpose_bag.match(word) for word in stems)) + 0.3 * (

@@ -111,7 +111,11 @@ class _Hardening:
     def _new_supplier(self, task: Task, name: str, depth: int) -> Task:
         given: dict[str, Any] = {}
         for field in self._problem.index.profiles[name].inputs:
-            known = (s for s in self._problem.known if s.field.within is None and conversion(s.field, field) == "same")
+            known = (
+                s
+                for s in self._problem.known.sources
+                if s.field.within is None and conversion(s.field, field) == "same"
+            )
             source = next((s for s in known if affinity(field, s.field) >= SAME_THING), None)
             if field.name in task.input:
                 given[field.name] = task.input[field.name]

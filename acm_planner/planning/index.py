@@ -3,6 +3,7 @@
 import marshal
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -76,7 +77,16 @@ class Profile:
 
     @cached_property
     def verbs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(None, (self._name_verb, self._told_verb))))
+        return tuple(dict.fromkeys(filter(None, (*self.own_verbs, self._told_verb))))
+
+    @cached_property
+    def own_verbs(self) -> tuple[str, ...]:
+        """Its verb, and any that "Start watering a bed" or "Renew it, extending the term" adds."""
+        means = map(
+            stem,
+            re.findall(r"(?:^Starts?|^Begins?|\w,) (\w{3,}ing) (?:an?|the|its)\b", self.contract.description[:200]),
+        )
+        return tuple(dict.fromkeys(filter(None, (self.verb, *means))))
 
     @cached_property
     def nouns(self) -> tuple[str, ...]:
@@ -147,7 +157,7 @@ class Index:
         self.contracts = {contract.name: contract for contract in catalogue.capabilities}
         # By name, so that the order of a catalogue does not decide a tie.
         self.profiles = {name: Profile(self.contracts[name]) for name in sorted(self.contracts)}
-        self.verbs = Verbs(frozenset(verb for profile in self.profiles.values() for verb in profile.verbs[:1]))
+        self.verbs = Verbs(frozenset(verb for profile in self.profiles.values() for verb in profile.own_verbs))
         self.subjects = frozenset(word for profile in self.profiles.values() for word in profile.subjects)
         self.has_reads = not all(profile.writes for profile in self.profiles.values())
         self.requirements = [text for profile in self.profiles.values() for text in profile.contract.requires]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from acm_planner.planning.fields import Field, affinity
 from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.known import Known
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
@@ -46,11 +47,12 @@ class Match:
 class Wording:
     """One request's words, sorted by the part that they play."""
 
-    def __init__(self, request: Request, reading: Reading, index: Index, goal: Bag) -> None:
+    def __init__(self, request: Request, reading: Reading, index: Index, known: Known, goal: Bag) -> None:
         self._request, self._rarity, self._goal = request, index.rarity, goal
+        self._index, self._meanings = index, known.meanings
         unquoted = [token for token in request.tokens if token.kind != "quote"]
         stems = (*stems_of(unquoted), *filter(None, [request.verb]))
-        self.said = Bag((*stems, *(alias for word in stems for alias in index.aliases_of(word))))
+        self.said = Bag(alias for word in stems for alias in self.senses_of(word))
         plain = [t for t in unquoted if t.kind == "word" and (t.text.islower() or t is request.tokens[0])]
         self.words = tuple(word for word in stems_of(plain) if word != request.verb)
         self._head = stems_of([token for token in request.object if token.kind != "quote"]) or self.words[:2]
@@ -58,6 +60,10 @@ class Wording:
         self._around = Bag(stems_of(reading.scope(request)))
         self._values = [mention for mention in reading.mentions_in(request) if mention.is_distinct or mention.items]
         self._labels = [(*left[:2], *right[:1]) for left, right in map(reading.neighbours, self._values)]
+
+    def senses_of(self, word: str) -> tuple[str, ...]:
+        """A stem, with those that the catalogue or the facts show to mean the same."""
+        return (word, *self._index.aliases_of(word), *self._meanings.get(word, ()))
 
     def unstated(self, profile: Profile, known: Sequence[Field]) -> tuple[Field, ...]:
         return tuple(

@@ -1,5 +1,6 @@
 """Whether a request really asks for a capability. These are rules: no sum of weak evidence overrides them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -9,14 +10,16 @@ from acm_planner.planning.language.predicates import has_finite_verb, noun_phras
 from acm_planner.planning.language.quantities import quantity_at
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import Token, Tokens, stems_of, word_at
-from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms, is_drastic, only_reads, senses, tells
+from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms, is_drastic, only_reads, senses, tells, undoes
 from acm_planner.planning.language.words import DETERMINERS, Bag, stem_set, word_set
+
+Aliases = Callable[[str], tuple[str, ...]]
 
 _GENERIC_SENSES = frozenset({"create", "add", "change", "run", "set up", "file", "manage", "record", "give"})
 _CARRYING_SENSES = frozenset({"move", "forward", "run", "create", "file", "add", "give", "ask"})
 _PAYING_SENSES = frozenset({"pay", "repay", "charge"})
 _EMPTY_NOUNS = stem_set("thing time case way new look go one")
-_MESSAGES = stem_set("update note message heads-up notice notification word line confirmation status news know")
+_MESSAGES = stem_set("update note message heads notice notification word line confirmation status news know")
 _MANNER = word_set("to by as via with into from in on")
 _PARTIAL = stem_set("half part partial partially partly portion twice")
 _AGENT_ENDINGS = ("er", "or", "ant", "ent", "ee", "ers", "ors")
@@ -32,20 +35,22 @@ class Level(IntEnum):
 class Permission:
     level: Level
     doubt: str = ""
+    qualified: bool = False
+    """Whether a clause inside the request says more than the contract knows of: "the ones that are stale"."""
 
 
 _REFUSED = Permission(Level.REFUSED)
 _SURE = Permission(Level.SURE)
 
 
-def permission(request: Request, said: Bag, profile: Profile, index: Index) -> Permission:
+def permission(request: Request, said: Bag, profile: Profile, index: Index, aliases: Aliases) -> Permission:
     """Judged as if the request were not negated. `said` holds its stems and their aliases.
 
     A contract that is silent on side effects may well be a read, so looser words admit it, though only as unsure.
     """
     if not profile.writes:
         return _SURE if _may_be_read(request, profile) else _REFUSED
-    strict = _Judge(request, said, profile, index).judge()
+    strict = _Judge(request, said, profile, index, aliases).judge()
     if profile.surely_writes or strict.level is Level.SURE:
         return strict
     if _opposes(request, said, profile):
@@ -90,6 +95,7 @@ class _Judge:
     said: Bag
     profile: Profile
     index: Index
+    aliases: Aliases
 
     def judge(self) -> Permission:
         request, profile = self.request, self.profile
@@ -113,7 +119,13 @@ class _Judge:
         if (gift := self._second_object()) and self._is_foreign(gift[-1]) and not self._is_direct:
             return _REFUSED
         doubt = self._doubt(foreign)
-        return Permission(Level.UNSURE, doubt) if doubt else _SURE
+        return Permission(Level.UNSURE if doubt else Level.SURE, doubt, self._is_qualified(foreign))
+
+    def _is_qualified(self, foreign: list[Token]) -> bool:
+        tokens, profile = self.request.tokens, self.profile
+        if not self.request.verb or any(map(tells, profile.verbs)) or any(f.sort == "text" for f in profile.inputs):
+            return False
+        return any(has_finite_verb(tokens[: tokens.index(token)]) for token in foreign)
 
     @cached_property
     def _is_direct(self) -> bool:
@@ -147,16 +159,30 @@ class _Judge:
         ):
             return False
         kept = [token for token in rest if not self._follows(token, word_set("off from"))]
-        words = Bag(alias for word in stems_of(kept) for alias in (word, *self.index.aliases_of(word)))
+        words = Bag(alias for word in stems_of(kept) for alias in self.aliases(word))
         own = [mark for mark in profile.marks if mark == profile.verb or not self.index.verbs.names(mark)]
-        if any(map(words.match, own or profile.marks)):
+        if undoes(profile.verb):
+            own = [mark for mark in own if mark == profile.verb]  # "Start the job" must not carry stop_job.
+        if any(map(words.match, own if own or undoes(profile.verb) else profile.marks)):
+            return True
+        message = stems_of(self._second_object() or request.object)[-1:]
+        if (
+            any(map(tells, profile.verbs))
+            and message
+            and set(message) <= _MESSAGES
+            and bool(self._second_object() or tells(verb))
+        ):
             return True
         acts = (word for word in words.stems if word not in LIGHT_VERBS and word not in self.index.subjects)
         if (verb is None or rest[-1:] and rest[-1].low.endswith("ed")) and any(
             are_synonyms(word, profile.verb) for word in acts
         ):
             return True
-        return self._is_described and not is_drastic(profile.verb) and not any(map(self._is_foreign, rest))
+        return (
+            self._is_described
+            and not (is_drastic(profile.verb) or undoes(profile.verb))
+            and not any(map(self._is_foreign, rest))
+        )
 
     @cached_property
     def _is_described(self) -> bool:
@@ -218,7 +244,7 @@ class _Judge:
             return False
         if token.text[0].isupper() and token is not self.request.tokens[0]:
             return False
-        words = [alias for word in token.stems for alias in (word, *self.index.aliases_of(word))]
+        words = [alias for word in token.stems for alias in self.aliases(word)]
         idle = _EMPTY_NOUNS | LIGHT_VERBS | (_MESSAGES if any(map(tells, self.profile.verbs)) else frozenset())
         idle |= frozenset() if senses(self.profile.verb).isdisjoint(_PAYING_SENSES) else stem_set("money")
         if any(self.profile.bag.match(word) or word in idle for word in words):
@@ -263,10 +289,6 @@ class _Judge:
         passive = request.mood == "wish" and request.tokens[-1].low.endswith("ed")
         if "approve" in senses(profile.verb) and not self._has_verb and not self._marks_as_done() and not passive:
             return "the goal may be asking for someone's approval, not giving it"
-        takes_words = any(map(tells, profile.verbs)) or any(field.sort == "text" for field in profile.inputs)
-        clause = next((at for at in range(len(request.tokens)) if has_finite_verb(request.tokens[: at + 1])), None)
-        if request.verb and clause and not takes_words and any(t.start > request.tokens[clause].start for t in foreign):
-            return self._nothing_of(foreign[-1])
         if (gift := self._second_object()) and self._is_foreign(gift[-1]):
             return self._nothing_of(gift[-1])
         return self._drastic_doubt(foreign) if is_drastic(profile.verb) else ""

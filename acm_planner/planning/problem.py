@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from acm_planner.planning.checks import Guard, Source
+from acm_planner.planning.checks import Guard
 from acm_planner.planning.conditions import Conditions
 from acm_planner.planning.evidence import Evidence
-from acm_planner.planning.fields import schema_fields, value_fields
 from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.known import Known
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.words import content_stems
@@ -17,8 +17,6 @@ from acm_planner.planning.literals import Literals
 from acm_planner.planning.matching import Match
 from acm_schemas.documents import Capability, Catalogue, Context, Goal, JsonSchema
 from acm_schemas.events import OnEvent
-
-FACTS, PARAMS = "context.facts", "params"
 
 
 @dataclass(eq=False)
@@ -55,32 +53,16 @@ class Problem:
         return self.reading.requests
 
     @cached_property
-    def known(self) -> tuple[Source, ...]:
-        """What a plan can read before any task has run: the parameters, then the facts."""
-        facts = (part for part in value_fields(self.context.facts) if part.type != "null")
-        return (
-            *(Source(part, PARAMS) for part in schema_fields(self.params)),
-            *(Source(part, FACTS) for part in facts),
-        )
-
-    @cached_property
-    def fact_values(self) -> dict[Source, Any]:
-        values = {}
-        for source in self.known:
-            if source.owner == FACTS and source.field.within is None:
-                value: Any = self.context.facts
-                for key in source.field.path:
-                    value = value[key]
-                values[source] = value
-        return values
+    def known(self) -> Known:
+        return Known(self.context.facts, self.params)
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.reading, self.index, [source.field for source in self.known])
+        return Evidence(self.reading, self.index, self.known)
 
     @cached_property
     def conditions(self) -> Conditions:
-        return Conditions(self.reading, self.index, self.evidence, self.known, self.fact_values, self.context.facts)
+        return Conditions(self.reading, self.index, self.evidence, self.known)
 
     def options(self, request: Request) -> list[Match]:
         return self.evidence.options(request)

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping
 from itertools import islice, product
 from typing import Any
 
-from acm_planner.planning.checks import Check, Guard, Source, at_most, to_expression
+from acm_planner.planning.checks import Check, Guard, Source, at_most, item_filter, to_expression
 from acm_planner.planning.graphs import ancestors
 from acm_planner.planning.grounding import unknown_parts
 from acm_planner.planning.index import Profile
+from acm_planner.planning.known import FACTS, PARAMS
 from acm_planner.planning.language.logic import Is, leaves, negate
 from acm_planner.planning.language.requests import ALWAYS, Request
 from acm_planner.planning.language.tokens import Phrases, text_of
 from acm_planner.planning.matching import Match
 from acm_planner.planning.permission import Level
-from acm_planner.planning.problem import FACTS, PARAMS, Problem
+from acm_planner.planning.problem import Problem
 from acm_planner.planning.steps import GUESSED
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.documents import Approval, Plan, Task
@@ -131,7 +132,12 @@ def _unheeded(task: Task, match: Match, problem: Problem) -> Iterator[str]:
     for mention in problem.reading.mentions_in(request):
         if problem.reading.owner(mention) is not request or takes_anything or mention.text.lstrip("#") in bound:
             continue
-        if mention.shape == "number" and "number" not in takes and not guarded and not _is_fact(mention.text, problem):
+        if (
+            mention.shape == "number"
+            and "number" not in takes
+            and not guarded
+            and not problem.known.holds(mention.text)
+        ):
             if mention.text.lower() != "one" and "${params" not in bound:
                 yield f'it has no input for "{text_of(problem.reading.tokens[mention.first : mention.last + 1])}"'
         elif mention.shape in ("date", "time") and takes.isdisjoint({"date", "time"}):
@@ -157,22 +163,19 @@ def _strangers(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
         known = match.profile.bag.share(mention.stems) > 0 or mention.text.lower() in used
         stands_for_parameter = mention.shape != "name" and "${params" in used
         if mention.shape in ("name", "code", "email", "phone") and aimed and not (known or stands_for_parameter):
-            if not _is_fact(mention.text, problem) and not mention.text.isdigit():
+            if not problem.known.holds(mention.text) and not mention.text.isdigit():
                 yield f'it has no input for "{mention.text}"'
-
-
-def _is_fact(text: str, problem: Problem) -> bool:
-    return any(
-        text.lower() in str(value).lower()
-        for value in problem.fact_values.values()
-        if isinstance(value, str | int | float)
-    )
 
 
 def _condition_doubts(task: Task, plan: Plan, guard: Guard, problem: Problem) -> Iterator[str]:
     if words := unknown_parts(guard):
         yield "no data tells whether " + " or ".join(f'"{text}"' for text in dict.fromkeys(words))
         return
+    if any(part.leaf.is_of_items for part in leaves(guard)):
+        callers = {other.capability: f"outputs.{other.id}" for other in plan.tasks[: plan.tasks.index(task)]}
+        expected = item_filter(guard, lambda s: s.owner if isinstance(s.owner, str) else callers.get(s.owner.name, ""))
+        if expected is None or task.for_each != expected:
+            yield "it would also act on the items that the goal leaves out"
     failures = [part for part in leaves(guard) if part.leaf.operator == "failed"]
     if not all(_follows_outcome(task, plan, part, guard) for part in failures) or _may_run_unless(
         task, plan, at_most(guard), problem
@@ -198,7 +201,7 @@ def _may_run_unless(task: Task, plan: Plan, guard: Guard, problem: Problem) -> b
     for check in checks:
         for source in check.sources:
             values = (
-                [problem.fact_values[source]] if source in problem.fact_values else _samples(check, source, problem)
+                [problem.known.values[source]] if source in problem.known.values else _samples(check, source, problem)
             )
             samples[source] = [*samples.get(source, []), *(v for v in values if v not in samples.get(source, []))]
     above = ancestors(plan.edges, task.id)
@@ -227,7 +230,7 @@ def _samples(check: Check, source: Source, problem: Problem) -> list[Any]:
         return [True, False]
     if isinstance(check.value, str):
         return list(source.field.choices) or [check.value, "", "~"]
-    pivots = [problem.fact_values[other] for other in check.sources if other in problem.fact_values]
+    pivots = [problem.known.values[other] for other in check.sources if other in problem.known.values]
     pivot = check.value if check.other is None else pivots[0] if pivots else 0
     return [pivot - 1, pivot, pivot + 1]
 

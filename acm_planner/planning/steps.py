@@ -31,6 +31,9 @@ class Step:
     mentions: dict[str, Mention] = field(default_factory=dict)
     """Where in the goal each input's value stands."""
 
+    def locate(self, source: Source) -> str:
+        return source.owner if isinstance(source.owner, str) else f"outputs.{self.readers[source].id}"
+
     @property
     def after_failure_of(self) -> "list[Step]":
         failures = (part.leaf for part in leaves(self.guard) if part.leaf.operator == "failed" and part.holds)

@@ -23,7 +23,7 @@ def complete(plan: Plan, problem: Problem) -> Plan:
     plan = harden(plan, problem)
     matches = align(plan, problem)
     plan = review(plan, matches, problem)
-    missing = [request.text for request in uncovered(plan, matches, problem)]
+    missing = uncovered(plan, matches, problem)
     accepted = _accepted(plan, problem)
     missing += [f"acceptance: {result}" for result, template in accepted.items() if template is None]
     changes: dict[str, Any] = {"uncovered": missing} if missing or plan.uncovered else {}

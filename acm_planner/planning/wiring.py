@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from acm_planner.planning.checks import Guard, Source, at_most, implies, to_expression
+from acm_planner.planning.checks import Guard, at_most, implies, to_expression
 from acm_planner.planning.language.logic import all_of, combine, constant, is_constant, leaves, negate
 from acm_planner.planning.language.verbs import tells
 from acm_planner.planning.language.words import PRONOUNS
@@ -105,14 +105,11 @@ class _Wiring:
 
     @staticmethod
     def _guard(step: Step) -> str | None:
-        def locate(source: Source) -> str:
-            return source.owner if isinstance(source.owner, str) else f"outputs.{step.readers[source].id}"
-
         guard = at_most(step.guard)
         repeated = any(
             step.readers[s].for_each for part in leaves(guard) for s in part.leaf.sources if s in step.readers
         )
-        return None if guard == constant(True) or repeated else to_expression(guard, locate)
+        return None if guard == constant(True) or repeated else to_expression(guard, step.locate)
 
 
 def _guarded(guard: str | None) -> dict[str, Any]:

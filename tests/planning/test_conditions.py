@@ -166,7 +166,7 @@ If the alarm is critical, shut the device down and alert the operator. In any ca
 Reboot it unless the alarm is critical or the temperature is above 70 => rebootDevice: alarmLevel != 'critical' && temperature <= 70
 Reboot it, update the firmware, then reboot it again => rebootDevice; updateFirmware; rebootDevice
 Reboot pump-3 and pump-4 => rebootDevice; rebootDevice
-Alert the operator if it's offline, and alert the operator if the battery is under 20% => alertOperator: !online; alertOperator: batteryPercent < 20
+Alert the operator if it's offline, and alert the operator if the battery is under 20% => alertOperator: !online || batteryPercent < 20
 Open a work order, no need to send a technician => openWorkOrder
 Before rebooting the device, alert the operator => alertOperator; rebootDevice
 Reboot the gateway =>

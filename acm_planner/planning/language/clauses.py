@@ -8,6 +8,7 @@ from typing import Literal
 from acm_planner.planning.language.comparisons import RELATIVE, comparison_at
 from acm_planner.planning.language.predicates import Verbs, has_finite_verb, opening
 from acm_planner.planning.language.tokens import Phrases, Token, Tokens, word_at
+from acm_planner.planning.language.verbs import VERBS
 from acm_planner.planning.language.words import (
     AUXILIARIES,
     DETERMINERS,
@@ -188,6 +189,8 @@ def _joint_at(tokens: Tokens, place: int) -> tuple[str, int]:
         return "else", length
     if "else" in (word_at(tokens, place), word_at(tokens, place + 1)) and _is_nothing_else(tokens, place):
         return "", 0
+    if word_at(tokens, place) == "else" and word_at(tokens, place - 1).startswith(("some", "no", "wh")):
+        return "", 0
     if word_at(tokens, place) == "+" and place and tokens[place - 1].kind == "word":
         return "and", 1
     article = word_at(tokens, place) == "the"
@@ -241,7 +244,7 @@ def _stands_alone(piece: Clause, before: list[Clause], after: list[Clause], verb
     previous = before[-1]
     if previous.role in _CONDITIONS:
         return _ends_condition(piece, before, after, verbs)
-    if piece.is_pointed_to and not opening(previous.tokens, verbs).verb:
+    if piece.is_pointed_to and opening(previous.tokens, verbs).verb not in VERBS:
         return True
     labels_next = after and after[0].is_pointed_to and len(piece.tokens) <= 4 and opening(after[0].tokens, verbs).verb
     if (labels_next and piece.joints == {","} and start.verb is None) or (start.wished and start.place > 1):

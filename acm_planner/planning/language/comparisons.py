@@ -40,6 +40,7 @@ _COMPARISONS = {
     "between": Phrases("between"),
 }
 RELATIVE = frozenset(f"{_MORE}|{_LESS}|over|above|under|below|beyond|worse|better".split("|"))
+_LACKING = ("free", "lacks", "lacking")
 _DENYING = NEGATIONS | {"without", "non"}
 
 GOOD = stem_set(
@@ -139,6 +140,8 @@ def _claim(tokens: Tokens, joint: str) -> Claim:
             words.append(tokens[place])
         place += max(1, length)
     denials = sum(token.low in _DENYING for token in tokens) + (joint == "nor")
+    lacks = [word for word in words if word.low in _LACKING and word is not words[-1]]
+    denials, words = denials + len(lacks), [word for word in words if word not in lacks]
     return Claim(
         tokens,
         "and" if joint == "nor" else joint,

@@ -111,6 +111,7 @@ def _unlisted_verb(tokens: Sequence[Token], place: int, *, wished: bool) -> str 
     word = tokens[place]
     invited = word_at(tokens, place - 1) in ("please", "kindly", "to", "help", "you")
     opens = place == 0 and word.text.istitle() and not word.low.endswith("er") and not tokens[1].text.istitle()
+    opens = opens and tokens[1].low not in ("and", "or")
     predicate = any(t.low in ("get", "go") or t.low.endswith("ed") for t in tokens[place + 1 : place + 3] if not wished)
     plain = not word.low.endswith(_NOT_A_COMMAND) and not has_finite_verb(tokens[place : place + 5]) and not predicate
     return stem(word.low) if plain and ((wished and invited) or opens) else None
@@ -154,7 +155,9 @@ def has_finite_verb(tokens: Sequence[Token]) -> bool:
 
 
 def direct_object(clause: Sequence[Token]) -> tuple[Token, ...]:
-    rest = takewhile(lambda token: token.low in _PARTICLES or (clause[0].low, token.low) not in PHRASAL, clause[1:])
+    verb = clause[0].low
+    after_particle = clause[1 + ((verb, word_at(clause, 1)) in PHRASAL and not clause[1].is_content) :]
+    rest = takewhile(lambda token: (verb, token.low) not in PHRASAL, after_particle)
     return noun_phrase(list(rest), before_verb=word_at(clause, 0) in ("have", "let", "make"))
 
 

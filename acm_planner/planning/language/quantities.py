@@ -21,6 +21,8 @@ _UNITS = {
     "calendar": {"month": "1", "yr year": "12"},
     "money": {"cent": "0.01", "$ € £ ¥ dollar usd euro eur gbp buck": "1"},
     "share": {"% percent percentage pct": "1"},
+    "celsius": {"°c celsius": "1"},
+    "fahrenheit": {"°f fahrenheit": "1"},
     "mass": {"mg milligram": "0.001", "g gram": "1", "kg kilogram kilo": "1000", "tonne ton": "1000000"},
     "length": {"mm millimeter": "0.001", "cm centimeter": "0.01", "m meter metre": "1", "km kilometer": "1000"},
     "data": {"kb kilobyte": "1", "mb megabyte": "1024", "gb gigabyte": "1048576", "tb terabyte": "1073741824"},
@@ -49,7 +51,7 @@ def unit_named(word: str) -> Unit | None:
 
 def unit_of_field(name: str, description: str) -> Unit | None:
     """The unit that a field's name ends in, or that its description gives."""
-    stated = re.findall(r"(?:\bin|\bunit:?|number of|\()\s*([\w%]+)", description.lower())
+    stated = re.findall(r"(?:\bin degrees|\bin|\bunit:?|number of|\()\s*([\w%]+)", description.lower())
     words: Iterable[str] = (*(word for word in reversed(pieces(name)) if word != "min" and len(word) > 1), *stated)
     return next(filter(None, map(unit_named, words)), None)
 

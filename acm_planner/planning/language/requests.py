@@ -19,6 +19,7 @@ _ASKING = Phrases(
 )
 _ALLOWING = Phrases("can be|can just be|can simply be|has to be|have to be|is to be|are to be|ought to be")
 _UNTOUCHED = word_set("alone off out open untouched unchanged be as")
+_EVERY = word_set("each every all any them those these ones")
 _NEEDLESS = word_set("unnecessary unneeded forbidden prohibited")
 
 
@@ -60,6 +61,8 @@ class Request:
     """Whether it may be no clause of its own, but more of the one before."""
     alternative: bool = False
     """Whether it is one side of an "or", with nothing to choose by."""
+    adds: bool = False
+    """Whether "also" puts it on top of what went before."""
     borrows: bool = False
     """Whether it is a bare verb that took the words of the next request, as in "sign and send the form"."""
     aside: bool = False
@@ -73,6 +76,16 @@ class Request:
     @property
     def question(self) -> bool:
         return self.mood == "question"
+
+    @property
+    def is_plural(self) -> bool:
+        """Whether it is to be done for each of several things."""
+        return any(token.low in _EVERY for token in self.tokens)
+
+    @property
+    def values(self) -> set[str]:
+        """The names, codes and numbers that it spells out."""
+        return {t.low for t in self.tokens[1:] if t.is_content and (t.kind != "word" or not t.text.islower())}
 
     @property
     def predicate(self) -> Tokens:

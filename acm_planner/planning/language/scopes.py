@@ -1,15 +1,15 @@
 """Which conditions govern which requests. Where the reach of a condition is unclear, it governs more, not less."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from acm_planner.planning.language.clauses import Clause, clauses, sentences
 from acm_planner.planning.language.comparisons import compares, is_relative
 from acm_planner.planning.language.logic import Is, all_of, leaves, negate
 from acm_planner.planning.language.predicates import Opening, Verbs, has_finite_verb, opening
 from acm_planner.planning.language.requests import ALWAYS, Condition, Premise, Request, request_of
-from acm_planner.planning.language.tokens import Phrases, Token, Tokens, stems_of, word_at
-from acm_planner.planning.language.verbs import are_synonyms, only_reads
+from acm_planner.planning.language.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
+from acm_planner.planning.language.verbs import VERBS, are_synonyms, only_reads
 from acm_planner.planning.language.words import AUXILIARIES, NEGATIONS, PRONOUNS, stem_set
 
 _CHECKING = Phrases("make sure|ensure|verify that|confirm that|check that|verify|confirm|check|double-check")
@@ -106,6 +106,9 @@ class _Reader:
         elif "always" in joints or (";" in joints and not self.unused):
             self.outer = self.leading = ALWAYS
             self._start_run([] if clause.role == "action" or rest else self.run)
+        elif "so" in joints and self.topic and trailing:
+            _restrict(self.run, Is(self.topic))
+            self.branches.append((self.sentence, Is(self.topic)))
         elif "so" in joints and self.topic:
             self._lead(Is(self.topic))
 
@@ -182,7 +185,9 @@ class _Reader:
         if self.unused:
             self.leading = all_of(self.leading, premise)
         elif has_main and (opens or clause.joints - {","} or not self.run or between):
-            nested = "and" in clause.joints and not _same_subject(self.leading, premise)
+            nested = "and" in clause.joints and (
+                _ALSO.within(clause.tokens) or not _same_subject(self.leading, premise)
+            )
             self.replaces = "but" in clause.joints and clause.role != "unless"
             self._lead(all_of(self.leading if nested else ALWAYS, premise))
         elif self.requests:
@@ -246,7 +251,10 @@ class _Reader:
         heads = bool(rest) and rest[0].role == "action" and rest[0].joints <= {",", "then"}
         opens = not self.run or self.run[-1].sentence < self.sentence or bool(clause.joints & {";", "else", "but"})
         opens |= heads and rest[0].is_pointed_to
-        if not heads or not opens or self.unused or request.verb or request.mood not in ("fragment", "statement"):
+        if not heads or not opens or self.unused:
+            return False
+        is_label = rest[0].is_pointed_to and request.verb not in VERBS and not self.verbs.names(request.verb)
+        if request.mood not in ("fragment", "statement") and not (is_label and request.mood == "command"):
             return False
         tokens = tuple(clause.tokens[word_at(clause.tokens, 0) in ("for", "on", "with", "in") :])
         if request.mood == "fragment" or len(tokens) <= 3 or rest[0].is_pointed_to:
@@ -277,6 +285,9 @@ class _Reader:
             self.leading, self.unused = ALWAYS, False
         elif stops and start.negated and not idle and self.requests and self.outer == ALWAYS:
             self.requests[-1].alternative = True
+        if consent and not stops and self.outer != ALWAYS and self.requests and self.requests[-1].negated:
+            ban = self.requests[-1]
+            self.requests.append(replace(ban, text=text_of(ban.tokens), negated=False, premise=self.outer))
         if consent and not stops and self.requests and self.requests[-1].mood == "statement":
             self.requests[-1].mood = "wish"
         return bool(stops or consent)
@@ -294,7 +305,7 @@ class _Reader:
             self.branches = []
             self._start_run([])
         request.premise = all_of(self.gate, self.outer, self.leading)
-        request.after, self.after = self.after, False
+        request.after, self.after, request.adds = self.after, False, _ALSO.within(clause.tokens)
         if request.mood == "fragment" and word_at(clause.tokens, 0) in ("just", "only"):
             request.mood = "wish"
         request.background, self.background = tuple(self.background), []
@@ -352,4 +363,6 @@ def _same_subject(one: Premise, other: Premise) -> bool:
     if not first or not second:
         return True
     shared = set(stems_of(first[-1])) & set(stems_of(second[-1]))
-    return bool(shared) or word_at(second[-1], 0) in PRONOUNS or len(second[-1]) == 1
+    return bool(shared) or sum(token.kind == "word" and token.is_content for token in second[-1]) <= 1 + compares(
+        second[-1]
+    )

@@ -28,7 +28,7 @@ _SENSES = {
     "convert": "convert transform translate turn change",
     "run": "run execute perform conduct invoke launch start trigger initiate begin implement apply operate kick undertake employ",
     "manage": "manage control handle maintain regulate administer operate process",
-    "book": "book reserve schedule arrange organize plan",
+    "book": "book reserve setup schedule arrange organize plan",
     "buy": "buy purchase order procure acquire",
     "hire": "hire rent lease recruit",
     "join": "enroll register join subscribe sign",
@@ -50,7 +50,7 @@ _SENSES = {
     "stop": "stop halt kill terminate shutdown end",
     "delete": "delete remove erase purge drop destroy wipe discard",
     "cancel": "cancel void abort revoke terminate scrap",
-    "close": "close resolve finish complete end finalize conclude",
+    "close": "close shut resolve finish complete end finalize conclude",
     "pause": "hold pause suspend freeze park",
     "resume": "resume unfreeze unpause reactivate",
     "enable": "enable activate",
@@ -59,6 +59,8 @@ _SENSES = {
     "unblock": "unblock unlock unban",
     "approve": "approve accept authorize okay ok greenlight clear",
     "reject": "reject decline deny refuse",
+    "waive": "waive forgive excuse",
+    "renew": "renew extend prolong",
     "pay": "pay settle remit",
     "repay": "refund reimburse repay",
     "charge": "charge bill debit",
@@ -70,7 +72,7 @@ _SENSES = {
     "plot": "plot visualize chart graph draw render",
     "merge": "merge combine join integrate",
 }
-_OTHERS = "acknowledge encrypt decrypt play print sort filter connect invite sell renew reset train clean explain sync"
+_OTHERS = "acknowledge encrypt decrypt play print sort filter connect invite sell reset train clean explain sync"
 
 LIGHT_VERBS = stem_set(
     "do go get give make put need want have take run perform conduct carry use utilize help let try proceed start "
@@ -126,7 +128,9 @@ BASE_FORMS = word_set(" ".join([*_SENSES.values(), _OTHERS, "use utilize let tak
 VERBS = frozenset(map(stem, BASE_FORMS))
 _READING = frozenset({"look", "compute", "predict", "assess", "verify", "watch", "suggest", "convert", "summarize"})
 _TELLING = frozenset({"tell", "email", "text", "page", "publish"})
-_DRASTIC = frozenset({"delete", "cancel", "stop", "revert", "reject", "block", "disable", "pay", "repay", "charge"})
+_DESTROYING = frozenset({"delete", "cancel", "stop", "revert", "reject", "block", "disable"})
+_DRASTIC = _DESTROYING | {"pay", "repay", "charge"}
+_ENDING = _DESTROYING | {"close", "pause", "unblock", "waive", "restart"}
 
 
 def senses(verb: str | None) -> frozenset[str]:
@@ -149,3 +153,8 @@ def tells(verb: str | None) -> bool:
 def is_drastic(verb: str | None) -> bool:
     """Whether it destroys something or moves money, so that no looser word may stand in for it."""
     return not senses(verb).isdisjoint(_DRASTIC)
+
+
+def undoes(verb: str | None) -> bool:
+    """Whether it ends or reverses what its object names."""
+    return not senses(verb).isdisjoint(_ENDING)

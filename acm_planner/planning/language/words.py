@@ -61,7 +61,7 @@ _SPELLED_OUT = dict(
 )
 _VARIANT_ENDINGS = (("ifi", "if"), ("ysi", "ys"), ("yz", "ys"), ("ll", "l"))
 _BRITISH = re.compile(r"(?<=\w{3})is(?=(?:e[ds]?|ing|ations?)$)")
-_PIECES = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_PIECES = re.compile(r"\b[a-z][A-Z]\b|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _ROOT_LENGTH = 5
 
 

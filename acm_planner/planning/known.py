@@ -1,0 +1,36 @@
+"""What a plan can read before any task has run: the declared parameters and the facts."""
+
+from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+from acm_planner.planning.checks import Source
+from acm_planner.planning.fields import schema_fields, value_fields
+from acm_planner.planning.language.words import content_stems
+from acm_schemas.documents import JsonSchema
+
+FACTS, PARAMS = "context.facts", "params"
+_LONGEST_NAME = 80
+
+
+class Known:
+    def __init__(self, facts: Mapping[str, Any], params: Mapping[str, JsonSchema]) -> None:
+        self.facts = facts
+        stated = [Source(field, FACTS) for field in value_fields(facts) if field.type != "null"]
+        self.sources = (*(Source(field, PARAMS) for field in schema_fields(params)), *stated)
+        self.values: dict[Source, Any] = {
+            source: reduce(getitem, source.field.path, facts) for source in stated if source.field.within is None
+        }
+        self.meanings: dict[str, tuple[str, ...]] = {
+            word: source.field.qualifiers
+            for source, value in self.values.items()
+            if isinstance(value, str) and len(value) <= _LONGEST_NAME and source.field.sort in ("id", "name")
+            for word in content_stems(value)
+        }
+        """What the words of a fact's value stand for: with `vehicleId: VAN-204`, "the van" is the vehicle."""
+
+    def holds(self, text: str) -> bool:
+        """Whether some fact's value has this text in it."""
+        scalars = (value for value in self.values.values() if isinstance(value, str | int | float))
+        return any(text.lower() in str(value).lower() for value in scalars)
