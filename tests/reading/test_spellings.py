@@ -321,3 +321,12 @@ def test_reading_leaves_the_callers_dict_alone(name):
     given = copy.deepcopy(DOCUMENTS[name]) | {"$schema": "x"}
     load(given)
     assert given == DOCUMENTS[name] | {"$schema": "x"}
+
+
+def test_a_task_may_name_itself_where_its_result_is_known():
+    undo = {"id": "${outputs.t1.id}", "notes": ["outputs.t1 $${$t1} ${tasks.t1.output.n + $t10.n}"]}
+    written = {"id": "t1", "capability": "pay", "verification": ["$t1.ok && $t0.name !== '$t1'"]}
+    [task] = load({"tasks": [written | {"compensation": {"capability": "void", "input": undo}}]}).tasks
+    assert task.verification == ["output.ok && $t0.name !== '$t1'"]
+    assert task.compensation.input == {"id": "${output.id}", "notes": ["outputs.t1 $${$t1} ${output.n + $t10.n}"]}
+    assert load({"tasks": [written | {"forEach": "${[1]}"}]}).tasks[0].verification == written["verification"]

@@ -1,6 +1,7 @@
 """TaskSpec: `capabilityRef`, `inputRef`, `retryPolicy`, `verificationRefs` and the rest."""
 
 import re
+from collections.abc import Callable
 from typing import Any, get_args
 
 from acm_schemas.diagnostics import AcmError, kind_of, near_matches
@@ -12,6 +13,9 @@ from acm_schemas.reading.sources import Source, fold
 from acm_schemas.reading.spellings.common import ENVELOPE, hoist, split_version, unwrap, version_as_text
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_TEMPLATE = re.compile(r"(?<!\$)\$\{[^}]*\}")
+# A spec's `policyInput` may quote the task itself, which is known on reading.
+_OWN_FIELD = re.compile(r"\A\$\{task\.(id|idemKey|capability)\}\Z")
 _ERROR_KINDS = {fold(kind) for kind in get_args(ErrorKind)}
 
 
@@ -27,10 +31,12 @@ def _rewrite_task(task: Fields, reader: Respeller) -> None:
             reader.merge(task, "retry", reader.respell(Retry, *stated), stated.place)
     if task.get("verificationRefs") is not None:
         _inline_checks(task, plan_file, reader)
+    if task.get("forEach") is None:  # Otherwise `output` is one item's result, and not the task's.
+        _respell_own_reads(task, reader)
     if task.get("tools"):
         _take_timeout(task, reader)
     if task.get("policyInput"):
-        task["policyInput"] = _with_own_fields(task["policyInput"], task)
+        task["policyInput"] = _edited(task["policyInput"], _OWN_FIELD, lambda own: str(task.get(own[1]) or own[0]))
     for key in ("nucleusRef", "internalTools"):
         value, place = task.take(key)
         if value:
@@ -96,7 +102,7 @@ def _inline_checks(task: Fields, plan_file: Source | None, reader: Respeller) ->
         file, _, name = reference.partition("#") if isinstance(reference, str) else (reference, "", "")
         if sheet := _follow(Placed(file, place), plan_file, reader):
             for check in _named_checks(sheet, Placed(name, place), reader):
-                expressions += _assertions(check, task, reader)
+                expressions += _assertions(check, reader)
     task["verification"] = Items(expressions)
     describe(task, "verificationRefs", [reference.value for reference in references] or None)
 
@@ -113,7 +119,7 @@ def _named_checks(found: Placed, name: Placed, reader: Respeller) -> list[Placed
     return chosen
 
 
-def _assertions(found: Placed, task: Fields, reader: Respeller) -> list[Placed]:
+def _assertions(found: Placed, reader: Respeller) -> list[Placed]:
     check = reader.fields(*found, "assertions", "description", "type", "onFailure", closed=True)
     if fold(str(check.get("type") or "post")) != "post":
         why = f"is {check['type']!r}, but checks are made only after the call"
@@ -125,12 +131,31 @@ def _assertions(found: Placed, task: Fields, reader: Respeller) -> list[Placed]:
     for value, place in entries(*check.take("assertions")):
         if isinstance(value, dict):
             value, place = reader.fields(value, place, "expr", "message", closed=True).take("expr")
-        expressions.append(Placed(_reading_own_output(value, task.get("id")), place))
+        expressions.append(Placed(value, place))
     return expressions
 
 
+def _respell_own_reads(task: Fields, reader: Respeller) -> None:
+    task_id = task.get("id")
+    if task.get("verification"):
+        checks = entries(task["verification"], task.at("verification"))
+        task["verification"] = Items(Placed(_reading_own_output(text, task_id), place) for text, place in checks)
+    if isinstance(task.get("compensation"), dict):
+        undo = task["compensation"] = reader.fields(task["compensation"], task.at("compensation"), "input")
+        if "input" in undo:
+            undo["input"] = _edited(undo["input"], _TEMPLATE, lambda part: _reading_own_output(part[0], task_id))
+
+
+def _edited(template: Any, pattern: re.Pattern[str], replacement: Callable[[re.Match[str]], str]) -> Any:
+    if isinstance(template, dict):
+        return {key: _edited(item, pattern, replacement) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_edited(item, pattern, replacement) for item in template]
+    return pattern.sub(replacement, template) if isinstance(template, str) else template
+
+
 def _reading_own_output(expression: Any, task_id: Any) -> Any:
-    """A sheet names the checked task in full. While it is being checked, its result is `output`."""
+    """The specification names a task in full within its own checks. There, its result is `output`."""
     if not isinstance(expression, str) or not isinstance(task_id, str):
         return expression
     name = re.escape(task_id)
@@ -151,16 +176,6 @@ def _take_timeout(task: Fields, reader: Respeller) -> None:
         elif timeout.value is not None:
             why = "limits one of several tools, but a task makes a single call"
             reader.unsupported(timeout.place, why, "Give the task a timeoutSec, or make each tool a task.")
-
-
-def _with_own_fields(template: Any, task: Fields) -> Any:
-    """A spec's `policyInput` may quote the task itself, which is known by now."""
-    if isinstance(template, dict):
-        return {key: _with_own_fields(item, task) for key, item in template.items()}
-    if isinstance(template, str):
-        own = re.fullmatch(r"\$\{task\.(id|idemKey|capability)\}", template)
-        return task.get(own[1], template) if own else template
-    return template
 
 
 def _rewrite_retry(retry: Fields, reader: Respeller) -> None:
@@ -184,15 +199,16 @@ def _folded(kinds: Any, place: Place) -> set[str]:
     return {fold(str(kind.value)) for kind in entries(kinds, place)}
 
 
-def _names_no_version(task: Task) -> bool:
-    return "@" not in task.capability and not (task.compensation and "@" in task.compensation.capability)
+def _needs_no_rewriting(task: Task) -> bool:
+    may_read_itself = task.compensation or any(task.id in text for text in task.verification)
+    return "@" not in task.capability and not may_read_itself and not task.policy_input
 
 
 TASK = Spelling(
     descriptive=("name", "description", "objective", "successCriteria", "telemetry", "tools", "goalId", "planId"),
     foreign=(*ENVELOPE, "capabilityRef", "inputRef", "retryPolicy", "verificationRefs", "nucleusRef", "internalTools"),
     rewrite=_rewrite_task,
-    as_written=_names_no_version,
+    as_written=_needs_no_rewriting,
 )
 RETRY = Spelling(aliases={"maxAttempts": "attempts"}, foreign=("retryOn",), rewrite=_rewrite_retry)
 COMPENSATION = Spelling(foreign=("capabilityRef", "triggerOn"), rewrite=_rewrite_compensation)
