@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from acm_planner.llm import ModelSource
+from acm_planner.llm.settings import ModelSource
 from acm_planner.planning.entry import GoalSource, Params, parameter_schema
 from acm_planner.planning.models.hiplan import (
     Briefing,

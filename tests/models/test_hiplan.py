@@ -3,15 +3,8 @@ import json
 
 import pytest
 
-from acm_planner.planning.models.hiplan import (
-    Briefing,
-    Limits,
-    Milestone,
-    MilestoneLibrary,
-    Step,
-    compile_milestones,
-    generate_milestones,
-)
+from acm_planner.hiplan import Briefing, Limits, Milestone, MilestoneLibrary, Step
+from acm_planner.planning.models.hiplan import compile_milestones, generate_milestones
 from acm_runtime import capability, run, simulate
 from acm_schemas import AcmError, Context, Goal, UsageError, validate
 from acm_schemas.reading import dump

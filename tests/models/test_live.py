@@ -8,8 +8,9 @@ import os
 
 import pytest
 
-from acm_planner.llm import Model, ModelError, TextModel, open_session
+from acm_planner.llm import Model, ModelError, TextModel
 from acm_planner.llm.exchange import Request
+from acm_planner.llm.session import open_session
 from acm_runtime import simulate
 from acm_schemas import validate
 from acm_schemas.reading import dump

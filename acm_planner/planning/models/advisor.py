@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from acm_planner.llm import Session
+from acm_planner.llm.session import Session
 from acm_planner.planning.alignment import wanted
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.verbs import only_reads

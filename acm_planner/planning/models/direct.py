@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from acm_planner.llm import ModelError, Session
+from acm_planner.llm import ModelError
+from acm_planner.llm.session import Session
 from acm_planner.planning.models.drafting import ask_for_draft, require_valid
 from acm_planner.planning.models.drafts import Draft, drafts_in, read_as
 from acm_planner.planning.models.oversight import Oversight

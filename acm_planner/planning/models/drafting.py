@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from acm_planner.llm import ModelError, Session
+from acm_planner.llm import ModelError
 from acm_planner.llm.exchange import Request
+from acm_planner.llm.session import Session
 from acm_planner.llm.structured import ask_checked, reply_room
 from acm_planner.planning.models.advisor import similarities
 from acm_planner.planning.models.describing import known_values, lessons, signature

@@ -3,7 +3,8 @@
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from acm_planner.llm import Model, ModelSource
+from acm_planner.llm import Model
+from acm_planner.llm.settings import ModelSource
 from acm_planner.planning.strategy import Parts
 from acm_schemas.events import OnEvent
 

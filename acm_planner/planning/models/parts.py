@@ -4,7 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from acm_planner.llm import Model, ModelSource, open_session
+from acm_planner.llm import Model
+from acm_planner.llm.session import open_session
+from acm_planner.llm.settings import ModelSource
 from acm_planner.planning.models.advisor import ModelAdvisor
 from acm_planner.planning.models.direct import Direct
 from acm_planner.planning.models.hiplan import Generator, Limits, MilestoneLibrary

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from acm_planner.llm import Session
 from acm_planner.llm.exchange import Request, closed
+from acm_planner.llm.session import Session
 from acm_planner.llm.structured import ask_checked
 from acm_planner.planning.models.describing import brief, choices, fields, summary, value_schema
 from acm_schemas.diagnostics import AcmError

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from acm_planner.llm import Session
 from acm_planner.llm.exchange import Request, closed
+from acm_planner.llm.session import Session
 from acm_planner.llm.structured import ask_checked, reply_room, without_thinking
 from acm_planner.planning.models.describing import brief, signature
 from acm_planner.planning.models.drafting import ask_for_draft, require_valid

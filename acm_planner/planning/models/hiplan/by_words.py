@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from acm_planner.llm import Session
+from acm_planner.llm.session import Session
 from acm_planner.planning.alignment import align
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.models.advisor import ModelAdvisor, shortfall

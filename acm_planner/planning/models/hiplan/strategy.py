@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from acm_planner.llm import Session
+from acm_planner.llm.session import Session
 from acm_planner.planning.models.hiplan.by_model import ModelGenerator
 from acm_planner.planning.models.hiplan.by_words import WordGenerator
 from acm_planner.planning.models.hiplan.compiling import compile_milestones
