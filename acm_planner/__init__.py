@@ -7,6 +7,7 @@ from acm_schemas.lazy import lazy_exports
 if TYPE_CHECKING:
     from acm_planner.examples.projects import init
     from acm_planner.examples.tour import demo
+    from acm_planner.solving.bridge import reason, reason_async
     from acm_planner.solving.entry import plan, plan_async
     from acm_planner.solving.milestones import HiPlan
     from acm_planner.solving.outcome import Solution
@@ -14,7 +15,20 @@ if TYPE_CHECKING:
     from acm_planner.views.differences import diff
     from acm_planner.views.formats import show
 
-__all__ = ["HiPlan", "Solution", "demo", "diff", "init", "plan", "plan_async", "show", "solve", "solve_async"]
+__all__ = [
+    "HiPlan",
+    "Solution",
+    "demo",
+    "diff",
+    "init",
+    "plan",
+    "plan_async",
+    "reason",
+    "reason_async",
+    "show",
+    "solve",
+    "solve_async",
+]
 
 if not TYPE_CHECKING:  # A type checker that saw __getattr__ would accept any misspelt name.
     __getattr__ = lazy_exports(
@@ -22,6 +36,7 @@ if not TYPE_CHECKING:  # A type checker that saw __getattr__ would accept any mi
         {
             "examples.projects": ["init"],
             "examples.tour": ["demo"],
+            "solving.bridge": ["reason", "reason_async"],
             "solving.entry": ["plan", "plan_async"],
             "solving.milestones": ["HiPlan"],
             "solving.outcome": ["Solution"],

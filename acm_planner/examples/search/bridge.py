@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from acm_planner import reason
 from acm_planner.domains import Workflow
 from acm_planner.examples.search.common import start
 from acm_planner.search import WorldModel
-from acm_planner.solving.bridge import reason
 from acm_runtime import FatalError, capability
 
 SUMMARY = {
