@@ -92,16 +92,23 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     )
     salt, plans_digest = secrets.token_hex(32), digest_document(spec.plans)
     writes = any(contract.side_effects for contract in contracts.values())
-    data = RunData(Program(spec, plans), Values(), salt, inherited=request.secrets)
-    if (shown := data.shown_spec).replan != spec.replan:  # The state machine copies it into the ledger.
-        data = RunData(Program(replace(spec, replan=shown.replan), plans), Values(), salt, shown)
     return Admitted(
-        data=data,
+        data=_run_data(spec, plans, salt, request.secrets),
         salt=salt,
         default_key=digest([spec.plans.get("goal") or plans_digest, spec.context_ref, params]) if writes else None,
         fingerprint=digest([plans_digest, first.id, spec.context_ref, params]),
         warnings=found,
     )
+
+
+def _run_data(spec: RunSpec, plans: PlanSet, salt: str, inherited: list[Any]) -> RunData:
+    """The state machine copies `replan` and `planner` into the ledger, so it is given only their shown forms."""
+    data = RunData(Program(spec, plans), Values(), salt, inherited=inherited)
+    if (shown := data.shown_spec) is spec:
+        return data
+    planner = {"planner": shown.plans["planner"]} if "planner" in shown.plans else {}
+    told = replace(spec, replan=shown.replan, plans=spec.plans | planner)
+    return data if told == spec else RunData(Program(told, plans), Values(), salt, shown)
 
 
 def changed_tools(spec: RunSpec, offered: Mapping[str, Capability]) -> list[Diagnostic]:

@@ -220,3 +220,28 @@ def test_a_mask_does_not_cover_for_a_forgery_beside_it(bench, kind, change, each
     waiting = bench.run(plan(task("find"), pay, edges=[edge("find", "pay", guard="outputs.find[0].card !== ''")]))
     bench.do("approve", waiting.run_id, "pay")
     assert forged_answer(bench.resume(waiting).bundle, kind, change)
+
+
+@pytest.mark.parametrize("source", ["default", "renamed", "literals"])
+def test_the_documents_keep_no_copy_of_a_secret(bench, source):
+    bench.write("pay", input_schema=HAS_CARD)
+    renamed = "${context.facts.rows.map(row => ({card: row.pan}))}"
+    paying = {
+        "default": plan(task("pay", input={"card": "${params.c}"}), parameters={"c": {"default": CARD}}),
+        "renamed": plan(task("pay", input={"card": "${item.card}"}, forEach=renamed)),
+        "literals": plan(
+            task("pay", input={"card": CARD}, idemKey=CARD, policyInput={"c": [CARD]}), outputs={"c": CARD}
+        ),
+    }[source]
+    result = bench.run(paying, context={"id": "c", "facts": {"rows": [{"pan": CARD}] if source == "renamed" else []}})
+    assert bench.calls[0][1] == {"card": CARD}
+    assert_kept_secret(bench, result)
+
+
+@pytest.mark.parametrize("secret", ["seed", 2026, "mustInclude"])
+def test_a_secret_that_is_also_a_word_of_the_plan_file_still_replays(bench, secret):
+    bench.write("pay", input_schema=HAS_CARD)
+    planner = {"modelCalls": [{"promptDigest": "sha256-0", "model": "small", "seed": 2026}]}
+    plans = plan_set(plan(task("pay", input={"card": secret})), planner=planner)
+    plans["goal"]["acceptance"] = {"mustInclude": ["receipt"]}
+    assert replay(bench.run(plans).bundle).verified

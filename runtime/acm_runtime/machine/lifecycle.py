@@ -65,7 +65,7 @@ def _steer(core: Core, event: ev.Event) -> None:
             core.note("RUN_STARTED", runId=spec.run_id, rulesVersion=spec.rules_version, spec=event.spec)
             if spec.replan:
                 core.note("REPLAN_TRIGGERED", **spec.replan)
-            for call in core.program.plans.planner.get("modelCalls", []):
+            for call in spec.plans.get("planner", {}).get("modelCalls", []):
                 core.note(
                     "NUCLEUS_INFERENCE", "llm", **{key: call.get(key) for key in ("promptDigest", "model", "seed")}
                 )

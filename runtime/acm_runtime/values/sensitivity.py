@@ -39,15 +39,20 @@ class _Feed:
     """What is at `source` goes to `target` in a tool's input. With `per_item`, that part of each of its items does."""
 
     source: Steps
-    per_item: Steps | None
+    per_item: Reference | None
     target: Steps
     validator: SchemaValidator
 
     def sensitive_paths(self, scope: Mapping[str, Any]) -> Iterator[Steps]:
         value, taken = reach(scope, self.source)
         if self.per_item is not None and isinstance(value, list):
-            for index in range(len(value)):
-                yield from replace(self, source=(*taken, index, *self.per_item), per_item=None).sensitive_paths(scope)
+            for index, item in enumerate(value):
+                # A part that must be there, and is not, was made by `forEach` from any of the others.
+                is_made = not self.per_item.optional and len(reach(item, self.per_item.path)[1]) < len(
+                    self.per_item.path
+                )
+                part = () if is_made else self.per_item.path
+                yield from replace(self, source=(*taken, index, *part), per_item=None).sensitive_paths(scope)
         elif len(taken) == len(self.source):
             for step in reversed(self.target):
                 value = {step: value} if isinstance(step, str) else [None] * step + [value]
@@ -139,10 +144,10 @@ class Sensitivity:
 
 def _origins(
     read: Reference, task_id: str, write_input: Any, lists: list[Reference]
-) -> Iterable[tuple[Steps, Steps | None]]:
+) -> Iterable[tuple[Steps, Reference | None]]:
     """Where a value first appears. `output` and `input` occur in a compensation, and mean those of its write."""
     if read.root == "item":
-        return [((source.root, *source.path), read.path) for source in lists]
+        return [((source.root, *source.path), read) for source in lists]
     if read.root == "output":
         return [(("outputs", task_id, *([0] if lists else []), *read.path), None)]
     if read.root == "input":
@@ -155,23 +160,34 @@ def _references(template: Any) -> Iterator[Reference]:
     return (reference for expression in template_expressions(template) for reference in expression.references)
 
 
-_PROSE = frozenset({"intent", "acceptance", "rationale", "title", "uncovered", "planner", "metadata", "input"})
+_PROSE = frozenset({"intent", "mustInclude", "rationale", "title", "uncovered", "planner", "metadata", "default"})
 _REPLAN_PROSE = ("cause", "difference")
-_HOLDS_PROSE = frozenset({"goal", "selection", "plans", "tasks"})
+_TEMPLATES = frozenset({"input", "idemKey", "policyInput", "outputs"})
+_HOLDS_PROSE = frozenset({"goal", "acceptance", "selection", "plans", "tasks", "compensation"})
 
 
 def _scrub_prose(part: Any, masker: Masker, secrets: Echoes) -> Any:
     """A goal's words and the planner's reasons may quote a secret. Ids, names and expressions stay as they are."""
     if isinstance(part, list):
         return [_scrub_prose(item, masker, secrets) for item in part]
+    if not isinstance(part, dict):
+        return part
     scrubbed = dict(part)
-    for key in _HOLDS_PROSE & part.keys():
-        scrubbed[key] = _scrub_prose(part[key], masker, secrets)
-    for key in _PROSE & part.keys():
-        if key == "input":
-            scrubbed[key] = {
-                k: v if template_expressions(v) else masker.scrub(v, secrets) for k, v in part[key].items()
-            }
-        else:
-            scrubbed[key] = masker.scrub(part[key], secrets)
+    for key, item in part.items():
+        if key in _HOLDS_PROSE:
+            scrubbed[key] = _scrub_prose(item, masker, secrets)
+        elif key == "parameters":
+            scrubbed[key] = {name: _scrub_prose(schema, masker, secrets) for name, schema in item.items()}
+        elif key in _TEMPLATES:
+            scrubbed[key] = _scrub_literals(item, masker, secrets)
+        elif key in _PROSE:
+            scrubbed[key] = masker.scrub(item, secrets)
     return scrubbed
+
+
+def _scrub_literals(template: Any, masker: Masker, secrets: Echoes) -> Any:
+    if isinstance(template, dict):
+        return {key: _scrub_literals(item, masker, secrets) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_scrub_literals(item, masker, secrets) for item in template]
+    return template if template_expressions(template) else masker.scrub(template, secrets)
