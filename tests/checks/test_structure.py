@@ -45,6 +45,13 @@ def test_a_pinned_version(pinned, expected):
     assert codes(check([task("a", "pay", capabilityVersion=pinned)], contracts=contracts)) == expected
 
 
+def test_an_unused_parameter():
+    tasks, parameters = [task("a", input={"x": "${params.orderId}"})], {"orderId": {}, "ordrId": {}}
+    [found] = check(tasks, parameters=parameters)
+    assert (found.path, found.hint.split("? ")[0]) == ("parameters.ordrId", "Did you mean 'orderId'")
+    assert check(tasks, parameters=parameters, id="plan-fallback") == []
+
+
 def test_too_many_tasks_are_refused_unread():
     plan = Plan.model_construct(tasks=[Task(id="a", capability="step")] * (MAX_TASKS + 1))
     assert codes(check_plan(plan, {})) == ["too-large"]

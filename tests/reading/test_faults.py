@@ -166,6 +166,11 @@ def test_a_task_spec_is_not_taken_for_another_document():
     assert (found.code, found.message) == ("wrong-document", "This is a TaskSpec, but a plan is expected.")
 
 
+def test_a_policy_sheet_is_not_taken_for_a_plan():
+    found = fault(as_plan_set, {"rules": []})
+    assert (found.code, found.hint) == ("wrong-document", "Give it with --policy.")
+
+
 def test_other_documents_get_the_same_reading(write):
     sheet = as_document(PolicySheet, write("p.yaml", "Rules:\n  - Effect: Require_Approval\n"))
     assert sheet.rules[0].effect == "require-approval"

@@ -20,7 +20,7 @@ from acm_schemas.checks.structure import check_size, checked_graph
 from acm_schemas.checks.tasks import check_task, likeness
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
-from acm_schemas.documents import Capability, Context, Goal, Plan
+from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Goal, Plan
 from acm_schemas.expressions import Expression, ExpressionError, Reference, parse
 
 
@@ -146,16 +146,21 @@ class PlanChecker:
             site.condition(self.plan.success_when, ("successWhen",))
 
     def _check_parameters(self) -> None:
-        reads_all = None in self._parameters_read or self.findings.errors
+        # The fallback declares the chosen plan's parameters, so that one command line runs either.
+        excused = None in self._parameters_read or self.findings.errors or self.plan.id == FALLBACK_PLAN_ID
+        in_use = [name for name in self.plan.parameters if name in self._parameters_read]
         for name, schema in self.types.parameters.items():
             at = ("parameters", name)
             schema.report_faults(at, self.findings)
             if schema.body.get("default") is not None:
                 for _, message in schema.validator.faults(schema.body["default"])[:1]:
                     self.findings.error("bad-value", (*at, "default"), message, "Give a default that suits the schema.")
-            if name not in self._parameters_read and not reads_all:
+            if name not in self._parameters_read and not excused:
                 message = f"Nothing in the plan reads the parameter {name!r}."
-                self.findings.warn("unused-parameter", at, message, f"Bind it with ${{params.{name}}}, or remove it.")
+                hint = f"Bind it with ${{params.{name}}}, or remove it."
+                if close := self.findings.closest(name, in_use, cutoff=0.8):
+                    hint = f"Did you mean {close[0]!r}? {hint}"
+                self.findings.warn("unused-parameter", at, message, hint)
 
     def _advise(self) -> None:
         paths, contracts = self.paths, self.types.contracts

@@ -29,7 +29,13 @@ _BY_LESSER_KEY: dict[str, type[Document]] = {
     **dict.fromkeys(("sources", "assumptions"), Context),
     "selection": PlanSet,
 }
-_PARTS = ("TaskSpec", "VerificationSheet")
+# Documents that belong elsewhere. By kind: the keys that tell them, and where they go.
+_OTHERS: dict[str, tuple[set[str], str]] = {
+    "TaskSpec": (set(), "Give the plan that refers to it."),
+    "VerificationSheet": (set(), "Give the plan that refers to it."),
+    "PolicySheet": ({"rules"}, "Give it with --policy."),
+    "ToolFile": ({"mcpServers", "http", "commands"}, "Give it with --tools."),
+}
 _NAMES = {PlanSet: "a plan", Plan: "a plan", Goal: "a goal", Context: "a context", Catalogue: "a list of capabilities"}
 
 
@@ -59,13 +65,12 @@ def likeliest_kind(data: Placed) -> type[Document]:
 def expect(model: type[Document], data: Placed) -> None:
     """Refuse one kind of document where another is wanted, in one message rather than one for each field."""
     value, place = data
-    found = kind_of_document(value) if isinstance(value, dict) else None
-    if isinstance(value, dict) and value.get("kind") in _PARTS:
-        message = f"This is a {value['kind']}, but {_NAMES[model]} is expected."
-        raise AcmError([place.fault("wrong-document", message, "Give the plan that refers to it.")])
+    if not isinstance(value, dict):
+        return
+    found = kind_of_document(value)
+    for kind, (keys, hint) in _OTHERS.items():
+        if value.get("kind") == kind or (found is None and not keys.isdisjoint(value)):
+            raise AcmError([place.fault("wrong-document", f"This is a {kind}, but {_NAMES[model]} is expected.", hint)])
     if found is not None and _NAMES[found] != _NAMES[model]:
         message = f"This is {_NAMES[found]}, but {_NAMES[model]} is expected."
         raise AcmError([place.fault("wrong-document", message, "Check which file is given where.")])
-    if model is Catalogue and isinstance(value, dict) and value.keys() & {"mcpServers", "http", "commands"}:
-        message = "This is a tool file, but a list of capabilities is expected."
-        raise AcmError([place.fault("wrong-document", message, "Give it with --tools.")])
