@@ -19,7 +19,7 @@ from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.checks import check_plan, contract_differences
 from acm_schemas.collector import collector_paused
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, near_matches
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, near_matches, under
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Plan, PlanSet
 from acm_schemas.reading import locate
 from acm_schemas.reading.places import Place
@@ -95,10 +95,15 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     return Admitted(
         data=_run_data(spec, plans, salt, request.secrets),
         salt=salt,
-        default_key=digest([spec.plans.get("goal") or plans_digest, spec.context_ref, params]) if writes else None,
+        default_key=default_key(spec.plans.get("goal") or plans_digest, spec.context_ref, params) if writes else None,
         fingerprint=digest([plans_digest, first.id, spec.context_ref, params]),
         warnings=found,
     )
+
+
+def default_key(subject: Mapping[str, Any] | str, context_ref: str, params: Mapping[str, Any]) -> str:
+    """`subject` is the goal, or the digest of a bare plan."""
+    return digest([subject, context_ref, params])
 
 
 def _run_data(spec: RunSpec, plans: PlanSet, salt: str, inherited: list[Any]) -> RunData:
@@ -113,12 +118,13 @@ def _run_data(spec: RunSpec, plans: PlanSet, salt: str, inherited: list[Any]) ->
 
 def changed_tools(spec: RunSpec, offered: Mapping[str, Capability]) -> list[Diagnostic]:
     """Why these tools cannot carry on with a run that others began."""
+    contracts = list(map(Capability.model_validate, spec.contracts))
     found = []
-    for began_with in map(Capability.model_validate, spec.contracts):
-        if (now := offered.get(began_with.name)) is None:
-            message = f"Run {spec.run_id} needs the tool {began_with.name!r}, which was not given."
-            found.append(Diagnostic("missing-tool", message, "Give the tools that it began with, by --tools."))
-        else:
+    if missing := [repr(contract.name) for contract in contracts if contract.name not in offered]:
+        message = f"Run {spec.run_id} needs tools that were not given: {', '.join(missing)}."
+        found.append(Diagnostic("missing-tool", message, "Give the tools that it began with, by --tools."))
+    for began_with in contracts:
+        if now := offered.get(began_with.name):
             found += contract_differences(began_with, now) or contract_differences(now, began_with)
     return found
 
@@ -150,13 +156,13 @@ def _faults(
         yield from check_context_ref(ref, request.context)
     for index, stated in enumerate(plans.capabilities):
         if stated.name in used:
-            yield from _under(child_path("capabilities", index), contract_differences(stated, used[stated.name]))
+            yield from under(child_path("capabilities", index), contract_differences(stated, used[stated.name]))
     context = request.context or Context(id="empty", facts={})
     for index, plan in enumerate(plans.plans):
         if any(plan is wanted for wanted in to_run):
             unbound = plan.model_copy(update={"context_ref": None})  # The binding is checked above, once.
             faults = check_plan(unbound, offered, context=context, goal=plans.goal)
-            yield from _under(child_path("plans", index), faults)
+            yield from under(child_path("plans", index), faults)
     if plans.goal and plans.goal.policy_context.policy_sheet and not (request.policy or request.engine == SIMULATION):
         message = (
             f"The goal names the policy sheet {plans.goal.policy_context.policy_sheet!r}, and no policy was given."
@@ -164,10 +170,6 @@ def _faults(
         yield Diagnostic("missing-policy", message, "Give it with --policy.", "goal.policyContext.policySheet")
     if request.failover and len(to_run) == 1:
         yield Diagnostic("no-failover-plan", "The file has no other plan to fail over to.", severity="warning")
-
-
-def _under(path: str, diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
-    return (replace(found, path=f"{path}.{found.path}" if found.path else path) for found in diagnostics)
 
 
 def _parameters(plans: list[Plan], given: Mapping[str, Any]) -> tuple[dict[str, Any], list[Diagnostic]]:

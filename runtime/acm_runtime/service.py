@@ -260,7 +260,8 @@ class Runtime:
             raise UsageError.of("unknown-run", "A run is named by its id or its key, as text.", "Give result.run_id.")
         if found := await self._engine.entries(run_id=run_id) or await self._engine.entries(key=run_id):
             return found[0]
-        hint = near_matches(run_id, (entry.run_id for entry in await self._engine.entries()))
+        names = (name for entry in await self._engine.entries() for name in (entry.run_id, entry.key))
+        hint = near_matches(run_id, (name for name in names if name and not name.startswith("sha256-")))
         raise UsageError.of("unknown-run", f"There is no run {run_id!r} in {self._where}.", hint or "Check --store.")
 
     async def _load(self, run_id: str) -> tuple[RunEntry, History]:

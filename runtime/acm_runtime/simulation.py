@@ -13,12 +13,13 @@ from acm_runtime.machine.events import Event, Failure, Raised, Returned, Started
 from acm_runtime.observers import publish
 from acm_runtime.reporting import result_of
 from acm_runtime.results import RunResult
-from acm_schemas.diagnostics import AcmError, UsageError, kind_of, near_matches
+from acm_schemas.diagnostics import AcmError, UsageError, close_names, kind_of, near_matches
 from acm_schemas.documents import Capability, PlanSet
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set, read_data
 
 _FAILURES: dict[str, Failure] = {"RETRYABLE_ERROR": "retryable", "FATAL_ERROR": "fatal", "UNKNOWN": "exception"}
+_ABOUT_WRITES = ("irreversible-write", "writes-stand")
 
 
 def simulate(
@@ -55,7 +56,10 @@ def simulate(
             todo += history.advance(Woke(ticket=command.ticket), max(now, command.until))
     publish(history.ledger, on_event)
     result = result_of(history)
-    return replace(result, run_id=SIMULATION, diagnostics=result.diagnostics + admitted.warnings)
+    # Nothing was run, so no remedy applies; and without contracts, nobody knows which tasks write.
+    found = [replace(fault, hint="") for fault in result.diagnostics] + admitted.warnings
+    known_to_hold = [fault for fault in found if plan_set.capabilities or fault.code not in _ABOUT_WRITES]
+    return replace(result, run_id=SIMULATION, diagnostics=known_to_hold)
 
 
 def _stated_contracts(plans: PlanSet) -> dict[str, Capability]:
@@ -91,4 +95,7 @@ def _output_for(command: Invoke, given: dict[str, Any]) -> Any:
     if command.capability in given and of_task is None:
         return given[command.capability]
     message = f"{command.name} would call {command.capability}, and the outputs have nothing for it."
-    raise AcmError.of("missing-output", message, f"Add {command.name!r} or {command.capability!r} to the outputs.")
+    hint = f"Add {command.name!r} or {command.capability!r} to the outputs."
+    if close := close_names(command.capability, given):
+        hint += f" Is {close[0]!r} misspelt?"
+    raise AcmError.of("missing-output", message, hint)

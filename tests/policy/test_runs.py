@@ -70,8 +70,8 @@ def test_a_denial_of_the_plan_or_of_an_output(when, paid, tmp_path):
     assert replay(result.bundle).verified
 
 
-def test_a_guard_reads_limits_and_a_misspelt_rule_is_reported():
-    rules = [{"effect": "allow", "limits": {"most": 3}}, {"effect": "deny", "capability": "refnd"}]
+def test_a_guard_reads_limits_and_a_rule_for_no_tool_is_reported():
+    rules = [{"effect": "allow", "limits": {"most": 3}}, {"effect": "deny", "capability": "wire"}]
     plan = PLAN | {"edges": [{"from": "t1", "to": "t2", "guard": "params.amount <= policy.t1.limits.most"}]}
     result = run(plan, tools=Shop(), params={"amount": 5}, policy={"default": "deny", "rules": rules}, store=None)
     assert (result.status, result.tasks["t2"].status) == ("succeeded", "skipped")

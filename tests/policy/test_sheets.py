@@ -5,6 +5,7 @@ import pytest
 
 from acm_runtime.policy import as_policy, restore_policy
 from acm_schemas.diagnostics import AcmError
+from acm_schemas.documents import Capability
 from tests.policy.helpers import Shop, decide, request
 
 SMALL = {"id": "small", "effect": "allow", "capability": "refund", "limits": {"days": 1, "max": 5}}
@@ -102,3 +103,25 @@ def test_what_is_not_a_policy(source):
     with pytest.raises(AcmError) as raised:
         as_policy(source)
     assert "u:p" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("effect", "name", "severity"),
+    [
+        ("deny", "order_lptop", "error"),
+        ("require-approval", "order-laptop", "error"),
+        ("allow", "order_lptop", "warning"),
+        ("deny", "order_desk", "warning"),
+        ("deny", "order_lptop*", "warning"),
+    ],
+)
+def test_a_misspelt_restriction_is_an_error(effect, name, severity):
+    sheet = as_policy({"default": "allow", "rules": [{"effect": effect, "capability": name}]})
+    assert [fault.severity for fault in sheet.check([Capability(name="order_laptop")])] == [severity]
+
+
+def test_a_field_of_text_is_refused_and_its_methods_are_not():
+    with pytest.raises(AcmError, match="task is text"):
+        as_policy({"rules": [{"effect": "deny", "when": "task.capability === 'refund'"}]})
+    sheet = {"rules": [{"effect": "deny", "when": "capability.startsWith('ref') && task.length > 0"}]}
+    assert decide(sheet, request()).effect == "deny"

@@ -232,3 +232,11 @@ def test_one_approval_covers_all_items_and_an_unknown_item_holds_a_sequence(benc
     assert len(bench.calls) == 2
     bench.do("settle", waiting.run_id, "send[1]", output="found")
     assert bench.resume(waiting).tasks["send"].output == ["sent", "found", "sent"]
+
+
+def test_simulation_claims_nothing_about_writes_that_it_does_not_know():
+    bare = chain(task("t1", "get_order"), task("t2", "pay"))
+    result = simulate(bare, outputs={"t1": {}, "t2": {"$error": "FATAL_ERROR"}})
+    assert [(fault.code, fault.hint) for fault in result.diagnostics] == [("task-failed", "")]
+    with pytest.raises(AcmError, match="Is 'get_ordr' misspelt"):
+        simulate(bare, outputs={"get_ordr": {}})

@@ -279,3 +279,14 @@ def test_a_bad_option_is_refused_before_any_call(bench, options, code):
     with pytest.raises(AcmError) as refusal:
         bench.run(plan(task("pay", input={"n": "${params.n}"}), parameters={"n": {"default": 1}}), **options)
     assert (codes(refusal.value), bench.called) == ([code], [])
+
+
+def test_hints_name_keys_and_missing_tools_together(bench):
+    bench.write("pay", approval=True)
+    bench.write("mail")
+    bench.run(chain(task("pay"), task("mail")), key="five")
+    with pytest.raises(AcmError, match="Did you mean 'five'"):
+        bench.do("get", "fiv")
+    bench.tools = []
+    with pytest.raises(AcmError, match="not given: 'pay', 'mail'"):
+        bench.do("resume", "five")

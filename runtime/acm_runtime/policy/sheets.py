@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from acm_runtime.policy.verdicts import STRICTEST_FIRST, Policy, Request, Verdict
-from acm_schemas.diagnostics import AcmError, Diagnostic, child_path, near_matches
+from acm_schemas.diagnostics import AcmError, Diagnostic, Severity, child_path, close_names, near_matches
 from acm_schemas.documents import Capability
 from acm_schemas.expressions import Expression, ExpressionError, parse
 from acm_schemas.policy_sheets import PolicySheet, Rule
@@ -16,6 +16,8 @@ from acm_schemas.reading import as_document, locate
 _RUN_ROOTS = frozenset({"action", "runId", "planId", "goal", "context", "params"})
 _TASK_ROOTS = _RUN_ROOTS | {"task", "capability", "sideEffects", "input", "policyInput"}
 _ROOTS = {"plan.admit": _RUN_ROOTS | {"plan"}, "task.pre": _TASK_ROOTS, "task.post": _TASK_ROOTS | {"output"}}
+_TEXT_ROOTS = frozenset({"action", "runId", "planId", "task", "capability"})
+_SLIP = 0.9
 _VERBS = {"allow": "allows it", "deny": "denies it", "require-approval": "asks for approval"}
 
 
@@ -140,6 +142,10 @@ def _faults(rule: _Rule) -> Iterator[Diagnostic]:
         message = f"The rule {rule.name!r} asks for approval at {' and '.join(rule.actions)}."
         hint = "Approval comes before a call, at task.pre. Use deny for a plan or an output."
         yield Diagnostic("approval-not-before-call", message, hint, f"{rule.path}.effect")
+    for read in rule.condition.references if rule.condition else ():
+        if read.root in _TEXT_ROOTS and read.path and isinstance(field := read.path[0], str) and field != "length":
+            message = f"The rule {rule.name!r} reads {read.root}.{field}, but {read.root} is text."
+            yield Diagnostic("unknown-field", message, near_matches(field, _TASK_ROOTS), f"{rule.path}.when")
     for action in rule.actions:
         for root in sorted(_roots(rule.condition) - _ROOTS[action]):
             elsewhere = [other for other, roots in _ROOTS.items() if root in roots]
@@ -153,8 +159,9 @@ def _misfits(rule: _Rule, contracts: list[Capability]) -> Iterator[Diagnostic]:
     for pattern in rule.patterns:
         if not any(_matches(name, pattern) for name in names):
             message = f"The rule {rule.name!r} names {pattern!r}, which matches no capability."
+            severity: Severity = "error" if _is_misspelt(rule, pattern, names) else "warning"
             hint = near_matches(pattern, names)
-            yield Diagnostic("policy-unknown-capability", message, hint, f"{rule.path}.capability", "warning")
+            yield Diagnostic("policy-unknown-capability", message, hint, f"{rule.path}.capability", severity)
     covered = [contract for contract in contracts if rule.covers(contract.name)]
     references = rule.condition.references if rule.condition and covered else ()
     # A condition that looks at the capability may itself keep the rule away from those that lack the field.
@@ -171,6 +178,13 @@ def _misfits(rule: _Rule, contracts: list[Capability]) -> Iterator[Diagnostic]:
             continue
         message = f"The rule {rule.name!r} reads {child_path(root, name)}, which is not in {', '.join(lacking[:5])}."
         yield Diagnostic("policy-unknown-field", message, hint, f"{rule.path}.when", "warning")
+
+
+def _is_misspelt(rule: _Rule, pattern: str, names: list[str]) -> bool:
+    """A sheet may name tools that are elsewhere. But a slip in a restriction would let the call through."""
+    if rule.stated.effect == "allow" or set(pattern) & set("*?["):
+        return False
+    return any(not rule.covers(name) for name in close_names(pattern, names, cutoff=_SLIP))
 
 
 def _lacks(schema: Mapping[str, Any], name: str | int) -> bool:

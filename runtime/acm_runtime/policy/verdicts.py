@@ -58,7 +58,7 @@ class Policy(ABC):
         """Never raises: a failure or a time-out denies."""
 
     def check(self, contracts: Iterable[Capability] | Mapping[str, Capability]) -> list[Diagnostic]:
-        """Warnings about rules that do not fit these contracts."""
+        """The faults of rules that do not fit these contracts."""
         return []
 
 

@@ -16,6 +16,7 @@ from types import CodeType, ModuleType
 
 from acm_schemas.canonical import digest_bytes
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.reading.text import unreadable
 
 _lock = threading.RLock()
 _loaded: dict[Path, tuple[bytes, ModuleType]] = {}
@@ -34,9 +35,7 @@ def import_file(given: Path) -> ModuleType:
     try:
         text = path.read_bytes()
     except OSError as error:
-        message = f"The file cannot be read: {error.strerror}."
-        code = "file-not-found" if isinstance(error, FileNotFoundError) else "unreadable-file"
-        raise UsageError.of(code, message, "Check the path.", file=str(given)) from None
+        raise unreadable(given, error) from None
     with _lock:
         known_text, module = _loaded.get(path) or (text, _already_imported(path))
         if module is None or known_text != text:

@@ -32,7 +32,10 @@ class Toolbox:
 
 
 def open_tools(sources: ToolSource) -> AbstractAsyncContextManager[Toolbox]:
-    """Load the tools and start their servers. Any task of the same event loop may call them, or close the box."""
+    """Load the tools and start their servers. Any task of the same event loop may call them, or close the box.
+
+    A box that is already open is used as it is, and left open.
+    """
     return _open(sources, for_calls=True)
 
 
@@ -44,6 +47,9 @@ async def read_contracts(sources: ToolSource) -> list[Capability]:
 
 @asynccontextmanager
 async def _open(sources: ToolSource, *, for_calls: bool) -> AsyncIterator[Toolbox]:
+    if isinstance(sources, Toolbox):
+        yield sources
+        return
     secrets = Secrets()
     found: list[tuple[str, Tool]] = []
     distinct = {_identity(source): (origin, source) for origin, source in _flatten(sources)}
