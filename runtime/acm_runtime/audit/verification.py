@@ -20,7 +20,7 @@ from acm_runtime.values.shelf import Shelf, Values, shelf_from_lines
 from acm_schemas.blocking import wait_for
 from acm_schemas.canonical import digest
 from acm_schemas.collector import collector_paused
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, kind_of
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import read_bundle_files
 
@@ -46,7 +46,8 @@ def replay(
     `on_event` receives the ledger's entries once the bundle has verified.
     """
     if not isinstance(bundle, str | os.PathLike):
-        raise UsageError.of("not-a-bundle", "There is no bundle to replay.", "Give the run a store, or bundle=.")
+        hint = "Give result.bundle. A run has one if it was given a store, or bundle=."
+        raise UsageError.of("not-a-bundle", f"A bundle is a path, not {kind_of(bundle)}.", hint)
     path, other_policy, trusted = Path(bundle), None if policy is None else as_policy(policy), None
     if public_key is not None:
         from acm_runtime.audit.signing import read_public_key
