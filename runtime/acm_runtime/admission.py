@@ -152,12 +152,14 @@ def _faults(
     if request.expect_digest is not None and request.expect_digest != (actual := digest(plans.to_dict())):
         message = f"The plan file's digest is {actual}, not the expected {request.expect_digest or '(empty)'}."
         yield Diagnostic("unexpected-digest", message, "It is not the file that was reviewed. Review it again.")
-    for ref in dict.fromkeys(filter(None, (plans.context_ref, *(plan.context_ref for plan in to_run)))):
-        yield from check_context_ref(ref, request.context)
+    refs = dict.fromkeys(filter(None, (plans.context_ref, *(plan.context_ref for plan in to_run))))
+    yield from (binding := [fault for ref in refs for fault in check_context_ref(ref, request.context)])
     for index, stated in enumerate(plans.capabilities):
         if stated.name in used:
             yield from under(child_path("capabilities", index), contract_differences(stated, used[stated.name]))
-    context = request.context or Context(id="empty", facts={})
+    # A context that was forgotten is one fault, not one for each fact that the plan reads.
+    forgotten = any(fault.severity == "error" for fault in binding)
+    context = request.context or (None if forgotten else Context(id="empty", facts={}))
     for index, plan in enumerate(plans.plans):
         if any(plan is wanted for wanted in to_run):
             unbound = plan.model_copy(update={"context_ref": None})  # The binding is checked above, once.

@@ -10,7 +10,7 @@ from acm_runtime import FatalError
 from acm_runtime.admission import Request, admit
 from acm_runtime.answers import answer
 from acm_runtime.machine.commands import Bind, Exchange
-from acm_schemas import AcmError
+from acm_schemas import AcmError, context_ref
 from acm_schemas.reading import as_plan_set
 from tests.runtime.kit import chain, codes, edge, plan, plan_set, statuses, task
 
@@ -290,3 +290,11 @@ def test_hints_name_keys_and_missing_tools_together(bench):
     bench.tools = []
     with pytest.raises(AcmError, match="not given: 'pay', 'mail'"):
         bench.do("resume", "five")
+
+
+def test_a_forgotten_context_is_one_fault(bench):
+    bench.write("pay")
+    bound = plan(task("pay", input={"n": "${context.facts.n}"}), contextRef=context_ref({"id": "c", "facts": {"n": 1}}))
+    with pytest.raises(AcmError) as caught:
+        bench.run(bound)
+    assert codes(caught.value) == ["stale-context"]
