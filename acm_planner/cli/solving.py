@@ -1,6 +1,6 @@
 """The command that plans and runs in one."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -9,6 +9,9 @@ from acm_planner.cli import options, values
 from acm_planner.cli.options import Place, PlanOptions, RunOptions, given
 from acm_planner.cli.output import Output, Reply
 from acm_planner.cli.runs import next_steps, report
+
+if TYPE_CHECKING:
+    from acm_planner.solving.outcome import Solution
 
 
 def solve(
@@ -33,23 +36,25 @@ def solve(
     Example:
       acm solve "Refund the order" --tools tools.py --param orderId=O123 --max-replans 2
     """
-    from acm_planner.solving import solver
+    from acm_schemas.blocking import wait_for
 
-    params = values.param_values(param, _input_schemas(tools)) if param else None
-    keywords = given(context=context, capabilities=capabilities, params=params, max_replans=max_replans)
+    keywords = given(context=context, capabilities=capabilities, max_replans=max_replans)
     keywords |= planning.keywords() | running.keywords() | place.keywords()
     with views.Progress() as on_event:
-        solution = solver.solve(values.goal_source(goal), tools=tools, on_event=on_event, **keywords)
+        solution = wait_for(_solve(goal, tools, param or [], on_event=on_event, **keywords))
     steps = next_steps(solution, place, tools, running.sign)
     if solution.waiting and not running.again:  # `acm resume` would go on too, but would never plan again.
         steps[-1] = ("To go on:", ["acm", *out.arguments])
     return report(out, solution, steps)
 
 
-def _input_schemas(tools: list[str]) -> dict[str, Any]:
+async def _solve(goal: str, tools: list[str], words: list[str], **keywords: Any) -> "Solution":
     """There is no plan yet, so a value is read by the schema of the tool argument that has its name."""
-    from acm_runtime.tools import read_contracts
-    from acm_schemas.blocking import wait_for
+    from acm_planner.solving.solver import solve_async
+    from acm_runtime.tools import open_tools
 
-    schemas = (contract.input_schema.get("properties", {}) for contract in wait_for(read_contracts(tools)))
-    return {name: schema for each in schemas for name, schema in each.items() if isinstance(schema, dict)}
+    async with open_tools(tools) as toolbox:
+        inputs = (tool.contract.input_schema.get("properties", {}) for tool in toolbox.tools.values())
+        schemas = {name: schema for each in inputs for name, schema in each.items() if isinstance(schema, dict)}
+        params = values.param_values(words, schemas)
+        return await solve_async(values.goal_source(goal), tools=toolbox, params=params, **keywords)

@@ -7,9 +7,9 @@ that it follows. So the same call, made again after a crash or an approval, walk
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypedDict, Unpack, cast
 
-from acm_planner.planning.entry import GoalSource, PlanOptions
+from acm_planner.planning.entry import GoalSource
 from acm_planner.planning.fields import value_fields
 from acm_planner.planning.models.options import ModelOptions
 from acm_planner.search.waiting import blocking_form
@@ -18,12 +18,12 @@ from acm_planner.solving.lessons import failures_of, was_refused
 from acm_planner.solving.outcome import Solution, StopReason, solution_of
 from acm_planner.solving.reports import keep_what_worked, open_library
 from acm_planner.solving.workarounds import DeadEnd, Replanner
-from acm_runtime.admission import DEFAULT_CONCURRENCY, plain_json
+from acm_runtime.admission import default_key, plain_json
 from acm_runtime.policy import PolicySource
 from acm_runtime.replanning import Replan
 from acm_runtime.results import RunRecord, RunResult
 from acm_runtime.service import Location, Runtime
-from acm_runtime.tools import ToolSource, read_contracts
+from acm_runtime.tools import ToolSource, open_tools
 from acm_schemas.binding import context_ref
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError, near_matches
@@ -46,6 +46,23 @@ class PlanningOptions(ModelOptions, total=False):
     capability_map_version: str | None
 
 
+class RuntimeOptions(TypedDict, total=False):
+    """The options that `solve` hands to `Runtime` as they are."""
+
+    store: Location | None
+    policy: PolicySource | None
+    sign: Location | None
+    concurrency: int
+    engine: str
+    address: str | None
+    namespace: str | None
+    queue: str | None
+
+
+class SolveOptions(PlanningOptions, RuntimeOptions, total=False):
+    """Their defaults are those of `plan` and `Runtime`."""
+
+
 async def solve_async(
     goal: GoalSource,
     *,
@@ -54,44 +71,29 @@ async def solve_async(
     capabilities: Any = None,
     params: Mapping[str, Any] | None = None,
     max_replans: int = DEFAULT_REPLANS,
-    policy: PolicySource | None = None,
     key: str | None = None,
     again: bool = False,
     failover: bool = False,
     bundle: Location | None = None,
-    sign: Location | None = None,
-    store: Location | None = ".acm",
-    concurrency: int = DEFAULT_CONCURRENCY,
-    engine: str = "local",
-    address: str | None = None,
-    namespace: str | None = None,
-    queue: str | None = None,
     on_event: OnEvent | None = None,
-    **planning: Unpack[PlanningOptions],
+    **options: Unpack[SolveOptions],
 ) -> Solution:
     """Plan a goal and run it. After a failure, plan again from what was learnt, at most `max_replans` times.
 
     `params` are values. `capabilities`, when given, are what the planner may use, in place of all the tools. The other
     options are those of `plan` and `run`. The same call again repeats no write: it goes on where the last one stopped.
     """
-    _check_options(max_replans, key, again, planning)
-    runtime = Runtime(
-        tools=tools,
-        store=store,
-        policy=policy,
-        sign=sign,
-        concurrency=concurrency,
-        engine=engine,
-        address=address,
-        namespace=namespace,
-        queue=queue,
-        on_event=on_event,
-    )
+    _check_options(max_replans, key, again, options)
+    planning = cast(PlanningOptions, _part_of(options, PlanningOptions))
     job = _Job(as_goal(goal), as_context(context), plain_json(dict(params or {}), "params"), key, again, failover)
-    catalogue = as_catalogue(await read_contracts(tools) if capabilities is None else capabilities)
-    if not catalogue.capabilities:
-        raise UsageError.of("no-tools", "There is nothing to solve the goal with.", "Give --tools, or tools=.")
-    async with runtime:
+    async with (
+        open_tools(tools) as toolbox,
+        Runtime(tools=toolbox, on_event=on_event, **_part_of(options, RuntimeOptions)) as runtime,
+    ):
+        contracts = [tool.contract for tool in toolbox.tools.values()]
+        catalogue = as_catalogue(contracts if capabilities is None else capabilities)
+        if not catalogue.capabilities:
+            raise UsageError.of("no-tools", "There is nothing to solve the goal with.", "Give --tools, or tools=.")
         chain = _Chain(runtime, job, Path(bundle) if bundle else None)
         solution = await _solve(chain, job, _Planner(job, planning, on_event), catalogue, max_replans)
     unkept = keep_what_worked(open_library(planning.get("library")), solution.attempts[-1])
@@ -113,7 +115,7 @@ class _Job:
     @property
     def identity(self) -> str:
         """The key that `run` would give, so that neither call repeats the other's writes."""
-        return self.key or digest([self.goal.to_dict(), context_ref(self.context), self.params])
+        return self.key or default_key(self.goal.to_dict(), context_ref(self.context), self.params)
 
     def is_known_as(self, first: RunRecord) -> bool:
         """A caller's key proves nothing about the inputs. Where they differ or are masked, the runtime judges."""
@@ -247,11 +249,15 @@ def _declared(params: Mapping[str, Any]) -> dict[str, JsonSchema]:
     }
 
 
-def _check_options(max_replans: int, key: str | None, again: bool, planning: Mapping[str, object]) -> None:
+def _part_of(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in kind.__annotations__}
+
+
+def _check_options(max_replans: int, key: str | None, again: bool, options: Mapping[str, object]) -> None:
     if type(max_replans) is not int or max_replans < 0:
         raise UsageError.of("bad-option", f"max_replans cannot be {max_replans!r}.", "Give a whole number from 0 up.")
     if key is not None and (again or not isinstance(key, str) or not key):
         raise UsageError.of("bad-option", "A key is non-empty text, and excludes `again`.", "Give a new key.")
-    for name in sorted(planning.keys() - PlanOptions.__annotations__.keys()):
-        known = [*PlanOptions.__annotations__, *(solve_async.__kwdefaults__ or ())]
+    for name in sorted(options.keys() - SolveOptions.__annotations__.keys()):
+        known = [*SolveOptions.__annotations__, *(solve_async.__kwdefaults__ or ())]
         raise UsageError.of("bad-option", f"solve() has no option {name!r}.", near_matches(name, known))
