@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
 
-from acm_planner.cli import audit, plans, runs, serving, solving, starting
+from acm_planner.cli import audit, plans, runs, serving, solving, starting, values
 from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
@@ -41,11 +41,12 @@ COMMANDS: dict[str, Command] = {
 }
 
 # A refused command still prints the keys that its callers read.
-_NO_RUN = {"runId": None, "planId": None, "status": None, "reused": False, "bundle": None, "goalMet": None}
+_NO_RUN: dict[str, Any] = dict.fromkeys(["runId", "planId", "status", "bundle", "goalMet"])
+_NO_RUN |= {"reused": False, "outputs": {}, "waiting": [], "tasks": {}}
 _KEYS_ON_FAILURE: dict[str, dict[str, Any]] = {
     "validate": {"valid": False},
     "replay": {"verified": False, "unverified": []},
-    **{name: _NO_RUN | {"outputs": {}, "waiting": [], "tasks": {}} for name in ("run", "resume", "simulate", "solve")},
+    **dict.fromkeys(["run", "resume", "simulate", "solve", "cancel"], _NO_RUN),
 }
 
 _EPILOG = """\b
@@ -58,6 +59,7 @@ Exit codes:
   0 done   1 refused or failed   2 wrong call or unreadable file
   3 degraded   4 waiting for a person
 """
+_SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 
 
@@ -93,7 +95,7 @@ def build_app(output: Output, only: str | None = None) -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,  # Rich's rendering of help costs more than all the rest of the start.
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+        context_settings=_SETTINGS,
         epilog=_EPILOG,
     )
 
@@ -110,20 +112,26 @@ def build_app(output: Output, only: str | None = None) -> typer.Typer:
 
     for name, command in COMMANDS.items():
         if only in (None, name):
-            app.command(name)(_for_typer(command, output))
+            app.command(name, context_settings=_SETTINGS)(_for_typer(command, output))
         else:
             app.command(name, help=command.__doc__)(lambda: None)
     return app
 
 
 def _dispatch(arguments: Sequence[str], name: str | None, output: Output) -> Reply | None:
-    command = typer.main.get_command(build_app(output, only=name or ""))
+    command: Any = typer.main.get_command(build_app(output, only=name or ""))
+    program, words = "acm", list(arguments) or ["--help"]
+    if words[0] in COMMANDS:  # To read the options of `acm` itself, typer would load pydantic, even for help.
+        command, program, words = command.commands[name], f"acm {name}", words[1:]
+        if name == "worker" or (words and not words[0].startswith("-")):  # Or else `--tools F PLAN` would be misread.
+            words = values.with_flag_repeated(words, "--tools")
     try:
         with redirect_stdout(output.stream):
-            outcome = command.main(list(arguments) or ["--help"], prog_name="acm", standalone_mode=False)
+            outcome = command.main(words, prog_name=program, standalone_mode=False)
     except typer.TyperException as error:
-        hint = f"Run `acm {name} --help`." if name in COMMANDS else "Run `acm --help`."
-        raise UsageError.of("wrong-call", error.format_message(), hint) from None
+        message = error.format_message().replace("Value error, ", "")
+        quote = "Put a text of several words in quotes. " if "extra argument" in message else ""
+        raise values.wrong_call(message, f"{quote}Run `{program} --help`.") from None
     if outcome == Exit.INTERRUPTED:
         raise KeyboardInterrupt
     return outcome if isinstance(outcome, Reply) else None
@@ -138,12 +146,12 @@ def _for_typer(command: Command, output: Output) -> Callable[..., Reply | None]:
     spread += [member for group in members.values() for member in group.values()]
     spread.append(inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_JsonFlag))
 
-    def call(*, as_json: bool, **values: Any) -> Reply | None:
+    def call(*, as_json: bool, **given: Any) -> Reply | None:
         output.as_json = as_json or output.as_json
         for name, group in groups.items():
-            values[name] = group(**{member: values.pop(member) for member in members[name]})
+            given[name] = group(**{member: given.pop(member) for member in members[name]})
         with redirect_stdout(sys.stderr), terse_logs():
-            return _attempt(lambda: command(output, **values))
+            return _attempt(lambda: command(output, **given))
 
     signature = inspect.Signature([each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in spread])
     vars(call)["__signature__"] = signature

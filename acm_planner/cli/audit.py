@@ -1,6 +1,5 @@
 """Commands that prove what a run did."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,11 +11,12 @@ from acm_planner.cli.output import Exit, Output, Reply
 
 def replay(
     out: Output,
-    bundle: Annotated[Path, Argument(metavar="BUNDLE", help="A bundle's folder or zip file.")],
+    bundle: Annotated[str, Argument(metavar="BUNDLE", help="A bundle's folder or zip file, or a run's id or key.")],
     public_key: options.PublicKey = None,
     policy: Annotated[
         str | None, Option("--policy", metavar="FILE", help="Tell which calls this policy would have stopped.")
     ] = None,
+    store: options.Store = options.DEFAULT_STORE,
 ) -> Reply:
     """Verify a bundle offline, recomputing every decision.
 
@@ -25,8 +25,9 @@ def replay(
       acm replay audit.zip --public-key team.pub
     """
     from acm_planner.views.reports import replay_sheet
+    from acm_planner.views.subjects import find_bundle
 
-    verdict = acm_runtime.replay(bundle, public_key=public_key, policy=policy)
+    verdict = acm_runtime.replay(find_bundle(bundle, store), public_key=public_key, policy=policy)
     out.print(replay_sheet(verdict))
     if policy and verdict.verified and not verdict.stopped:
         out.say(f"{policy} would have stopped no call.")

@@ -8,16 +8,13 @@ from typer import Argument, Option
 
 Goal = Annotated[str, Argument(metavar="GOAL", help="A goal file, or the goal in words.")]
 PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A plan file, or a bare plan.")]
-RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, as `acm runs` lists it.")]
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id or key, as `acm runs` lists it.")]
 TaskId = Annotated[str, Argument(metavar="TASK", help="The task's id, such as t2 or t2[17].")]
 
 Context = Annotated[Path | None, Option("--context", metavar="FILE", help="The facts that the plan is bound to.")]
-Tools = Annotated[
-    list[str] | None, Option("--tools", metavar="FILE", help="A Python file or module, or a tool file. Repeatable.")
-]
-NeededTools = Annotated[
-    list[str], Option("--tools", metavar="FILE", help="A Python file or module, or a tool file. Repeatable.")
-]
+_TOOLS = Option("--tools", metavar="FILE...", help="Python files or modules, or tool files.")
+Tools = Annotated[list[str] | None, _TOOLS]
+NeededTools = Annotated[list[str], _TOOLS]
 Capabilities = Annotated[
     list[Path] | None, Option("--capabilities", metavar="FILE", help="A catalogue of contracts. Repeatable.")
 ]

@@ -1,7 +1,7 @@
 """Commands that make, check and display plans."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -12,6 +12,11 @@ from acm_planner import views
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Place, PlanOptions, given
 from acm_planner.cli.output import Exit, Output, Reply, checked_target, write_file
+from acm_planner.cli.runs import next_steps
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+
+if TYPE_CHECKING:
+    from acm_schemas.documents import Context, PlanSet
 
 Format = Literal["text", "mermaid", "dot", "html"]
 
@@ -22,6 +27,7 @@ _FORMATS_BY_SUFFIX: dict[str, Format] = {
     ".dot": "dot",
     ".gv": "dot",
 }
+_PICTURE_SUFFIXES = (".svg", ".png", ".jpg", ".jpeg", ".pdf")
 
 
 def plan(
@@ -48,12 +54,13 @@ def plan(
     from acm_planner.views.plan_text import plan_sheet
     from acm_planner.views.subjects import Subject
     from acm_schemas.canonical import digest
-    from acm_schemas.reading import dump
+    from acm_schemas.reading import as_context, dump
 
     if not capabilities and not tools:
         raise values.wrong_call("There is nothing to plan with.", "Give --tools FILE or --capabilities FILE.")
     target = checked_target(target, goal, context, *capabilities or (), *tools or ())
-    sources = given(context=context, capabilities=capabilities, tools=tools)
+    facts = as_context(context)  # Once, as it may be a pipe.
+    sources = given(context=facts, capabilities=capabilities, tools=tools)
     params = values.declared_params(param or ())
     with views.Progress() as on_event:
         plans = acm_planner.plan(
@@ -61,7 +68,7 @@ def plan(
         )
     if target:
         write_file(target, dump(plans))
-    warnings = shortfalls(plans, plans.chosen)
+    warnings = shortfalls(plans, plans.chosen) or _checker_warnings(plans, facts)
     if target or out.stream.isatty():
         out.print(plan_sheet(Subject(plans, plans.chosen)))
         out.say(f"Wrote {target}." if target else "Not saved: add -o plan.json to keep it.")
@@ -79,12 +86,15 @@ def validate(
     context: options.Context = None,
     capabilities: options.Capabilities = None,
     tools: options.Tools = None,
+    policy: Annotated[
+        Path | None, Option("--policy", metavar="FILE", help="A policy sheet, to check against the contracts.")
+    ] = None,
 ) -> Reply:
     """Find what would go wrong, before anything runs.
 
     \b
     Example:
-      acm validate plan.json --context context.yaml --tools tools.py
+      acm validate plan.json --context context.yaml --tools tools.py --policy policy.yaml
     """
     from acm_schemas.blocking import wait_for
 
@@ -94,13 +104,15 @@ def validate(
 
         contracts += wait_for(read_contracts(tools))
     report = acm_schemas.validate(file, context=context, capabilities=contracts or None)
-    out.say(f"{file} is {'valid' if report.valid else 'not valid'}.")
-    return Reply(report.to_dict(), Exit.DONE if report.valid else Exit.FAILED, report.diagnostics)
+    faults = [*report.diagnostics, *(_policy_faults(policy, file, contracts) if policy and report.valid else ())]
+    valid = not any(fault.severity == "error" for fault in faults)
+    out.say(f"{file}{f' with {policy}' if policy else ''} is {'valid' if valid else 'not valid'}.")
+    return Reply(report.to_dict() | {"valid": valid}, Exit.DONE if valid else Exit.FAILED, faults)
 
 
 def show(
     out: Output,
-    source: Annotated[str, Argument(metavar="FILE|RUN|BUNDLE", help="A plan file, a run's id or a bundle.")],
+    source: Annotated[str, Argument(metavar="FILE|RUN|BUNDLE", help="A plan file, a run's id or key, or a bundle.")],
     place: Place,
     format: Annotated[
         Format | None, Option("--format", help="By default text, or what the suffix of the -o file implies.")
@@ -121,12 +133,14 @@ def show(
     from acm_planner.views.subjects import find_subject
 
     target = checked_target(target, source, context, public_key)
+    format = format or _format_for(target)
     runtime = acm_runtime.Runtime(**place.keywords())
     subject = find_subject(source, runtime, plan=plan, context=context, public_key=public_key)
-    format = format or _FORMATS_BY_SUFFIX.get(target.suffix.lower() if target else "", "text")
     if format == "text" and not target and not out.as_json:
         out.print(text_sheet(subject))
-        return Reply(diagnostics=subject.warnings)
+        result = subject.record and subject.record.result
+        steps = next_steps(result, place) if result and result.waiting and not Path(source).exists() else []
+        return Reply(diagnostics=subject.warnings, next_steps=steps)
     view = render(subject, format)
     if target:
         write_file(target, view)
@@ -154,3 +168,31 @@ def diff(
     found = views.diff(a, b, store=store)
     out.print(diff_sheet(found))
     return Reply(found.to_dict())
+
+
+def _checker_warnings(plans: "PlanSet", context: "Context") -> list[Diagnostic]:
+    """What every run of the chosen plan would be told, while there is still time to plan again."""
+    report = acm_schemas.validate(plans, context=context)
+    chosen = f"plans[{plans.plans.index(plans.chosen)}]"
+    return [fault for fault in report.diagnostics if fault.severity == "warning" and fault.path.startswith(chosen)]
+
+
+def _policy_faults(policy: Path, plan_file: Path, sources: list[Any]) -> list[Diagnostic]:
+    from acm_runtime.policy import as_policy
+    from acm_schemas.reading import as_catalogue, as_plan_set
+
+    contracts = (as_catalogue(sources) if sources else as_plan_set(plan_file)).capabilities
+    try:
+        return as_policy(policy).check(contracts)
+    except UsageError:
+        raise
+    except AcmError as error:
+        return list(error.diagnostics)
+
+
+def _format_for(target: Path | None) -> Format:
+    suffix = target.suffix.lower() if target else ""
+    if suffix in _PICTURE_SUFFIXES:
+        hint = f"Write a .html page, or a .dot file and then `dot -T{suffix[1:]}`."
+        raise values.wrong_call(f"A {suffix} file cannot be written.", hint)
+    return _FORMATS_BY_SUFFIX.get(suffix, "text")

@@ -1,6 +1,7 @@
 """Commands that carry out a plan, and those that act on a run."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -176,16 +177,16 @@ def cancel(
     with views.Progress() as on_event:
         result = _ask(lambda runtime: runtime.cancel(run_id, by=by), on_event=on_event, **keywords)
     reply = report(out, result, next_steps(result, place, tools, sign))
-    return Reply(reply.data, Exit.WAITING if result.waiting else Exit.DONE, reply.diagnostics, reply.next_steps)
+    return replace(reply, code=Exit.WAITING if result.waiting else Exit.DONE)
 
 
 def purge(
     out: Output,
-    run_id: Annotated[str | None, Argument(metavar="[RUN]", help="One run's id.")] = None,
+    place: Place,
+    run_id: Annotated[str | None, Argument(metavar="[RUN]", help="One run's id or key.")] = None,
     older_than: Annotated[
         str | None, Option("--older-than", metavar="AGE", help="Every ended run older than this: 12h, 90d, 4w.")
     ] = None,
-    store: options.Store = options.DEFAULT_STORE,
 ) -> Reply:
     """Remove the sensitive values of ended runs from the store.
 
@@ -200,7 +201,7 @@ def purge(
     if (run_id is None) == (older_than is None):
         raise values.wrong_call("It is not clear which runs to purge.", "Give either a run's id or --older-than AGE.")
     age = None if older_than is None else values.age(older_than)
-    purged = _ask(lambda runtime: runtime.purge(run_id, older_than=age), store=store)
+    purged = _ask(lambda runtime: runtime.purge(run_id, older_than=age), **place.keywords())
     out.say(f"Purged {count(len(purged), 'run')}{': ' if purged else '.'}{' '.join(purged)}")
     return Reply({"purged": purged})
 
@@ -212,7 +213,9 @@ def report(out: Output, result: "RunResult", steps: Sequence[Step] = ()) -> Repl
     return Reply(result.to_dict(), _exit_code(result), result.diagnostics, steps)
 
 
-def next_steps(result: "RunResult", place: Place, tools: Sequence[str] | None, sign: Path | None) -> list[Step]:
+def next_steps(
+    result: "RunResult", place: Place, tools: Sequence[str] | None = None, sign: Path | None = None
+) -> list[Step]:
     if result.status in ("waiting", "running"):
         return [*_decisions(result, place), _resume_step(result.run_id, place, tools, sign)]
     return [("To audit it:", ["acm", "replay", str(result.bundle)])] if result.bundle else []

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -17,6 +17,16 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 def wrong_call(message: str, hint: str) -> UsageError:
     return UsageError.of("wrong-call", message, hint)
+
+
+def with_flag_repeated(words: Sequence[str], flag: str) -> list[str]:
+    """`--tools a b`, as a shell pattern gives it, becomes `--tools a --tools b`."""
+    spread: list[str] = []
+    for word in words:
+        if spread[-2:-1] == [flag] and not word.startswith("-"):
+            spread.append(flag)
+        spread.append(word)
+    return spread
 
 
 def goal_source(text: str) -> str | Path:

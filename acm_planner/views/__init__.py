@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from acm_planner.views.differences import Change, Diff, diff
     from acm_planner.views.formats import show
     from acm_planner.views.progress import Progress
-    from acm_planner.views.reports import print_diagnostics, print_replay, print_result, print_runs
+    from acm_planner.views.reports import print_diagnostics, print_result
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -16,18 +16,8 @@ else:
             "differences": ["Change", "Diff", "diff"],
             "formats": ["show"],
             "progress": ["Progress"],
-            "reports": ["print_diagnostics", "print_replay", "print_result", "print_runs"],
+            "reports": ["print_diagnostics", "print_result"],
         },
     )
 
-__all__ = [
-    "Change",
-    "Diff",
-    "Progress",
-    "diff",
-    "print_diagnostics",
-    "print_replay",
-    "print_result",
-    "print_runs",
-    "show",
-]
+__all__ = ["Change", "Diff", "Progress", "diff", "print_diagnostics", "print_result", "show"]

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from acm_planner.views.outline import section
-from acm_planner.views.words import clip, compact, count, duration, figure, prose
+from acm_planner.views.words import clip, compact, count, duration, prose
 from acm_runtime.machine.program import UNDO
 from acm_schemas.documents import Edge
 
@@ -130,8 +130,8 @@ def describe(entry: Entry) -> tuple[str, str]:
             return f"asking {model}: {purpose}", ""
         case "MODEL_CALL_COMPLETE", {"model": model, "seconds": seconds, "cached": cached}:
             return f"{model} answered " + ("from the record" if cached else f"in {duration(seconds or 0)}"), ""
-        case "MCTS_SEARCH_COMPLETE" | "TOT_SEARCH_COMPLETE", {"iterations": iterations}:
-            return f"searched for {figure(iterations)} iterations", ""
+        case "MCTS_SEARCH_COMPLETE" | "TOT_SEARCH_COMPLETE", {"iterations": int(iterations)}:
+            return f"searched for {count(iterations, 'iteration')}", ""
     if kind in _PHRASES:
         phrase, tone = _PHRASES[kind]
         return phrase + (f" by {details['by']}" if details.get("by") else "") + why, tone

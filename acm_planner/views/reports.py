@@ -38,20 +38,14 @@ def print_result(result: RunResult, *, file: TextIO | None = None) -> None:
     result_sheet(result).print(file)
 
 
-def print_replay(verdict: ReplayResult, *, file: TextIO | None = None) -> None:
-    replay_sheet(verdict).print(file)
-
-
-def print_runs(runs: Sequence[RunSummary], *, file: TextIO | None = None) -> None:
-    runs_sheet(runs).print(file)
-
-
 def runs_sheet(runs: Sequence[RunSummary]) -> Sheet:
-    rows: list[list[Span]] = [[(title, "quiet") for title in ("RUN", "STATUS", "PLAN", "STARTED (UTC)", "GOAL")]]
+    titles = ("RUN", "KEY", "STATUS", "PLAN", "STARTED (UTC)", "GOAL")
+    rows: list[list[Span]] = [[(title, "quiet") for title in titles]]
     for run in runs:
+        key = run.key if run.key and not run.key.startswith("sha256-") else "-"  # A default key tells people nothing.
         started = run.started[:19].replace("T", " ")
         status = (run.status, status_tone(run.status))
-        rows.append([run.run_id, status, run.plan_id, started, clip(prose(run.intent), 60)])
+        rows.append([run.run_id, key, status, run.plan_id, started, clip(prose(run.intent), 60)])
     return Sheet().table(rows) if runs else Sheet().line("No runs.")
 
 
@@ -127,7 +121,8 @@ def replay_summary(verdict: ReplayResult) -> str:
 def _task_rows(name: str, task: TaskResult, inputs: bool) -> list[list[Span]]:
     notes = [f"{task.attempts} attempts"] if task.attempts > 1 and task.items is None else []
     notes += [count(len(task.items), "item")] if task.items is not None else []
-    notes += [prose(text) for text in (task.error, task.reason) if text]
+    reason = None if task.status in ("waiting", "unknown") else task.reason  # A wait is explained below the table.
+    notes += [prose(text) for text in (task.error, reason) if text]
     notes += [clip(compact(task.output), _VALUE_WIDTH)] if task.output is not None else []
     rows: list[list[Span]] = [
         [name, (task.capability, "strong"), (task.status, status_tone(task.status)), "  ".join(notes)]

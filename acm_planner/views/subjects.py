@@ -52,7 +52,7 @@ def find_subject(
     if context is None or ref is None:
         return subject
     faults = check_context_ref(ref, as_context(context))
-    return replace(subject, warnings=[replace(fault, severity="warning") for fault in faults])
+    return replace(subject, warnings=[*subject.warnings, *(replace(fault, severity="warning") for fault in faults)])
 
 
 def find_run(source: Other | RunResult, runtime: "acm_runtime.Runtime") -> Other | RunRecord:
@@ -61,9 +61,25 @@ def find_run(source: Other | RunResult, runtime: "acm_runtime.Runtime") -> Other
         return acm_runtime.read_bundle(source.bundle) if source.bundle else wait_for(runtime.record(source.run_id))
     if isinstance(source, str | os.PathLike) and is_bundle(source):
         return acm_runtime.read_bundle(source)
-    if isinstance(source, str) and source == Path(source).stem and not os.path.lexists(source):
-        return wait_for(runtime.record(source))
+    if isinstance(source, str) and not os.path.lexists(source):
+        try:
+            return wait_for(runtime.record(source))
+        except UsageError:
+            if source == Path(source).stem:  # With a suffix or a folder, it is more likely a mistyped file.
+                raise
     return source
+
+
+def find_bundle(source: str, store: FilePath) -> FilePath:
+    """The path itself, or the bundle of the run that it names."""
+    if os.path.lexists(source) or not Path(store).is_dir():
+        return source
+    found = find_run(source, acm_runtime.Runtime(store=store))
+    if isinstance(found, str):
+        return found
+    if found.result.bundle is None:
+        raise UsageError.of("no-bundle", f"Run {source} has no bundle on disk.", f"`acm resume {source}` writes it.")
+    return found.result.bundle
 
 
 def _run_subject(record: RunRecord, plan: str | None, public_key: FilePath | None) -> Subject:
@@ -72,4 +88,8 @@ def _run_subject(record: RunRecord, plan: str | None, public_key: FilePath | Non
         raise UsageError.of("wrong-call", f"The run carried out {result.plan_id!r}, not {plan!r}.", "Name no plan.")
     bundle = result.bundle
     verdict = acm_runtime.replay(bundle, public_key=public_key) if bundle and bundle.exists() else None
-    return Subject(record.plans, record.plans.get(result.plan_id), record, verdict)
+    doubt = Diagnostic(
+        "not-verified", "The run's bundle does not verify.", "`acm replay` tells why.", severity="warning"
+    )
+    warnings = [doubt] if verdict and not verdict.verified else []
+    return Subject(record.plans, record.plans.get(result.plan_id), record, verdict, warnings)

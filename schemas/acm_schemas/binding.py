@@ -57,7 +57,8 @@ def check_context_ref(ref: str, context: ContextSource) -> list[Diagnostic]:
 def _stale(planned: str, actual: str, context: ContextSource) -> Diagnostic:
     given = "no context was given" if context is None else f"this context is {actual}"
     message = f"The plan was made for another context: its contextRef is {planned}, but {given}."
-    return Diagnostic("stale-context", message, "Give the context that was planned for, or plan again.", "contextRef")
+    hint = "Give the context that was planned for, with --context or context=, or plan again."
+    return Diagnostic("stale-context", message, hint, "contextRef")
 
 
 def _bound_part(context: dict[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from acm_planner.cli.app import COMMANDS
 
 RUN_KEYS = {"runId", "planId", "status", "reused", "bundle", "outputs", "goalMet", "waiting", "tasks"}
 KEYS = {"validate": {"valid"}, "replay": {"verified", "unverified"}} | dict.fromkeys(
-    ["run", "resume", "simulate", "solve"], RUN_KEYS
+    ["run", "resume", "simulate", "solve", "cancel"], RUN_KEYS
 )
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and devices")
 
@@ -32,9 +32,15 @@ def test_help_has_examples_that_the_command_accepts(acm, command):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys; from acm_planner.cli.app import execute; execute(['--help'], sys.stderr); print(*sys.modules)"
+    script = """
+import sys
+from acm_planner.cli.app import COMMANDS, execute
+for words in [[], *([name] for name in COMMANDS)]:
+    assert execute([*words, "-h"], sys.stderr) == 0
+print(*sys.modules)
+"""
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"rich", "networkx", "asyncio", "acm_schemas.documents", "acm_runtime.service"} & set(loaded)
+    assert not {"rich", "pydantic", "asyncio", "acm_schemas.documents", "acm_runtime.service"} & set(loaded)
 
 
 def test_version(acm):
@@ -64,6 +70,9 @@ def test_a_wrong_call_gives_one_object_with_the_commands_keys(acm, command):
         ("show plan.json -o absent/page.html", "folder does not exist"),
         ("show plan.json -o .", "is a folder"),
         ("show plan.json -o ./plan.json", "also an input"),
+        ("show plan.json -o plan.svg", "dot -Tsvg"),
+        ("plan Pay it --tools tools.py", "in quotes"),
+        ("validate plan.json --policy absent.yaml", "absent.yaml"),
         ("validate absent.json", "absent.json"),
         ("replay absent", "absent"),
         ("resume run-0", "no run"),

@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 import acm_planner
 from acm_planner.cli.options import PlanOptions
 from acm_planner.cli.values import goal_source
+from acm_planner.hiplan import MilestoneLibrary
+from tests.models.server import ModelServer, emit_plan
 
 SOURCES = "--tools tools.py --context context.yaml"
 PLAN = f"plan goal.yaml {SOURCES} --param claimId:string"
@@ -100,3 +103,73 @@ def test_a_model_that_times_out_gives_the_fallback_and_its_record_gives_it_again
 def test_the_limits_of_a_model_reach_it():
     model = PlanOptions(model="ollama:small", token_budget=99, model_cache=Path("replies")).keywords()["model"]
     assert (model.spec, model.token_budget, model.cache) == ("ollama:small", 99, Path("replies"))
+
+
+def test_a_misspelt_parameter_is_reported_while_planning(acm, starter):
+    assert acm(f"{PLAN} --json").codes == []
+    call = acm(f"{PLAN} --param claimld --json")
+    assert (call.code, call.codes) == (0, ["unused-parameter"])
+
+
+@pytest.mark.parametrize("sources", ["", SOURCES])
+@pytest.mark.parametrize(
+    ("right", "wrong", "fault"),
+    [
+        ("pay_claim", "pay_clam", "policy-unknown-capability"),
+        ("input.amount", "input.amonut", "policy-unknown-field"),
+        ("when:", "wehn:", "unknown-field"),
+    ],
+)
+def test_validate_finds_a_misspelt_policy_rule(acm, starter, sources, right, wrong, fault):
+    acm(f"{PLAN} -o plan.json")
+    check, sheet = f"validate plan.json {sources} --policy policy.yaml --json", Path("policy.yaml")
+    assert fault not in acm(check).codes
+    sheet.write_text(sheet.read_text(encoding="utf-8").replace(right, wrong), encoding="utf-8")
+    call = acm(check)
+    (found,) = (each for each in call.json["diagnostics"] if each["code"] == fault)
+    assert (found["file"], call.json["valid"]) == ("policy.yaml", found["severity"] != "error")
+
+
+@pytest.fixture
+def stores():
+    """The flag for two reads that a goal's words cannot tell apart."""
+    names = ["count_north_store", "count_south_store"]
+    contracts = [{"name": name, "description": "Count a store.", "sideEffects": False} for name in names]
+    Path("stores.json").write_text(json.dumps({"capabilities": contracts}), encoding="utf-8")
+    return "--capabilities stores.json"
+
+
+@pytest.fixture
+def server():
+    with closing(ModelServer()) as started:
+        yield started
+
+
+def called(call):
+    return [task["capability"] for task in call.json["planSet"]["plans"][0]["tasks"]]
+
+
+def test_iterations_bound_the_search(acm, starter):
+    assert "searched for 1 iteration\n" in acm(f"{PLAN} --iterations 1").err
+    assert "searched for 1 iteration\n" not in acm(PLAN).err
+
+
+@pytest.mark.parametrize("side", ["north", "south"])
+def test_embeddings_tip_the_choice(acm, stores, server, side):
+    server.meanings = [["wine", side]]
+    call = acm(f"plan 'Count the wine store' {stores} --embed ollama:small --base-url {server.url} --json")
+    assert called(call) == [f"count_{side}_store"]
+
+
+@pytest.mark.parametrize("candidates", [1, 2])
+def test_candidates_are_asked_for_until_there_are_enough(acm, stores, server, candidates):
+    server.will(*(emit_plan([{"id": "t1", "capability": f"count_{side}_store"}]) for side in ("north", "south")))
+    model = f"--strategy direct --model ollama:small --base-url {server.url}"
+    call = acm(f"plan 'Count a store' {stores} {model} --candidates {candidates} --json")
+    assert (call.code, len(server.seen)) == (0, candidates)
+
+
+def test_a_library_recalls_what_served_a_milestone(acm, stores):
+    MilestoneLibrary("known").add("inspect the cellar", ["count_south_store"])
+    line = f"plan 'Inspect the cellar' {stores} --strategy hiplan --json"
+    assert (called(acm(line)), called(acm(f"{line} --library known"))) == ([], ["count_south_store"])

@@ -1,5 +1,6 @@
 import json
 import socket
+import sys
 import zipfile
 from pathlib import Path
 
@@ -161,3 +162,82 @@ def test_temporals_address_is_passed_on(acm, write_plan, command):
         call = acm(f"{command} --address {address} --json")
     assert call.codes == ["temporal-unreachable"]
     assert address in call.out
+
+
+@pytest.mark.parametrize("key", ["ticket", "deploy-2.0", "orders/17"])
+def test_a_key_serves_wherever_a_runs_id_does(acm, write_plan, key):
+    write_plan("pay")
+    run_id = acm(f"{RUN} --key {key} --store kept --json").json["runId"]
+    acm(f"{RUN} --store kept")
+    assert [row.split()[1] for row in acm("runs --store kept").out.splitlines()] == ["KEY", key, "-"]
+    assert run_id in acm(f"show {key} --store kept").out
+    assert acm(f"diff {key} {run_id} --store kept --json").json["same"]
+    assert acm(f"replay {key} --store kept --json").json["runId"] == run_id
+    assert acm("replay audit.zip --store kept --json").codes == ["file-not-found"]
+
+
+def test_replaying_a_run_whose_bundle_is_lost_says_how_to_get_it(acm, write_plan):
+    write_plan("pay")
+    acm(f"{RUN} --key paid --bundle audit.zip")
+    Path("audit.zip").unlink()
+    assert acm("replay paid --json").codes == ["no-bundle"]
+    assert acm("resume paid --tools tools.py").code == acm("replay paid").code == 0
+
+
+def test_showing_a_waiting_run_offers_its_decisions_again(acm, write_plan):
+    write_plan({"capability": "pay", "approval": True})
+    waiting = acm(f"{RUN} --key held --bundle audit")
+    assert waiting.out.count("needs approval") == 1
+    assert acm("show held").offered("approve") == waiting.offered("approve") != []
+    assert not acm("show audit").offered("approve")
+
+
+def test_every_format_warns_of_a_bundle_that_does_not_verify(acm, write_plan):
+    write_plan("pay")
+    acm(f"{RUN} --bundle audit")
+    assert acm("show audit --format dot --json").codes == []
+    Path("audit/extra.txt").write_text("added later", encoding="utf-8")
+    assert acm("show audit --format dot --json").codes == ["not-verified"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "plan.json --tools tools.py more.py --json",
+        "plan.json --tools tools.py --tools more.py",
+        "--tools tools.py --tools more.py plan.json",
+    ],
+)
+def test_tools_come_from_several_files(acm, write_plan, words):
+    write_plan("pay", "thank")
+    Path("more.py").write_text("from acm_runtime import capability\n@capability\ndef thank(): ...", encoding="utf-8")
+    assert (acm(f"run {words}").code, calls()) == (0, ["pay"])
+
+
+@pytest.mark.parametrize(("limit", "code", "runs", "reason"), [(0, 1, 1, "max_replans"), (1, 0, 2, "finished")])
+def test_solve_plans_again_as_often_as_allowed(acm, limit, code, runs, reason):
+    tools = '''
+from acm_runtime import FatalError, capability
+
+@capability
+def notify_customer() -> None:
+    """Notify the customer by email."""
+    raise FatalError("The mail server is gone.")
+
+@capability
+def notify_by_sms() -> None:
+    """Notify the customer by text message."""
+'''
+    Path("notices.py").write_text(tools, encoding="utf-8")
+    call = acm(f"solve 'Notify the customer' --tools notices.py --max-replans {limit} --json")
+    assert (call.code, len(call.json["attempts"]), call.json["stopReason"]) == (code, runs, reason)
+
+
+def test_solve_starts_an_mcp_server_once(acm):
+    pytest.importorskip("mcp_server_git")
+    start = "import runpy; open('calls.txt', 'a').write('start '); runpy.run_module('mcp_server_git')"
+    server = {"command": sys.executable, "args": ["-c", start], "trusted": True}
+    Path("mcp.json").write_text(json.dumps({"mcpServers": {"git": server}}), encoding="utf-8")
+    pytest.importorskip("git").Repo.init("repo").close()
+    call = acm("solve 'Show the working tree status' --tools mcp.json --param repo_path=repo --json")
+    assert (call.code, call.json["tasks"]["t1"]["capability"], calls()) == (0, "git_status", ["start"])
