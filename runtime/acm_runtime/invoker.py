@@ -4,6 +4,9 @@ import asyncio
 import random
 import time
 from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -14,7 +17,7 @@ from acm_runtime.calls import FatalError, RetryableError, TaskContext, Tool
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import Failure, Raised, Returned
 from acm_runtime.threads import ToolThreads
-from acm_runtime.tools import Toolbox
+from acm_runtime.tools import Toolbox, functions
 from acm_runtime.tools.secrets import redact_environment
 from acm_schemas.canonical import is_plain
 from acm_schemas.diagnostics import AcmError
@@ -155,4 +158,12 @@ def _describe(error: BaseException | None, command: Invoke) -> tuple[Failure, st
         return "timeout", f"The call ran past {limit}."
     if isinstance(error, RetryableError | FatalError):
         return "retryable" if isinstance(error, RetryableError) else "fatal", str(error) or type(error).__name__
-    return "exception", f"{type(error).__name__}: {error}".removesuffix(": ")
+    return "exception", f"{type(error).__name__}: {error}".removesuffix(": ") + _place_of(error)
+
+
+def _place_of(error: BaseException) -> str:
+    """The last line that ran in a Python tool's own file, which says more than one deep in a library."""
+    frames = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
+    callees = (file for (caller, _), (file, _) in pairwise(frames) if caller == functions.__file__ != file)
+    own_file = next(callees, None)
+    return f" (at {Path(own_file).name}:{dict(frames)[own_file]})" if own_file else ""

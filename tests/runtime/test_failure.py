@@ -1,10 +1,11 @@
 import asyncio
+import json
 import threading
 from decimal import Decimal
 
 import pytest
 
-from acm_runtime import FatalError, RetryableError
+from acm_runtime import FatalError, RetryableError, run
 from acm_runtime.calls import Tool
 from acm_runtime.machine.attempts import backoff_ms
 from acm_schemas.documents import Capability, Retry
@@ -269,3 +270,11 @@ def test_the_fallback_does_not_fail_over_to_a_plan_that_writes(bench):
 def test_a_cost_may_be_a_decimal(bench):
     bench.tools.append(Tool(Capability(name="pay", cost=0.5), lambda _, call: call.report_cost(Decimal("1.25")), True))
     assert bench.run(plan(task("pay"))).cost == 1.25
+
+
+def test_a_tools_own_bug_is_placed_in_its_file():
+    def parse_reply():
+        return json.loads("not JSON")
+
+    reason = run(plan(task("parse_reply")), tools=[parse_reply], store=None).tasks["parse_reply"].reason
+    assert reason.endswith(f"(at test_failure.py:{parse_reply.__code__.co_firstlineno + 1})")
