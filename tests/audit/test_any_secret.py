@@ -126,5 +126,5 @@ def test_marks_change_no_call_leak_nothing_and_replay(seed, tmp_path):
         audit = replay(result.bundle)
         assert audit.verified, audit.diagnostics
         files = {path.name: path.read_text("utf-8") for path in result.bundle.rglob("*.json*")}
-        for name, text in (files | {"result": json.dumps(result.to_dict())}).items():
+        for name, text in (files | {"result": json.dumps(result.to_dict() | {"bundle": None})}).items():
             assert not any(part in text for part in ("zq", "98765432", "9876.5432")), name
