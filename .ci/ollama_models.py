@@ -40,12 +40,14 @@ Answer with calls only, in this form:
 class Recipe:
     repository: str
     chat: bool = True
+    threads: int | None = None
 
 
+# The test models use one thread: other tests share the cores, and a request to /v1 cannot say so.
 RECIPES = {
-    "smollm2-360m": Recipe("HuggingFaceTB/SmolLM2-360M-Instruct"),
+    "smollm2-360m": Recipe("HuggingFaceTB/SmolLM2-360M-Instruct", threads=1),
     "smollm2-1.7b": Recipe("HuggingFaceTB/SmolLM2-1.7B-Instruct"),
-    "all-minilm": Recipe("sentence-transformers/all-MiniLM-L6-v2", chat=False),
+    "all-minilm": Recipe("sentence-transformers/all-MiniLM-L6-v2", chat=False, threads=1),
 }
 
 
@@ -54,11 +56,12 @@ def build(client: ollama.Client, name: str, recipe: Recipe) -> None:
 
     names = WEIGHTS if recipe.chat else (*WEIGHTS, "modules.json", "1_Pooling/config.json")
     files = {file: client.create_blob(Path(hf_hub_download(recipe.repository, file))) for file in names}
+    parameters = {"num_thread": recipe.threads} if recipe.threads else {}
     if recipe.chat:
-        stop = {"stop": ["<|im_start|>", "<|im_end|>"]}
-        client.create(name, files=files, quantize="q8_0", template=CHATML_WITH_TOOLS, parameters=stop)
+        parameters |= {"stop": ["<|im_start|>", "<|im_end|>"]}
+        client.create(name, files=files, quantize="q8_0", template=CHATML_WITH_TOOLS, parameters=parameters)
     else:
-        client.create(name, files=files)
+        client.create(name, files=files, parameters=parameters)
 
 
 def main(url: str, names: list[str]) -> None:

@@ -19,8 +19,8 @@ from tests.models.shop import CATALOGUE, CONTEXT, TEXT, contract, direct, fallba
 URL = os.environ.get("ACM_TEST_OLLAMA_URL")
 pytestmark = pytest.mark.skipif(not URL, reason="needs ACM_TEST_OLLAMA_URL; see .ci/ollama.sh")
 
-# One thread, since other tests share the cores. Ollama's /v1 takes no such option, and its own context is this size.
-SETTINGS = {"context_tokens": 4096, "timeout_sec": 600, "options": {"num_thread": 1}}
+# Ollama's /v1 has a context of this size. With the same by both routes, the model is loaded once.
+SETTINGS = {"context_tokens": 4096, "timeout_sec": 600}
 
 
 def live(route, name="smollm2-360m", **settings):
