@@ -24,7 +24,7 @@ from acm_planner.planning.links import absence_features
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.steps import Step
-from acm_planner.planning.weights import Features, weights
+from acm_planner.planning.weights import SET_BY_RULE, Features, weights
 from acm_schemas.documents import Context, Goal
 from benchmarks.planning import GoalSet, scorer
 
@@ -134,7 +134,7 @@ def input_decisions(problem: Problem, tasks: Sequence[dict[str, Any]], share: fl
         step = Step(match.profile, match.request, "", id=task["id"])
         binder = Binder(problem, step, match.request, list(earlier))
         for field in match.profile.inputs:
-            options = list(binder.options(field))
+            options = list(binder.options(field, every=True))
             value = task["input"].get(field.name)
             links = re.findall(r"\$\{tasks\.(\w+)\.output([^}]*)\}", json.dumps(value))
             if links:
@@ -153,11 +153,11 @@ def input_decisions(problem: Problem, tasks: Sequence[dict[str, Any]], share: fl
 
 
 def fit(
-    decisions: Sequence[Decision], shrinkage: float, least_uses: int, sign: Callable[[str], int]
+    decisions: Sequence[Decision], shrinkage: float, least_uses: int, sign: Callable[[str], int], fixed: Features
 ) -> dict[str, float]:
     """A conditional logit with a ridge penalty, by Adam."""
     uses = Counter(name for d in decisions for name in {n for option in d.options for n, v in option.items() if v})
-    names = sorted(name for name, count in uses.items() if count >= least_uses)
+    names = sorted(name for name, count in uses.items() if count >= least_uses or name in fixed)
     column = {name: at for at, name in enumerate(names)}
     options = [option for decision in decisions for option in decision.options]
     cells = [(at, column[n], v) for at, option in enumerate(options) for n, v in option.items() if v and n in column]
@@ -174,7 +174,13 @@ def fit(
         mean, spread = 0.9 * mean + 0.1 * slope, 0.99 * spread + 0.01 * slope**2
         found -= 0.2 * (1 - step / 310) * mean / (1 - 0.9**step) / (np.sqrt(spread / (1 - 0.99**step)) + 1e-8)
         found = np.where(found * signs < 0, 0, found)
-    return {name: round(float(weight), 2) for name, weight in zip(names, found, strict=True) if abs(weight) >= 0.05}
+        for name in fixed.keys() & column.keys():
+            found[column[name]] = fixed[name]
+    return {
+        name: round(float(weight), 2)
+        for name, weight in zip(names, found, strict=True)
+        if abs(weight) >= 0.05 and name not in fixed
+    }
 
 
 def step_sign(name: str) -> int:
@@ -198,10 +204,25 @@ def main(tables: Sequence[str]) -> None:
         for _ in range(2):
             store(
                 "steps",
-                fit([step_decision(*goal, seen) for goal, seen in zip(goals, rivals, strict=True)], 0.7, 5, step_sign),
+                fit(
+                    [step_decision(*goal, seen) for goal, seen in zip(goals, rivals, strict=True)],
+                    0.7,
+                    5,
+                    step_sign,
+                    {},
+                ),
             )
     if "inputs" in tables:
-        store("inputs", fit([decision for goal in goals for decision in input_decisions(*goal)], 0.7, 6, lambda _: 0))
+        store(
+            "inputs",
+            fit(
+                [decision for goal in goals for decision in input_decisions(*goal)],
+                0.7,
+                6,
+                lambda _: 0,
+                SET_BY_RULE["inputs"],
+            ),
+        )
 
 
 if __name__ == "__main__":

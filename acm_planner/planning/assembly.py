@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from acm_planner.planning.acceptance import place_of
 from acm_planner.planning.binding import SAME_THING, Binder, Option
 from acm_planner.planning.checks import implies, item_filter
 from acm_planner.planning.fields import Field, affinity
@@ -12,6 +13,7 @@ from acm_planner.planning.language.logic import leaves
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request, describe
 from acm_planner.planning.language.tokens import stems_of
+from acm_planner.planning.language.words import content_stems
 from acm_planner.planning.links import conversion
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
@@ -28,12 +30,33 @@ class Assembly:
     def __init__(self, problem: Problem, avoided: frozenset[str] = frozenset()) -> None:
         self._problem, self._avoided = problem, avoided
         self._pending: list[Profile] = []
+        self._planned: list[Profile] = []
         self.steps: list[Step] = []
 
     def build(self, matches: Sequence[Match]) -> list[Step]:
+        required = (name for match in matches for name in capabilities_read(match.capability))
+        self._planned = [
+            *(match.profile for match in matches),
+            *filter(None, map(self._problem.index.profiles.get, required)),
+        ]
         for match in matches:
             self._serve(match.request, match.profile)
+        for result in self._problem.goal.acceptance.must_include if matches else ():
+            self._accept(result, matches[0].request)
         return self.steps
+
+    def _accept(self, result: str, request: Request) -> None:
+        """Add a read for a result that the goal's acceptance names and no step gives."""
+        if any(place_of(result, step.profile) is not None for step in self.steps):
+            return
+        for profile in self._problem.index.nearest(content_stems(result), _LONGEST_CHAIN):
+            if (
+                not profile.writes
+                and place_of(result, profile) is not None
+                and not self._problem.conditions.bans(profile)
+            ):
+                self._provide(profile, request, f"The goal's acceptance asks for {result!r}.")
+                return
 
     def _serve(self, request: Request, profile: Profile, given: Mapping[str, Any] | None = None) -> None:
         reason = f'The goal asks: "{request.text}"'
@@ -79,7 +102,7 @@ class Assembly:
     def _complete(self, step: Step, request: Request) -> None:
         self._pending.append(step.profile)
         binder = Binder(self._problem, step, request, list(self.steps))
-        binder.bind(lambda field: self._supply(field, step, request, binder))
+        binder.bind(lambda field, listing: self._supply(field, step, request, binder, listing))
         for name in capabilities_read(step.profile.contract):
             supplier = self._problem.index.profiles.get(name)
             if supplier and supplier not in self._pending:
@@ -100,14 +123,18 @@ class Assembly:
         self.steps.append(step)
         return step
 
-    def _supply(self, field: Field, consumer: Step, request: Request, binder: Binder) -> Option | None:
+    def _supply(self, field: Field, consumer: Step, request: Request, binder: Binder, listing: bool) -> Option | None:
         """Add a read that gives this input, if one can itself be given all that it needs."""
         if len(self._pending) > _LONGEST_CHAIN:
             return None
         for profile, offered in self._suppliers(field, consumer.profile, request):
+            if listing and offered.within is None:
+                continue
             kept = len(self.steps)
             step = self._provide(profile, request, f"It gives the {field.name} that {consumer.profile.name} needs.")
-            bound = all(part.name in step.input for part in profile.inputs if part.is_needed)
+            # It may leave open what the plan must be told in any case.
+            asked = {f.name for other in self._planned for f in other.inputs if f.sort == "id"}
+            bound = all(f.name in step.input or f.name in asked for f in profile.inputs if f.is_needed)
             if bound and not step.guessed and (option := binder.link(field, step, offered)):
                 return option
             del self.steps[kept:]
@@ -135,6 +162,7 @@ class Assembly:
             offered = max(fitting, key=fit, default=None)
             if offered and (strength := fit(offered)) >= SAME_THING:
                 strength += 0.2 * consumer.bag.share(profile.nouns) + 0.2 * problem.evidence.goal.share(profile.nouns)
+                strength += 0.3 * ((offered.within is not None) == request.is_plural)
                 ranked.append((-strength, profile.contract.cost or 0, profile.name, profile, offered))
         return [(profile, offered) for *_, profile, offered in sorted(ranked, key=lambda entry: entry[:3])[:3]]
 
@@ -144,11 +172,12 @@ class Assembly:
         lists = [mention for mention in self._problem.reading.mentions_in(step.request) if mention.items]
         for name, taken in step.mentions.items():
             field = next((field for field in step.profile.inputs if field.name == name), None)
-            if field is None or field.type == "array" or not taken.is_distinct or name in step.guessed:
+            if field is None or field.type == "array" or not taken.is_distinct:
                 continue
             for row in lists:
                 rest = self._rest_of(row, taken)
                 if rest and not any(one.overlaps(used) for one in rest for used in step.mentions.values()):
+                    step.guessed = [other for other in step.guessed if other != name]
                     literals = self._problem.literals(step.request, step.profile).of(field)
                     return [(name, escape(literal.value)) for literal in literals if literal.mention in rest]
         return []

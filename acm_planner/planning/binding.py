@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from acm_planner.planning.checks import Source, implies
@@ -10,17 +11,18 @@ from acm_planner.planning.fields import Field, accessor, affinity
 from acm_planner.planning.known import PARAMS
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request
-from acm_planner.planning.language.tokens import stems_of
-from acm_planner.planning.language.words import Bag
+from acm_planner.planning.language.tokens import stems_of, tokenize, word_at
+from acm_planner.planning.language.words import DETERMINERS, Bag
 from acm_planner.planning.links import absence_features, conversion, link_features
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.steps import Step
 from acm_planner.planning.weights import Features, weigh
 from acm_schemas.expressions import escape
-from acm_schemas.values import SchemaValidator
+from acm_schemas.values import SchemaValidator, schema_faults
 
 SAME_THING = 0.68
 """The affinity from which two fields are taken to mean the same."""
+_EXACT = ("id", "email", "url", "phone")
 _SURE = 0.6
 _WORTH_A_GUESS = 0.14
 _WORTH_A_GUESS_IN_A_WRITE = 0.35
@@ -46,14 +48,15 @@ class Option:
     """The list that the step must then run over."""
 
 
-Supplier = Callable[[Field], Option | None]
-"""Adds a step that gives an input's value, if the catalogue has one."""
+Supplier = Callable[[Field, bool], Option | None]
+"""Adds a step that gives an input's value, if there is one. With the flag, it must give a list of such values."""
 
 
 class Binder:
     def __init__(self, problem: Problem, step: Step, request: Request, earlier: Sequence[Step]) -> None:
         self._problem, self._step, self._request, self._earlier = problem, step, request, earlier
         self._literals = problem.literals(request, step.profile)
+        self._known = cache(self._same_thing)
         self._over_each = request.is_plural
 
     def bind(self, supply: Supplier) -> None:
@@ -67,9 +70,9 @@ class Binder:
                 self._take(option)
         for field in fields:
             needed = (child for child in field.children if child.is_needed)
-            if not field.is_needed and field.name in step.input and self._parts(field) != [field]:
-                if any(child.name not in step.input[field.name] for child in needed):
-                    del step.input[field.name]
+            is_partial = field not in leaves and not field.is_needed and field.name in step.input
+            if is_partial and any(child.name not in step.input[field.name] for child in needed):
+                del step.input[field.name]
         step.input = {field.name: step.input[field.name] for field in step.profile.inputs if field.name in step.input}
 
     def _parts(self, field: Field) -> list[Field]:
@@ -94,10 +97,10 @@ class Binder:
         if option.chance < _SURE:
             step.guessed.append(option.field.path[0])
 
-    def options(self, field: Field) -> Iterator[Option]:
-        """Every link and literal that an input could take."""
+    def options(self, field: Field, *, every: bool = False) -> Iterator[Option]:
+        """The links and the likeliest literals that an input could take, or `every` one."""
         taken = [(name, m) for step in self._earlier for name, m in step.mentions.items()]
-        for literal in self._literals.of(field):
+        for literal in self._literals.of(field) if every else self._literals.likeliest(field):
             features = literal.features
             if uses := [name for name, mention in taken if mention is literal.mention]:
                 features = features | {"used alike" if field.name in uses else "used before": 1}
@@ -158,16 +161,19 @@ class Binder:
     def _is_usable(self, option: Option) -> bool:
         """An output may be read only where its step is sure to have run, and never from an unasked one on a whim."""
         if option.step is None:
-            return True
+            known = self._known(option.field)
+            return known is None or self._outranks(option, known) or self._fact_spelled(option) is not None
         plain = option.strength >= SAME_THING
         in_reach = implies(self._step.guard, option.step.guard)
         is_key = option.field.sort == "id" and self._step.profile.is_declared and not option.features["link mentioned"]
         if self._step.request is None or option.step.request is None or (is_key and not plain):
             return plain and in_reach
+        if "[0]" in str(option.template) and self._step.profile.is_declared and not option.features["link pointed at"]:
+            return False
         failed = option.step in self._step.after_failure_of
         return not failed and (in_reach or (plain and option.field.is_needed and not self._known(option.field)))
 
-    def _known(self, field: Field) -> Option | None:
+    def _same_thing(self, field: Field) -> Option | None:
         """The parameter or fact that is the same thing as this input."""
         found = [
             (round(option.strength + 0.2 * (source.owner == PARAMS), 3), option)
@@ -188,40 +194,89 @@ class Binder:
 
     def _settle(self, field: Field, option: Option | None, supply: Supplier) -> Option | None:
         """Weigh the likeliest link or literal against what is known beforehand and what another step could give."""
-        known = self._known(field)
+        if known := self._known(field):
+            return option if option and self._outranks(option, known) else known
         fact = self._fact_spelled(option)
-        stated = option is not None and option.mention is not None and option.mention.is_distinct
-        in_request = (
-            stated and option is not None and option.mention in self._problem.reading.mentions_in(self._request)
-        )
-        if option and known and not str(known.template).startswith(f"${{{PARAMS}"):
-            overrides = in_request and fact is None and option.chance >= _SURE and self._is_like(option, known)
-            fresher = (
-                option.step is not None and option.features["link mentioned"] == 1 and option.strength >= SAME_THING
-            )
-            if overrides or (fresher and option.strength >= known.strength):
-                return option
-        if known:
-            return replace(known, mention=option.mention if option and in_request else None)
-        if option and fact:
-            named = self._reference(field, fact.field, str(fact.owner))
-            if named and named.strength > 0.3:
-                return replace(named, mention=option.mention)
+        named = fact and self._reference(field, fact.field, str(fact.owner))
+        if option and named and named.strength > 0.3:
+            return replace(named, mention=option.mention)
         if option and option.strength >= SAME_THING and (field.is_needed or option.chance >= _WORTH_AN_OPTIONAL):
-            return replace(option, chance=max(option.chance, _SURE)) if "[0]" not in str(option.template) else option
+            return option if "[0]" in str(option.template) else replace(option, chance=max(option.chance, _SURE))
+        if option and "used alike" in option.features and any(token.low == "it" for token in self._request.tokens):
+            return replace(option, chance=max(option.chance, _SURE))
+        if option and self._is_the_only_value(option):
+            return replace(option, chance=max(option.chance, _SURE))
+        stated = option is not None and option.mention is not None and option.mention.is_distinct
         trusted = option is not None and not fact and option.chance >= (0.5 if stated else 0.75)
-        if field.is_needed and not trusted and (supplied := supply(field)):
+        # In "delete every file in /tmp", the one path that is stated is not the path of each file.
+        is_many = self._over_each and not self._is_object(option) and self._step.profile.is_declared
+        if field.is_needed and (is_many or not trusted) and (supplied := supply(field, trusted)):
             return supplied
         least = _WORTH_A_GUESS_IN_A_WRITE if self._step.profile.surely_writes else _WORTH_A_GUESS
         if option is None or option.chance < (least if field.is_needed else _WORTH_AN_OPTIONAL):
+            return self._only_value(field) if field.is_needed else None
+        is_exact = field.sort in _EXACT and not field.choices
+        return None if option.mention and is_exact and not stated else option
+
+    def _is_the_only_value(self, option: Option) -> bool:
+        """Whether the request's object is the one value that it spells out, and this the one input left to take it."""
+        mention, profile = option.mention, self._step.profile
+        if mention is None or not profile.is_declared or not self._is_object(option) or option.field.sort in _EXACT:
+            return False
+        spelled = [other for other in self._problem.reading.mentions_in(self._request) if other.is_distinct]
+        open_inputs = [field for field in profile.inputs if field.is_needed and not self._known(field)]
+        return bool(spelled) and all(map(mention.overlaps, spelled)) and open_inputs == [option.field]
+
+    def _is_object(self, option: Option | None) -> bool:
+        """Whether a literal stands in the request's object, as in "delete the files a.txt and b.txt"."""
+        mention = option and option.mention
+        return bool(mention and self._problem.reading.tokens[mention.first] in self._request.object)
+
+    def _only_value(self, field: Field) -> Option | None:
+        """The last open input takes what an earlier step was given under its name, or the one word left over."""
+        profile, request = self._step.profile, self._request
+        others = (f for f in profile.inputs if f.is_needed and f is not field and f.name not in self._step.input)
+        if (
+            field.type != "string"
+            or field.choices
+            or not profile.is_declared
+            or any(not self._known(f) for f in others)
+        ):
             return None
-        vague = (
-            option.mention is not None
-            and not stated
-            and field.sort in ("id", "email", "url", "phone")
-            and not field.choices
+        given = (step for step in reversed(self._earlier) if field.name in step.mentions and field.name in step.input)
+        if (step := next(given, None)) and any(token.low in ("it", "that") for token in request.tokens):
+            return Option(field, step.input[field.name], {})
+        spare = [
+            t for t in request.tokens[1:] if t.is_content and not (t.kind == "word" and profile.bag.share(t.stems))
+        ]
+        before = word_at(request.tokens, request.tokens.index(spare[0]) - 1) if spare else ""
+        if (
+            len(spare) != 1
+            or before in DETERMINERS
+            or field.sort not in ("name", "other")
+            or spare[0].kind not in ("word", "code")
+        ):
+            return None
+        return Option(field, escape(spare[0].text), {}, _SURE if self._request.verb in profile.verbs else 0.5)
+
+    def _outranks(self, option: Option, known: Option) -> bool:
+        """Whether the goal plainly means another value than the fact of that name. A parameter is never outranked."""
+        if known.source is None or str(known.template).startswith(f"${{{PARAMS}") or known.each:
+            return False
+        if option.step:
+            return option.features["link mentioned"] == 1 and option.strength >= known.strength
+        mention = option.mention
+        if (
+            mention is None
+            or not mention.is_distinct
+            or mention not in self._problem.reading.mentions_in(self._request)
+        ):
+            return False
+        fact = next((value for source, value in self._problem.known.values.items() if source.field is known.source), "")
+        labelled = any(
+            option.features.get(f"{style} label {side}") for style in ("value", "number") for side in ("left", "right")
         )
-        return None if vague else option
+        return self._fact_spelled(option) is None and (labelled or _has_form_of(mention, fact, option.field))
 
     def _fact_spelled(self, option: Option | None) -> Source | None:
         """The fact whose value a literal repeats."""
@@ -232,13 +287,14 @@ class Binder:
             (s for s, v in facts if v == option.template or str(v).lower() == option.mention.text.lower()), None
         )
 
-    @staticmethod
-    def _is_like(option: Option, known: Option) -> bool:
-        """Whether the goal's value is plainly one for this input, so that it outranks a fact."""
-        shape = option.mention.shape if option.mention else ""
-        labelled = any(" label " in name and " other " not in name and value for name, value in option.features.items())
-        is_count = shape == "code" and str(option.template).isdigit()
-        return labelled or (shape not in ("name", "number") and not is_count) or option.field.sort == "place"
+
+def _has_form_of(mention: Mention, fact: Any, field: Field) -> bool:
+    if not isinstance(fact, str):
+        return field.is_numeric and mention.shape == "number"
+    kinds = [token.kind for token in tokenize(fact)]
+    if all(kind == "word" for kind in kinds):
+        return mention.shape in ("name", "quote") and (field.sort == "place" or bool(field.choices))
+    return kinds == [mention.shape] and mention.text[0].isdigit() == fact[0].isdigit()
 
 
 def _likeliest(field: Field, scored: Sequence[tuple[float, Option]]) -> Option | None:
@@ -262,4 +318,8 @@ def _is_valid(option: Option) -> bool:
     schema = option.field.schema
     if option.step or _CONSTRAINTS.isdisjoint(schema):
         return True
-    return "$ref" in str(schema) or not SchemaValidator(dict(schema)).faults(option.template)
+    return (
+        "$ref" in str(schema)
+        or bool(schema_faults(dict(schema)))
+        or not SchemaValidator(dict(schema)).faults(option.template)
+    )

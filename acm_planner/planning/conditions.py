@@ -112,7 +112,7 @@ class Conditions:
         """A write's words may narrow it with no "if": "refund orders under $50"."""
         if any(part.leaf.embedded and part.holds for part in leaves(request.premise)):
             return _TRUE
-        tokens = request.tokens[bool(request.verb) :]
+        tokens = tuple(token for token in request.tokens[bool(request.verb) :] if token.kind != "quote")
         if tells(profile.verb) and request.verb:
             # In "tell them that it has shipped", the shipping is news, not a condition.
             tokens = tokens[: next((at for at, token in enumerate(tokens) if at and token.low in _NEWS), len(tokens))]

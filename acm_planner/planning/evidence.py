@@ -19,6 +19,8 @@ _CONSIDERED = 14
 _KEPT = 6
 _PLAINLY_ASKED = 2.0
 """What each level of permission is worth to a declared write, for which the rules count more than the weights."""
+_WANTS_MORE = 5
+"""A listed read whose inputs the goal does not give is probably not the one meant."""
 _ANSWERS = 1.5
 _BENEFIT_OF_DOUBT = 0.7
 """A step that is left out costs more than one too many, which is a read or else waits for approval."""
@@ -84,6 +86,9 @@ class Evidence:
         features = step_features(match, [(other, self._pairings[match.profile, other.profile]) for other in earlier])
         if features["repeat"] and all(_is_asked_anew(match, o) for o in earlier if o.profile is match.profile):
             features["repeat"] = 0
+        if features["extra"] and not match.profile.writes and _is_listed(match, earlier):
+            features["extra"] = features["extra adds nothing"] = features["extra lookalike"] = features["lookalike"] = 0
+            features["missing inputs"] *= _WANTS_MORE
         used = {other.profile for other in earlier if other.request is not match.request}
         best = self.options(match.request)[:1]
         features["more of an earlier step"] = any(b.profile in used and b.score > match.score for b in best)
@@ -134,13 +139,18 @@ def _is_asked_anew(match: Match, first: Match) -> bool:
 
 def _is_one_more_write(match: Match, earlier: Sequence[Match]) -> bool:
     """A request is two writes only when it lists them, as in "deploy to staging and production"."""
-    writes = [other for other in earlier if other.request is match.request and other.profile.writes]
-    if not writes:
-        return True
+    writes = [other for other in earlier if other.profile.writes]
+    return not any(other.request is match.request for other in writes) or (match.sure and _is_listed(match, writes))
+
+
+def _is_listed(match: Match, earlier: Sequence[Match]) -> bool:
+    """Whether it answers to the words after the request's last "and", and no step so far does."""
     tokens = match.request.tokens
     joint = max((at for at, token in enumerate(tokens) if token.low in ("and", "&", ",", "plus")), default=len(tokens))
-    taken = frozenset().union(*(other.profile.name_bag.stems for other in writes))
-    return match.sure and not (match.profile.name_bag.stems - taken).isdisjoint(stems_of(tokens[joint:]))
+    siblings = [other.profile for other in earlier if other.request is match.request]
+    own = match.profile.name_bag if match.profile.writes else match.profile.purpose_bag
+    known = [other.name_bag if other.writes else other.bag for other in siblings]
+    return any(word in own and not any(word in bag for bag in known) for word in stems_of(tokens[joint:]))
 
 
 def _beside_rivals(match: Match, others: Sequence[Match]) -> Match:

@@ -18,7 +18,7 @@ _SORTS = {
     "email": stem_set("email"),
     "url": stem_set("url link uri website endpoint"),
     "phone": stem_set("phone telephone mobile"),
-    "path": stem_set("path file filename directory folder"),
+    "path": stem_set("path file filename directory dir folder"),
     "date": stem_set("date deadline birthdate day"),
     "time": stem_set("time timestamp"),
     "place": stem_set("location city country region address destination origin place area venue"),
@@ -32,6 +32,10 @@ _HEAD_PHRASE = re.compile(r"[.,:;(]|\b(?:who|which|that|to|for|in|on|at|by|from|
 _NEGATED = re.compile(r"\b(?:not|no|never|nothing|without)\b[^.;,]*|n't\b[^.;,]*", re.IGNORECASE)
 _FRACTION = re.compile(r"decimal|fraction|\b0(?:\.0)? ?(?:to|and|-) ?1(?:\.0)?\b(?!\d)|\b0\.\d")
 _TYPE_OF = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+# A faulty schema is reported if a plan comes to use it. Until then its faulty keywords are passed over.
+_KEYWORD_TYPES: dict[str, type] = {"properties": dict} | dict.fromkeys(
+    ("required", "enum", "examples", "allOf", "anyOf", "oneOf"), list
+)
 _DEEPEST = 3
 
 
@@ -61,6 +65,8 @@ class Field:
 
     @cached_property
     def stems(self) -> tuple[str, ...]:
+        if self.name.lower() in ("to", "recipient", "cc") and "email" in self.owner:
+            return ("email",)
         return content_stems(self.name) or tuple(pieces(self.name))
 
     @cached_property
@@ -80,6 +86,10 @@ class Field:
     @cached_property
     def name_bag(self) -> Bag:
         return Bag(self.stems)
+
+    @cached_property
+    def owned_bag(self) -> Bag:
+        return Bag((*self.stems, *self.owner))
 
     @cached_property
     def gist_bag(self) -> Bag:
@@ -164,7 +174,7 @@ def _field(root: Any, given: Any, path: Path, name: str, owner: tuple[str, ...],
     children: tuple[Field, ...] = ()
     item = None
     if depth <= _DEEPEST and kind in ("object", "any"):
-        needed = schema.get("required") or ()
+        needed = [key for key in schema.get("required", ()) if isinstance(key, str)]
         properties = {**schema.get("properties", {})}
         properties |= {key: {} for key in needed if key not in properties}
         inner = content_stems(name) or owner
@@ -181,6 +191,7 @@ def plain_schema(root: Any, schema: Any, depth: int = 0) -> dict[str, Any]:
     """One schema object with its `$ref` and `allOf` merged in, and "or null" taken off."""
     if not isinstance(schema, Mapping) or depth > 8:
         return {}
+    schema = {key: value for key, value in schema.items() if isinstance(value, _KEYWORD_TYPES.get(key, object))}
     parts = [
         *([resolve(root, schema["$ref"])] if isinstance(schema.get("$ref"), str) else []),
         *schema.get("allOf", ()),
@@ -217,12 +228,14 @@ def affinity(wanted: Field, offered: Field) -> float:
     if wanted.stems == offered.stems and wanted.stems:
         vague = not wanted.qualifiers and wanted.owner and offered.owner
         return 0.65 if vague and not wanted.gist_bag.share(offered.owner) and wanted.sort == "id" else 1.0
+    if wanted.bag.roots.isdisjoint(offered.bag.roots) and wanted.bag.roots.isdisjoint(offered.owned_bag.roots):
+        return 0.0
     theirs, ours = (
         offered.stems if offered.qualifiers else offered.gist,
         wanted.stems if wanted.qualifiers else wanted.gist,
     )
     forward = max(wanted.gist_bag.share(theirs), 0.85 * wanted.bag.share(theirs))
-    backward = max(offered.gist_bag.share(ours), Bag((*offered.stems, *offered.owner)).share(ours) * 0.9)
+    backward = max(offered.gist_bag.share(ours), offered.owned_bag.share(ours) * 0.9)
     described = (wanted.bag.share(offered.told) + offered.bag.share(wanted.told)) / 2
     score = max(0.75 * max(forward, backward) ** 2 + 0.2 * min(forward, backward), 0.9 * described**2)
     if len(offered.qualifiers) > 1 and wanted.bag.share(offered.stems) == 1:

@@ -68,13 +68,10 @@ class _Hardening:
         schema = _self_contained(root, dict(field.schema))
         taken = self._parameters.keys() | self._problem.params.keys()
         for name, other in self._meanings.items():
-            identifies = field.sort in ("id", "email", "name") and bool(field.qualifiers)
+            identifies = field.sort in ("id", "email", "name", "path", "url", "phone") and bool(field.qualifiers)
+            described_alike = other.description == field.description != "" and field.sort != "text"
             alike = other.name == field.name and other.type == field.type and other is not field
-            if alike and (
-                identifies
-                or (other.description == field.description != "" and field.sort != "text")
-                or self._is_required_alike(task, field)
-            ):
+            if alike and (identifies or described_alike or self._is_required_alike(task, field)):
                 return name
         names = (
             field.name,

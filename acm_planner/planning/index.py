@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +16,13 @@ from acm_planner.planning.fields import Field, affirmed, input_fields, output_fi
 from acm_planner.planning.language.predicates import Verbs, verb_at
 from acm_planner.planning.language.tokens import tokenize
 from acm_planner.planning.language.verbs import BASE_FORMS, LIGHT_VERBS, only_reads
-from acm_planner.planning.language.words import Bag, content_stems, pieces, stem
+from acm_planner.planning.language.words import Bag, content_stems, pieces, stem, stem_set
 from acm_schemas.documents import Capability, Catalogue
 from acm_schemas.reading import as_catalogue
 
 _KEPT_INDEXES = 8
+_NAMESPACE_SIZE = 3
+_VAGUE = stem_set("based specific specified given provided various different particular certain details information")
 _COMMON = 150
 """A word that more capabilities than this share is too weak to look them up by."""
 
@@ -30,6 +32,8 @@ class Profile:
     """The words and fields of one capability."""
 
     contract: Capability
+    namespace: str = ""
+    """A first word that it shares with many others, as tools from one server do."""
 
     @property
     def name(self) -> str:
@@ -54,12 +58,19 @@ class Profile:
 
     @cached_property
     def stems(self) -> tuple[str, ...]:
-        return content_stems(self.name)
+        return content_stems(" ".join(self._words))
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return pieces(self.name)[bool(self.namespace) :]
 
     @cached_property
     def _name_verb(self) -> str | None:
-        words = pieces(self.name)
+        words = self._words
         place = next((at for at, word in enumerate(words) if word in BASE_FORMS), None)
+        if len(words) == 1 and self.is_declared:
+            is_verb = self.writes or stem(words[0]) == self._told_verb
+            return stem(words[0]) if is_verb else None
         if place is None or (place > 0 and self._told_verb == stem(words[0])):
             return stem(words[0]) if words and self._told_verb in (stem(words[0]), None) and len(words) > 1 else None
         return verb_at(tokenize(" ".join(words)), place, Verbs())
@@ -98,7 +109,7 @@ class Profile:
 
     @cached_property
     def told(self) -> tuple[str, ...]:
-        text = f"{self.contract.title or ''}. {self.contract.description[:400]}"
+        text = f"{self.namespace} {self.contract.title or ''}. {self.contract.description[:400]}"
         return tuple(word for word in content_stems(affirmed(text)) if word != self._told_verb)
 
     @cached_property
@@ -151,12 +162,29 @@ def _choice_stems(field: Field) -> Iterator[str]:
     return (word for choice in field.choices[:50] for word in content_stems(str(choice)))
 
 
+def _namespaces(contracts: Sequence[Capability]) -> dict[str, str]:
+    """By name, a first word that is no verb and that several capabilities put before different words."""
+    groups: dict[str, list[Capability]] = {}
+    for contract in contracts:
+        first, *rest = pieces(contract.name) or [""]
+        if rest and first not in BASE_FORMS and not contract.description.lower().startswith(first):
+            groups.setdefault(first, []).append(contract)
+    shared = {first: group for first, group in groups.items() if len(group) >= _NAMESPACE_SIZE}
+    return {
+        c.name: first
+        for first, group in shared.items()
+        if any(pieces(c.name)[1] in BASE_FORMS for c in group)
+        for c in group
+    }
+
+
 class Index:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.contracts = {contract.name: contract for contract in catalogue.capabilities}
         # By name, so that the order of a catalogue does not decide a tie.
-        self.profiles = {name: Profile(self.contracts[name]) for name in sorted(self.contracts)}
+        spaces = _namespaces(catalogue.capabilities)
+        self.profiles = {name: Profile(self.contracts[name], spaces.get(name, "")) for name in sorted(self.contracts)}
         self.verbs = Verbs(frozenset(verb for profile in self.profiles.values() for verb in profile.own_verbs))
         self.subjects = frozenset(word for profile in self.profiles.values() for word in profile.subjects)
         self.has_reads = not all(profile.writes for profile in self.profiles.values())
@@ -164,6 +192,7 @@ class Index:
         spread = Counter(word for profile in self.profiles.values() for word in profile.purpose_bag.stems)
         size = len(self.profiles) + 2
         self._rarities = {word: math.log(size / count) / math.log(size) for word, count in spread.items()}
+        self._rarities |= dict.fromkeys(_VAGUE, 0.2)
         self._users: dict[str, list[tuple[Profile, float]]] = {}
         self._producers: dict[str, list[Profile]] = {}
         self._terms: set[str] = set()

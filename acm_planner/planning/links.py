@@ -3,8 +3,7 @@
 from acm_planner.planning.fields import Field, affinity
 from acm_planner.planning.index import Profile
 from acm_planner.planning.language.requests import Request
-from acm_planner.planning.language.tokens import Phrases, stems_of
-from acm_planner.planning.language.words import Bag
+from acm_planner.planning.language.tokens import Phrases
 from acm_planner.planning.weights import Features
 
 _POINTING = Phrases("it|them|this|that|these|those|its|their|result|results|resulting|output|above|obtained")
@@ -30,7 +29,7 @@ def link_features(
     wanted: Field, offered: Field, producer: Profile, consumer: Profile, request: Request, distance: int
 ) -> Features:
     """`distance` counts the steps between the two."""
-    said = Bag(stems_of(request.tokens))
+    said = request.bag
     strength = affinity(wanted, offered)
     kind = "number" if wanted.is_numeric else wanted.sort if wanted.type == "string" else wanted.type
     rivals = [field for field in producer.outputs if field.within is None and not field.children]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import nlargest
 from typing import Any
 
 from acm_planner.planning.fields import Field
@@ -12,17 +13,20 @@ from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.quantities import clock_time, iso_date
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
-from acm_planner.planning.language.tokens import word_at
-from acm_planner.planning.language.verbs import VERBS
-from acm_planner.planning.language.words import ARTICLES, Bag, content_stems, stem_set, word_set
-from acm_planner.planning.weights import Features
+from acm_planner.planning.language.tokens import stems_of, word_at
+from acm_planner.planning.language.verbs import VERBS, tells
+from acm_planner.planning.language.words import ARTICLES, Bag, content_stems, pieces, stem_set, word_set
+from acm_planner.planning.weights import Features, weigh
 
 _TELLING_WORDS = word_set("in at from to for with of by on as is : = about between and using named titled called ( ,")
 _DENIALS = word_set("no not without exclude excluding disable non")
 _STARTS, _ENDS = stem_set("start from source origin begin first minimum old"), stem_set("end to target destination new")
 _MONEY = stem_set("amount price cost budget fee salary income revenue expense total balance value payment sum")
 _EXAMPLES = re.compile(r"(?:e\.g\.?|such as|for example|like|one of|including|:|\()(.*)", re.IGNORECASE | re.DOTALL)
+_FILE_NAME = re.compile(r"[\w./-]+\.[a-z]\w{0,3}")
+_FORMS = ("email", "url", "phone", "path")
 _REACH = 5
+_KEPT = 8
 _FARTHEST = 400
 """How many tokens away a value may stand from its request."""
 
@@ -51,7 +55,7 @@ class _Slot:
 
     @cached_property
     def side(self) -> str:
-        stems = self.field.stems
+        stems = {*self.field.stems, *pieces(self.field.name)}
         return "start" if not _STARTS.isdisjoint(stems) else "end" if not _ENDS.isdisjoint(stems) else ""
 
     @cached_property
@@ -78,8 +82,11 @@ class Literals:
             for m in near
             if m in self._own or m.is_distinct or (m.closes and m.shape != "passage") or (m.opens and m.first == m.last)
         ]
+        if any(mention.is_distinct for mention in self._own):
+            self._mentions = [m for m in self._mentions if not _is_for_a_twin(reading.owner(m), request)]
         self._labels = Bag(word for field in profile.inputs for word in field.stems)
         self._found: dict[Field, list[Literal]] = {}
+        self._likeliest: dict[Field, list[Literal]] = {}
         self._general: dict[Mention, Features] = {}
 
     def of(self, field: Field) -> list[Literal]:
@@ -92,6 +99,11 @@ class Literals:
             peers = [f for f in peers if field.is_numeric or f.sort == field.sort]
             self._found[field] = list(self._candidates(_Slot(field, peers.index(field) if field in peers else -1)))
         return self._found[field]
+
+    def likeliest(self, field: Field) -> list[Literal]:
+        if field not in self._likeliest:
+            self._likeliest[field] = nlargest(_KEPT, self.of(field), key=lambda one: weigh("inputs", one.features))
+        return self._likeliest[field]
 
     def _candidates(self, slot: _Slot) -> Iterator[Literal]:
         field = slot.field
@@ -153,7 +165,9 @@ class Literals:
             return
         if mention.shape == "passage" or (field.item and field.item.type in ("object", "array")):
             return
-        assert field.item is not None or field.type == "array"
+        rows = (row for row in self._own if row.items and all(item.shape == mention.shape for item in row.items))
+        if mention.is_distinct and any(row.overlaps(mention) for row in rows):
+            return
         items = [self._trimmed(item, field) for item in mention.items] or [mention]
         values = [_scalar(item, field.item or field) for item in items]
         if None not in values:
@@ -177,6 +191,7 @@ class Literals:
         if before in _TELLING_WORDS:
             features[f"{kind} after {before}"] = 1
             features[f"{slot.side} after {before}"] = bool(slot.side)
+        features |= self._form_features(slot, mention, before)
         if mention in self._own:
             features[f"{group} nearby"] = 1
             alike = [m for m in self._own if m.shape == shape and m.first < mention.first]
@@ -193,6 +208,30 @@ class Literals:
                 c.isdigit() for e in slot.examples for c in e
             )
         return features
+
+    def _form_features(self, slot: _Slot, mention: Mention, before: str) -> Features:
+        """Whether an address goes to an input for addresses, and what follows "to" to one that says where to."""
+        field = slot.field.item or slot.field
+        shape = "path" if mention.shape == "code" and _FILE_NAME.fullmatch(mention.text) else mention.shape
+        shapes = {item.shape for item in mention.items}
+        shape = shapes.pop() if len(shapes) == 1 and slot.field.item else shape
+        is_object = self._tokens[mention.last] in self._request.object[-1:]
+        side = {"from": "start", "to": "end", "into": "end"}.get(
+            before, "start" if is_object and shape == "path" else ""
+        )
+        own_side, agrees = slot.side, shape in _FORMS and shape == field.sort
+        if tells(self._profile.verb) and not own_side and field.type == "string":
+            # What is told is the object, and who is told follows "to".
+            own_side = "start" if field.sort == "text" else "end" if side == "end" else ""
+            side = side or ("start" if is_object and shape == "quote" else "")
+            side = "" if before == "from" else side
+        sided = bool(side and own_side) and mention.is_distinct and mention in self._own
+        return {
+            "form agrees": agrees and mention in self._own,
+            "form differs": shape in ("email", "url") and field.sort in ("id", "date", "time", "phone", "kind"),
+            "side agrees": sided and side == own_side,
+            "side differs": sided and side != own_side,
+        }
 
     def _about(self, mention: Mention) -> Features:
         """What is true of a mention whichever input it is tried for."""
@@ -272,6 +311,17 @@ class Literals:
         return features
 
 
+def _is_for_a_twin(owner: Request | None, request: Request) -> bool:
+    """Whether a value belongs to another request for the same thing, which has values of its own."""
+    if owner is None or owner is request or owner.verb != request.verb:
+        return False
+    return (
+        bool(request.object)
+        and stems_of(owner.object) == stems_of(request.object)
+        and len(owner.values) == len(request.values)
+    )
+
+
 def _scalar(mention: Mention, field: Field) -> Any:
     if mention.shape == "number":
         if field.type == "string" or mention.quantity is None:
@@ -282,7 +332,7 @@ def _scalar(mention: Mention, field: Field) -> Any:
         digits = mention.shape in ("quote", "code") and re.fullmatch(r"#?[1-9]\d{0,14}", mention.text, re.ASCII)
         return (
             int(mention.text.lstrip("#"))
-            if digits and not mention.text[0].isdigit() or digits and mention.shape == "quote"
+            if (digits and not mention.text[0].isdigit()) or (digits and mention.shape == "quote")
             else None
         )
     if field.type == "object" or mention.shape == "data":

@@ -57,6 +57,7 @@ class Wording:
         self.words = tuple(word for word in stems_of(plain) if word != request.verb)
         self._head = stems_of([token for token in request.object if token.kind != "quote"]) or self.words[:2]
         self._opening = Bag((*self._head, *stems[:3]))
+        self._senses = frozenset().union(*map(senses, stems))
         self._around = Bag(stems_of(reading.scope(request)))
         self._values = [mention for mention in reading.mentions_in(request) if mention.is_distinct or mention.items]
         self._labels = [(*left[:2], *right[:1]) for left, right in map(reading.neighbours, self._values)]
@@ -86,6 +87,8 @@ class Wording:
             "loosely cut": request.loose,
             "name": share(nouns, said),
             "name up front": share(nouns, self._opening),
+            "name by synonym": sum(not said.match(w) and not self._senses.isdisjoint(senses(w)) for w in nouns)
+            / len(nouns or [0]),
             "whole name": all(map(said.match, nouns)),
             "name words": min(3.0, self._count(nouns, said)),
             "name words missing": min(3.0, sum(self._rarity(word) for word in nouns if not self._goal.match(word))),
@@ -120,6 +123,7 @@ class Wording:
             "rare verb same": same * self._rarity(verb or ""),
             "verb similar": similar,
             "verb in name": not same and bool(profile.name_bag.match(verb or "")),
+            "verb by synonym": not (same or similar) and not self._senses.isdisjoint(senses(profile.verb)),
             "verb as noun": not same and any(map(self.said.match, profile.verbs)),
             "verb differs": known,
             "verb of another kind": known and only_reads(verb) != only_reads(profile.verb),

@@ -104,7 +104,7 @@ class _Judge:
         if self._has_other_object():
             is_ours = word_at(request.tokens, 1) == "this" and self._is_direct
             return Permission(Level.UNSURE, self._nothing_of(request.object[-1])) if is_ours else _REFUSED
-        accepted = () if not self._is_direct else request.tokens if request.borrows else request.object[-1:]
+        accepted = () if not self._has_verb else request.tokens if request.borrows else request.object[-1:]
         foreign = [t for t in request.tokens[bool(request.verb) :] if t not in accepted and self._is_foreign(t)]
         generic = request.verb in LIGHT_VERBS or not senses(request.verb).isdisjoint(_GENERIC_SENSES)
         aimed = [token for token in foreign if token in request.object or self._follows(token, _MANNER)]
@@ -174,7 +174,7 @@ class _Judge:
         ):
             return True
         acts = (word for word in words.stems if word not in LIGHT_VERBS and word not in self.index.subjects)
-        if (verb is None or rest[-1:] and rest[-1].low.endswith("ed")) and any(
+        if (verb is None or (rest[-1:] and rest[-1].low.endswith("ed"))) and any(
             are_synonyms(word, profile.verb) for word in acts
         ):
             return True
@@ -213,11 +213,15 @@ class _Judge:
         if not nouns or not self._is_foreign(nouns[-1]):
             return False
         head = nouns[-1].stems[-1]
-        if self.request.borrows and self.index.knows(head):
+        takes_text = self._is_direct and any(field.sort == "text" for field in self.profile.inputs)
+        if (self.request.borrows or takes_text) and self.index.knows(head):
             return False
-        if self._is_direct and not is_drastic(self.profile.verb) and not tells(self.profile.verb):
-            if any(head in supplier.subjects for supplier in self._suppliers):
-                return False
+        is_bare = len(self.request.object) == 1 and word_at(tokens, tokens.index(nouns[-1]) - 1) not in DETERMINERS
+        if is_bare and self._has_verb and any(f.is_needed and f.sort == "name" for f in self.profile.inputs):
+            return False  # It may be a name: "check out main".
+        is_mild = self._is_direct and not is_drastic(self.profile.verb) and not tells(self.profile.verb)
+        if is_mild and any(head in supplier.subjects for supplier in self._suppliers):
+            return False
         if not senses(self.profile.verb).isdisjoint(_PAYING_SENSES):
             return nouns[-1].stems[-1] not in self.index.subjects
         is_name = "-" in nouns[-1].text and word_at(tokens, tokens.index(nouns[-1]) - 1) not in DETERMINERS
@@ -274,7 +278,7 @@ class _Judge:
             return "the goal mentions it without clearly asking for it"
         if request.alternative:
             return "the goal leaves open whether to do it"
-        if any(word in _PARTIAL and not profile.bag.match(word) for word in stems_of(request.tokens)):
+        if any(word in _PARTIAL and not profile.bag.match(word) for word in self.said.stems):
             return "the goal asks for a part or a multiple of what it does"
         denials = [token.start for token in request.predicate if token.low in ("not", "never", "no")]
         named = [token.start for token in request.predicate if not set(token.stems).isdisjoint(profile.marks)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from acm_planner.llm import ModelError
+from acm_planner.planning.alignment import wanted
 from acm_planner.planning.fallback import fallback_plan
 from acm_planner.planning.graphs import ancestors
 from acm_planner.planning.problem import Problem
@@ -12,8 +13,11 @@ from acm_planner.planning.ranking import Score, score, why_better
 from acm_planner.planning.strategy import Advisor, Strategy
 from acm_planner.planning.vetting import check, complete
 from acm_schemas.binding import context_ref
+from acm_schemas.diagnostics import AcmError, Diagnostic
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Plan, PlanSet, Selection
 from acm_schemas.events import emit
+from acm_schemas.reading import locate
+from acm_schemas.values import schema_faults
 
 
 @dataclass(slots=True)
@@ -39,7 +43,9 @@ async def select(problem: Problem, strategy: Strategy, advisor: Advisor | None) 
     outcome = Outcome(proposed=len(candidates))
     faults: list[str] = []
     for plan, points in scored:
-        if (not plan.tasks and plan.uncovered) or (outcome.ranked and not _is_plan_b(plan, outcome.ranked[0][0])):
+        if (not plan.tasks and (plan.uncovered or not wanted(problem))) or (
+            outcome.ranked and not _is_plan_b(plan, outcome.ranked[0][0])
+        ):
             continue
         if errors := [fault.message for fault in check(plan, problem) if fault.severity == "error"]:
             faults += errors
@@ -48,11 +54,26 @@ async def select(problem: Problem, strategy: Strategy, advisor: Advisor | None) 
         if len(outcome.ranked) == 2:
             break
     if not outcome.ranked:
+        _refuse_faulty_schemas(completed, problem)
         reasons = " ".join(list(dict.fromkeys(faults))[:3])
         outcome.failure = (
             f"No candidate is valid. {reasons}" if faults else "No capability serves any part of the goal."
         )
     return outcome
+
+
+def _refuse_faulty_schemas(plans: Sequence[Plan], problem: Problem) -> None:
+    """No plan could get round a faulty contract, so it is an error in the catalogue and not a reason to fall back."""
+    used = {task.capability for plan in plans for task in plan.tasks}
+    faults = [
+        Diagnostic("bad-schema", message, "Correct the schema.", f"capabilities[{at}].{key}.{path}".rstrip("."))
+        for at, contract in enumerate(problem.catalogue.capabilities)
+        if contract.name in used
+        for key, schema in (("inputSchema", contract.input_schema), ("outputSchema", contract.output_schema))
+        for path, message in schema_faults(schema)
+    ]
+    if faults:
+        raise AcmError(locate(faults, problem.catalogue))
 
 
 def _is_plan_b(plan: Plan, best: Plan) -> bool:
@@ -116,21 +137,9 @@ def _rationale(name: str, plan: Plan, entries: dict[str, tuple[Plan, Score]]) ->
         return plan.rationale or (f"Calls {calls}." if names else "The goal calls for no task, given these facts.")
     theirs = [task.capability for task in best.tasks]
     added, dropped = [n for n in names if n not in theirs], [n for n in theirs if n not in names]
-    if added or dropped:
-        return (
-            " ".join(
-                filter(
-                    None,
-                    [
-                        "As plan-a, but",
-                        added and f"with {', '.join(added)}",
-                        added and dropped and "and",
-                        dropped and f"without {', '.join(dropped)}",
-                    ],
-                )
-            )
-            + "."
-        )
+    changes = [f"{word} {', '.join(found)}" for word, found in (("with", added), ("without", dropped)) if found]
+    if changes:
+        return f"As plan-a, but {' and '.join(changes)}."
     waits, their_waits = (sum(len(above) for _, above in _shape(one)) for one in (plan, best))
     return "The tasks of plan-a, " + (
         "one at a time." if waits > their_waits else "each as soon as its inputs and guards allow."

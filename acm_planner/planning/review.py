@@ -19,7 +19,7 @@ from acm_planner.planning.problem import Problem
 from acm_planner.planning.steps import GUESSED
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.documents import Approval, Plan, Task
-from acm_schemas.expressions import ExpressionError, parse
+from acm_schemas.expressions import ExpressionError, escape, parse
 
 _MOST_WORLDS = 512
 _LATER = Phrases(
@@ -34,13 +34,13 @@ def review(plan: Plan, matches: Mapping[str, Match], problem: Problem) -> Plan:
     for task in plan.tasks:
         changes: dict[str, Any] = {}
         profile = problem.index.profiles.get(task.capability)
-        if profile and profile.writes and task.approval is not True:
-            if doubts := list(_doubts(task, plan, profile, matches, problem)):
-                reason = f"{task.rationale or ''} It needs approval: {'; '.join(doubts)}.".strip()
-                approval = (
-                    _unless_met(matches.get(task.id), problem) if len(doubts) == 1 and "no guard" in doubts[0] else True
-                )
-                changes = {"approval": approval, "rationale": reason}
+        is_open = profile and profile.writes and task.approval is not True
+        if profile and is_open and (doubts := list(_doubts(task, plan, profile, matches, problem))):
+            reason = f"{task.rationale or ''} It needs approval: {'; '.join(doubts)}.".strip()
+            approval = (
+                _unless_met(matches.get(task.id), problem) if len(doubts) == 1 and "no guard" in doubts[0] else True
+            )
+            changes = {"approval": approval, "rationale": reason}
         fields = {name: getattr(task, name) for name in task.model_fields_set} | changes
         if GUESSED in task.metadata:
             rest = {key: value for key, value in fields.pop("metadata").items() if key != GUESSED}
@@ -79,7 +79,7 @@ def _doubts(task: Task, plan: Plan, profile: Profile, matches: Mapping[str, Matc
             yield "the goal asks for it only once"
         yield from _condition_doubts(task, plan, problem.guard(match.request, profile), problem)
         if not profile.seems_to_read:
-            yield from _unheeded(task, match, problem)
+            yield from _unheeded(task, match, matches, problem)
         if profile.surely_writes:
             yield from _strangers(plan, match, problem)
     if task.metadata.get(GUESSED) and not profile.seems_to_read:
@@ -115,7 +115,7 @@ def _is_about_others(ban: Request, task: Task, problem: Problem) -> bool:
     )
 
 
-def _unheeded(task: Task, match: Match, problem: Problem) -> Iterator[str]:
+def _unheeded(task: Task, match: Match, matches: Mapping[str, Match], problem: Problem) -> Iterator[str]:
     """What the request says of amounts, times and exceptions that the task takes no account of."""
     request, profile = match.request, match.profile
     following = problem.requests[request.index + 1 : request.index + 2]
@@ -142,6 +142,14 @@ def _unheeded(task: Task, match: Match, problem: Problem) -> Iterator[str]:
                 yield f'it has no input for "{text_of(problem.reading.tokens[mention.first : mention.last + 1])}"'
         elif mention.shape in ("date", "time") and takes.isdisjoint({"date", "time"}):
             yield f'it has no input for "{mention.text}"'
+    amounts = [
+        m
+        for m in problem.reading.mentions_in(request)
+        if m.shape == "number" and m.text.lower() not in ("a", "an", "one")
+    ]
+    room = sum(field.is_numeric for field in profile.inputs) * sum(other is match for other in matches.values())
+    if room and len(amounts) > room and not guarded and not takes_anything:
+        yield "the goal gives more amounts than it takes"
     if _LATER.within(request.tokens) and takes.isdisjoint({"date", "time"}) and not takes_anything:
         yield "the goal wants it at a later time"
     plural = (
@@ -155,16 +163,36 @@ def _unheeded(task: Task, match: Match, problem: Problem) -> Iterator[str]:
 
 
 def _strangers(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
-    """A name or a code that the write is aimed at, but that nothing in the plan uses: "page Maria"."""
+    """A value that the request spells out, but that nothing in the plan uses: "page Maria"."""
     request, tokens = match.request, problem.reading.tokens
-    used = json.dumps([task.input for task in plan.tasks], ensure_ascii=False).lower()
+    used = " ".join(_texts([task.input for task in plan.tasks])).lower()
     for mention in problem.reading.mentions_in(request):
-        aimed = tokens[mention.last] in request.object[-1:] or tokens[mention.first - 1].low == "to"
-        known = match.profile.bag.share(mention.stems) > 0 or mention.text.lower() in used
-        stands_for_parameter = mention.shape != "name" and "${params" in used
-        if mention.shape in ("name", "code", "email", "phone") and aimed and not (known or stands_for_parameter):
-            if not problem.known.holds(mention.text) and not mention.text.isdigit():
-                yield f'it has no input for "{mention.text}"'
+        if problem.reading.owner(mention) is not request or tokens[mention.first] not in request.tokens:
+            continue
+        aimed = tokens[mention.last] in request.object[-1:] or tokens[mention.first - 1].low in ("to", "$")
+        is_value = mention.shape in ("code", "email", "phone", "path", "url") and tokens[mention.first].kind != "number"
+        is_own = match.profile.bag.share(mention.stems) > 0 and mention.shape == "name"
+        is_used = (
+            escape(mention.text).lower() in used
+            or problem.known.holds(mention.text)
+            or problem.index.is_term(mention.text)
+        )
+        stands_for_parameter = mention.shape != "name" and any(
+            f"params.{name.lower()}" in used for name in problem.params
+        )
+        is_listed = mention.shape == "data" and tokens[mention.first - 1].low != "$"
+        if (is_value or (aimed and mention.shape in ("name", "data"))) and not (
+            is_own or is_used or is_listed or stands_for_parameter
+        ):
+            yield f'it has no input for "{mention.text}"'
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    else:
+        yield str(value)
 
 
 def _condition_doubts(task: Task, plan: Plan, guard: Guard, problem: Problem) -> Iterator[str]:
@@ -209,9 +237,9 @@ def _may_run_unless(task: Task, plan: Plan, guard: Guard, problem: Problem) -> b
         to_expression(guard, lambda s: s.owner if isinstance(s.owner, str) else f"by[{json.dumps(s.owner.name)}]")
     )
     worlds = list(islice(product(*samples.values()), _MOST_WORLDS + 1))
-    for values in worlds:
+    for world in worlds:
         scope: dict[str, Any] = {"by": {}, PARAMS: {}, "context": {"facts": problem.context.facts}}
-        for source, value in zip(samples, values, strict=True):
+        for source, value in zip(samples, world, strict=True):
             if source.owner != FACTS:
                 root = ("by", source.owner.name) if isinstance(source.owner, Profile) else (PARAMS,)
                 _put(scope, (*root, *source.field.path), value)

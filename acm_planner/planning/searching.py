@@ -8,13 +8,16 @@ from acm_planner.planning.assembly import Assembly
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.space import Choice, PlanSpace
+from acm_planner.planning.steps import Step
 from acm_planner.planning.wiring import wire
 from acm_planner.search import MCTSConfig, SearchResult, ToTConfig, mcts, tree_of_thoughts
 from acm_schemas.documents import Plan
 
 _ALTERNATIVES = 8
-_BUILT = 4
+_BUILT = 3
 _BEAM = 6
+_MOST_WORK = 1_000_000
+"""An iteration costs the square of a plan's length, so a goal of very many requests gets fewer."""
 _WORTH_BUILDING = 2.5
 """How far below the best a choice of capabilities may be and still become a candidate."""
 
@@ -30,9 +33,10 @@ class Search:
 def search_plans(problem: Problem, method: str = "mcts") -> list[Plan]:
     """The candidates, best first and not yet hardened."""
     choices = search_choices(problem, method)
-    plans = [wire(Assembly(problem).build(matches), problem) for matches in choices[:_BUILT]]
+    built = [Assembly(problem).build(matches) for matches in choices[:_BUILT]]
+    plans = [wire(steps, problem) for steps in built]
     distinct: list[Plan] = []
-    for plan in (*plans, *_variants(problem, choices[0])):
+    for plan in (*plans, *_variants(problem, choices[0], built[0])):
         if plan not in distinct:
             distinct.append(plan)
     return distinct
@@ -67,7 +71,7 @@ def _search(space: PlanSpace, problem: Problem, method: str) -> SearchResult:
         )
         return tree_of_thoughts(space, thinking, on_event=problem.on_event)
     config = MCTSConfig(
-        iterations=problem.iterations,
+        iterations=min(problem.iterations, max(1, _MOST_WORK // space.depth**2)),
         seed=problem.seed,
         rollout=_likeliest,
         max_depth=space.depth,
@@ -81,9 +85,8 @@ def _likeliest(space: PlanSpace, choices: Sequence[Choice], random: Random) -> C
     return choices[0]
 
 
-def _variants(problem: Problem, matches: Sequence[Match]) -> Iterator[Plan]:
+def _variants(problem: Problem, matches: Sequence[Match], steps: Sequence[Step]) -> Iterator[Plan]:
     """The same capabilities with other suppliers, or in another order."""
-    steps = Assembly(problem).build(matches)
     for helper in [step for step in steps if step.request is None][:3]:
         others = Assembly(problem, frozenset({helper.profile.name})).build(matches)
         if sum(len(step.input) for step in others if step.request) == sum(len(s.input) for s in steps if s.request):

@@ -10,7 +10,9 @@ from acm_planner.planning.language.requests import Request
 from acm_planner.planning.matching import Match
 
 _MOST_FOR_A_REQUEST = 3
-_HOPELESS = -2.5
+_WORTH_A_SECOND = 0.5
+_OUT_OF_REACH = 5.0
+_HOPELESS = -1.8
 """A step worth less than this cannot be redeemed by what it would supply to later ones."""
 
 
@@ -56,12 +58,20 @@ class PlanSpace:
             return []
         if (self._place, self.steps) not in self._choices:
             request = self._requests[self._place]
-            taken = [step for step in self.steps if step.request is request]
-            open_ = [m for m in self._evidence.options(request) if m not in taken and len(taken) < _MOST_FOR_A_REQUEST]
-            choices = [Choice(request, match, self._evidence.worth(match, self.steps)) for match in open_]
+            choices = [Choice(request, match, self._evidence.worth(match, self.steps)) for match in self._open(request)]
             hopeful = [choice for choice in choices if choice.worth > _HOPELESS]
             self._choices[self._place, self.steps] = sorted([*hopeful, Choice(request, None)], key=lambda c: -c.worth)
         return self._choices[self._place, self.steps]
+
+    def _open(self, request: Request) -> list[Match]:
+        """The options that are still worth weighing."""
+        options = self._evidence.options(request)
+        taken = [step for step in self.steps if step.request is request]
+        if not taken:
+            return [m for at, m in enumerate(options) if at < 2 or m.score > options[0].score - _OUT_OF_REACH]
+        is_list = any(token.low == "and" for token in request.tokens)
+        rest = [match for match in options if match not in taken and (is_list or match.score > _WORTH_A_SECOND)]
+        return rest if len(taken) < _MOST_FOR_A_REQUEST else []
 
     def get_priors(self) -> list[float]:
         choices = self.get_actions()

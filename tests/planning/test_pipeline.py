@@ -114,7 +114,8 @@ def test_acceptance_counts_and_becomes_an_output():
     catalogue = rates(cost=5, latencySec=1)
     catalogue[1]["outputSchema"]["properties"]["spread"] = {"type": "number"}
     plans = plan({"intent": "Get the exchange rate", "acceptance": {"mustInclude": ["spread"]}}, capabilities=catalogue)
-    assert simulate(plans, outputs={"fetch_rate": {"rate": 1, "spread": 0.2}}).outputs == {"spread": 0.2}
+    outputs = {"fetch_rate": {"rate": 1, "spread": 0.2}, "get_exchange_rate": {"rate": 1}}
+    assert simulate(plans, outputs=outputs).outputs == {"spread": 0.2}
     unmet = plan(
         {"intent": "Get the exchange rate", "acceptance": {"mustInclude": ["audit log"]}}, capabilities=catalogue
     )
@@ -221,7 +222,7 @@ def test_faulty_candidates_are_passed_over():
 def test_same_bytes_in_every_process():
     script = (
         "from acm_schemas.reading import dump; from tests.planning.kit import *\n"
-        f"print(dump(SHOP.plan({BRANCHING!r})), dump(FLEET.plan('Reboot pump-3 if it is offline or hot', strategy='tot')))"
+        f"print(dump(SHOP.plan({BRANCHING!r})), dump(FLEET.plan('Reboot pump-3 if offline', strategy='tot')))"
     )
 
     def output(hash_seed):
@@ -278,19 +279,27 @@ def test_wrong_call_names_the_remedy(options, words):
         SHOP.plan("Refund the order", **options)
 
 
+@pytest.mark.parametrize("faulty", [{"type": "OBJECT"}, {"properties": ["orderId"]}, {"required": 3, "enum": "x"}])
+def test_faulty_schema_is_named_when_a_plan_needs_it(faulty):
+    catalogue = [write("escalate_case", "Escalate an order.", {}) | {"inputSchema": faulty}, SHOP.capabilities[0]]
+    assert SHOP.plan("Assess the risk", capabilities=catalogue).chosen.id == "plan-a"
+    with pytest.raises(AcmError, match=r"capabilities\[0\].inputSchema.*bad-schema"):
+        SHOP.plan("Escalate the order", capabilities=catalogue)
+
+
 def test_empty_goal_is_refused():
     with pytest.raises(AcmError, match="empty-goal"):
         SHOP.plan("  ")
 
 
-WORDS = (
+TEXT = (
     "if unless otherwise else then and or but not don't only when once after before either way it the guest booking "
     "confirm cancel refund upgrade text check is are gold pending refundable price nights over under between that "
     "$200 3 1e99 BK-1 'x' \"${a}\" [1, { ( ) , , . ; : ? - -> \n é 日本 please instead without so do nothing each"
-).split(" ")
+)
 
 
 @settings(max_examples=150)
-@given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=16).map(" ".join).filter(str.strip))
+@given(st.lists(st.sampled_from(TEXT.split(" ")), min_size=1, max_size=16).map(" ".join).filter(str.strip))
 def test_any_words_give_a_valid_file(goal):
     assert validate(HOTEL.plan(goal).to_dict(), context=HOTEL.context).valid

@@ -116,9 +116,9 @@ def clauses(sentence: Tokens, verbs: Verbs) -> list[Clause]:
     found: list[Clause] = []
     cut = _pieces(sentence)
     for place, piece in enumerate(cut):
-        if found and piece.role == "action" and not _stands_alone(piece, found, cut[place + 1 :], verbs):
-            found[-1].tokens += piece.lead + piece.tokens
-        elif piece.role == "once" and not _is_event(piece, verbs) and found and found[-1].role != "action":
+        if (found and piece.role == "action" and not _stands_alone(piece, found, cut[place + 1 :], verbs)) or (
+            piece.role == "once" and not _is_event(piece, verbs) and found and found[-1].role != "action"
+        ):
             found[-1].tokens += piece.lead + piece.tokens
         else:
             found.append(piece)

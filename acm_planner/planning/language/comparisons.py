@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from acm_planner.planning.language.predicates import has_finite_verb
 from acm_planner.planning.language.quantities import Quantity, quantity_at
 from acm_planner.planning.language.tokens import Phrases, Token, Tokens, text_of, word_at
-from acm_planner.planning.language.words import NEGATIONS, PRONOUNS, stem_set
+from acm_planner.planning.language.words import DETERMINERS, NEGATIONS, PRONOUNS, stem_set
 
 _MORE = "more|greater|higher|larger|bigger|longer|older|heavier|later"
 _LESS = "less|fewer|lower|smaller|shorter|younger|lighter|cheaper|earlier|sooner"
@@ -130,7 +130,8 @@ def _claim(tokens: Tokens, joint: str) -> Claim:
     comparison, compared_at, place = None, 0, 0
     while place < len(tokens):
         name, length = comparison_at(tokens, place)
-        amount = quantity_at(tokens, place)
+        is_pronoun = tokens[place].low == "one" and word_at(tokens, place - 1) in DETERMINERS
+        amount = None if is_pronoun else quantity_at(tokens, place)
         if length and comparison is None:
             comparison, compared_at = name, tokens[place].start
         elif amount:

@@ -8,7 +8,7 @@ from typing import Any
 
 from acm_planner.planning.language.quantities import Quantity, quantity_at
 from acm_planner.planning.language.tokens import Token, Tokens, stems_of, text_of, word_at
-from acm_planner.planning.language.words import ARTICLES, word_set
+from acm_planner.planning.language.words import ARTICLES, PREPOSITIONS, word_set
 from acm_schemas.canonical import canonical_json
 from acm_schemas.diagnostics import AcmError
 
@@ -187,7 +187,8 @@ def _lists(tokens: Tokens, units: Sequence[Mention]) -> Iterator[Mention]:
     closed = False
     for unit in units:
         gap = [token.low for token in tokens[rows[-1][-1].last + 1 : unit.first]] if rows else []
-        joints = [word for word in gap if word not in ARTICLES]
+        repeated = word_at(tokens, rows[-1][0].first - 1) if rows else ""
+        joints = [word for word in gap if word not in ARTICLES and not (word == repeated and word in PREPOSITIONS)]
         if joints and set(joints) <= _LIST_JOINTS and not closed:
             rows[-1].append(unit)
             closed = joints != [","]

@@ -22,7 +22,9 @@ _SPEAKERS = ("i", "we", "you", "i also", "we also", "i will", "we will", "i will
 _WISHES = ("need", "want", "would like", "'d like", "wish", "have to", "plan to", "intend to", "hope to", "require")
 _COURTESIES = Phrases(
     "|".join(f"{speaker} {wish}" for speaker in _SPEAKERS for wish in _WISHES)
-    + "|consider|finish by|end by|wrap up by|finish up by|be sure and|it is time to|time to|ok|okay|in conclusion|as a final step|as a result|can you|could you|would you|will you|can we|could we|you to|to|go ahead and|go ahead|help|help me|help us|"
+    + "|consider|finish by|end by|wrap up by|finish up by|be sure and|it is time to|time to|ok|okay|"
+    "in conclusion|as a final step|as a result|can you|could you|would you|will you|can we|could we|you to|to|"
+    "go ahead and|go ahead|help|help me|help us|"
     "your help|your assistance|assistance|assist|assist me|help in|help with|help me with|your help in|"
     "your help with|assist in|assist me in|assistance in|assistance with|make sure to|be sure to|make sure you|"
     "remember to|do not forget to|do not hesitate to|let 's|let us|you should|we should|you must|we must|you can|"
@@ -140,9 +142,10 @@ def verb_at(tokens: Sequence[Token], place: int, verbs: Verbs) -> str | None:
     ):
         return root if after in _OBJECT_STARTS - {"that"} and word.endswith(("er", "ion", "ment")) else None
     for (verb, particle), meaning in PHRASAL.items():
-        if stem(verb) == root and any(token.low == particle for token in tokens[place + 1 : place + 6]):
-            if after == particle or particle not in ("on", "up") or word_at(tokens, place + 2) == particle:
-                return stem(meaning)
+        # These particles are more often prepositions, unless they stand close to the verb.
+        reach = 3 if particle in ("on", "up", "out", "in", "over") else 6
+        if stem(verb) == root and any(token.low == particle for token in tokens[place + 1 : place + reach]):
+            return stem(meaning)
     known = word in BASE_FORMS or verbs.names(root) or (word.endswith("ing") and root in VERBS)
     return root if known or after in _OBJECT_STARTS - {"that", "i", "we", "you", "if"} else None
 
@@ -174,9 +177,11 @@ def noun_phrase(tokens: Sequence[Token], *, before_verb: bool = False) -> tuple[
             break
         elif token.is_content:
             found.append(token)
-        elif found or not (token.low in DETERMINERS or token.low in _PARTICLES or token.low in ADVERBS):
-            break
-        elif token.low in PREPOSITIONS and place > 0:
+        elif (
+            found
+            or not (token.low in DETERMINERS or token.low in _PARTICLES or token.low in ADVERBS)
+            or (token.low in PREPOSITIONS and place > 0)
+        ):
             break
     return tuple(found)
 

@@ -9,7 +9,7 @@ from acm_planner.planning.language.mentions import Mention, find_mentions
 from acm_planner.planning.language.predicates import Verbs
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.scopes import read_requests
-from acm_planner.planning.language.tokens import Token, Tokens, tokenize
+from acm_planner.planning.language.tokens import Token, Tokens, tokenize, word_at
 
 
 class Reading:
@@ -60,6 +60,8 @@ class Reading:
         owner = self.owner(mention)
         is_amount = self.tokens[mention.first].kind == "number"
         if owner is None:
+            if word_at(self.tokens, mention.first - 1) in ("except", "excluding", "barring"):
+                return True
             is_plain = mention.shape in ("number", "phrase", "passage", "list", "date")
             return strictly and (is_plain or (is_amount and compares(self._around(mention))))
         if strictly and mention.shape == "code" and is_amount and compares(self._around(mention)):

@@ -1,13 +1,14 @@
 """One thing that a goal asks for, with the conditions under which it does."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from acm_planner.planning.language.clauses import Clause
 from acm_planner.planning.language.logic import Formula, constant, leaves, spell
-from acm_planner.planning.language.predicates import Opening, direct_object, has_finite_verb
-from acm_planner.planning.language.tokens import Phrases, Token, Tokens, text_of, word_at
-from acm_planner.planning.language.words import NEGATIONS, word_set
+from acm_planner.planning.language.predicates import Opening, direct_object, has_finite_verb, noun_phrase
+from acm_planner.planning.language.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
+from acm_planner.planning.language.words import ARTICLES, NEGATIONS, Bag, word_set
 
 Mood = Literal["command", "question", "wish", "statement", "fragment"]
 
@@ -20,6 +21,9 @@ _ASKING = Phrases(
 _ALLOWING = Phrases("can be|can just be|can simply be|has to be|have to be|is to be|are to be|ought to be")
 _UNTOUCHED = word_set("alone off out open untouched unchanged be as")
 _EVERY = word_set("each every all any them those these ones")
+_WEIGHING = Phrases(
+    "to decide|to see|to know|to determine|to judge|to consider|to figure|to work out|so|before|whether"
+)
 _NEEDLESS = word_set("unnecessary unneeded forbidden prohibited")
 
 
@@ -46,7 +50,7 @@ def describe(premise: Premise) -> str:
     return spell(premise, lambda part: ("" if part.holds else "not ") + f'"{part.leaf.text}"', " and ", " or ")
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Request:
     tokens: Tokens
     """The clause proper, less its courtesies."""
@@ -77,10 +81,15 @@ class Request:
     def question(self) -> bool:
         return self.mood == "question"
 
+    @cached_property
+    def bag(self) -> Bag:
+        return Bag(stems_of(self.tokens))
+
     @property
     def is_plural(self) -> bool:
         """Whether it is to be done for each of several things."""
-        return any(token.low in _EVERY for token in self.tokens)
+        head = self.object[-1].low if self.object and self.object[-1].text.islower() else ""
+        return (head.endswith("s") and not head.endswith(("ss", "us"))) or any(t.low in _EVERY for t in self.tokens)
 
     @property
     def values(self) -> set[str]:
@@ -90,8 +99,10 @@ class Request:
     @property
     def predicate(self) -> Tokens:
         """The words that could name an action: in "small claims go to the clerk", those after "go"."""
-        if self.verb:
-            return self.tokens[1:]
+        if self.verb or self.object:
+            # In "get the total to decide on a refund", nobody asks for a refund.
+            purposes = (at for at in range(len(self.tokens)) if _WEIGHING.at(self.tokens, at) and at > 1)
+            return self.tokens[bool(self.verb) : next(purposes, None)]
         turn = next((at for at, token in enumerate(self.tokens) if token.low in _WISHING - {"should", "must"}), None)
         looks = turn is not None and word_at(self.tokens, turn + 1) == "to" and self.tokens[turn].low.startswith("need")
         return self.tokens if turn is None or looks else self.tokens[turn + 1 :]
@@ -116,7 +127,8 @@ def request_of(clause: Clause, start: Opening, *, asks: bool) -> Request:
         else clause.tokens
     )
     text = text_of([token for token in shown if token.text != "?"] if negated else body)
-    return Request(body, text, mood, verb, direct_object(body) if verb else (), negated)
+    wanted = noun_phrase(body) if mood == "wish" and start.wished and word_at(body, 0) in ARTICLES else ()
+    return Request(body, text, mood, verb, direct_object(body) if verb else wanted, negated)
 
 
 def _negatable(body: Tokens, verb: str | None) -> list[Token]:

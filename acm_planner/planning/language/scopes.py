@@ -18,6 +18,10 @@ _IDLE = Phrases(
     "take no action|abort|nothing|nothing to do|no action|bother|hold off|we 're done|you 're done"
 )
 _CONSENT = Phrases("do it|do that|do so|do this|go ahead|process it|make it so|sort it out|proceed|take care of it")
+_RETRACTING = Phrases(
+    "scratch that|strike that|never mind|nevermind|forget that|forget it|ignore that|disregard that|actually no|"
+    "take that back|changed my mind|just kidding"
+)
 _ALSO = Phrases("also|too|as well|additionally|in addition|first|on top")
 _FINISHED = stem_set("done complete finish ready obtain receive get retrieve gather")
 _OUTCOMES = stem_set("fail succeed work error")
@@ -230,6 +234,10 @@ class _Reader:
 
     def _act(self, clause: Clause, rest: list[Clause], *, asks: bool) -> None:
         start = opening(clause.tokens, self.verbs)
+        if _RETRACTING.within(clause.tokens) and self.requests:
+            for request in self.requests:
+                request.negated |= request.sentence == self.requests[-1].sentence
+            return
         if self._is_about_earlier(clause, start, rest):
             return
         if not any(token.is_content for token in clause.tokens[start.place :]):
@@ -268,7 +276,7 @@ class _Reader:
     def _is_about_earlier(self, clause: Clause, start: Opening, rest: list[Clause]) -> bool:
         """Apply "if so, do nothing" and "do that only if ..." to the actions that they mean."""
         body = clause.tokens[start.place :]
-        tail = clause.tokens[-2:] if not body else body
+        tail = body or clause.tokens[-2:]
         idle, consent = _IDLE.at(tail), _CONSENT.at(tail)
         if any(token.is_content and token.low != "alone" for token in tail[idle or consent :]) and body:
             return False

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, cast
 
-from acm_planner.planning.language.words import FUNCTION_WORDS, content_stems
+from acm_planner.planning.language.words import FUNCTION_WORDS, content_stems, pieces
 
 Kind = Literal["word", "mark", "quote", "data", "url", "email", "path", "date", "time", "phone", "number", "code"]
 
-MONTHS = "january february march april may june july august september october november december".split()
+MONTHS = tuple(pieces("january february march april may june july august september october november december"))
 _MONTH = "(?:" + "|".join(f"{name[:3].title()}(?:{name[3:]})?" for name in MONTHS) + r"|Sept)\b"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?\b"
 _END = r"(?![\w@]|[-./:]\w)"

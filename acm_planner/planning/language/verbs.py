@@ -19,14 +19,15 @@ _SENSES = {
     "devise establish form plan define draw compile cut assemble",
     "file": "create open file raise log submit register report lodge add issue",
     "record": "record log note save store write document capture register enter archive",
-    "add": "add insert append attach include incorporate put",
+    "add": "add insert append attach include incorporate put stage",
     "give": "give grant issue add award offer provide",
     "set up": "setup set configure initialize install establish prepare provision create",
     "change": "update change modify edit adjust alter revise amend set correct rename replace switch",
     "improve": "improve optimize enhance refine boost tune upgrade",
     "repair": "fix repair mend troubleshoot",
     "convert": "convert transform translate turn change",
-    "run": "run execute perform conduct invoke launch start trigger initiate begin implement apply operate kick undertake employ",
+    "run": "run execute perform conduct invoke launch start trigger initiate begin implement apply operate kick "
+    "undertake employ",
     "manage": "manage control handle maintain regulate administer operate process",
     "book": "book reserve setup schedule arrange organize plan",
     "buy": "buy purchase order procure acquire",
@@ -59,6 +60,7 @@ _SENSES = {
     "unblock": "unblock unlock unban",
     "approve": "approve accept authorize okay ok greenlight clear",
     "reject": "reject decline deny refuse",
+    "switch": "switch checkout",
     "waive": "waive forgive excuse",
     "renew": "renew extend prolong",
     "pay": "pay settle remit",
@@ -76,7 +78,8 @@ _OTHERS = "acknowledge encrypt decrypt play print sort filter connect invite sel
 
 LIGHT_VERBS = stem_set(
     "do go get give make put need want have take run perform conduct carry use utilize help let try proceed start "
-    "initiate apply issue process send set mark place trigger require receive like keep arrange provide throw stick shoot fire"
+    "initiate apply issue process send set mark place trigger require receive like keep arrange provide throw "
+    "stick shoot fire"
 )
 """Verbs that leave the action to their object, as in "put it on hold"."""
 
@@ -102,6 +105,7 @@ PHRASAL = {
     ("keep", "updated"): "notify",
     ("keep", "loop"): "notify",
     ("leave", "on"): "put",
+    ("check", "out"): "checkout",
     ("loop", "in"): "notify",
     ("kick", "off"): "start",
     ("hand", "off"): "forward",

@@ -29,7 +29,8 @@ AUXILIARIES = BE | MODALS | word_set("do does did has have had 've")
 WH_WORDS = word_set("what which who whom whose where when why how")
 NEGATIONS = word_set("not no never none neither nor nothing nobody")
 ADVERBS = word_set(
-    "please pls plz kindly just also too only still already yet now again currently right away immediately simply really very "
+    "please pls plz kindly just also too only still already yet now again currently right away immediately "
+    "simply really very "
     "straight directly ahead here there first next finally lastly afterwards afterward subsequently additionally "
     "instead anyway otherwise else well even actually asap quickly promptly today thanks such same more most other"
 )
@@ -37,13 +38,13 @@ FUNCTION_WORDS = (
     DETERMINERS | PRONOUNS | INDEFINITES | PREPOSITIONS | CONJUNCTIONS | AUXILIARIES | WH_WORDS | NEGATIONS | ADVERBS
 )
 
-NUMBER_WORDS = {
-    word: value
-    for value, word in enumerate(
-        "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-        "seventeen eighteen nineteen twenty".split()
-    )
-} | {"thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70, "eighty": 80, "ninety": 90}
+_COUNTING = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBER_WORDS = {word: value for value, word in enumerate(_COUNTING.split())}
+NUMBER_WORDS |= {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
 MULTIPLIERS = {"hundred": 100, "thousand": 1000, "k": 1000, "million": 10**6, "billion": 10**9}
 
 # Irregular forms, and the abbreviations that programmers use in names.
