@@ -177,3 +177,11 @@ def test_a_store_that_cannot_be_trusted_is_named(bench, damage, code):
 
 def test_reading_creates_no_store(bench):
     assert (bench.do("list"), bench.store.exists()) == ([], False)
+
+
+def test_a_store_that_was_moved_keeps_its_bundles_within_it(bench, tmp_path):
+    bench.write("pay", approval=True)
+    waiting = bench.run(plan(task("pay")))
+    old, bench.store = bench.store, bench.store.rename(tmp_path / "moved")
+    bench.do("approve", waiting.run_id, "pay")
+    assert (bench.resume(waiting).bundle.parent, old.exists()) == (bench.store / "bundles", False)

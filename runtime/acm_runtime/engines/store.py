@@ -5,7 +5,7 @@ import os
 import socket
 import sqlite3
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -37,10 +37,10 @@ class Store:
         with self.database.writing() as db:
             if again:
                 db.execute("UPDATE runs SET key = NULL WHERE key = ?", (entry.key,))
-            elif existing := _select(db, "WHERE key = ?", entry.key):
+            elif existing := self._select(db, "WHERE key = ?", entry.key):
                 return existing[0]
             names = ", ".join(f":{name}" for name in _COLUMNS)
-            db.execute(f"INSERT INTO runs ({', '.join(_COLUMNS)}) VALUES ({names})", asdict(entry))
+            db.execute(f"INSERT INTO runs ({', '.join(_COLUMNS)}) VALUES ({names})", self._row(entry))
             db.execute("INSERT INTO specs VALUES (?, ?)", (entry.run_id, json.dumps(shown.to_dict())))
             _keep_secrets(db, entry.run_id, secrets)
             _keep_page(db, entry.run_id, 0, page)
@@ -51,8 +51,8 @@ class Store:
             return []
         with self.database.reading() as db:
             if run_id is not None:
-                return _select(db, "WHERE run_id = ?", run_id)
-            return _select(db, "") if key is None else _select(db, "WHERE key = ?", key)
+                return self._select(db, "WHERE run_id = ?", run_id)
+            return self._select(db, "") if key is None else self._select(db, "WHERE key = ?", key)
 
     def page_count(self, run_id: str) -> int:
         self._write_deferred()
@@ -102,7 +102,7 @@ class Store:
     def update(self, entry: RunEntry) -> None:
         with self.database.writing() as db:
             change = "UPDATE runs SET status = :status, bundle = :bundle, sign = :sign WHERE run_id = :run_id"
-            db.execute(change, asdict(entry))
+            db.execute(change, self._row(entry))
 
     def purge(self, run_id: str) -> None:
         self._write_deferred()
@@ -134,6 +134,19 @@ class Store:
         if lock := self._held.pop(run_id, None):
             lock.release()
 
+    def _row(self, entry: RunEntry) -> dict[str, object]:
+        """A bundle within the store is kept by its relative path, so that the store can be moved."""
+        folder = self.database.folder
+        if folder and entry.bundle and Path(entry.bundle).is_relative_to(folder):
+            entry = replace(entry, bundle=Path(entry.bundle).relative_to(folder).as_posix())
+        return asdict(entry)
+
+    def _select(self, db: sqlite3.Connection, where: str, *arguments: str | None) -> list[RunEntry]:
+        rows = db.execute(f"SELECT {', '.join(_COLUMNS)} FROM runs {where} ORDER BY rowid", arguments)
+        entries = (RunEntry(**dict(zip(_COLUMNS, row, strict=True))) for row in rows)
+        folder = self.database.folder or Path()
+        return [replace(entry, bundle=entry.bundle and str(folder / entry.bundle)) for entry in entries]
+
     def _write_deferred(self) -> None:
         if self._deferred:
             with self.database.writing() as db:
@@ -147,11 +160,6 @@ def _take(lock: BaseFileLock | None) -> bool:
         return lock is None or bool(lock.acquire(blocking=False))
     except Timeout:
         return False
-
-
-def _select(db: sqlite3.Connection, where: str, *arguments: str | None) -> list[RunEntry]:
-    rows = db.execute(f"SELECT {', '.join(_COLUMNS)} FROM runs {where} ORDER BY rowid", arguments)
-    return [RunEntry(**dict(zip(_COLUMNS, row, strict=True))) for row in rows]
 
 
 def _keep_page(db: sqlite3.Connection, run_id: str, number: int, page: Page) -> None:
