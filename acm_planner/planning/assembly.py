@@ -156,7 +156,7 @@ class Assembly:
             if not profile.seems_to_read or any(affinity(field, own) == 1 for own in profile.inputs if own.is_needed):
                 continue
             # What may be a write is added only if the goal speaks of its subject.
-            if profile.writes and not problem.evidence.goal.share(profile.nouns) > 0.5:
+            if profile.writes and (profile in self._planned or problem.evidence.goal.share(profile.nouns) <= 0.5):
                 continue
             fitting = (offered for offered in profile.outputs[:60] if conversion(offered, field) in ("same", "listed"))
             offered = max(fitting, key=fit, default=None)
@@ -169,10 +169,15 @@ class Assembly:
     def _other_values(self, step: Step) -> list[tuple[str, Any]]:
         """ "Get the weather in Oslo and Lima" is two calls: the rest of a list whose first item an input took."""
         assert step.request is not None
-        lists = [mention for mention in self._problem.reading.mentions_in(step.request) if mention.items]
+        reading = self._problem.reading
+        lists = [row for row in reading.mentions_in(step.request) if row.items and reading.owner(row) is step.request]
         for name, taken in step.mentions.items():
             field = next((field for field in step.profile.inputs if field.name == name), None)
             if field is None or field.type == "array" or not taken.is_distinct:
+                continue
+            # With other inputs like it, the rest of the list may be meant for those.
+            alike = sum(f.is_numeric == field.is_numeric and f.is_needed for f in step.profile.inputs)
+            if not step.profile.is_declared and (alike > 1 or field.is_numeric or taken.shape == "quote"):
                 continue
             for row in lists:
                 rest = self._rest_of(row, taken)
