@@ -1,7 +1,8 @@
 """The local engine beside LangGraph, on 1,000 no-op tasks.
 
 Ours are writes with typed inputs and outputs, so schema checks, the ledger and an fsync before each call are all on.
-LangGraph's graph is compiled outside the timing, and its state is one number.
+LangGraph's graph is compiled outside the timing, and its state is one number. A task is a node there, and
+an item of a `forEach` is a `Send`.
 """
 
 import argparse
@@ -31,11 +32,11 @@ class Count(TypedDict):
 
 def their_graph(shape):
     graph = StateGraph(Count)
-    if shape == "fan-out":
+    if shape == "forEach":
         graph.add_node("step", lambda _: {"n": 1})
         return graph.add_conditional_edges(START, lambda _: [Send("step", {"n": n}) for n in range(SIZE)])
     for n in range(SIZE):
-        graph.add_node(f"t{n}", lambda _: {"n": 1}).add_edge(f"t{n - 1}" if n else START, f"t{n}")
+        graph.add_node(f"t{n}", lambda _: {"n": 1}).add_edge(f"t{n - 1}" if n and shape == "chain" else START, f"t{n}")
     return graph
 
 

@@ -24,4 +24,10 @@ def fan_out(size):
     return {"tasks": [{"id": f"t{n}", "capability": "step", "input": {"n": n}} for n in range(size)]}
 
 
-SHAPES = {"chain": chain, "fan-out": fan_out}
+def for_each(size):
+    """One task with as many items."""
+    task = {"id": "t0", "capability": "step", "forEach": "${params.items}", "input": {"n": "${item}"}}
+    return {"tasks": [task], "parameters": {"items": {"type": "array", "default": [*range(size)]}}}
+
+
+SHAPES = {"chain": chain, "fan-out": fan_out, "forEach": for_each}

@@ -9,6 +9,9 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
+# Quick work on another thread is waited for in place, for this long at most. That costs less than waking the event loop.
+BRIEF_SEC = 0.001
+
 _Work = tuple[asyncio.Future[Any], Callable[[], Any]]
 
 
@@ -21,6 +24,7 @@ class ToolThreads:
     def __init__(self) -> None:
         self._work: SimpleQueue[_Work | None] = SimpleQueue()
         self._results: deque[tuple[asyncio.Future[Any], Any]] = deque()
+        self._result_ready = threading.Lock()
         self._delivery_due = False
         self._threads = 0
         self._busy = 0
@@ -33,7 +37,14 @@ class ToolThreads:
         if self._busy > self._threads:
             threading.Thread(target=self._serve, name="acm-tool", daemon=True).start()
             self._threads += 1
+        alone = self._busy == 1
+        if alone:
+            self._delivery_due = True
+            self._result_ready.acquire(blocking=False)
         self._work.put((future, lambda: context.run(function, *arguments)))
+        if alone:
+            self._result_ready.acquire(timeout=BRIEF_SEC)
+            self._deliver()
         return future
 
     def close(self) -> None:
@@ -45,6 +56,8 @@ class ToolThreads:
         while work := self._work.get():
             future, function = work
             self._results.append((future, function()))
+            with suppress(RuntimeError):  # Not locked: nobody is waiting.
+                self._result_ready.release()
             # Waking the loop is a system call, so results that come close together share one.
             if not self._delivery_due:
                 self._delivery_due = True

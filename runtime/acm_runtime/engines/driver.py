@@ -16,6 +16,7 @@ from acm_runtime.machine import events as ev
 from acm_runtime.machine.commands import AskPolicy, Command, Invoke, Sleep
 from acm_runtime.observers import publish
 from acm_runtime.policy import Policy
+from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
 
 LETTER_POLL_SEC = 0.25
@@ -66,6 +67,7 @@ class Driver:
                 task.cancel()
             self._invoker.close()
 
+    @collector_paused()
     def _begin(self, letters: list[Letter]) -> None:
         for event in self._history.opening([letter.event for letter in letters], now_ms()):
             self._apply(event)

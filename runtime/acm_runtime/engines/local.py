@@ -13,6 +13,7 @@ from acm_runtime.engines.base import Letter, RunEntry, RunHeld, Session
 from acm_runtime.engines.driver import Driver, Journal
 from acm_runtime.engines.store import Store
 from acm_runtime.history import History
+from acm_runtime.threads import BRIEF_SEC
 from acm_schemas.documents import Capability
 
 T = TypeVar("T")
@@ -101,4 +102,7 @@ class LocalEngine:
     async def _in_store(self, work: Callable[..., T], *arguments: Any) -> T:
         if self._thread is None:
             return work(*arguments)
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+        future = self._thread.submit(work, *arguments)
+        with suppress(TimeoutError):
+            future.exception(BRIEF_SEC)
+        return future.result() if future.done() else await asyncio.wrap_future(future)
