@@ -9,7 +9,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-# Quick work on another thread is waited for in place, for this long at most. That costs less than waking the event loop.
+# Quick work on another thread is waited for in place, this long at most. That costs less than waking the event loop.
 BRIEF_SEC = 0.001
 
 _Work = tuple[asyncio.Future[Any], Callable[[], Any]]
