@@ -14,7 +14,7 @@ from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request, describe
 from acm_planner.planning.language.tokens import stems_of
 from acm_planner.planning.language.words import content_stems
-from acm_planner.planning.links import conversion
+from acm_planner.planning.links import conversion, fits_plainly
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.steps import Step
@@ -135,7 +135,11 @@ class Assembly:
             # It may leave open what the plan must be told in any case.
             asked = {f.name for other in self._planned for f in other.inputs if f.sort == "id"}
             bound = all(f.name in step.input or f.name in asked for f in profile.inputs if f.is_needed)
-            if bound and not step.guessed and (option := binder.link(field, step, offered)):
+            if (
+                bound
+                and not (step.guessed and consumer.profile.surely_writes)
+                and (option := binder.link(field, step, offered))
+            ):
                 return option
             del self.steps[kept:]
         return None
@@ -155,10 +159,13 @@ class Assembly:
                 continue
             if not profile.seems_to_read or any(affinity(field, own) == 1 for own in profile.inputs if own.is_needed):
                 continue
-            # What may be a write is added only if the goal speaks of its subject.
-            if profile.writes and (profile in self._planned or problem.evidence.goal.share(profile.nouns) <= 0.5):
+            # What may be a write is added only if the goal speaks of its subject, or it is from the same server.
+            is_kin = field.sort == "id" and profile.namespace == consumer.namespace != ""
+            is_spoken_of = is_kin or problem.evidence.goal.share(profile.nouns) > 0.5
+            if profile.writes and (profile in self._planned or not is_spoken_of):
                 continue
-            fitting = (offered for offered in profile.outputs[:60] if conversion(offered, field) in ("same", "listed"))
+            fitting = (offered for offered in profile.outputs[:60] if offered.path or offered.type != "any")
+            fitting = (o for o in fitting if fits_plainly(o, field) or conversion(o, field) == "listed")
             offered = max(fitting, key=fit, default=None)
             if offered and (strength := fit(offered)) >= SAME_THING:
                 strength += 0.2 * consumer.bag.share(profile.nouns) + 0.2 * problem.evidence.goal.share(profile.nouns)

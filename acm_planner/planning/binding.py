@@ -170,6 +170,11 @@ class Binder:
             return plain and in_reach
         if "[0]" in str(option.template) and self._step.profile.is_declared and not option.features["link pointed at"]:
             return False
+        is_opaque = option.source is not None and option.source.type == "any" and not option.source.path
+        if is_opaque and option.field.sort not in (
+            ("text",) if option.step.profile.surely_writes else ("text", "other")
+        ):
+            return False  # An output of unknown shape is no name or id, whatever its tool is called.
         failed = option.step in self._step.after_failure_of
         return not failed and (in_reach or (plain and option.field.is_needed and not self._known(option.field)))
 
@@ -208,6 +213,8 @@ class Binder:
             return replace(option, chance=max(option.chance, _SURE))
         stated = option is not None and option.mention is not None and option.mention.is_distinct
         trusted = option is not None and not fact and option.chance >= (0.5 if stated else 0.75)
+        is_name = option is not None and option.mention is not None and option.mention.shape in ("name", "phrase")
+        trusted = trusted and not (is_name and field.sort == "id")
         # In "delete every file in /tmp", the one path that is stated is not the path of each file.
         is_many = self._over_each and not self._is_object(option) and self._step.profile.is_declared
         if field.is_needed and (is_many or not trusted) and (supplied := supply(field, trusted)):

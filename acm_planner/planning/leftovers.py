@@ -93,7 +93,8 @@ def _strangers(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
     for mention in problem.reading.mentions_in(request):
         if problem.reading.owner(mention) is not request or tokens[mention.first] not in request.tokens:
             continue
-        aimed = tokens[mention.last] in request.object[-1:] or tokens[mention.first - 1].low in ("to", "$")
+        lead = [token.low for token in tokens[max(0, mention.first - 2) : mention.first] if not token.is_content]
+        aimed = tokens[mention.last] in request.object[-1:] or "to" in lead or lead[-1:] == ["$"]
         is_value = mention.shape in ("code", "email", "phone", "path", "url") and tokens[mention.first].kind != "number"
         is_own = match.profile.bag.share(mention.stems) > 0 and mention.shape == "name"
         is_used = (

@@ -25,6 +25,12 @@ def conversion(offered: Field, wanted: Field) -> str | None:
     return None
 
 
+def fits_plainly(offered: Field, wanted: Field) -> bool:
+    """Whether the types agree, or differ only as an id does that one contract calls a number and another text."""
+    form = conversion(offered, wanted)
+    return form in ("same", "narrowed") or (form == "text" and offered.sort == wanted.sort == "id")
+
+
 def link_features(
     wanted: Field, offered: Field, producer: Profile, consumer: Profile, request: Request, distance: int
 ) -> Features:

@@ -13,7 +13,7 @@ from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import stems_of
 from acm_planner.planning.language.verbs import are_synonyms, only_reads, senses
 from acm_planner.planning.language.words import Bag
-from acm_planner.planning.links import conversion
+from acm_planner.planning.links import fits_plainly
 from acm_planner.planning.permission import Level, Permission
 from acm_planner.planning.weights import Features
 from acm_schemas.documents import Capability
@@ -163,7 +163,7 @@ class Pairing:
 def pair(later: Profile, earlier: Profile) -> Pairing:
     offered = [field for field in earlier.outputs[:40] if later is not earlier]
     strengths = {
-        field: max((affinity(field, o) for o in offered if conversion(o, field) in ("same", "narrowed")), default=0.0)
+        field: max((affinity(field, o) for o in offered if fits_plainly(o, field)), default=0.0)
         for field in later.inputs
     }
     overlap = min(later.purpose_bag.share(earlier.nouns), earlier.purpose_bag.share(later.nouns))

@@ -74,6 +74,8 @@ def _may_be_read(request: Request, profile: Profile) -> bool:
         or not senses(verb).isdisjoint({"create", "run"})
         or (not senses(verb) and "look" not in senses(profile.verb))
     )
+    if "create" in senses(verb) and verb not in LIGHT_VERBS and not senses(profile.verb).isdisjoint({"look", "assess"}):
+        return False
     return makes and not tells(verb) and any(map(profile.purpose_bag.match, things))
 
 
@@ -118,7 +120,9 @@ class _Judge:
             return _REFUSED
         if (gift := self._second_object()) and self._is_foreign(gift[-1]) and not self._is_direct:
             return _REFUSED
-        doubt = self._doubt(foreign)
+        marks = [noun for noun in profile.nouns if noun in profile.marks]
+        is_elsewhere = marks and addressed and not any(map(self.said.match, marks))
+        doubt = self._nothing_of(foreign[-1]) if is_elsewhere else self._doubt(foreign)
         return Permission(Level.UNSURE if doubt else Level.SURE, doubt, self._is_qualified(foreign))
 
     def _is_qualified(self, foreign: list[Token]) -> bool:
@@ -133,6 +137,8 @@ class _Judge:
         verb = self.request.verb
         if verb in self.profile.verbs:
             return verb not in LIGHT_VERBS or verb == self.profile.verb
+        if "ask" in senses(self.profile.verb):
+            return False  # To approve something is not to request its approval.
         return verb in self.profile.marks and not any(are_synonyms(verb, other) for other in self.index.verbs.stems)
 
     @cached_property

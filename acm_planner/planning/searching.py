@@ -89,7 +89,11 @@ def _variants(problem: Problem, matches: Sequence[Match], steps: Sequence[Step])
     """The same capabilities with other suppliers, or in another order."""
     for helper in [step for step in steps if step.request is None][:3]:
         others = Assembly(problem, frozenset({helper.profile.name})).build(matches)
-        if sum(len(step.input) for step in others if step.request) == sum(len(s.input) for s in steps if s.request):
+        if _open_inputs(others) <= _open_inputs(steps):
             yield wire(others, problem)
     yield wire(steps, problem, "serial")
     yield wire(steps, problem, "loose")
+
+
+def _open_inputs(steps: Sequence[Step]) -> int:
+    return sum(field.is_needed and field.name not in step.input for step in steps for field in step.profile.inputs)

@@ -78,7 +78,11 @@ def _threshold(claim: Claim, source: Source) -> Tie | None:
         guard = all_of(Is(Check(">=", source, min(numbers))), Is(Check(">", source, max(numbers)), False))
         return Tie(guard, source, 0.3 + agrees)
     compared = _compare(source, claim.comparison or "===", numbers[0]) if len(numbers) == 1 else None
-    return Tie(compared, source, 0.3 + agrees, tolerant=named > 0 or agrees) if compared else None
+    return (
+        Tie(compared, source, 0.3 + agrees, tolerant=bool(claim.comparison) and (named > 0 or agrees))
+        if compared
+        else None
+    )
 
 
 def _against_field(claim: Claim, source: Source, sources: Sequence[Source]) -> Tie | None:

@@ -39,8 +39,12 @@ class _Wiring:
         before = [s for s in self._predecessors(step) if s not in data and not implies(runs, negate(self.runs[s]))]
         certain = [s for s in before if implies(runs, self.runs[s])]
         possible = [s for s in before if s not in certain and not self._is_below(s, [*data, *before])]
+        is_inherited = not failed and implies(all_of(*(self.runs[s] for s in (*step.needs, *certain))), step.guard)
+        if is_inherited and at_most(step.guard) == step.guard and not possible:
+            data, guard = list(dict.fromkeys(step.needs)), None
+        else:
+            guard = self._guard(step)
         parents = [*data, *(s for s in certain if not self._is_below(s, [*data, *certain]))]
-        guard = self._guard(step)
         if guard and not parents:
             parents = [s for s in self.runs if is_constant(self.runs[s], True) and not s.profile.contract.requires][-1:]
         if ruled_out and not parents:

@@ -1,5 +1,7 @@
 """Where inputs get their values, and which capabilities a goal's words choose."""
 
+import asyncio
+import sys
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +10,7 @@ from pydantic import BaseModel
 
 from acm_planner import plan
 from acm_runtime import capability, run
+from acm_runtime.tools import read_contracts
 from acm_schemas import validate
 from tests.planning.kit import HOTEL, SHOP, calls, read, task_of, write
 
@@ -247,3 +250,55 @@ def test_silent_contracts_are_not_matched_to_other_actions(goal):
 
 def test_unserved_half_of_a_list_is_reported():
     assert SHOP.plan("Notify the customer and the warehouse").chosen.uncovered == ["Notify the warehouse"]
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("Transfer $250 to ACC-2 from ACC-1", {"from_account": "ACC-1", "to_account": "ACC-2", "amount": 250}),
+        ('Post "half done, if asked" to #ops', {"channel": "#ops", "text": "half done, if asked"}),
+    ],
+)
+def test_prepositions_say_which_input_is_which(goal, expected):
+    transfer = write("transfer_money", "Transfer money.", {"from_account": "str", "to_account": "str", "amount": "num"})
+    post = write("post_message", "Post a message to a channel.", {"channel": "str", "text": "str"})
+    (task,) = chosen(goal, transfer, post).tasks
+    assert (task.input, task.approval) == (expected, False)
+
+
+def test_address_goes_through_the_read_that_takes_one():
+    find = read("find_user", "Find a user by email address.", {"email": "str"}, {"user_id": "str"})
+    lock = write("lock_user", "Lock a user's account.", {"user_id": "str"})
+    assert calls(chosen("Lock the user a@example.com", find, lock)) == [
+        ("find_user", {"email": "a@example.com"}),
+        ("lock_user", {"user_id": "${outputs.t1.user_id}"}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        (
+            'Stage a.txt and b.md and commit with the message "Add notes"',
+            [("git_add", {"files": ["a.txt", "b.md"]}), ("git_commit", {"message": "Add notes"})],
+        ),
+        (
+            "Create a branch called fix/login and switch to it",
+            [("git_create_branch", {"branch_name": "fix/login"}), ("git_checkout", {"branch_name": "fix/login"})],
+        ),
+        ("check out main", [("git_checkout", {"branch_name": "main"})]),
+        ("show the status", [("git_status", {})]),
+        ("delete the branch fix/login", []),
+    ],
+)
+def test_tools_of_the_real_git_server(goal, expected, git_contracts):
+    made = chosen(goal, *git_contracts, context=facts(repo_path="/srv/repo"))
+    assert calls(made) == [(name, {"repo_path": "${context.facts.repo_path}"} | given) for name, given in expected]
+    assert not any(task.approval for task in made.tasks)
+
+
+@pytest.fixture(scope="module")
+def git_contracts():
+    pytest.importorskip("mcp_server_git")
+    server = {"command": sys.executable, "args": ["-m", "mcp_server_git"], "trusted": True}
+    return asyncio.run(read_contracts({"mcpServers": {"git": server}}))

@@ -59,7 +59,7 @@ _JOINTS = {
     "but": Phrases("but|however|though|whereas"),
     "and": Phrases("and|as well as|&|plus"),
     "or": Phrases("or|nor"),
-    ",": Phrases(",|—|–|-|- -|:|- >|= >|→"),
+    ",": Phrases(",|—|–|-|- -|:|- >|= >|→|means"),
     ";": Phrases(";"),
 }
 _CONDITIONS = ("if", "unless", "once")
@@ -82,7 +82,7 @@ class Clause:
 
     @property
     def is_pointed_to(self) -> bool:
-        return any(token.text in (":", ">", "→") for token in self.lead)
+        return any(token.text in (":", ">", "→", "means") for token in self.lead)
 
 
 def sentences(tokens: Tokens) -> Iterator[Tokens]:
@@ -191,6 +191,10 @@ def _joint_at(tokens: Tokens, place: int) -> tuple[str, int]:
         return "", 0
     if word_at(tokens, place) == "else" and word_at(tokens, place - 1).startswith(("some", "no", "wh")):
         return "", 0
+    if word_at(tokens, place) == "means" and word_at(tokens, place + 1) in ("of", "to"):
+        return "", 0
+    if word_at(tokens, place) == "and" and word_at(tokens, place + 1) == "including":
+        return "", 0
     if word_at(tokens, place) == "+" and place and tokens[place - 1].kind == "word":
         return "and", 1
     article = word_at(tokens, place) == "the"
@@ -244,7 +248,7 @@ def _stands_alone(piece: Clause, before: list[Clause], after: list[Clause], verb
     previous = before[-1]
     if previous.role in _CONDITIONS:
         return _ends_condition(piece, before, after, verbs)
-    if piece.is_pointed_to and opening(previous.tokens, verbs).verb not in VERBS:
+    if piece.is_pointed_to and (len(previous.tokens) == 1 or opening(previous.tokens, verbs).verb not in VERBS):
         return True
     labels_next = after and after[0].is_pointed_to and len(piece.tokens) <= 4 and opening(after[0].tokens, verbs).verb
     if (labels_next and piece.joints == {","} and start.verb is None) or (start.wished and start.place > 1):
@@ -266,7 +270,7 @@ def _stands_alone(piece: Clause, before: list[Clause], after: list[Clause], verb
     if predicates and piece.tokens[0].low not in PREPOSITIONS | WH_WORDS and _has_predicate(previous, verbs):
         return True
     has_subject = piece.tokens[0].low in DETERMINERS | PRONOUNS | INDEFINITES
-    if piece.tokens[0].low in ("just", "only") and opening(previous.tokens, verbs).negated:
+    if piece.tokens[0].low in ("just", "only") and any(token.low in ("not", "no") for token in previous.tokens):
         return True
     return "but" in piece.joints or (has_subject and has_finite_verb(piece.tokens[:5]) and previous.role == "action")
 
@@ -324,6 +328,7 @@ def _main_verb(tokens: list[Token], verbs: Verbs, *, surely: bool) -> int | None
         ):
             continue
         elliptical = cut <= 3 and before in AUXILIARIES | {"not"} and (start.certain or (cut, before) == (1, "not"))
+        elliptical |= cut == 1 and before in ("yes", "no", "so")
         is_whole = has_finite_verb(tokens[:cut]) or before.endswith("ed")
         plain = (cut > 1 and verbs.names(start.verb)) or (is_whole and word_at(tokens, cut + 1) in PREPOSITIONS)
         named = start.certain and (not surely or verbs.names(start.verb))

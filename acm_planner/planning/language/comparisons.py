@@ -23,14 +23,15 @@ _COMPARISONS = {
         f"{_each(_MORE, 'equal to or {} than')}"
     ),
     "<=": Phrases(
-        f"<=|≤|at most|up to|within|at or below|at or under|a maximum of|{_each(_LESS, '{} than or equal to')}|"
+        f"<=|≤|at most|up to|up to and including|within|"
+        f"at or below|at or under|a maximum of|{_each(_LESS, '{} than or equal to')}|"
         f"{_each(_LESS + '|below|under', 'or {}')}|and below|and under|{_each(_LESS, 'equal to or {} than')}"
     ),
     ">": Phrases(
         f">|over|above|exceed|exceeds|exceeded|exceeding|beyond|past|tops|in excess of|{_each(_MORE, '{} than')}|"
-        "more expensive than|after"
+        "more expensive than|after|north of|upwards of"
     ),
-    "<": Phrases(f"<|under|below|beneath|short of|{_each(_LESS, '{} than')}|before"),
+    "<": Phrases(f"<|under|below|beneath|short of|south of|{_each(_LESS, '{} than')}|before"),
     "===": Phrases("=|==|===|exactly|equal to|equals|the same as"),
     "!==": Phrases("!=|!==|other than|anything but|different from|differs from"),
     "worse or equal": Phrases("or worse|or more severe"),

@@ -140,13 +140,16 @@ def verb_at(tokens: Sequence[Token], place: int, verbs: Verbs) -> str | None:
         and word.endswith(("ed", "en", "s", "ion", "ment", "ly", "er", "al"))
         and not word.endswith("ss")
     ):
-        return root if after in _OBJECT_STARTS - {"that"} and word.endswith(("er", "ion", "ment")) else None
+        return (
+            root if after in _OBJECT_STARTS - {"that"} and word.endswith(("er", "ion", "ment", "pen", "ten")) else None
+        )
     for (verb, particle), meaning in PHRASAL.items():
         # These particles are more often prepositions, unless they stand close to the verb.
         reach = 3 if particle in ("on", "up", "out", "in", "over") else 6
         if stem(verb) == root and any(token.low == particle for token in tokens[place + 1 : place + reach]):
             return stem(meaning)
     known = word in BASE_FORMS or verbs.names(root) or (word.endswith("ing") and root in VERBS)
+    known = known or (word.endswith(("ize", "ify")) or (word.endswith("ise") and after in PREPOSITIONS))
     return root if known or after in _OBJECT_STARTS - {"that", "i", "we", "you", "if"} else None
 
 

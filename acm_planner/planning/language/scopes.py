@@ -26,6 +26,7 @@ _ALSO = Phrases("also|too|as well|additionally|in addition|first|on top")
 _FINISHED = stem_set("done complete finish ready obtain receive get retrieve gather")
 _OUTCOMES = stem_set("fail succeed work error")
 _URGING = frozenset({"only", "please", "instead", "first", "too"})
+_SHORT_QUESTION = 4
 _BREAKS = frozenset({"else", "so", "always", ";", "and", "but"})
 
 
@@ -88,7 +89,15 @@ class _Reader:
 
     def finish(self) -> list[Request]:
         if self.unused:
+            # A condition that found no action may have swallowed it, so it governs the rest and is reported.
             _restrict(self.requests, self.leading)
+            for words in (
+                part.leaf.tokens for part in leaves(self.leading) if part.leaf.tokens and not part.leaf.implied
+            ):
+                if not any(request.tokens == words for request in self.requests):
+                    self.requests.append(
+                        Request(words, text_of(words), "wish", premise=self.leading, sentence=self.sentence)
+                    )
         if self.requests:
             self.requests[-1].background += tuple(self.background)
         return self.requests
@@ -234,6 +243,9 @@ class _Reader:
 
     def _act(self, clause: Clause, rest: list[Clause], *, asks: bool) -> None:
         start = opening(clause.tokens, self.verbs)
+        is_label = asks or (bool(rest) and rest[0].is_pointed_to)
+        if is_label and sum(token.kind != "mark" for token in clause.tokens) == 1 and not self.verbs.names(start.verb):
+            start = replace(start, verb=None)
         if _RETRACTING.within(clause.tokens) and self.requests:
             for request in self.requests:
                 request.negated |= request.sentence == self.requests[-1].sentence
@@ -266,7 +278,11 @@ class _Reader:
             return False
         tokens = tuple(clause.tokens[word_at(clause.tokens, 0) in ("for", "on", "with", "in") :])
         if request.mood == "fragment" or len(tokens) <= 3 or rest[0].is_pointed_to:
-            self.topic = Condition(tokens, implied=not compares(tokens))
+            # One label may be a title. An arrow, or a second label, makes cases of them.
+            is_case = compares(tokens) or any(token.text in (">", "→", "means") for token in rest[0].lead)
+            if rest[0].is_pointed_to and self.branches:
+                is_case, self.branches = True, [(at, _stated_outright(case)) for at, case in self.branches]
+            self.topic = Condition(tokens, implied=not is_case)
             self.background += () if compares(tokens) else tokens
             self._lead(Is(self.topic))
         else:
@@ -345,7 +361,7 @@ class _Reader:
             self.topic = Condition(tokens[asked or 0 :])
         elif request.question and not request.verb and not opening(tokens, self.verbs).question:
             # "Overdue? Send a reminder."
-            self.topic = Condition(tokens, implied=not compares(tokens))
+            self.topic = Condition(tokens, implied=len(tokens) > _SHORT_QUESTION and not compares(tokens))
             self._lead(Is(self.topic))
         elif (length := _CHECKING.at(tokens)) and (length > 1 or has_finite_verb(tokens)) and not request.negated:
             self.topic = Condition(tokens[length:], implied=True)
