@@ -8,7 +8,7 @@ from acm_planner.planning.known import Known
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import stems_of
-from acm_planner.planning.language.verbs import are_synonyms
+from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms, senses
 from acm_planner.planning.language.words import Bag
 from acm_planner.planning.matching import Match, Pairing, Wording, pair, step_features
 from acm_planner.planning.permission import Level, Permission, permission
@@ -99,7 +99,10 @@ class Evidence:
         if (match, earlier) not in self._worths:
             features = self.step_features(match, earlier)
             context = weigh("steps", features)
-            context += _BENEFIT_OF_DOUBT * (match.request.mood != "statement" and not match.request.loose)
+            is_own = match.request.mood != "statement" and not match.request.loose
+            context += _BENEFIT_OF_DOUBT * (is_own and not features["more of an earlier step"])
+            if features["extra lookalike"] and not features["extra is fed"]:
+                context = _NEVER  # It is another way to serve the request, not a second step of it.
             if match.profile.surely_writes:
                 plain = not features["repeat"] and _is_one_more_write(match, earlier)
                 context = max(-0.2, min(0.2, context / 8)) if plain else _NEVER
@@ -108,7 +111,8 @@ class Evidence:
 
 
 def _is_related(request: Request, said: Bag, profile: Profile) -> bool:
-    shares = any(profile.bag.match(word) for word in said.stems)
+    is_common = request.verb in LIGHT_VERBS or "look" in senses(request.verb)
+    shares = any(profile.bag.match(word) for word in said.stems if word != request.verb or not is_common)
     return shares or (profile.writes and any(are_synonyms(request.verb, verb) for verb in profile.verbs))
 
 
@@ -172,6 +176,7 @@ def _beside_rivals(match: Match, others: Sequence[Match]) -> Match:
     return match
 
 
-def _exactness(match: Match) -> int:
-    """How many of the words that set it apart the request uses."""
-    return sum(mark in match.explained for mark in match.profile.marks)
+def _exactness(match: Match) -> tuple[int, bool]:
+    """How many of the words that set it apart the request uses, and whether it uses them all."""
+    used = [mark in match.explained for mark in match.profile.marks]
+    return sum(used), bool(used) and all(used)

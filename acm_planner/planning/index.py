@@ -15,7 +15,7 @@ from typing import Any
 from acm_planner.planning.fields import Field, affirmed, input_fields, output_fields
 from acm_planner.planning.language.predicates import Verbs, verb_at
 from acm_planner.planning.language.tokens import tokenize
-from acm_planner.planning.language.verbs import BASE_FORMS, LIGHT_VERBS, only_reads
+from acm_planner.planning.language.verbs import BASE_FORMS, LIGHT_VERBS, OPPOSITE_PARTICLES, only_reads
 from acm_planner.planning.language.words import Bag, content_stems, pieces, stem, stem_set
 from acm_schemas.documents import Capability, Catalogue
 from acm_schemas.reading import as_catalogue
@@ -68,7 +68,7 @@ class Profile:
     def _name_verb(self) -> str | None:
         words = self._words
         place = next((at for at, word in enumerate(words) if word in BASE_FORMS), None)
-        if len(words) == 1 and self.is_declared:
+        if (len(words) == 1 and self.is_declared) or (place is None and words and self.surely_writes):
             is_verb = self.writes or stem(words[0]) == self._told_verb
             return stem(words[0]) if is_verb else None
         if place is None or (place > 0 and self._told_verb == stem(words[0])):
@@ -98,6 +98,11 @@ class Profile:
             re.findall(r"(?:^Starts?|^Begins?|\w,) (\w{3,}ing) (?:an?|the|its)\b", self.contract.description[:200]),
         )
         return tuple(dict.fromkeys(filter(None, (self.verb, *means))))
+
+    @cached_property
+    def particle(self) -> str | None:
+        """The "in" of check_in."""
+        return next((word for word in self._words[1:2] if word in OPPOSITE_PARTICLES), None)
 
     @cached_property
     def nouns(self) -> tuple[str, ...]:

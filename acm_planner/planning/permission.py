@@ -10,8 +10,17 @@ from acm_planner.planning.language.predicates import has_finite_verb, noun_phras
 from acm_planner.planning.language.quantities import quantity_at
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import Token, Tokens, stems_of, word_at
-from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms, is_drastic, only_reads, senses, tells, undoes
-from acm_planner.planning.language.words import DETERMINERS, Bag, stem_set, word_set
+from acm_planner.planning.language.verbs import (
+    LIGHT_VERBS,
+    OPPOSITE_PARTICLES,
+    are_synonyms,
+    is_drastic,
+    only_reads,
+    senses,
+    tells,
+    undoes,
+)
+from acm_planner.planning.language.words import DETERMINERS, Bag, pieces, stem_set, word_set
 
 Aliases = Callable[[str], tuple[str, ...]]
 
@@ -103,6 +112,9 @@ class _Judge:
         request, profile = self.request, self.profile
         if request.question or (request.aside and not request.negated) or not (self._has_verb or self._is_carried()):
             return _REFUSED
+        lows = {token.low for token in request.tokens}
+        if profile.particle and profile.particle not in lows and OPPOSITE_PARTICLES[profile.particle] in lows:
+            return _REFUSED
         if self._has_other_object():
             is_ours = word_at(request.tokens, 1) == "this" and self._is_direct
             return Permission(Level.UNSURE, self._nothing_of(request.object[-1])) if is_ours else _REFUSED
@@ -114,6 +126,10 @@ class _Judge:
         if self._is_unnamed() and (
             aimed or (generic and (not by_name or request.verb == profile.verb)) or not (self._has_verb or by_name)
         ):
+            return _REFUSED
+        # "Email the student" is not to email the student's parent.
+        is_to_another = not self.index.subjects.isdisjoint(stems_of(request.object[-1:])) and self._is_unnamed()
+        if is_to_another and tells(profile.verb) and senses(profile.verb) != {"publish"}:
             return _REFUSED
         addressed = any(self._follows(token, word_set("to")) for token in foreign)
         if addressed and (tells(profile.verb) or tells(request.verb)) and not self._names_recipient():
@@ -157,7 +173,7 @@ class _Judge:
         """Whether the action is named by a noun, as in "issue a refund" or "it goes to the controller"."""
         request, profile, verb = self.request, self.profile, self.request.verb
         if verb is not None and verb not in LIGHT_VERBS and senses(verb).isdisjoint(_CARRYING_SENSES):
-            return False
+            return self._is_the_means()
         rest = request.predicate
         fetches = "look" in senses(verb) and word_at(rest, 0) in ("the", "its", "their", "me", "us")
         if (fetches and not self._second_object() and not rest[-1].low.endswith("ed")) or (
@@ -189,6 +205,16 @@ class _Judge:
             and not (is_drastic(profile.verb) or undoes(profile.verb))
             and not any(map(self._is_foreign, rest))
         )
+
+    def _is_the_means(self) -> bool:
+        """Whatever the verb, "by email" names a way of telling, and an unknown one "to the depot" names where to."""
+        request, profile = self.request, self.profile
+        if tells(profile.verb):
+            return any(profile.verb in t.stems and self._follows(t, word_set("by via")) for t in request.tokens)
+        places = [
+            t for t in request.tokens if self._follows(t, word_set("to into")) and set(t.stems) & set(profile.marks)
+        ]
+        return bool(places) and not senses(request.verb) and not undoes(profile.verb) and "to" in pieces(profile.name)
 
     @cached_property
     def _is_described(self) -> bool:

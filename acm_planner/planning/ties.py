@@ -232,8 +232,10 @@ def _text(claim: Claim, source: Source) -> Tie | None:
 def _presence(claim: Claim, source: Source) -> Tie | None:
     """ "There are any matches" for a list or a count."""
     lows = {token.low for token in claim.tokens}
-    counts = source.field.type == "array" or (source.field.type == "integer" and "count" in source.field.stems)
+    counts = source.field.type == "array" or (
+        source.field.type == "integer" and not {"count", "number"}.isdisjoint(source.field.gist)
+    )
     if not counts or claim.comparison or lows.isdisjoint({"any", "no", "there", "empty", "some", "found", "finds"}):
         return None
-    guard: Guard = Is(Check("any", source) if source.field.type == "array" else Check(">", source, 0))
+    guard: Guard = Is(Check("any", source)) if source.field.type == "array" else Is(Check("===", source, 0), False)
     return Tie(negate(guard) if "empty" in lows else guard, source, 0.2, stem_set("empty exist"))

@@ -89,7 +89,12 @@ def sentences(tokens: Tokens) -> Iterator[Tokens]:
     """Each sentence, with its question mark if it has one."""
     start = 0
     for place, token in enumerate(tokens):
-        if token.kind == "mark" and token.text in ".!?\n" and not _is_line_wrap(tokens, place):
+        if (
+            token.kind == "mark"
+            and token.text in ".!?\n"
+            and word_at(tokens, place + 1) != ")"
+            and not _is_line_wrap(tokens, place)
+        ):
             if body := tuple(inner for inner in tokens[start : place + (token.text == "?")] if inner.text != "\n"):
                 yield body
             start = place + 1
@@ -133,7 +138,9 @@ def _pieces(sentence: Tokens) -> list[Clause]:
         depth += (sentence[place].text == "(") - (sentence[place].text == ")")
         role, length = _role_at(sentence, place)
         joint, joint_length = _joint_at(sentence, place)
-        if depth > 0 and not length:
+        if sentence[place].text == "(" and {word_at(sentence, place + 1), word_at(sentence, place + 2)} & {"not", "no"}:
+            joint, joint_length = ";", 1
+        elif depth > 0 and not length:
             joint_length = 0
         if not length and not joint_length:
             found[-1].tokens.append(sentence[place])
@@ -195,7 +202,7 @@ def _joint_at(tokens: Tokens, place: int) -> tuple[str, int]:
         return "", 0
     if word_at(tokens, place) == "and" and word_at(tokens, place + 1) == "including":
         return "", 0
-    if word_at(tokens, place) == "+" and place and tokens[place - 1].kind == "word":
+    if word_at(tokens, place) == "+" and place and tokens[place - 1].kind != "number":
         return "and", 1
     article = word_at(tokens, place) == "the"
     if word_at(tokens, place + article) in RELATIVE | {"other"} and word_at(tokens, place + article + 1) == "ones":
@@ -262,7 +269,8 @@ def _stands_alone(piece: Clause, before: list[Clause], after: list[Clause], verb
         return word_at(piece.tokens, start.place + 1) != "than"
     if start.verb is not None:
         bare = len(piece.tokens) == start.place + 1
-        after_heading = verbs.names(start.verb) and len(before) == 1 and not opening(previous.tokens, verbs).verb
+        is_urged = start.place > 0 or (len(before) == 1 and not opening(previous.tokens, verbs).verb)
+        after_heading = verbs.names(start.verb) and is_urged
         return start.certain or (not start.gerund and (not bare or after_heading or _shares_object(previous, verbs)))
     reach = 7 if piece.tokens[0].low in INDEFINITES else 4
     predicates = any(token.low in _TURNS for token in piece.tokens[1:reach])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from acm_planner.planning.language.predicates import has_finite_verb
 from acm_planner.planning.language.quantities import Quantity, quantity_at
 from acm_planner.planning.language.tokens import Phrases, Token, Tokens, text_of, word_at
-from acm_planner.planning.language.words import DETERMINERS, NEGATIONS, PRONOUNS, stem_set
+from acm_planner.planning.language.words import DETERMINERS, NEGATIONS, NUMBER_WORDS, PRONOUNS, stem_set
 
 _MORE = "more|greater|higher|larger|bigger|longer|older|heavier|later"
 _LESS = "less|fewer|lower|smaller|shorter|younger|lighter|cheaper|earlier|sooner"
@@ -46,7 +46,7 @@ _DENYING = NEGATIONS | {"without", "non"}
 
 GOOD = stem_set(
     "pass succeed success successful ok okay fine good green clean clear valid healthy safe legitimate legit "
-    "available eligible allow verify confirm approve accept correct normal recover stable"
+    "available eligible allow verify confirm approve accept correct normal recover stable intact compliant"
 )
 BAD = stem_set("fail failure red bad broken break error flag suspicious invalid block deny reject wrong problem")
 SCALE = ("none", "minimal", "low", "minor", "small", "normal", "medium", "moderate", "high", "major", "large", "severe",
@@ -95,7 +95,7 @@ def comparison_at(tokens: Sequence[Token], place: int) -> tuple[str, int]:
 
 def compares(tokens: Sequence[Token]) -> bool:
     """Whether it holds a comparison with a number."""
-    numbers = [at for at, token in enumerate(tokens) if token.kind == "number"]
+    numbers = [at for at, token in enumerate(tokens) if token.kind == "number" or token.low in NUMBER_WORDS]
     return any(
         comparison_at(tokens, at)[1] for near in numbers for at in range(max(0, near - 5), min(len(tokens), near + 3))
     )
@@ -131,7 +131,9 @@ def _claim(tokens: Tokens, joint: str) -> Claim:
     comparison, compared_at, place = None, 0, 0
     while place < len(tokens):
         name, length = comparison_at(tokens, place)
-        is_pronoun = tokens[place].low == "one" and word_at(tokens, place - 1) in DETERMINERS
+        is_pronoun = tokens[place].low == "one" and (
+            word_at(tokens, place - 1) in DETERMINERS or not (comparison or tokens[place + 1 :])
+        )
         amount = None if is_pronoun else quantity_at(tokens, place)
         if length and comparison is None:
             comparison, compared_at = name, tokens[place].start

@@ -8,7 +8,7 @@ from acm_planner.planning.language.clauses import Clause
 from acm_planner.planning.language.logic import Formula, constant, leaves, spell
 from acm_planner.planning.language.predicates import Opening, direct_object, has_finite_verb, noun_phrase
 from acm_planner.planning.language.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
-from acm_planner.planning.language.words import ARTICLES, NEGATIONS, Bag, word_set
+from acm_planner.planning.language.words import DETERMINERS, NEGATIONS, Bag, word_set
 
 Mood = Literal["command", "question", "wish", "statement", "fragment"]
 
@@ -127,7 +127,11 @@ def request_of(clause: Clause, start: Opening, *, asks: bool) -> Request:
         else clause.tokens
     )
     text = text_of([token for token in shown if token.text != "?"] if negated else body)
-    wanted = noun_phrase(body) if mood == "wish" and start.wished and word_at(body, 0) in ARTICLES else ()
+    wanted = (
+        noun_phrase(body)
+        if mood == "wish" and start.wished and word_at(body, 0) in DETERMINERS - {"this", "that"}
+        else ()
+    )
     return Request(body, text, mood, verb, direct_object(body) if verb else wanted, negated)
 
 

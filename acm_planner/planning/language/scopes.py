@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from acm_planner.planning.language.clauses import Clause, clauses, sentences
-from acm_planner.planning.language.comparisons import compares, is_relative
-from acm_planner.planning.language.logic import Is, all_of, leaves, negate
+from acm_planner.planning.language.comparisons import RELATIVE, compares, is_relative
+from acm_planner.planning.language.logic import Is, all_of, combine, leaves, negate
 from acm_planner.planning.language.predicates import Opening, Verbs, has_finite_verb, opening
 from acm_planner.planning.language.requests import ALWAYS, Condition, Premise, Request, request_of
 from acm_planner.planning.language.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
@@ -173,7 +173,11 @@ class _Reader:
         )
         ends = bool(stems & _FINISHED) and bool(self.requests)
         start = opening(clause.tokens, self.verbs)
-        return not stems or start.gerund or ends or names_one or bool(stems & earlier) or start.wished
+        if compares(clause.tokens) or any(token.low in NEGATIONS for token in clause.tokens):
+            return False
+        if not stems:
+            return word_at(clause.tokens, len(clause.tokens) - 1) not in AUXILIARIES
+        return start.gerund or ends or names_one or bool(stems & earlier) or start.wished
 
     def _aside(self, clause: Clause, *, trailing: bool) -> None:
         start = opening(clause.tokens, self.verbs)
@@ -195,8 +199,11 @@ class _Reader:
         has_main = bool(rest) and (opens if rest[0].role != "action" else not rest[0].joints & _BREAKS)
         # In "A, if x, B if y" the first condition trails.
         between = "," in clause.joints and has_main and all(other.role == "action" for other in rest[1:2])
+        between |= has_main and (clause.is_pointed_to or not rest[0].lead)
         if self.unused:
-            self.leading = all_of(self.leading, premise)
+            self.leading = combine("or" not in clause.joints, (self.leading, premise))
+        elif "or" in clause.joints and not has_main and self.branches and not self.run:
+            self._widen(premise)
         elif has_main and (opens or clause.joints - {","} or not self.run or between):
             nested = "and" in clause.joints and (
                 _ALSO.within(clause.tokens) or not _same_subject(self.leading, premise)
@@ -207,6 +214,15 @@ class _Reader:
             self._trail(clause, premise)
         else:
             self._lead(premise)
+
+    def _widen(self, premise: Premise) -> None:
+        """ "A if x, or if y" does A in either case."""
+        sentence, case = self.branches.pop()
+        wider = combine(False, (case, premise))
+        for request in self.requests:
+            if request.sentence == sentence and request.premise == all_of(self.gate, self.outer, case):
+                request.premise = all_of(self.gate, self.outer, wider)
+        self.branches.append((sentence, wider))
 
     def _stated(self, words: list[Token]) -> Premise:
         tokens = tuple(token for token in words if token.text not in ("?", "(", ")"))
@@ -256,12 +272,13 @@ class _Reader:
             return
         request = request_of(clause, start, asks=asks)
         request.sentence = self.sentence
-        if asks and start.negated and start.verb is None:
+        if asks and start.verb is None and not start.question and not start.wished:
             request.tokens, request.negated = tuple(token for token in clause.tokens if token.text != "?"), False
         if self._is_heading(request, clause, rest):
             return
         if self.run and self.run[-1].negated and not start.wished and word_at(clause.tokens, 0) not in ("just", "only"):
             spreads = clause.joints == {"and"} and self.run[-1].text.lower().startswith(("do", "never"))
+            spreads &= self.run[-1].tokens[-1].text != ")"
             request.negated |= spreads or "or" in clause.joints
         self._place(request, clause)
         self._note_topic(request)
@@ -277,9 +294,12 @@ class _Reader:
         if request.mood not in ("fragment", "statement") and not (is_label and request.mood == "command"):
             return False
         tokens = tuple(clause.tokens[word_at(clause.tokens, 0) in ("for", "on", "with", "in") :])
-        if request.mood == "fragment" or len(tokens) <= 3 or rest[0].is_pointed_to:
+        if is_relative(tokens) and self.branches:
+            self._otherwise(trailing=False)
+        elif request.mood == "fragment" or len(tokens) <= 3 or rest[0].is_pointed_to:
             # One label may be a title. An arrow, or a second label, makes cases of them.
-            is_case = compares(tokens) or any(token.text in (">", "→", "means") for token in rest[0].lead)
+            is_case = compares(tokens) or any(token.low in NEGATIONS | RELATIVE for token in tokens)
+            is_case |= any(token.text in (">", "→", "means") for token in rest[0].lead)
             if rest[0].is_pointed_to and self.branches:
                 is_case, self.branches = True, [(at, _stated_outright(case)) for at, case in self.branches]
             self.topic = Condition(tokens, implied=not is_case)

@@ -83,6 +83,8 @@ LIGHT_VERBS = stem_set(
 )
 """Verbs that leave the action to their object, as in "put it on hold"."""
 
+OPPOSITE_PARTICLES = {"in": "out", "out": "in", "on": "off", "off": "on", "up": "down", "down": "up"}
+
 PHRASAL = {
     ("roll", "back"): "rollback",
     ("roll", "out"): "rollout",
@@ -128,7 +130,9 @@ _SENSES_OF = {
     verb: frozenset(sense for sense, group in _GROUPS.items() if verb in group)
     for verb in frozenset().union(*_GROUPS.values())
 }
-BASE_FORMS = word_set(" ".join([*_SENSES.values(), _OTHERS, "use utilize let take carry", *(v for v, _ in PHRASAL)]))
+BASE_FORMS = word_set(
+    " ".join([*_SENSES.values(), _OTHERS, "use utilize let take carry throw", *(v for v, _ in PHRASAL)])
+)
 VERBS = frozenset(map(stem, BASE_FORMS))
 _READING = frozenset({"look", "compute", "predict", "assess", "verify", "watch", "suggest", "convert", "summarize"})
 _TELLING = frozenset({"tell", "email", "text", "page", "publish"})
