@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from acm_schemas.checks import invariant_scope
-
 from acm_runtime.answers.scopes import RunData
 from acm_runtime.machine.commands import CheckOutput, Collect, EvaluateGuards, Question
 from acm_runtime.machine.events import Checked, Collected, Concluded, Guarded
+from acm_schemas.checks import invariant_scope
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import parse, render
 from acm_schemas.values import SchemaValidator

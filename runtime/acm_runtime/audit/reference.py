@@ -6,11 +6,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from acm_schemas.checks import check_plan
-
 from acm_runtime.audit.reference_ledger import LEDGER, Entry, LedgerWalk, read_ledger, same
 from acm_runtime.results import ReplayResult, RunRecord, RunResult, RunStatus, TaskResult
 from acm_schemas.binding import check_context_ref
+from acm_schemas.checks import check_plan
 from acm_schemas.diagnostics import AcmError, Diagnostic
 from acm_schemas.documents import Context, PlanSet, Task
 from acm_schemas.reading import as_document, is_bundle, locate, read_bundle_files
