@@ -100,7 +100,7 @@ class Evidence:
             features = self.step_features(match, earlier)
             context = weigh("steps", features)
             is_own = match.request.mood != "statement" and not match.request.loose
-            context += _BENEFIT_OF_DOUBT * (is_own and not features["more of an earlier step"])
+            context += _BENEFIT_OF_DOUBT * (is_own and not (features["extra"] or features["more of an earlier step"]))
             if features["extra lookalike"] and not features["extra is fed"]:
                 context = _NEVER  # It is another way to serve the request, not a second step of it.
             if match.profile.surely_writes:
@@ -112,6 +112,7 @@ class Evidence:
 
 def _is_related(request: Request, said: Bag, profile: Profile) -> bool:
     is_common = request.verb in LIGHT_VERBS or "look" in senses(request.verb)
+    is_common = is_common and any(token.kind == "word" for token in request.object)
     shares = any(profile.bag.match(word) for word in said.stems if word != request.verb or not is_common)
     return shares or (profile.writes and any(are_synonyms(request.verb, verb) for verb in profile.verbs))
 
