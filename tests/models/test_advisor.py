@@ -124,6 +124,10 @@ def test_a_write_keeps_the_guess_that_it_could_run_without():
     assert filled({"day": "March"}, {"day": None}, guessed=["day"]) == ({"day": "March"}, ["day"])
 
 
+def test_an_optional_input_takes_only_what_the_request_spells_out():
+    assert filled({}, {"day": "days of stock"}) == filled({}, {"day": "stock"}) == ({}, [])
+
+
 def test_a_binding_is_never_touched():
     bound = {"city": "${context.facts.city}"}
     assert filled(bound, {"city": "Lyon"}, guessed=["city"]) == (bound, ["city"])

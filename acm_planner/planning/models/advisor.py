@@ -24,7 +24,7 @@ _SURE_SCORE = 0.0
 _TAKEN_SCORE = 2.0
 _NO_MATCH_SCORE = -10.0
 _SURE_LEAD = 1.0
-_PICK_WEIGHT = 1.0
+_PICK_WEIGHT = 0.4
 _UNRELATED_COSINE = 0.35
 _COSINE_WEIGHT = 4.0
 
@@ -77,7 +77,8 @@ class ModelAdvisor:
         related = [name for name, cosine in near.items() if cosine > _UNRELATED_COSINE]
         weights = {name: _COSINE_WEIGHT * (near[name] - _UNRELATED_COSINE) for name in related}
         options = _options(request, related[:1], problem)
-        if ask and options and (picked := await questions.pick(self._session, request.text, options)):
+        picked = await questions.pick(self._session, request.text, options) if ask and options else None
+        if picked is not None and not _is_claimed(picked, request, problem):
             weights[picked] = weights.get(picked, 0) + _PICK_WEIGHT
             asks_to_read = request.question or only_reads(request.verb) or [picked] == related[:1]
             if asks_to_read and not problem.contracts[picked].side_effects:
@@ -106,6 +107,13 @@ def _doubt(options: Sequence[Match]) -> float:
     """Above 0 when the best match is weak, or its lead is."""
     best, second, *_ = (*(match.score for match in options), _NO_MATCH_SCORE, _NO_MATCH_SCORE)
     return max(_SURE_SCORE - best, _SURE_LEAD - (best - second))
+
+
+def _is_claimed(name: str, request: Request, problem: Problem) -> bool:
+    """Whether it is the words' best match for another request, and a better one. The model saw only this request."""
+    here = max((match.score for match in problem.options(request) if match.capability.name == name), default=0)
+    best = (match for other in problem.requests if other is not request for match in problem.options(other)[:1])
+    return any(match.capability.name == name and match.score > here for match in best)
 
 
 def _options(request: Request, nearest: Sequence[str], problem: Problem) -> list[Capability]:

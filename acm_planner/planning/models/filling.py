@@ -25,7 +25,7 @@ def with_literals(task: Task, answers: Mapping[str, Any], problem: Problem) -> T
     A value that had to be changed, or that the request does not spell out, stays a guess: its write needs approval.
     """
     contract, wording = problem.contracts[task.capability], Wording(problem, task.title)
-    given, doubted = dict(task.input), guessed(task)
+    given, doubted, required = dict(task.input), guessed(task), required_fields(contract.input_schema)
     names = [name for name in _unbound(task, problem) if name in answers]
     agreed = [name for name in names if name in given and _same(escape(answers[name]), given[name])]
     doubted = [name for name in doubted if name not in agreed]
@@ -35,11 +35,13 @@ def with_literals(task: Task, answers: Mapping[str, Any], problem: Problem) -> T
         value, was_sure = answers[name], name in given and name not in doubted
         # A model that finds no value for an input tends to repeat another's.
         repeats = any(_same(value, answers[other]) for other in agreed)
-        supported = wording.states(value) or (not was_sure and wording.suggests(value))
+        shortens = was_sure and _length(value) < _length(given[name])
+        wanted = name in doubted or (name in required and name not in given)
+        supported = (wording.states(value) and not shortens) or (wanted and wording.suggests(value))
         if supported and not repeats and _fits(contract, name, value):
             doubted += [name] if name in given or not wording.states(value) else []
             given[name] = escape(value)
-        elif name in doubted and (name in required_fields(contract.input_schema) or not contract.side_effects):
+        elif name in doubted and (name in required or not contract.side_effects):
             doubted.remove(name)
             given.pop(name, None)
     ordered = {name: given[name] for name in (*fields(contract.input_schema), *given) if name in given}
@@ -59,6 +61,10 @@ def _is_settled(name: str, task: Task, problem: Problem) -> bool:
 def _fits(contract: Capability, name: str, value: Any) -> bool:
     validator = SchemaValidator(contract.input_schema)
     return set(validator.faults({name: value})) <= set(validator.faults({}))
+
+
+def _length(value: Any) -> int:
+    return len(value) if isinstance(value, list) else 1
 
 
 def _same(one: Any, other: Any) -> bool:
