@@ -27,7 +27,7 @@ from acm_schemas.reading.plain import plain
 
 PlanSource = PlanSet | Plan | Mapping[str, Any] | str | os.PathLike[str]
 
-DEFAULT_CONCURRENCY = 32
+DEFAULT_CONCURRENCY = 64
 SIMULATION = "simulation"
 
 

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from acm_runtime.answers import RunData
 from acm_runtime.answers.binding import real_key
+from acm_runtime.answers.evaluation import passes_at_once
 from acm_runtime.calls import FatalError, RetryableError, TaskContext, Tool
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import Failure, Raised, Returned
@@ -46,13 +47,13 @@ class Invoker:
     def close(self) -> None:
         self._threads.close()
 
-    async def invoke(self, data: RunData, command: Invoke) -> Returned | Raised:
+    async def invoke(self, data: RunData, command: Invoke, *, alone: bool = False) -> Returned | Raised:
         run_id = data.program.spec.run_id
         key = real_key(data, command.key) if data.sensitivity.any else command.key
         context = TaskContext(run_id, command.name, key, command.attempt, command.timeout_sec)
         ids = {"run_id": run_id, "plan_id": command.plan, "task_id": command.name, "capability": command.capability}
         with span("acm.task", attempt=command.attempt, **ids) as traced:
-            outcome = await self._attempt(command, data.values.real(command.input), context)
+            outcome = await self._attempt(command, data.values.real(command.input), context, alone)
             if outcome and outcome.error is None:
                 return self._returned(data, command, outcome.result, context)
             failure, message = _describe(outcome.error if outcome else None, command)
@@ -62,7 +63,9 @@ class Invoker:
                 ticket=command.ticket, failure=failure, message=message, cost=context.cost, jitter=random.random()
             )
 
-    async def _attempt(self, command: Invoke, arguments: dict[str, Any], context: TaskContext) -> _Outcome | None:
+    async def _attempt(
+        self, command: Invoke, arguments: dict[str, Any], context: TaskContext, alone: bool
+    ) -> _Outcome | None:
         """None when time ran out."""
         tool, limit = self._toolbox.tools[command.capability], command.timeout_sec
         write = (context.run_id, command.plan, command.name)
@@ -77,7 +80,7 @@ class Invoker:
             _live_writes.add(write)
         call: asyncio.Future[_Outcome]
         if tool.blocking:
-            call = self._threads.call(_call_blocking, tool, arguments, context, write)
+            call = self._threads.call(_call_blocking, tool, arguments, context, write, alone=alone)
         elif limit is None:
             return await _call_async(tool, arguments, context, write)
         else:
@@ -102,7 +105,8 @@ class Invoker:
             fault = self._clean(data, command, f"The tool returned something that cannot be stored as JSON: {error}")
             return Returned(ticket=command.ticket, fault=fault, cost=context.cost)
         rejection = context.rejection and self._clean(data, command, context.rejection, kept)
-        return Returned(ticket=command.ticket, output=kept, fault=rejection, cost=context.cost)
+        checked = (not rejection and passes_at_once(data, command, output)) or None
+        return Returned(ticket=command.ticket, output=kept, fault=rejection, cost=context.cost, checked=checked)
 
     def _clean(self, data: RunData, command: Invoke, message: str, output: str | None = None) -> str:
         redacted = redact_environment(self._toolbox.redact(message.encode(errors="replace").decode()))

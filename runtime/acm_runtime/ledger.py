@@ -5,8 +5,6 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-from pydantic_core import to_json
-
 from acm_runtime.machine.commands import Note
 from acm_schemas.canonical import canonical_json, digest, digest_bytes
 
@@ -24,19 +22,11 @@ class Chain:
         self.length += 1
         # Only `details` needs an encoder. The other fields are our own ASCII, written here in canonical order.
         body = (
-            f'{{"actor":"{note.actor}","details":{_canonical(note.details)},"id":"ledger-{self.length}",'
+            f'{{"actor":"{note.actor}","details":{canonical_json(note.details).decode()},"id":"ledger-{self.length}",'
             f'"prevHash":"{self.head}","timestamp":"{timestamp(at)}","type":"{note.type}"'
         )
         self.head = digest_bytes(f"{body}}}".encode())
         return f'{body},"hash":"{self.head}"}}'
-
-
-def _canonical(details: dict[str, Any]) -> str:
-    """Most details are text and counts under our own keys, which only need sorting to be canonical."""
-    for value in details.values():
-        if type(value) is not str and not (type(value) is int and value.bit_length() < 53):
-            return canonical_json(details).decode()
-    return to_json(dict(sorted(details.items()))).decode()
 
 
 def entry_hash(entry: dict[str, Any]) -> str:

@@ -29,15 +29,14 @@ class ToolThreads:
         self._threads = 0
         self._busy = 0
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
-        """`function` must not raise. Call this from one event loop."""
+    def call(self, function: Callable[..., Any], *arguments: Any, alone: bool = True) -> asyncio.Future[Any]:
+        """`function` must not raise. Call this from one event loop. A call is `alone` if no other is about to start."""
         future = asyncio.get_running_loop().create_future()
         context = contextvars.copy_context()
         self._busy += 1
         if self._busy > self._threads:
             threading.Thread(target=self._serve, name="acm-tool", daemon=True).start()
             self._threads += 1
-        alone = self._busy == 1
         if alone:
             self._delivery_due = True
             self._result_ready.acquire(blocking=False)

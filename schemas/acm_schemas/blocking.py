@@ -12,10 +12,21 @@ T = TypeVar("T")
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Run `work` to its end, on a thread of its own where a loop is already running, as in a notebook."""
     if not _in_event_loop():
-        return asyncio.run(work)
+        return _run(work)
     context = contextvars.copy_context()
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(lambda: context.run(asyncio.run, work)).result()
+        return thread.submit(lambda: context.run(_run, work)).result()
+
+
+def _run(work: Coroutine[Any, Any, T]) -> T:
+    """The result is passed around the main task, since `asyncio.run` builds a repr of that as it ends."""
+    results: list[T] = []
+
+    async def keep() -> None:
+        results.append(await work)
+
+    asyncio.run(keep())
+    return results[0]
 
 
 def _in_event_loop() -> bool:

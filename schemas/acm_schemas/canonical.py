@@ -1,31 +1,33 @@
 """RFC 8785 bytes and SHA-256 digests of JSON values."""
 
 import hashlib
-import json
 import math
 import re
 from itertools import repeat
 from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from acm_schemas.diagnostics import AcmError, child_path
 from acm_schemas.limits import MAX_NESTING
 
 _SAFE_INTEGER = 2**53
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_sorted_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+class _Unusual(Exception):
+    """The value holds something that only a full RFC 8785 encoder writes, or refuses, correctly."""
 
 
 def canonical_json(value: Any) -> bytes:
     """The RFC 8785 form. What that form would change or cannot hold is refused with its path."""
     try:
-        if _stdlib_agrees(value):
-            try:
-                return _sorted_json(value).encode()
-            except UnicodeEncodeError:
-                pass  # The slow path names the place.
-        import rfc8785
+        try:
+            return to_json(_in_key_order(value))
+        except (_Unusual, PydanticSerializationError):
+            import rfc8785
 
-        return rfc8785.dumps(_checked(value, ""))
+            return rfc8785.dumps(_checked(value, ""))
     except RecursionError:
         raise AcmError.of("not-json", "The value contains itself or is nested too deeply.", "Flatten it.") from None
 
@@ -38,21 +40,25 @@ def digest_bytes(data: bytes) -> str:
     return "sha256-" + hashlib.sha256(data).hexdigest()
 
 
-def _stdlib_agrees(value: Any) -> bool:
-    """Whether sorted stdlib JSON, which is several times faster, gives the RFC's bytes."""
+def _in_key_order(value: Any) -> Any:
+    """A copy for which a plain encoder, which is many times faster, gives the RFC's bytes."""
     kind = type(value)
-    if kind is str or kind is bool or value is None:
-        return True
     if kind is dict:
-        for key, item in value.items():
-            if type(key) is not str or not key.isascii() or not (type(item) is str or _stdlib_agrees(item)):
-                return False
-        return True
+        for key in value:
+            if type(key) is not str or not key.isascii():
+                raise _Unusual
+        ordered = {}
+        for key in sorted(value):
+            item = value[key]
+            ordered[key] = item if type(item) is str else _in_key_order(item)
+        return ordered
+    if kind is str or kind is bool or value is None or (kind is int and -_SAFE_INTEGER < value < _SAFE_INTEGER):
+        return value
     if kind is list:
-        return all(map(_stdlib_agrees, value))
-    if kind is float:
-        return bool(1e-4 <= abs(value) < 1e15 and not value.is_integer())
-    return kind is int and -_SAFE_INTEGER < value < _SAFE_INTEGER
+        return list(map(_in_key_order, value))
+    if kind is float and 1e-4 <= abs(value) < 1e15:
+        return int(value) if value.is_integer() else value
+    raise _Unusual
 
 
 def is_plain(value: Any, depth: int = MAX_NESTING) -> bool:

@@ -249,3 +249,11 @@ def test_reading_names_what_a_bundle_lacks(refund):
         with pytest.raises(AcmError, match=name) as refusal:
             read_bundle(bundle)
         assert codes(refusal.value) == [code]
+
+
+def test_a_forged_output_that_breaks_its_schema_is_caught(bench, tmp_path):
+    bench.write("pay", {"id": "P1"}, output_schema={"properties": {"id": {"type": "string"}}})
+    bundle = bench.run(plan(task("pay"))).bundle
+    assert json.loads((bundle / "verification" / "results.jsonl").read_bytes())["passed"]
+    audit = replay(forge(bundle, tmp_path / "forged", swap_output("id", {"id": 7})))
+    assert (audit.verified, "the output checks of pay" in audit.diagnostics[0].message) == (False, True)

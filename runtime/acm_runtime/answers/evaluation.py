@@ -3,7 +3,7 @@
 from typing import Any
 
 from acm_runtime.answers.scopes import RunData
-from acm_runtime.machine.commands import CheckOutput, Collect, EvaluateGuards, Question
+from acm_runtime.machine.commands import CheckOutput, Collect, EvaluateGuards, Invoke, Question
 from acm_runtime.machine.events import Checked, Collected, Concluded, Guarded
 from acm_schemas.checks import invariant_scope
 from acm_schemas.diagnostics import AcmError
@@ -29,6 +29,14 @@ def evaluate_guards(data: RunData, command: EvaluateGuards) -> Guarded:
     except AcmError as error:
         guarded.fault = data.explain(error, scope)
     return guarded
+
+
+def passes_at_once(data: RunData, command: Invoke, output: Any) -> bool:
+    """Whether a schema is this output's only check, and it fits. Most are so, and are then checked as they arrive."""
+    node = data.program.node(command.plan, command.job)
+    if not node.contract.output_schema or node.contract.invariants or node.task.verification or data.sensitivity.any:
+        return False
+    return not data.validators[command.capability].output.faults(output)
 
 
 def check_output(data: RunData, command: CheckOutput) -> Checked:

@@ -102,6 +102,8 @@ def _answers(history: History) -> dict[str, list[dict[str, Any]]]:
             call = {"planId": command.plan, "task": command.name, "attempt": command.attempt, "input": command.input}
             if isinstance(event, Returned):
                 calls.append({**call, "output": event.output})
+                if event.checked:
+                    checks.append(_about(command) | {"output": event.output, "passed": True, "message": None})
             elif isinstance(event, Raised):
                 calls.append({**call, "failure": event.failure, "message": event.message})
         elif isinstance(command, CheckOutput) and isinstance(event, Checked):

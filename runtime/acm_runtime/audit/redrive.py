@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from acm_runtime.answers import answer, policy_request, ruling
+from acm_runtime.answers.evaluation import passes_at_once
 from acm_runtime.audit import layout
 from acm_runtime.audit.integrity import broken
 from acm_runtime.audit.masked import is_masked, visible_part_holds
@@ -74,6 +75,9 @@ class Redrive:
         ):
             return "The bundle lacks the output that it names."
         command = self._history.state.pending.get(event.ticket) if isinstance(event, ev.Answer) else None
+        if isinstance(command, cmd.Invoke) and isinstance(event, ev.Returned) and event.checked:
+            holds = passes_at_once(data, command, data.values.shown(event.output))
+            return None if holds else f"Recomputing the output checks of {command.name} gives another result."
         if (
             command is None
             or type(command) not in _SUBJECTS

@@ -143,7 +143,7 @@ class Driver:
     async def _answer(self, command: Command) -> ev.Event:
         data = self._history.data
         if isinstance(command, Invoke):
-            return await self._invoker.invoke(data, command)
+            return await self._invoker.invoke(data, command, alone=len(self._running) == 1)
         if isinstance(command, AskPolicy) and self._policy:
             verdict = await self._policy.decide(policy_request(data, command))
             return ruling(data, command, verdict, self._session.toolbox.redact)

@@ -142,17 +142,19 @@ def describe_verdict(verdict: dict[str, Any]) -> str:
 
 def on_returned(core: Core, job: Job, command: Invoke, event: Returned) -> None:
     _correct_cost(core, job, event.cost)
-    _take_result(core, job, command.index, event.output, event.fault)
+    _take_result(core, job, command.index, event.output, event.fault, checked=bool(event.checked))
 
 
-def _take_result(core: Core, job: Job, index: int, output: str | None, fault: str | None) -> None:
+def _take_result(
+    core: Core, job: Job, index: int, output: str | None, fault: str | None, *, checked: bool = False
+) -> None:
     node, call = core.node(job), job.calls[index]
     call.phase, call.output, call.in_doubt, call.reason = "calling", output, False, None
     if node.contract.side_effects and job.undoes is None:
         call.effect, call.output_fault = "standing", fault
         if node.undo:
             core.progress.to_undo.append((job.id, index))
-    if fault or not node.checks_output:
+    if fault or checked or not node.checks_output:
         _after_checks(core, job, index, fault)
     else:
         exchange = Exchange(call.input, output, call.item, index)

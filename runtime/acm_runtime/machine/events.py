@@ -103,11 +103,15 @@ class Ruled(Answer):
 
 @dataclass(kw_only=True)
 class Returned(Answer):
-    """The tool returned. `fault` says why its result could not be stored, or why it rejected that itself."""
+    """The tool returned. `fault` says why its result could not be stored, or why it rejected that itself.
+
+    `checked` tells that the output has passed all of its checks already, which spares the machine a question.
+    """
 
     output: str | None = None
     fault: str | None = None
     cost: float | None = None
+    checked: bool | None = None
 
 
 @dataclass(kw_only=True)
