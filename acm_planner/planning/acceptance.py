@@ -1,9 +1,9 @@
 """Where a plan gives the results that the goal's acceptance names."""
 
 from acm_planner.planning.fields import Path, accessor
-from acm_planner.planning.index import Profile
 from acm_planner.planning.language.words import Bag, content_stems
 from acm_planner.planning.problem import Problem
+from acm_planner.planning.profiles import Profile
 from acm_schemas.documents import Plan
 
 _ENOUGH = 0.5

@@ -1,12 +1,12 @@
 """Which request each task of a candidate serves, and which requests none does."""
 
-from acm_planner.planning.index import Profile
 from acm_planner.planning.language.predicates import noun_phrase
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import stems_of, text_of, word_at
 from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms, only_reads, senses
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
+from acm_planner.planning.profiles import Profile
 from acm_schemas.documents import Plan
 
 

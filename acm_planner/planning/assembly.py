@@ -7,7 +7,6 @@ from acm_planner.planning.acceptance import place_of
 from acm_planner.planning.binding import SAME_THING, Binder, Option
 from acm_planner.planning.checks import implies, item_filter
 from acm_planner.planning.fields import Field, affinity
-from acm_planner.planning.index import Profile
 from acm_planner.planning.language.comparisons import compares
 from acm_planner.planning.language.logic import leaves
 from acm_planner.planning.language.mentions import Mention
@@ -17,6 +16,7 @@ from acm_planner.planning.language.words import content_stems
 from acm_planner.planning.links import conversion, fits_plainly
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
+from acm_planner.planning.profiles import Profile
 from acm_planner.planning.steps import Step
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.expressions import escape

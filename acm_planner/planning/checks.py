@@ -7,8 +7,8 @@ from itertools import product
 from typing import Any, Literal
 
 from acm_planner.planning.fields import Field, accessor
-from acm_planner.planning.index import Profile
 from acm_planner.planning.language.logic import Formula, Group, Is, all_of, constant, leaves, rewrite, spell
+from acm_planner.planning.profiles import Profile
 
 Operator = Literal["===", ">", ">=", "any", "includes", "failed", "unknown"]
 

@@ -7,7 +7,7 @@ from typing import Any
 from acm_planner.planning.checks import Check, Guard, Source, at_most, implies, simplify, to_expression, unknown
 from acm_planner.planning.evidence import Evidence
 from acm_planner.planning.grounding import Grounder, unknown_parts
-from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.index import Index
 from acm_planner.planning.known import Known
 from acm_planner.planning.language.comparisons import compares
 from acm_planner.planning.language.logic import Is, all_of, constant, is_constant, leaves, negate, rewrite
@@ -16,6 +16,7 @@ from acm_planner.planning.language.requests import ALWAYS, Condition, Request
 from acm_planner.planning.language.tokens import Tokens, text_of
 from acm_planner.planning.language.verbs import VERBS, tells
 from acm_planner.planning.language.words import Bag
+from acm_planner.planning.profiles import Profile
 from acm_schemas.expressions import parse
 
 _TRUE: Guard = constant(True)

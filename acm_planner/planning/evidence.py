@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.index import Index
 from acm_planner.planning.known import Known
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
@@ -12,6 +12,7 @@ from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms, sense
 from acm_planner.planning.language.words import Bag
 from acm_planner.planning.matching import Match, Pairing, Wording, pair, step_features
 from acm_planner.planning.permission import Level, Permission, permission
+from acm_planner.planning.profiles import Profile
 from acm_planner.planning.strategy import Advice
 from acm_planner.planning.weights import Features, weigh
 

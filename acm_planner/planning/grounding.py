@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from acm_planner.planning.checks import Check, Guard, Source, unknown
-from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.index import Index
 from acm_planner.planning.known import Known
 from acm_planner.planning.language.comparisons import BAD, Claim, claims
 from acm_planner.planning.language.logic import Is, all_of, combine, leaves, negate
@@ -15,6 +15,7 @@ from acm_planner.planning.language.quantities import unit_named
 from acm_planner.planning.language.tokens import Token, Tokens, stems_of
 from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms
 from acm_planner.planning.language.words import DETERMINERS, Bag, stem, stem_set
+from acm_planner.planning.profiles import Profile
 from acm_planner.planning.ties import NEGATING_PREFIX, Tie, tie_to
 
 _NEUTRAL = LIGHT_VERBS | stem_set(

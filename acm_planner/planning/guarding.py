@@ -8,10 +8,10 @@ from typing import Any
 from acm_planner.planning.checks import Check, Guard, Source, at_most, item_filter, to_expression
 from acm_planner.planning.graphs import ancestors
 from acm_planner.planning.grounding import unknown_parts
-from acm_planner.planning.index import Profile
 from acm_planner.planning.known import FACTS, PARAMS
 from acm_planner.planning.language.logic import Is, leaves
 from acm_planner.planning.problem import Problem
+from acm_planner.planning.profiles import Profile
 from acm_schemas.documents import Plan, Task
 from acm_schemas.expressions import ExpressionError, parse
 

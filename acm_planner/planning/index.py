@@ -3,184 +3,22 @@
 import marshal
 import math
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from acm_planner.planning.fields import Field, affirmed, input_fields, output_fields
-from acm_planner.planning.language.predicates import Verbs, verb_at
-from acm_planner.planning.language.tokens import tokenize
-from acm_planner.planning.language.verbs import BASE_FORMS, LIGHT_VERBS, OPPOSITE_PARTICLES, only_reads
-from acm_planner.planning.language.words import Bag, content_stems, pieces, stem, stem_set
+from acm_planner.planning.language.predicates import Verbs
+from acm_planner.planning.language.words import stem_set
+from acm_planner.planning.profiles import Profile, namespaces
 from acm_schemas.documents import Capability, Catalogue
 from acm_schemas.reading import as_catalogue
 
 _KEPT_INDEXES = 8
-_NAMESPACE_SIZE = 3
 _VAGUE = stem_set("based specific specified given provided various different particular certain details information")
 _COMMON = 150
 """A word that more capabilities than this share is too weak to look them up by."""
-
-
-@dataclass(frozen=True, eq=False)
-class Profile:
-    """The words and fields of one capability."""
-
-    contract: Capability
-    namespace: str = ""
-    """A first word that it shares with many others, as tools from one server do."""
-
-    @property
-    def name(self) -> str:
-        return self.contract.name
-
-    @property
-    def writes(self) -> bool:
-        return self.contract.side_effects
-
-    @cached_property
-    def surely_writes(self) -> bool:
-        """A contract that is silent on side effects counts as a write, but it may well be a read."""
-        return self.writes and self.is_declared
-
-    @cached_property
-    def is_declared(self) -> bool:
-        return "side_effects" in self.contract.model_fields_set
-
-    @cached_property
-    def seems_to_read(self) -> bool:
-        return not self.writes or (not self.surely_writes and (self.verb is None or only_reads(self.verb)))
-
-    @cached_property
-    def stems(self) -> tuple[str, ...]:
-        return content_stems(" ".join(self._words))
-
-    @cached_property
-    def _words(self) -> list[str]:
-        return pieces(self.name)[bool(self.namespace) :]
-
-    @cached_property
-    def _name_verb(self) -> str | None:
-        words = self._words
-        place = next((at for at, word in enumerate(words) if word in BASE_FORMS), None)
-        if (len(words) == 1 and self.is_declared) or (place is None and words and self.surely_writes):
-            is_verb = self.writes or stem(words[0]) == self._told_verb
-            return stem(words[0]) if is_verb else None
-        if place is None or (place > 0 and self._told_verb == stem(words[0])):
-            return stem(words[0]) if words and self._told_verb in (stem(words[0]), None) and len(words) > 1 else None
-        return verb_at(tokenize(" ".join(words)), place, Verbs())
-
-    @cached_property
-    def _told_verb(self) -> str | None:
-        first, _, rest = (self.contract.description or self.contract.title or "").strip().partition(" ")
-        if first.lower().endswith("s") and first.lower() not in BASE_FORMS:
-            first = next((base for base in (first[:-1], first[:-2]) if base.lower() in BASE_FORMS), first[:-1])
-        return verb_at(tokenize(f"{first} {rest[:80]}"), 0, Verbs(frozenset(self.stems[:1])))
-
-    @property
-    def verb(self) -> str | None:
-        return self._name_verb or self._told_verb
-
-    @cached_property
-    def verbs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(None, (*self.own_verbs, self._told_verb))))
-
-    @cached_property
-    def own_verbs(self) -> tuple[str, ...]:
-        """Its verb, and any that "Start watering a bed" or "Renew it, extending the term" adds."""
-        means = map(
-            stem,
-            re.findall(r"(?:^Starts?|^Begins?|\w,) (\w{3,}ing) (?:an?|the|its)\b", self.contract.description[:200]),
-        )
-        return tuple(dict.fromkeys(filter(None, (self.verb, *means))))
-
-    @cached_property
-    def particle(self) -> str | None:
-        """The "in" of check_in."""
-        return next((word for word in self._words[1:2] if word in OPPOSITE_PARTICLES), None)
-
-    @cached_property
-    def nouns(self) -> tuple[str, ...]:
-        """Its name less the verb."""
-        phrasal = self._name_verb is not None and self._name_verb not in self.stems
-        return tuple(word for word in self.stems[phrasal:] if word != self._name_verb) or (
-            () if self._name_verb else self.stems
-        )
-
-    @cached_property
-    def told(self) -> tuple[str, ...]:
-        text = f"{self.namespace} {self.contract.title or ''}. {self.contract.description[:400]}"
-        return tuple(word for word in content_stems(affirmed(text)) if word != self._told_verb)
-
-    @cached_property
-    def inputs(self) -> tuple[Field, ...]:
-        return input_fields(self.contract.input_schema, self.nouns)
-
-    @cached_property
-    def outputs(self) -> tuple[Field, ...]:
-        words = [word for word in pieces(self.name) if stem(word) in self.nouns] or pieces(self.name)
-        return output_fields(self.contract.output_schema, self.nouns, "_".join(words))
-
-    @cached_property
-    def subjects(self) -> tuple[str, ...]:
-        """The things that its inputs identify, which a request may leave to a pronoun."""
-        keys = [
-            field
-            for field in self.inputs
-            if field.sort in ("id", "name", "email", "phone") or field.stems == self.nouns
-        ]
-        return tuple(dict.fromkeys(word for field in keys for word in field.gist if word not in ("id", "name")))
-
-    @cached_property
-    def marks(self) -> tuple[str, ...]:
-        """The words of its name that tell it from other actions on the same thing."""
-        verb = () if self._name_verb is None or self._name_verb in LIGHT_VERBS else (self._name_verb,)
-        return (*verb, *(noun for noun in self.nouns if noun not in self.subjects))
-
-    @cached_property
-    def name_bag(self) -> Bag:
-        return Bag((*self.stems, *self.verbs[:1]))
-
-    @cached_property
-    def purpose_bag(self) -> Bag:
-        return Bag((*self.stems, *self.verbs, *self.told))
-
-    @cached_property
-    def input_bag(self) -> Bag:
-        return Bag(word for field in self.inputs for word in (*field.stems, *field.told, *_choice_stems(field)))
-
-    @cached_property
-    def output_bag(self) -> Bag:
-        return Bag(word for field in self.outputs for word in (*field.stems, *field.told, *_choice_stems(field)))
-
-    @cached_property
-    def bag(self) -> Bag:
-        return Bag(self.purpose_bag.stems | self.input_bag.stems | self.output_bag.stems)
-
-
-def _choice_stems(field: Field) -> Iterator[str]:
-    return (word for choice in field.choices[:50] for word in content_stems(str(choice)))
-
-
-def _namespaces(contracts: Sequence[Capability]) -> dict[str, str]:
-    """By name, a first word that is no verb and that several capabilities put before different words."""
-    groups: dict[str, list[Capability]] = {}
-    for contract in contracts:
-        first, *rest = pieces(contract.name) or [""]
-        if rest and first not in BASE_FORMS and not contract.description.lower().startswith(first):
-            groups.setdefault(first, []).append(contract)
-    shared = {first: group for first, group in groups.items() if len(group) >= _NAMESPACE_SIZE}
-    return {
-        c.name: first
-        for first, group in shared.items()
-        if any(pieces(c.name)[1] in BASE_FORMS for c in group)
-        for c in group
-    }
 
 
 class Index:
@@ -188,7 +26,7 @@ class Index:
         self.catalogue = catalogue
         self.contracts = {contract.name: contract for contract in catalogue.capabilities}
         # By name, so that the order of a catalogue does not decide a tie.
-        spaces = _namespaces(catalogue.capabilities)
+        spaces = namespaces(catalogue.capabilities)
         self.profiles = {name: Profile(self.contracts[name], spaces.get(name, "")) for name in sorted(self.contracts)}
         self.verbs = Verbs(frozenset(verb for profile in self.profiles.values() for verb in profile.own_verbs))
         self.subjects = frozenset(word for profile in self.profiles.values() for word in profile.subjects)

@@ -1,9 +1,9 @@
 """The evidence that an earlier step's output is what an input wants."""
 
 from acm_planner.planning.fields import Field, affinity
-from acm_planner.planning.index import Profile
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import Phrases
+from acm_planner.planning.profiles import Profile
 from acm_planner.planning.weights import Features
 
 _POINTING = Phrases("it|them|this|that|these|those|its|their|result|results|resulting|output|above|obtained")

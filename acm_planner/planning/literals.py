@@ -8,7 +8,7 @@ from heapq import nlargest
 from typing import Any
 
 from acm_planner.planning.fields import Field
-from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.index import Index
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.quantities import clock_time, iso_date
 from acm_planner.planning.language.reading import Reading
@@ -16,6 +16,7 @@ from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import stems_of, word_at
 from acm_planner.planning.language.verbs import VERBS, tells
 from acm_planner.planning.language.words import ARTICLES, Bag, content_stems, pieces, stem_set, word_set
+from acm_planner.planning.profiles import Profile
 from acm_planner.planning.weights import Features, weigh
 
 _TELLING_WORDS = word_set("in at from to for with of by on as is : = about between and using named titled called ( ,")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from acm_planner.planning.fields import Field, affinity
-from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.index import Index
 from acm_planner.planning.known import Known
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.reading import Reading
@@ -15,6 +15,7 @@ from acm_planner.planning.language.verbs import are_synonyms, only_reads, senses
 from acm_planner.planning.language.words import Bag
 from acm_planner.planning.links import fits_plainly
 from acm_planner.planning.permission import Level, Permission
+from acm_planner.planning.profiles import Profile
 from acm_planner.planning.weights import Features
 from acm_schemas.documents import Capability
 

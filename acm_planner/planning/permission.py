@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.index import Index
 from acm_planner.planning.language.predicates import has_finite_verb, noun_phrase
 from acm_planner.planning.language.quantities import quantity_at
 from acm_planner.planning.language.requests import Request
@@ -21,6 +21,7 @@ from acm_planner.planning.language.verbs import (
     undoes,
 )
 from acm_planner.planning.language.words import DETERMINERS, Bag, pieces, stem_set, word_set
+from acm_planner.planning.profiles import Profile
 
 Aliases = Callable[[str], tuple[str, ...]]
 

@@ -8,13 +8,14 @@ from typing import Any
 from acm_planner.planning.checks import Guard
 from acm_planner.planning.conditions import Conditions
 from acm_planner.planning.evidence import Evidence
-from acm_planner.planning.index import Index, Profile
+from acm_planner.planning.index import Index
 from acm_planner.planning.known import Known
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.words import content_stems
 from acm_planner.planning.literals import Literals
 from acm_planner.planning.matching import Match
+from acm_planner.planning.profiles import Profile
 from acm_schemas.documents import Capability, Catalogue, Context, Goal, JsonSchema
 from acm_schemas.events import OnEvent
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from acm_planner.planning.checks import to_expression
 from acm_planner.planning.guarding import condition_doubts
-from acm_planner.planning.index import Profile
 from acm_planner.planning.language.logic import leaves, negate
 from acm_planner.planning.language.requests import ALWAYS, Request
 from acm_planner.planning.leftovers import unheeded
 from acm_planner.planning.matching import Match
 from acm_planner.planning.permission import Level
 from acm_planner.planning.problem import Problem
+from acm_planner.planning.profiles import Profile
 from acm_planner.planning.steps import GUESSED
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.documents import Approval, Plan, Task

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from acm_planner.planning.checks import Guard, Source
-from acm_planner.planning.index import Profile
 from acm_planner.planning.language.logic import constant, leaves
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request
+from acm_planner.planning.profiles import Profile
 from acm_schemas.documents import Task
 
 GUESSED = "guessed"

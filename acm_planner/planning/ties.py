@@ -8,13 +8,13 @@ from typing import Any
 
 from acm_planner.planning.checks import Check, Guard, Source
 from acm_planner.planning.fields import Field
-from acm_planner.planning.index import Profile
 from acm_planner.planning.language.comparisons import BAD, GOOD, SCALE, Claim
 from acm_planner.planning.language.logic import Is, all_of, combine, negate
 from acm_planner.planning.language.quantities import iso_date
 from acm_planner.planning.language.tokens import stems_of
 from acm_planner.planning.language.verbs import is_drastic
 from acm_planner.planning.language.words import Bag, content_stems, pieces, stem, stem_set
+from acm_planner.planning.profiles import Profile
 
 _MONEY = stem_set("amount price cost total balance fee sum value budget")
 NEGATING_PREFIX = re.compile(r"(?:un|in|im|dis|non-?)(\w{4,})")
