@@ -147,7 +147,9 @@ def input_decisions(problem: Problem, tasks: Sequence[dict[str, Any]], share: fl
                 step.mentions[field.name] = found.mention
             if options:
                 yield Decision(
-                    [*(o.features for o in options), absence_features(field)], [*right, not any(right)], share
+                    [*(o.features for o in options), absence_features(field, match.profile)],
+                    [*right, not any(right)],
+                    share,
                 )
         earlier.append(step)
 

@@ -1,12 +1,14 @@
 """From the capabilities that a search chose to steps with their inputs, suppliers and guards."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from acm_planner.planning.acceptance import place_of
-from acm_planner.planning.binding import SAME_THING, Binder, Option
-from acm_planner.planning.checks import implies, item_filter
-from acm_planner.planning.fields import Field, affinity
+from acm_planner.planning.binding import Binder
+from acm_planner.planning.checks import Source, implies, item_filter, with_sources
+from acm_planner.planning.fields import SAME_THING, Field, affinity
 from acm_planner.planning.language.comparisons import compares
 from acm_planner.planning.language.logic import leaves
 from acm_planner.planning.language.mentions import Mention
@@ -14,14 +16,30 @@ from acm_planner.planning.language.requests import Request, describe
 from acm_planner.planning.language.tokens import stems_of
 from acm_planner.planning.language.words import content_stems
 from acm_planner.planning.links import conversion, fits_plainly
+from acm_planner.planning.lookups import takes
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.profiles import Profile
-from acm_planner.planning.steps import Step
+from acm_planner.planning.steps import Option, Step
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.expressions import escape
 
 _LONGEST_CHAIN = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Item:
+    """A further item of a list in the goal, for an input that has taken the `first`."""
+
+    input: str
+    value: Any
+    mention: Mention
+    first: Mention
+    is_looked_up: bool
+
+    def source(self, source: Source) -> Source:
+        """A condition on the first item is one on this item too."""
+        return replace(source, topic=self.mention) if source.topic and source.topic.text == self.first.text else source
 
 
 class Assembly:
@@ -58,15 +76,18 @@ class Assembly:
                 self._provide(profile, request, f"The goal's acceptance asks for {result!r}.")
                 return
 
-    def _serve(self, request: Request, profile: Profile, given: Mapping[str, Any] | None = None) -> None:
+    def _serve(self, request: Request, profile: Profile, item: _Item | None = None) -> None:
         reason = f'The goal asks: "{request.text}"'
         reason += f", when {describe(request.premise)}." if request.condition else "."
-        step = Step(profile, request, reason, input=dict(given or {}), guard=self._problem.guard(request, profile))
+        step = Step(profile, request, reason, guard=self._problem.guard(request, profile))
+        if item:
+            step.guard = with_sources(step.guard, item.source)
+            step.input = {} if item.is_looked_up else {item.input: escape(item.value)}
         for part in leaves(step.guard):
             for source in part.leaf.sources:
                 if isinstance(source.owner, Profile):
-                    step.readers[source] = self._reader(source.owner, source.field, request)
-        self._complete(step, request)
+                    step.readers[source] = self._reader(source.owner, source, request)
+        self._complete(step, request, {item.input: item.mention} if item and item.is_looked_up else {})
         filtered = item_filter(step.guard, step.locate)
         if filtered and step.for_each and filtered.startswith(step.for_each[:-1] + ".filter("):
             step.for_each = filtered
@@ -76,13 +97,15 @@ class Assembly:
                 twin.request, twin.reason = request, f"{step.reason} {twin.reason}"
             return
         self._append(step)
-        if given is None:
-            for name, value in self._other_values(step):
-                self._serve(request, profile, {name: value})
+        for other in () if item else self._other_items(step):
+            self._serve(request, profile, other)
 
-    def _reader(self, profile: Profile, field: Field, request: Request) -> Step:
-        done = next((step for step in reversed(self.steps) if step.profile is profile), None)
-        return done or self._provide(profile, request, f"A condition of the goal reads its {field.name}.")
+    def _reader(self, profile: Profile, source: Source, request: Request) -> Step:
+        done = (step for step in reversed(self.steps) if step.profile is profile)
+        topic = source.topic
+        fitting = (step for step in done if topic is None or any(m.text == topic.text for m in step.sources_in_goal))
+        reason = f"A condition of the goal reads its {source.field.name}."
+        return next(fitting, None) or self._provide(profile, request, reason, name=topic)
 
     def _provide(
         self,
@@ -91,18 +114,22 @@ class Assembly:
         reason: str,
         given: Mapping[str, Any] | None = None,
         consumer: Step | None = None,
+        name: Mention | None = None,
     ) -> Step:
         step = Step(profile, None, reason, input=dict(given or {}))
+        named = {profile.key.name: name} if name and profile.key else {}
+        if name and profile.key and takes(profile.key, name.shape):
+            step.input[profile.key.name], step.mentions = self._problem.known.template_for(name.text), named
         if consumer and given:
             step.needs = [need for need in consumer.needs if f"outputs.{need.id}" in str(given)]
             step.for_each = consumer.for_each if "${item" in str(given) else None
-        self._complete(step, request)
+        self._complete(step, request, named)
         return self._twin(step) or self._append(step)
 
-    def _complete(self, step: Step, request: Request) -> None:
+    def _complete(self, step: Step, request: Request, named: Mapping[str, Mention]) -> None:
         self._pending.append(step.profile)
         binder = Binder(self._problem, step, request, list(self.steps))
-        binder.bind(lambda field, listing: self._supply(field, step, request, binder, listing))
+        binder.bind(partial(self._supply, step, request, binder), named)
         for name in capabilities_read(step.profile.contract):
             supplier = self._problem.index.profiles.get(name)
             if supplier and supplier not in self._pending:
@@ -123,20 +150,31 @@ class Assembly:
         self.steps.append(step)
         return step
 
-    def _supply(self, field: Field, consumer: Step, request: Request, binder: Binder, listing: bool) -> Option | None:
+    def _supply(
+        self,
+        consumer: Step,
+        request: Request,
+        binder: Binder,
+        field: Field,
+        *,
+        listing: bool = False,
+        name: Mention | None = None,
+    ) -> Option | None:
         """Add a read that gives this input, if one can itself be given all that it needs."""
         if len(self._pending) > _LONGEST_CHAIN:
             return None
-        for profile, offered in self._suppliers(field, consumer.profile, request):
+        for profile, offered in self._suppliers(field, consumer.profile, request, name):
             if listing and offered.within is None:
                 continue
             kept = len(self.steps)
-            step = self._provide(profile, request, f"It gives the {field.name} that {consumer.profile.name} needs.")
+            reason = f"It gives the {field.name} that {consumer.profile.name} needs."
+            step = self._provide(profile, request, reason, name=name)
             # It may leave open what the plan must be told in any case.
             asked = {f.name for other in self._planned for f in other.inputs if f.sort == "id"}
             bound = all(f.name in step.input or f.name in asked for f in profile.inputs if f.is_needed)
             if (
                 bound
+                and (name or not binder.is_spoken_for(field, step, offered))
                 and not (step.guessed and consumer.profile.surely_writes)
                 and (option := binder.link(field, step, offered))
             ):
@@ -144,7 +182,9 @@ class Assembly:
             del self.steps[kept:]
         return None
 
-    def _suppliers(self, field: Field, consumer: Profile, request: Request) -> list[tuple[Profile, Field]]:
+    def _suppliers(
+        self, field: Field, consumer: Profile, request: Request, name: Mention | None
+    ) -> list[tuple[Profile, Field]]:
         problem = self._problem
         ranked = []
         named = [word for word in stems_of(request.tokens[1:]) if field.is_numeric and not consumer.bag.match(word)]
@@ -154,7 +194,8 @@ class Assembly:
             is_named = bool(named) and offered.is_numeric and any(word in named for word in offered.qualifiers)
             return max(affinity(field, offered), SAME_THING * (is_named and not compares(request.tokens)))
 
-        for profile in problem.index.producers((*field.gist, *named)):
+        index = problem.index
+        for profile in index.lookups.of(field, name.shape) if name else index.producers((*field.gist, *named)):
             if profile in self._pending or profile.name in self._avoided or problem.conditions.bans(profile):
                 continue
             if not profile.seems_to_read or any(affinity(field, own) == 1 for own in profile.inputs if own.is_needed):
@@ -162,18 +203,19 @@ class Assembly:
             # What may be a write is added only if the goal speaks of its subject, or it is from the same server.
             is_kin = field.sort == "id" and profile.namespace == consumer.namespace != ""
             is_spoken_of = is_kin or problem.evidence.goal.share(profile.nouns) > 0.5
-            if profile.writes and (profile in self._planned or not is_spoken_of):
+            if profile.writes and not name and (profile in self._planned or not is_spoken_of):
                 continue
             fitting = (offered for offered in profile.outputs[:60] if offered.path or offered.type != "any")
             fitting = (o for o in fitting if fits_plainly(o, field) or conversion(o, field) == "listed")
             offered = max(fitting, key=fit, default=None)
             if offered and (strength := fit(offered)) >= SAME_THING:
                 strength += 0.2 * consumer.bag.share(profile.nouns) + 0.2 * problem.evidence.goal.share(profile.nouns)
+                strength += bool(name and profile.key and takes(profile.key, name.shape))
                 strength += 0.3 * ((offered.within is not None) == request.is_plural)
                 ranked.append((-strength, profile.contract.cost or 0, profile.name, profile, offered))
         return [(profile, offered) for *_, profile, offered in sorted(ranked, key=lambda entry: entry[:3])[:3]]
 
-    def _other_values(self, step: Step) -> list[tuple[str, Any]]:
+    def _other_items(self, step: Step) -> list[_Item]:
         """ "Get the weather in Oslo and Lima" is two calls: the rest of a list whose first item an input took."""
         assert step.request is not None
         reading = self._problem.reading
@@ -189,9 +231,12 @@ class Assembly:
             for row in lists:
                 rest = self._rest_of(row, taken)
                 if rest and not any(one.overlaps(used) for one in rest for used in step.mentions.values()):
-                    step.guessed = [other for other in step.guessed if other != name]
+                    if not self._problem.index.lookups.of(field, taken.shape) or taken.shape != "name":
+                        step.guessed = [other for other in step.guessed if other != name]
                     literals = self._problem.literals(step.request, step.profile).of(field)
-                    return [(name, escape(literal.value)) for literal in literals if literal.mention in rest]
+                    looked_up = "${outputs" in str(step.input[name])
+                    items = (literal for literal in literals if literal.mention in rest)
+                    return [_Item(name, one.value, one.mention, taken, looked_up) for one in items if one.mention]
         return []
 
     def _rest_of(self, row: Mention, taken: Mention) -> list[Mention]:

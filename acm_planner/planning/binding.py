@@ -1,29 +1,30 @@
 """Choosing a value for each input of one step: a parameter, a fact, an earlier output or the goal's own words."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 from acm_planner.planning.checks import Source, implies
-from acm_planner.planning.fields import Field, accessor, affinity
+from acm_planner.planning.fields import SAME_THING, Field, accessor, affinity, identify_different_things
 from acm_planner.planning.known import PARAMS
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import stems_of, tokenize, word_at
 from acm_planner.planning.language.words import DETERMINERS, Bag
 from acm_planner.planning.links import absence_features, conversion, link_features
+from acm_planner.planning.naming import Naming
 from acm_planner.planning.problem import Problem
-from acm_planner.planning.steps import Step
-from acm_planner.planning.weights import Features, weigh
+from acm_planner.planning.profiles import Profile
+from acm_planner.planning.steps import Option, Step
+from acm_planner.planning.weights import weigh
 from acm_schemas.expressions import escape
 from acm_schemas.values import SchemaValidator, schema_faults
 
-SAME_THING = 0.68
-"""The affinity from which two fields are taken to mean the same."""
 _EXACT = ("id", "email", "url", "phone")
 _SURE = 0.6
+_GUESS = 0.5
 _WORTH_A_GUESS = 0.14
 _WORTH_A_GUESS_IN_A_WRITE = 0.35
 _WORTH_AN_OPTIONAL = 0.35
@@ -33,23 +34,9 @@ _CONSTRAINTS = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Option:
-    field: Field
-    template: Any
-    features: Features
-    chance: float = 1.0
-    mention: Mention | None = None
-    step: Step | None = None
-    source: Field | None = None
-    strength: float = 0.0
-    """The affinity of `source`."""
-    each: str | None = None
-    """The list that the step must then run over."""
-
-
-Supplier = Callable[[Field, bool], Option | None]
-"""Adds a step that gives an input's value, if there is one. With the flag, it must give a list of such values."""
+class Supplier(Protocol):
+    def __call__(self, field: Field, *, listing: bool = False, name: Mention | None = None) -> Option | None:
+        """Add a step that gives an input's value, if there is one: a `listing` of them, or by looking up a `name`."""
 
 
 class Binder:
@@ -58,22 +45,45 @@ class Binder:
         self._literals = problem.literals(request, step.profile)
         self._known = cache(self._same_thing)
         self._over_each = request.is_plural
+        self._chosen: dict[Field, Option] = {}
 
-    def bind(self, supply: Supplier) -> None:
+    def bind(self, supply: Supplier, named: Mapping[str, Mention]) -> None:
+        """`named` has the names to look up, by input, where they are settled already."""
         step = self._step
         fields = [field for field in step.profile.inputs if field.name not in step.input]
         leaves = [leaf for field in fields for leaf in self._parts(field)]
-        chosen = self._choose(leaves)
+        self._chosen = self._choose(leaves)
+        unknown = [leaf for leaf in leaves if self._is_wanted(leaf) and not self._known(leaf)]
+        names = Naming(self._problem, self._request, step.profile, self._chosen).assign(unknown, named)
+        taken: list[Option] = []
         for leaf in leaves:
-            option = self._settle(leaf, chosen.get(leaf), supply)
+            if name := names.get(leaf):
+                found = supply(leaf, name=name) or Option(leaf, escape(name.text), {}, _GUESS)
+                option: Option | None = replace(found, mention=name)
+            else:
+                option = self._settle(leaf, self._chosen.get(leaf), supply)
+            if option and any(_is_same_output(option, other) for other in taken):
+                continue
             if option and (option.each is None or step.for_each in (None, option.each)):
                 self._take(option)
+                taken.append(option)
         for field in fields:
             needed = (child for child in field.children if child.is_needed)
             is_partial = field not in leaves and not field.is_needed and field.name in step.input
             if is_partial and any(child.name not in step.input[field.name] for child in needed):
                 del step.input[field.name]
         step.input = {field.name: step.input[field.name] for field in step.profile.inputs if field.name in step.input}
+
+    def is_spoken_for(self, field: Field, supplier: Step, offered: Field) -> bool:
+        """Whether this supplier starts from the value for a like input, as from the payee when the payer is wanted."""
+        return any(
+            option.mention in supplier.sources_in_goal and affinity(other, offered) >= SAME_THING
+            for other, option in self._chosen.items()
+            if other is not field
+        )
+
+    def _is_wanted(self, field: Field) -> bool:
+        return field.is_needed or field is self._step.profile.key
 
     def _parts(self, field: Field) -> list[Field]:
         """An object is filled part by part, unless something gives it whole."""
@@ -149,7 +159,9 @@ class Binder:
             for field in fields
         }
         chosen: dict[Field, Option] = {}
-        while best := [option for field, scored in odds.items() if (option := _likeliest(field, scored))]:
+        while best := [
+            option for field, scored in odds.items() if (option := _likeliest(field, scored, self._step.profile))
+        ]:
             option = max(best, key=lambda option: option.chance)
             del odds[option.field]
             if not _is_valid(option):
@@ -160,23 +172,41 @@ class Binder:
 
     def _is_usable(self, option: Option) -> bool:
         """An output may be read only where its step is sure to have run, and never from an unasked one on a whim."""
-        if option.step is None:
+        if option.step is None or option.source is None:
+            if option.mention and self._is_displaced(option.field, option.mention):
+                return False
+            if self._step.request is None and option.field.sort == "place" and self._is_object(option):
+                return False  # In "text Ken if it rains", the weather is not that of Ken.
             known = self._known(option.field)
             return known is None or self._outranks(option, known) or self._fact_spelled(option) is not None
         plain = option.strength >= SAME_THING
         in_reach = implies(self._step.guard, option.step.guard)
-        is_key = option.field.sort == "id" and self._step.profile.is_declared and not option.features["link mentioned"]
+        is_strict = self._step.profile.is_declared or identify_different_things(option.field, option.source)
+        is_key = option.field.sort == "id" and is_strict and not option.features["link mentioned"]
         if self._step.request is None or option.step.request is None or (is_key and not plain):
             return plain and in_reach
         if "[0]" in str(option.template) and self._step.profile.is_declared and not option.features["link pointed at"]:
             return False
-        is_opaque = option.source is not None and option.source.type == "any" and not option.source.path
+        is_opaque = option.source.type == "any" and not option.source.path
         if is_opaque and option.field.sort not in (
             ("text",) if option.step.profile.surely_writes else ("text", "other")
         ):
             return False  # An output of unknown shape is no name or id, whatever its tool is called.
         failed = option.step in self._step.after_failure_of
         return not failed and (in_reach or (plain and option.field.is_needed and not self._known(option.field)))
+
+    def _is_displaced(self, field: Field, value: Mention) -> bool:
+        """In "look up order A-1 and refund order A-2", the refund has no use for the other request's value."""
+        reading = self._problem.reading
+        if not value.is_distinct or value in reading.mentions_in(self._request):
+            return False
+        rivals = [
+            own
+            for own in reading.mentions_in(self._request)
+            if reading.owner(own) is self._request and own.text != value.text and reading.are_alike(own, value)
+        ]
+        peers = [f for f in self._step.profile.inputs if f.type == field.type and f.sort in (field.sort, "other")]
+        return len(rivals) >= len(peers) > 0
 
     def _same_thing(self, field: Field) -> Option | None:
         """The parameter or fact that is the same thing as this input."""
@@ -200,7 +230,9 @@ class Binder:
     def _settle(self, field: Field, option: Option | None, supply: Supplier) -> Option | None:
         """Weigh the likeliest link or literal against what is known beforehand and what another step could give."""
         if known := self._known(field):
-            return option if option and self._outranks(option, known) else known
+            if option and self._outranks(option, known):
+                return option
+            return replace(known, mention=option.mention) if option and self._fact_spelled(option) else known
         fact = self._fact_spelled(option)
         named = fact and self._reference(field, fact.field, str(fact.owner))
         if option and named and named.strength > 0.3:
@@ -217,12 +249,14 @@ class Binder:
         trusted = trusted and not (is_name and field.sort == "id")
         # In "delete every file in /tmp", the one path that is stated is not the path of each file.
         is_many = self._over_each and not self._is_object(option) and self._step.profile.is_declared
-        if field.is_needed and (is_many or not trusted) and (supplied := supply(field, trusted)):
+        if field.is_needed and (is_many or not trusted) and (supplied := supply(field, listing=trusted)):
             return supplied
         least = _WORTH_A_GUESS_IN_A_WRITE if self._step.profile.surely_writes else _WORTH_A_GUESS
-        if option is None or option.chance < (least if field.is_needed else _WORTH_AN_OPTIONAL):
+        if option is None or option.chance < (least if self._is_wanted(field) else _WORTH_AN_OPTIONAL):
             return self._only_value(field) if field.is_needed else None
         is_exact = field.sort in _EXACT and not field.choices
+        if is_exact and is_name and " " in str(option.template):
+            option = replace(option, chance=min(option.chance, _GUESS))
         return None if option.mention and is_exact and not stated else option
 
     def _is_the_only_value(self, option: Option) -> bool:
@@ -273,6 +307,8 @@ class Binder:
         if option.step:
             return option.features["link mentioned"] == 1 and option.strength >= known.strength
         mention = option.mention
+        if mention and "used alike" in option.features and self._request.points_back and mention.is_distinct:
+            return self._fact_spelled(option) is None
         if (
             mention is None
             or not mention.is_distinct
@@ -304,12 +340,12 @@ def _has_form_of(mention: Mention, fact: Any, field: Field) -> bool:
     return kinds == [mention.shape] and mention.text[0].isdigit() == fact[0].isdigit()
 
 
-def _likeliest(field: Field, scored: Sequence[tuple[float, Option]]) -> Option | None:
+def _likeliest(field: Field, scored: Sequence[tuple[float, Option]], profile: Profile) -> Option | None:
     if not scored:
         return None
     top, best = max(scored, key=lambda pair: pair[0])
     total = sum(math.exp(score - top) for score, _ in scored) + math.exp(
-        min(50, weigh("inputs", absence_features(field)) - top)
+        min(50, weigh("inputs", absence_features(field, profile)) - top)
     )
     alike = sum(math.exp(score - top) for score, option in scored if option.template == best.template)
     return replace(best, chance=min(best.chance, alike / total))
@@ -318,6 +354,10 @@ def _likeliest(field: Field, scored: Sequence[tuple[float, Option]]) -> Option |
 def _clash(one: Option, other: Option) -> bool:
     if one.mention and other.mention:
         return one.mention.overlaps(other.mention)
+    return _is_same_output(one, other)
+
+
+def _is_same_output(one: Option, other: Option) -> bool:
     return one.step is not None and (one.step, one.source) == (other.step, other.source)
 
 

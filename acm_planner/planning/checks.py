@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Literal
 
 from acm_planner.planning.fields import Field, accessor
 from acm_planner.planning.language.logic import Formula, Group, Is, all_of, constant, leaves, rewrite, spell
+from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.profiles import Profile
 
 Operator = Literal["===", ">", ">=", "any", "includes", "failed", "unknown"]
@@ -22,6 +23,8 @@ class Source:
 
     field: Field
     owner: Profile | str
+    topic: Mention | None = None
+    """The value in the goal that the capability is to be called for, where the goal tells."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +56,15 @@ Locate = Callable[[Source], str]
 
 def unknown(words: str) -> Guard:
     return Is(Check("unknown", value=words))
+
+
+def with_sources(guard: Guard, swap: Callable[[Source], Source]) -> Guard:
+    def swapped(part: Is[Check]) -> Guard:
+        check = part.leaf
+        source, other = (source and swap(source) for source in (check.source, check.other))
+        return Is(replace(check, source=source, other=other), part.holds)
+
+    return rewrite(guard, swapped)
 
 
 def at_most(guard: Guard) -> Guard:

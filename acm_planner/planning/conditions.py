@@ -1,6 +1,7 @@
 """The guard that the goal's words put on a capability serving a request."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,7 @@ from acm_planner.planning.language.tokens import Tokens, text_of
 from acm_planner.planning.language.verbs import VERBS, tells
 from acm_planner.planning.language.words import Bag
 from acm_planner.planning.profiles import Profile
+from acm_planner.planning.topics import Topics
 from acm_schemas.expressions import parse
 
 _TRUE: Guard = constant(True)
@@ -27,6 +29,7 @@ class Conditions:
     def __init__(self, reading: Reading, index: Index, evidence: Evidence, known: Known) -> None:
         self._requests, self._index, self._evidence, self._known = reading.requests, index, evidence, known
         self._grounded: dict[Condition, Guard | None] = {}
+        self._topics = Topics(reading, index, evidence, known)
         self.guard = cache(self._guard)
         self.bans = cache(self._bans)
         self._stated = cache(self._stated_for)
@@ -94,16 +97,23 @@ class Conditions:
         grounder = self._grounder(request, condition.tokens[0].start if condition.tokens else 0)
         if not condition.embedded:
             guard = grounder.ground(condition.tokens, self._carried(request))
-            return None if condition.implied and unknown_parts(guard) else guard
+            if unknown_parts(guard) and (shorter := self._topics.less_topic(condition.tokens)):
+                second = grounder.ground(shorter[0], self._carried(request))
+                guard = second if not unknown_parts(second) and self._topics.fits(second, shorter[1]) else guard
+            if condition.implied and unknown_parts(guard):
+                return None
+            return self._topics.apply(guard, condition.tokens, request)
         hosts = (host for host in self._requests if host.tokens[0] in condition.tokens)
         actions = (best.profile for host in hosts for best in self._evidence.options(host)[:1])
         ignored = Bag(word for profile in actions if profile.writes for word in profile.name_bag.stems)
-        return grounder.ground_within(condition.tokens, ignored, None) or unknown(condition.text)
+        guard = grounder.ground_within(condition.tokens, ignored, None) or unknown(condition.text)
+        return self._topics.apply(guard, condition.tokens, request)
 
     def _carried(self, request: Request) -> Source | None:
         """What the last condition before it is about."""
         found = (list(leaves(self._stated(earlier, profile))) for earlier, profile in self._before(request))
-        return next((parts[-1].leaf.source for parts in found if parts), None)
+        source = next((parts[-1].leaf.source for parts in found if parts), None)
+        return source and replace(source, topic=None)
 
     def _grounder(self, request: Request, before: int) -> Grounder:
         recent = [profile for earlier, profile in self._before(request) if earlier.tokens[0].start <= before]
@@ -137,4 +147,4 @@ class Conditions:
 
     def _within(self, tokens: Tokens, ignored: Bag, request: Request, *, needed: bool) -> Guard:
         guard = self._grounder(request, request.tokens[0].start).ground_within(tokens, ignored, self._carried(request))
-        return guard or (unknown(text_of(tokens)) if needed else _TRUE)
+        return self._topics.apply(guard or (unknown(text_of(tokens)) if needed else _TRUE), tokens, request)

@@ -13,6 +13,8 @@ from acm_schemas.subschemas import resolve
 
 Path = tuple[str, ...]
 
+SAME_THING = 0.68
+"""The affinity from which two fields are taken to mean the same."""
 _SORTS = {
     "id": stem_set("id reference code key sku uuid"),
     "email": stem_set("email"),
@@ -242,10 +244,10 @@ def affinity(wanted: Field, offered: Field) -> float:
         score = max(score, 0.75)
     if wanted.stems and wanted.stems == offered.qualifiers and offered.sort in ("id", "name"):
         score = max(score, 0.8)
-    return score * (0.3 if _identify_different_things(wanted, offered) else 1.0)
+    return score * (0.3 if identify_different_things(wanted, offered) else 1.0)
 
 
-def _identify_different_things(wanted: Field, offered: Field) -> bool:
+def identify_different_things(wanted: Field, offered: Field) -> bool:
     exact = ("id", "email", "url", "phone", "date")
     if wanted.sort != offered.sort:
         return wanted.sort in exact and offered.sort in exact

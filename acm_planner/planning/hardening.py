@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acm_planner.planning.binding import SAME_THING
-from acm_planner.planning.fields import Field, accessor, affinity
+from acm_planner.planning.fields import SAME_THING, Field, accessor, affinity
 from acm_planner.planning.graphs import ancestors
 from acm_planner.planning.links import conversion
 from acm_planner.planning.problem import Problem

@@ -11,6 +11,7 @@ from typing import Any
 
 from acm_planner.planning.language.predicates import Verbs
 from acm_planner.planning.language.words import stem_set
+from acm_planner.planning.lookups import Lookups
 from acm_planner.planning.profiles import Profile, namespaces
 from acm_schemas.documents import Capability, Catalogue
 from acm_schemas.reading import as_catalogue
@@ -40,6 +41,7 @@ class Index:
         self._producers: dict[str, list[Profile]] = {}
         self._terms: set[str] = set()
         self._aliases: dict[str, list[str]] = {}
+        self.lookups = Lookups(self.producers)
         for profile in self.profiles.values():
             self._add(profile)
 

@@ -6,9 +6,10 @@ from operator import getitem
 from typing import Any
 
 from acm_planner.planning.checks import Source
-from acm_planner.planning.fields import schema_fields, value_fields
+from acm_planner.planning.fields import accessor, schema_fields, value_fields
 from acm_planner.planning.language.words import content_stems
 from acm_schemas.documents import JsonSchema
+from acm_schemas.expressions import escape
 
 FACTS, PARAMS = "context.facts", "params"
 _LONGEST_NAME = 80
@@ -29,6 +30,11 @@ class Known:
             for word in content_stems(value)
         }
         """What the words of a fact's value stand for: with `vehicleId: VAN-204`, "the van" is the vehicle."""
+
+    def template_for(self, text: str) -> str:
+        """A reference to the fact that has this very value, or else the text itself."""
+        fact = next((source for source, value in self.values.items() if value == text), None)
+        return f"${{{accessor(FACTS, fact.field.path)}}}" if fact else str(escape(text))
 
     def holds(self, text: str) -> bool:
         """Whether some fact's value has this text in it."""

@@ -70,6 +70,9 @@ def link_features(
     }
 
 
-def absence_features(wanted: Field) -> Features:
+def absence_features(wanted: Field, profile: Profile) -> Features:
     """The evidence for leaving an input open, against which every value is measured."""
-    return {"open required" if wanted.is_needed else "open optional": 1, f"open {wanted.type}": 1}
+    return {
+        "open required" if wanted.is_needed or wanted is profile.key else "open optional": 1,
+        f"open {wanted.type}": 1,
+    }

@@ -338,6 +338,8 @@ def _scalar(mention: Mention, field: Field) -> Any:
         )
     if field.type == "object" or mention.shape == "data":
         return None
+    if field.sort in ("id", "name") and mention.shape == "phrase" and mention.text[0] in "$€£¥":
+        return None
     if mention.shape == "date":
         return iso_date(mention.text) or mention.text
     if mention.shape == "time" and re.search(r"(?i)hh:mm(?! ?\(?[ap]m)|24", field.description):

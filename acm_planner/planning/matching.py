@@ -61,6 +61,7 @@ class Wording:
         self._senses = frozenset().union(*map(senses, stems))
         self._around = Bag(stems_of(reading.scope(request)))
         self._values = [mention for mention in reading.mentions_in(request) if mention.is_distinct or mention.items]
+        self._has_a_name = any(mention.shape == "name" for mention in self._values)
         self._labels = [(*left[:2], *right[:1]) for left, right in map(reading.neighbours, self._values)]
 
     def senses_of(self, word: str) -> tuple[str, ...]:
@@ -73,6 +74,7 @@ class Wording:
             for field in profile.inputs
             if field.is_needed and not any(_suits(mention, field) for mention in self._values)
             if not any(affinity(field, other) >= 0.7 for other in known)
+            if not (self._has_a_name and self._index.lookups.of(field, "name"))
         )
 
     def features(self, profile: Profile, unstated: Sequence[Field]) -> Features:

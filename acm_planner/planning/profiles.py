@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from acm_planner.planning.fields import Field, affirmed, input_fields, output_fields
 from acm_planner.planning.language.predicates import Verbs, verb_at
@@ -13,6 +14,7 @@ from acm_planner.planning.language.words import Bag, content_stems, pieces, stem
 from acm_schemas.documents import Capability
 
 _NAMESPACE_SIZE = 3
+_KEYS = ("text", "name", "id")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class Profile:
 
     contract: Capability
     namespace: str = ""
-    """A first word that it shares with many others, as tools from one server do."""
+    """The first words of its name, if it shares them with others, as tools from one server do."""
 
     @property
     def name(self) -> str:
@@ -50,7 +52,7 @@ class Profile:
 
     @cached_property
     def _words(self) -> list[str]:
-        return pieces(self.name)[bool(self.namespace) :]
+        return pieces(self.name)[len(self.namespace.split()) :]
 
     @cached_property
     def _name_verb(self) -> str | None:
@@ -115,6 +117,15 @@ class Profile:
         return output_fields(self.contract.output_schema, self.nouns, "_".join(words))
 
     @cached_property
+    def key(self) -> Field | None:
+        """The one input by which a read finds things: the required one, or with none required, a first that could."""
+        first = [
+            field for field in self.inputs[:1] if field.sort in _KEYS and field.schema.get("default") in (None, "")
+        ]
+        keys = [field for field in self.inputs if field.is_needed] or first
+        return keys[0] if len(keys) == 1 and self.seems_to_read else None
+
+    @cached_property
     def subjects(self) -> tuple[str, ...]:
         """The things that its inputs identify, which a request may leave to a pronoun."""
         keys = [
@@ -156,16 +167,19 @@ def _choice_stems(field: Field) -> Iterator[str]:
 
 
 def namespaces(contracts: Sequence[Capability]) -> dict[str, str]:
-    """By name, a first word that is no verb and that several capabilities put before different words."""
+    """By name, the words that several capabilities put before their verbs. Two suffice if there are several words."""
     groups: dict[str, list[Capability]] = {}
     for contract in contracts:
         first, *rest = pieces(contract.name) or [""]
         if rest and first not in BASE_FORMS and not contract.description.lower().startswith(first):
             groups.setdefault(first, []).append(contract)
-    shared = {first: group for first, group in groups.items() if len(group) >= _NAMESPACE_SIZE}
-    return {
-        c.name: first
-        for first, group in shared.items()
-        if any(pieces(c.name)[1] in BASE_FORMS for c in group)
-        for c in group
-    }
+    found: dict[str, str] = {}
+    for group in groups.values():
+        names = [pieces(contract.name) for contract in group]
+        columns = list(zip(*names, strict=False))[:-1]
+        shared = [words[0] for words in takewhile(lambda w: len(set(w)) == 1 and w[0] not in BASE_FORMS, columns)]
+        while shared and not any(name[len(shared)] in BASE_FORMS for name in names):
+            shared.pop()
+        if len(group) > 1 and len(group) * len(shared) >= _NAMESPACE_SIZE:
+            found |= {contract.name: " ".join(shared) for contract in group}
+    return found

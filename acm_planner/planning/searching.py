@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from acm_planner.planning.assembly import Assembly
+from acm_planner.planning.fields import Field
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.space import Choice, PlanSpace
@@ -96,4 +97,11 @@ def _variants(problem: Problem, matches: Sequence[Match], steps: Sequence[Step])
 
 
 def _open_inputs(steps: Sequence[Step]) -> int:
-    return sum(field.is_needed and field.name not in step.input for step in steps for field in step.profile.inputs)
+    return sum(_is_open(field, step) for step in steps for field in step.profile.inputs)
+
+
+def _is_open(field: Field, step: Step) -> bool:
+    """A name that stands where an id should is as good as nothing."""
+    if field.name not in step.input:
+        return field.is_needed
+    return field.sort == "id" and field.name in step.guessed and "${outputs" not in str(step.input[field.name])

@@ -1,5 +1,6 @@
 """A goal, read once: its tokens, its requests and the values that it mentions."""
 
+import re
 from bisect import bisect_right
 from functools import cached_property
 from itertools import takewhile
@@ -67,6 +68,16 @@ class Reading:
         if strictly and mention.shape == "code" and is_amount and compares(self._around(mention)):
             return True
         return owner.negated and owner.mood != "statement"
+
+    def are_alike(self, one: Mention, other: Mention) -> bool:
+        """Whether two values are of one kind: addresses, codes of one pattern, or names after the same word."""
+        if one.shape != other.shape or one.shape == "number":
+            return False
+        if one.shape in ("email", "phone", "url"):
+            return True
+        patterns = {re.sub(r"\d+", "0", mention.text) for mention in (one, other)}
+        leads = {word_at(self.tokens, mention.first - 1) for mention in (one, other)}
+        return len(leads) == 1 or (one.shape == "code" and len(patterns) == 1 and patterns != {"0"})
 
     def _around(self, mention: Mention) -> Tokens:
         return self.tokens[max(0, mention.first - 3) : mention.last + 4]

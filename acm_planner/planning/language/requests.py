@@ -21,6 +21,7 @@ _ASKING = Phrases(
 _ALLOWING = Phrases("can be|can just be|can simply be|has to be|have to be|is to be|are to be|ought to be")
 _UNTOUCHED = word_set("alone off out open untouched unchanged be as")
 _EVERY = word_set("each every all any them those these ones")
+_BACKWARD = word_set("it its them their him his her this that these those")
 _WEIGHING = Phrases(
     "to decide|to see|to know|to determine|to judge|to consider|to figure|to work out|so|before|whether"
 )
@@ -90,6 +91,11 @@ class Request:
         """Whether it is to be done for each of several things."""
         head = self.object[-1].low if self.object and self.object[-1].text.islower() else ""
         return (head.endswith("s") and not head.endswith(("ss", "us"))) or any(t.low in _EVERY for t in self.tokens)
+
+    @property
+    def points_back(self) -> bool:
+        """Whether a pronoun in it stands for something that went before."""
+        return any(token.low in _BACKWARD for token in self.tokens)
 
     @property
     def values(self) -> set[str]:

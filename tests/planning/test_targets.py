@@ -1,0 +1,206 @@
+"""Each call acts on the thing that the goal names for it, and each guard reads the thing that it is about."""
+
+import re
+
+import pytest
+
+from acm_planner import plan
+from acm_schemas import validate
+from tests.planning.kit import read, schema, write
+
+BANK = [
+    read(
+        "find_account",
+        "Find an account by its holder.",
+        {"holder_name": "str"},
+        {"account_id": "str", "balance": "num"},
+    ),
+    read("list_transactions", "List the transactions of an account.", {"account_id": "str"}, {"count": "int"}),
+    write("transfer", "Transfer money.", {"from_account_id": "str", "to_account_id": "str", "amount": "num"}),
+    write("freeze_account", "Freeze an account.", {"account_id": "str"}),
+]
+SHOP = [
+    read("get_customer", "Look up a customer.", {"email": "str"}, {"customer_id": "str", "phone": "str"}),
+    read("get_order", "Look up an order.", {"order_id": "str"}, {"customer_id": "str", "total": "num"}),
+    write("suspend_customer", "Suspend a customer.", {"customer_id": "str"}),
+    write("merge_customers", "Merge two customers.", {"source_customer_id": "str", "target_customer_id": "str"}),
+    write("refund_order", "Refund an order.", {"order_id": "str"}),
+]
+SITES = [
+    read("get_weather", "Get the weather in a city.", {"city": "str"}, {"raining": "bool", "temperature": "num"}),
+    write("text_person", "Text a person.", {"name": "str: Name of the person"}),
+    write("close_site", "Close the site in a city.", {"city": "str"}),
+]
+ROUTE = {f"{end}{kind}Id": "str" for kind in ("Station", "Zone") for end in ("origin", "destination")}
+TRAVEL = [
+    read("search_stations", "Search for a station.", {"query": "str"}, {"stationId": "str", "zoneId": "str"}),
+    read("search_trains", "Find trains between two stations.", ROUTE, {"trainId": "str"}),
+    read("search_towns", "Search for a town.", {"query": "str"}, {"townId": "str"}),
+    read("search_museums", "Search for museums in a town.", {"townId": "str"}, {"museumId": "str"}),
+    read("get_museum_hours", "Get the opening hours of a museum.", {"museumId": "str"}, {"hours": "str"}),
+    read("search_articles", "Search the help articles.", {"query?": "str", "page?": "int"}, {"count": "int"}),
+]
+
+
+def effects(goal, capabilities, facts=None, **options):
+    """The calls that feed no other, each with its guard. `<x>` is an output that was found from x."""
+    context = {"id": "context", "facts": facts or {}}
+    plans = plan(goal, capabilities=capabilities, context=context, **options)
+    assert validate(plans.to_dict(), context=context).valid
+    tasks, edges = {task.id: task for task in plans.chosen.tasks}, plans.chosen.edges
+
+    def values(task):
+        names = next(c for c in capabilities if c["name"] == task.capability)["inputSchema"]["properties"]
+        return ", ".join(spell(task.input[name]) for name in names if name in task.input)
+
+    def spell(value):
+        text = re.sub(r"\$\{context\.facts\.(\w+)\}", lambda found: facts[found[1]], str(value))
+        text = re.sub(r"\$\{params\.\w+\}", "?", text)
+        return re.sub(r"\$\{outputs\.(\w+)[^}]*\}", lambda found: f"<{values(tasks[found[1]])}>", text)
+
+    def describe(task):
+        guards = dict.fromkeys(edge.guard for edge in edges if edge.target == task.id and edge.guard)
+        guard = re.sub(r"outputs\.(\w+)", lambda found: f"<{values(tasks[found[1]])}>", " && ".join(guards))
+        return f"{task.capability}({values(task)})" + (guard and f" if {guard}") + " approved" * bool(task.approval)
+
+    lookups = {"find_account", "get_customer", "get_order", "get_weather", "search_stations", "search_towns"}
+    return "; ".join(describe(task) for task in tasks.values() if task.capability not in lookups)
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("Transfer $50 from Ana Ruiz to Ken Abe", "transfer(<Ana Ruiz>, <Ken Abe>, 50)"),
+        ("Transfer $50 to Ken Abe from Ana Ruiz", "transfer(<Ana Ruiz>, <Ken Abe>, 50)"),
+        ("Transfer $50 from AC-100 to Ken Abe", "transfer(AC-100, <Ken Abe>, 50)"),
+        ("Transfer $50 to Ken Abe", "transfer(?, <Ken Abe>, 50)"),
+        ("Transfer $50 from Ken Abe", "transfer(<Ken Abe>, ?, 50)"),
+        ("Transfer $50", "transfer(?, ?, 50)"),
+        ("Find the account of Ana Ruiz and transfer $20 from it to Ken Abe", "transfer(<Ana Ruiz>, <Ken Abe>, 20)"),
+        ("Find the account of Ana Ruiz and freeze it", "freeze_account(<Ana Ruiz>)"),
+        ('Find the account of Ana Ruiz. Freeze the account of "Ken Abe".', "freeze_account(<Ken Abe>)"),
+        ("Freeze the accounts of Ana Ruiz and Ken Abe", "freeze_account(<Ana Ruiz>); freeze_account(<Ken Abe>)"),
+        (
+            "List the transactions of Ana Ruiz, then freeze the account of Ken Abe",
+            "list_transactions(<Ana Ruiz>); freeze_account(<Ken Abe>)",
+        ),
+        (
+            "If Ana Ruiz has a balance over 100, freeze the account of Ken Abe",
+            "freeze_account(<Ken Abe>) if <Ana Ruiz>.balance > 100",
+        ),
+        (
+            "Freeze the account of Ken Abe if the balance of Ana Ruiz is over 100",
+            "freeze_account(<Ken Abe>) if <Ana Ruiz>.balance > 100",
+        ),
+    ],
+)
+def test_name_is_looked_up_for_the_id_that_it_stands_for(goal, expected):
+    assert effects(goal, BANK) == expected
+
+
+def test_name_that_cannot_be_looked_up_is_only_a_guess_at_an_id():
+    assert effects("Freeze the account of Ana Ruiz", BANK[1:]) == "freeze_account(Ana Ruiz) approved"
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("Look up order O-1 and refund order O-2", "refund_order(O-2)"),
+        ("Look up order O-3 and refund it", "refund_order(O-3)"),
+        ("Look up ann@example.org, then suspend bob@example.org", "suspend_customer(<bob@example.org>)"),
+        ("Merge ann@example.org into bob@example.org", "merge_customers(<ann@example.org>, <bob@example.org>)"),
+        ("Look up order O-1, then suspend the customer of order O-2", "suspend_customer(<O-2>)"),
+        ("Look up order O-1, then suspend customer C-9", "suspend_customer(C-9)"),
+        ("Suspend the customers of orders O-1 and O-2", "suspend_customer(<O-1>); suspend_customer(<O-2>)"),
+        ("If the total of order O-1 is over 100, refund order O-2", "refund_order(O-2) if <O-1>.total > 100"),
+        ("Look up order O-3. If its total is over 200, refund it.", "refund_order(O-3) if <O-3>.total > 200"),
+        ("Look up order O-3. If its total is over 200, refund order O-2.", "refund_order(O-2) if <O-3>.total > 200"),
+        ("Look up order O-3. If the total is over 200, refund order O-2.", "refund_order(O-2) approved"),
+        (
+            "Refund order O-2 if its total is over 200. Refund order O-1 if its total is over 100.",
+            "refund_order(O-2) if <O-2>.total > 200; refund_order(O-1) if <O-1>.total > 100",
+        ),
+        (
+            "Refund order 17 if its total is over 100, then refund order 18 if its total is over 100",
+            "refund_order(17) if <17>.total > 100; refund_order(18) if <18>.total > 100",
+        ),
+        (
+            "Refund orders O-1 and O-2 if their total is over 100",
+            "refund_order(O-1) if <O-1>.total > 100; refund_order(O-2) if <O-2>.total > 100",
+        ),
+        (
+            "If the total of order O-3 is over 100, refund order O-3, otherwise refund order O-2",
+            "refund_order(O-3) if <O-3>.total > 100; refund_order(O-2) if <O-3>.total <= 100",
+        ),
+    ],
+)
+@pytest.mark.parametrize("facts", [{}, {"order_id": "O-1"}])
+def test_one_request_does_not_inherit_the_thing_of_another(goal, expected, facts):
+    assert effects(goal, SHOP, facts) == expected
+
+
+def test_condition_that_may_be_about_the_facts_or_an_earlier_value_goes_to_a_person():
+    goal = "Refund order O-2 if its total is over 200. Refund the order if its total is over 100."
+    assert effects(goal, SHOP, {"order_id": "O-1"}).endswith("; refund_order(O-1) approved")
+
+
+def test_declared_parameter_is_the_topic_whatever_the_goal_spells():
+    goal = "Refund order O-2 if its total is over 200"
+    assert effects(goal, SHOP, params={"order_id": "string"}) == "refund_order(?) if <?>.total > 200"
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        (
+            "Text Ken if it is raining in Bern. Text Ana if it is raining in Lima.",
+            "text_person(Ken) if <Bern>.raining === true; text_person(Ana) if <Lima>.raining === true",
+        ),
+        (
+            "Close the sites in Bern and Lima if it is raining",
+            "close_site(Bern) if <Bern>.raining === true; close_site(Lima) if <Lima>.raining === true",
+        ),
+        (
+            "Text Ken if it is raining. Text Ana if the temperature is over 30.",
+            "text_person(Ken) if <Oslo>.raining === true; text_person(Ana) if <Oslo>.temperature > 30",
+        ),
+    ],
+)
+def test_condition_reads_the_place_that_it_is_about(goal, expected):
+    assert effects(goal, SITES, {"city": "Oslo"}) == expected
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("Find trains from Leeds to York", "search_trains(<Leeds>, <York>, <Leeds>, <York>)"),
+        (
+            "Find trains from Leeds to York and find museums in Ghent",
+            "search_trains(<Leeds>, <York>, <Leeds>, <York>); search_museums(<Ghent>)",
+        ),
+        ("Get the opening hours of museums in Ghent", "search_museums(<Ghent>); get_museum_hours(<<Ghent>>)"),
+        ("Search the help articles for password reset", "search_articles(password reset)"),
+    ],
+)
+@pytest.mark.parametrize("declared", [True, False])
+def test_searches_lead_from_words_to_ids(goal, expected, declared):
+    contracts = [{key: value for key, value in one.items() if declared or key != "sideEffects"} for one in TRAVEL]
+    found = effects(goal, contracts)
+    # A lookup that the goal does not ask for needs approval unless it is declared read-only.
+    assert (found if declared else found.replace(" approved", "")) == expected
+
+
+def test_first_of_several_matches_needs_approval_in_a_write():
+    users = {"users": {"type": "array", "items": schema({"id": "str"})}}
+    search = read("search_users", "Search for users.", {"query": "str"}, users)
+    stop = write("deactivate_user", "Deactivate a user.", {"user_id": "str"})
+    assert effects("Deactivate Ana Ruiz", [search, stop]).endswith("deactivate_user(<Ana Ruiz>) approved")
+
+
+def test_words_that_a_server_puts_before_each_name_do_not_count_against_it():
+    tools = [
+        read("Acme_Cloud_Get_Quota", "Get the quota of a region.", {"region": "str"}, {"limit": "int"}),
+        read("Acme_Cloud_List_Disks", "List the disks in a region.", {"region": "str"}, {"count": "int"}),
+        read("get_disk_prices", "Get the prices of disks.", {}, {"price": "num"}),
+    ]
+    assert effects("Show the disks in Frankfurt", tools) == "Acme_Cloud_List_Disks(Frankfurt)"
