@@ -1,7 +1,6 @@
 """From the capabilities that a search chose to steps with their inputs, suppliers and guards."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,26 +19,11 @@ from acm_planner.planning.lookups import takes
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.profiles import Profile
+from acm_planner.planning.repeats import Repeat, repeats_of
 from acm_planner.planning.steps import Option, Step
 from acm_schemas.checks.supply import capabilities_read
-from acm_schemas.expressions import escape
 
 _LONGEST_CHAIN = 3
-
-
-@dataclass(frozen=True, slots=True)
-class _Item:
-    """A further item of a list in the goal, for an input that has taken the `first`."""
-
-    input: str
-    value: Any
-    mention: Mention
-    first: Mention
-    is_looked_up: bool
-
-    def source(self, source: Source) -> Source:
-        """A condition on the first item is one on this item too."""
-        return replace(source, topic=self.mention) if source.topic and source.topic.text == self.first.text else source
 
 
 class Assembly:
@@ -76,18 +60,18 @@ class Assembly:
                 self._provide(profile, request, f"The goal's acceptance asks for {result!r}.")
                 return
 
-    def _serve(self, request: Request, profile: Profile, item: _Item | None = None) -> None:
+    def _serve(self, request: Request, profile: Profile, repeat: Repeat | None = None) -> None:
         reason = f'The goal asks: "{request.text}"'
         reason += f", when {describe(request.premise)}." if request.condition else "."
         step = Step(profile, request, reason, guard=self._problem.guard(request, profile))
-        if item:
-            step.guard = with_sources(step.guard, item.source)
-            step.input = {} if item.is_looked_up else {item.input: escape(item.value)}
+        named = repeat.start(step) if repeat else {}
+        if repeat:
+            step.guard = with_sources(step.guard, repeat.source)
         for part in leaves(step.guard):
             for source in part.leaf.sources:
                 if isinstance(source.owner, Profile):
                     step.readers[source] = self._reader(source.owner, source, request)
-        self._complete(step, request, {item.input: item.mention} if item and item.is_looked_up else {})
+        self._complete(step, request, named)
         filtered = item_filter(step.guard, step.locate)
         if filtered and step.for_each and filtered.startswith(step.for_each[:-1] + ".filter("):
             step.for_each = filtered
@@ -97,7 +81,7 @@ class Assembly:
                 twin.request, twin.reason = request, f"{step.reason} {twin.reason}"
             return
         self._append(step)
-        for other in () if item else self._other_items(step):
+        for other in () if repeat else repeats_of(step, request, self._problem):
             self._serve(request, profile, other)
 
     def _reader(self, profile: Profile, source: Source, request: Request) -> Step:
@@ -168,7 +152,7 @@ class Assembly:
                 continue
             kept = len(self.steps)
             reason = f"It gives the {field.name} that {consumer.profile.name} needs."
-            step = self._provide(profile, request, reason, name=name)
+            step = self._provide(profile, request, reason, {} if name else binder.shared_with(profile), name=name)
             # It may leave open what the plan must be told in any case.
             asked = {f.name for other in self._planned for f in other.inputs if f.sort == "id"}
             bound = all(f.name in step.input or f.name in asked for f in profile.inputs if f.is_needed)
@@ -214,37 +198,6 @@ class Assembly:
                 strength += 0.3 * ((offered.within is not None) == request.is_plural)
                 ranked.append((-strength, profile.contract.cost or 0, profile.name, profile, offered))
         return [(profile, offered) for *_, profile, offered in sorted(ranked, key=lambda entry: entry[:3])[:3]]
-
-    def _other_items(self, step: Step) -> list[_Item]:
-        """ "Get the weather in Oslo and Lima" is two calls: the rest of a list whose first item an input took."""
-        assert step.request is not None
-        reading = self._problem.reading
-        lists = [row for row in reading.mentions_in(step.request) if row.items and reading.owner(row) is step.request]
-        for name, taken in step.mentions.items():
-            field = next((field for field in step.profile.inputs if field.name == name), None)
-            if field is None or field.type == "array" or not taken.is_distinct:
-                continue
-            # With other inputs like it, the rest of the list may be meant for those.
-            alike = sum(f.is_numeric == field.is_numeric and f.is_needed for f in step.profile.inputs)
-            if not step.profile.is_declared and (alike > 1 or field.is_numeric or taken.shape == "quote"):
-                continue
-            for row in lists:
-                rest = self._rest_of(row, taken)
-                if rest and not any(one.overlaps(used) for one in rest for used in step.mentions.values()):
-                    if not self._problem.index.lookups.of(field, taken.shape) or taken.shape != "name":
-                        step.guessed = [other for other in step.guessed if other != name]
-                    literals = self._problem.literals(step.request, step.profile).of(field)
-                    looked_up = "${outputs" in str(step.input[name])
-                    items = (literal for literal in literals if literal.mention in rest)
-                    return [_Item(name, one.value, one.mention, taken, looked_up) for one in items if one.mention]
-        return []
-
-    def _rest_of(self, row: Mention, taken: Mention) -> list[Mention]:
-        alike = [m for m in self._problem.reading.mentions if m.shape == taken.shape and m.overlaps(row)]
-        values = [next((m for m in reversed(alike) if m.last == item.last), None) for item in row.items]
-        if taken not in values or None in values or self._problem.reading.tokens[row.items[-1].first - 1].low == "or":
-            return []
-        return [value for value in values if value is not None and value is not taken]
 
 
 def _agree(supplier: Step, consumer: Step) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from acm_planner.planning.checks import Source, implies
 from acm_planner.planning.fields import SAME_THING, Field, accessor, affinity, identify_different_things
+from acm_planner.planning.inheriting import Inheritance, shared_input
 from acm_planner.planning.known import PARAMS
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request
@@ -45,7 +46,9 @@ class Binder:
         self._literals = problem.literals(request, step.profile)
         self._known = cache(self._same_thing)
         self._over_each = request.is_plural
+        self._inheritance = Inheritance(problem.reading, request, step.profile)
         self._chosen: dict[Field, Option] = {}
+        self._stated: dict[Field, Any] = {}
 
     def bind(self, supply: Supplier, named: Mapping[str, Mention]) -> None:
         """`named` has the names to look up, by input, where they are settled already."""
@@ -53,6 +56,10 @@ class Binder:
         fields = [field for field in step.profile.inputs if field.name not in step.input]
         leaves = [leaf for field in fields for leaf in self._parts(field)]
         self._chosen = self._choose(leaves)
+        self._stated = self._stated_values(leaves, named)
+        if others := [one for one in self._earlier if self._inheritance.is_about_another(one, self._stated)]:
+            self._earlier = [one for one in self._earlier if one not in others]
+            self._chosen = self._choose(leaves)
         unknown = [leaf for leaf in leaves if self._is_wanted(leaf) and not self._known(leaf)]
         names = Naming(self._problem, self._request, step.profile, self._chosen).assign(unknown, named)
         taken: list[Option] = []
@@ -67,12 +74,48 @@ class Binder:
             if option and (option.each is None or step.for_each in (None, option.each)):
                 self._take(option)
                 taken.append(option)
+        if step.profile.surely_writes:
+            step.guessed += [option.field.path[0] for option in taken if self._is_doubtful(option)]
         for field in fields:
             needed = (child for child in field.children if child.is_needed)
             is_partial = field not in leaves and not field.is_needed and field.name in step.input
             if is_partial and any(child.name not in step.input[field.name] for child in needed):
                 del step.input[field.name]
         step.input = {field.name: step.input[field.name] for field in step.profile.inputs if field.name in step.input}
+
+    def _stated_values(self, leaves: Sequence[Field], named: Mapping[str, Mention]) -> dict[Field, Any]:
+        """The inputs that the goal or the facts give as they stand."""
+        given = {
+            field: self._step.input[field.name] for field in self._step.profile.inputs if field.name in self._step.input
+        }
+        texts = (leaf for leaf in leaves if leaf.type == "string" and leaf.is_needed and leaf.name not in named)
+        options = (self._settle(leaf, self._chosen.get(leaf), lambda *_, **__: None) for leaf in texts)
+        return given | {
+            o.field: o.template for o in options if o and o.step is None and o.each is None and o.chance >= _GUESS
+        }
+
+    def shared_with(self, read: Profile) -> dict[str, Any]:
+        """The input that makes a read be about this step's thing."""
+        own = shared_input(read, self._stated)
+        return {read.key.name: self._stated[own]} if own and read.key else {}
+
+    def _is_doubtful(self, option: Option) -> bool:
+        if option.step:
+            return False
+        known = self._known(option.field)
+        if known is None or option.template != known.template:
+            is_plain_word = bool(known) and str(option.template).isalpha() and str(option.template).islower()
+            return option.mention is not None and (is_plain_word or self._inheritance.is_doubtful(option.mention))
+        # The facts' amount is that of the facts' order.
+        others = (
+            f
+            for f, value in self._stated.items()
+            if f.sort == "id"
+            and (fact := self._known(f))
+            and value != fact.template
+            and not self._problem.known.holds(str(value))
+        )
+        return option.field.is_numeric and not str(known.template).startswith(f"${{{PARAMS}") and any(others)
 
     def is_spoken_for(self, field: Field, supplier: Step, offered: Field) -> bool:
         """Whether this supplier starts from the value for a like input, as from the payee when the payer is wanted."""
@@ -173,12 +216,14 @@ class Binder:
     def _is_usable(self, option: Option) -> bool:
         """An output may be read only where its step is sure to have run, and never from an unasked one on a whim."""
         if option.step is None or option.source is None:
-            if option.mention and self._is_displaced(option.field, option.mention):
+            if option.mention and self._inheritance.is_displaced(option.field, option.mention):
                 return False
             if self._step.request is None and option.field.sort == "place" and self._is_object(option):
                 return False  # In "text Ken if it rains", the weather is not that of Ken.
             known = self._known(option.field)
             return known is None or self._outranks(option, known) or self._fact_spelled(option) is not None
+        if option.source.is_numeric and option.field.type == "string" and option.field.sort in ("place", "name"):
+            return False
         plain = option.strength >= SAME_THING
         in_reach = implies(self._step.guard, option.step.guard)
         is_strict = self._step.profile.is_declared or identify_different_things(option.field, option.source)
@@ -187,26 +232,13 @@ class Binder:
             return plain and in_reach
         if "[0]" in str(option.template) and self._step.profile.is_declared and not option.features["link pointed at"]:
             return False
-        is_opaque = option.source.type == "any" and not option.source.path
+        is_opaque = option.source.type in ("any", "object") and option.field.type != "object" and not option.source.path
         if is_opaque and option.field.sort not in (
             ("text",) if option.step.profile.surely_writes else ("text", "other")
         ):
             return False  # An output of unknown shape is no name or id, whatever its tool is called.
         failed = option.step in self._step.after_failure_of
         return not failed and (in_reach or (plain and option.field.is_needed and not self._known(option.field)))
-
-    def _is_displaced(self, field: Field, value: Mention) -> bool:
-        """In "look up order A-1 and refund order A-2", the refund has no use for the other request's value."""
-        reading = self._problem.reading
-        if not value.is_distinct or value in reading.mentions_in(self._request):
-            return False
-        rivals = [
-            own
-            for own in reading.mentions_in(self._request)
-            if reading.owner(own) is self._request and own.text != value.text and reading.are_alike(own, value)
-        ]
-        peers = [f for f in self._step.profile.inputs if f.type == field.type and f.sort in (field.sort, "other")]
-        return len(rivals) >= len(peers) > 0
 
     def _same_thing(self, field: Field) -> Option | None:
         """The parameter or fact that is the same thing as this input."""
@@ -318,6 +350,11 @@ class Binder:
         fact = next((value for source, value in self._problem.known.values.items() if source.field is known.source), "")
         labelled = any(
             option.features.get(f"{style} label {side}") for style in ("value", "number") for side in ("left", "right")
+        )
+        labelled = labelled or (
+            mention.shape == "name"
+            and option.field in self._step.profile.named_inputs
+            and str(fact).islower() == mention.text.islower()
         )
         return self._fact_spelled(option) is None and (labelled or _has_form_of(mention, fact, option.field))
 

@@ -11,6 +11,7 @@ from acm_planner.planning.index import Index
 from acm_planner.planning.known import Known
 from acm_planner.planning.language.comparisons import BAD, Claim, claims
 from acm_planner.planning.language.logic import Is, all_of, combine, leaves, negate
+from acm_planner.planning.language.predicates import has_finite_verb
 from acm_planner.planning.language.quantities import unit_named
 from acm_planner.planning.language.tokens import Token, Tokens, stems_of
 from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms
@@ -149,8 +150,16 @@ class Grounder:
         if any(a.low in _ANOTHER and b.stems and b.stems[0] in self._index.subjects for a, b in pairwise(claim.tokens)):
             return False
         rival = isinstance(owner, Profile) and any(word in owner.output_bag for token in odd for word in token.stems)
-        return not odd or (
-            not rival and tie.tolerant and len(odd) == 1 and odd[0].kind == "word" and odd[0] not in after_determiner
+        is_slight = len(odd) == 1 and odd[0].kind == "word" and odd[0] not in after_determiner
+        return not self._may_name_another(claim, tie) and (not odd or (not rival and tie.tolerant and is_slight))
+
+    def _may_name_another(self, claim: Claim, tie: Tie) -> bool:
+        """Where things go by plain names, the "billing" of "billing is down" may well be one of them."""
+        if not self._index.labels or not has_finite_verb(claim.tokens[1:2]) or not claim.tokens[0].text.islower():
+            return False
+        return any(
+            not (word in tie.source.field.bag or word in self._named or word in _NEUTRAL or self._index.knows(word))
+            for word in claim.tokens[0].stems
         )
 
     def _values(self, source: Source) -> tuple[Any, ...]:

@@ -25,6 +25,7 @@ _STARTS, _ENDS = stem_set("start from source origin begin first minimum old"), s
 _MONEY = stem_set("amount price cost budget fee salary income revenue expense total balance value payment sum")
 _EXAMPLES = re.compile(r"(?:e\.g\.?|such as|for example|like|one of|including|:|\()(.*)", re.IGNORECASE | re.DOTALL)
 _FILE_NAME = re.compile(r"[\w./-]+\.[a-z]\w{0,3}")
+_VERSION = re.compile(r"v\d+(?:\.\d+)*[\w.+-]*|\d+(?:\.\d+){2}")
 _FORMS = ("email", "url", "phone", "path")
 _REACH = 5
 _KEPT = 8
@@ -216,6 +217,8 @@ class Literals:
         shape = "path" if mention.shape == "code" and _FILE_NAME.fullmatch(mention.text) else mention.shape
         shapes = {item.shape for item in mention.items}
         shape = shapes.pop() if len(shapes) == 1 and slot.field.item else shape
+        is_marked = self._tokens[mention.first].kind == "name" and field in self._profile.named_inputs
+        is_version = mention.shape == "code" and bool(_VERSION.fullmatch(mention.text))
         is_object = self._tokens[mention.last] in self._request.object[-1:]
         side = {"from": "start", "to": "end", "into": "end"}.get(
             before, "start" if is_object and shape == "path" else ""
@@ -228,8 +231,9 @@ class Literals:
             side = "" if before == "from" else side
         sided = bool(side and own_side) and mention.is_distinct and mention in self._own
         return {
-            "form agrees": agrees and mention in self._own,
-            "form differs": shape in ("email", "url") and field.sort in ("id", "date", "time", "phone", "kind"),
+            "form agrees": (agrees or is_marked or (is_version and "version" in field.stems)) and mention in self._own,
+            "form differs": (shape in ("email", "url") and field.sort in ("id", "date", "time", "phone", "kind"))
+            or (is_version and field in self._profile.named_inputs),
             "side agrees": sided and side == own_side,
             "side differs": sided and side != own_side,
         }

@@ -10,6 +10,7 @@ from acm_planner.planning.conditions import Conditions
 from acm_planner.planning.evidence import Evidence
 from acm_planner.planning.index import Index
 from acm_planner.planning.known import Known
+from acm_planner.planning.language.names import NameCues
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.words import content_stems
@@ -47,7 +48,12 @@ class Problem:
 
     @cached_property
     def reading(self) -> Reading:
-        return Reading(self.goal.intent, self.index.verbs)
+        # Where the facts name a customer with capitals, "the angry customer" names no other.
+        capitalised = {
+            w for s, value in self.known.values.items() if not str(value).islower() for w in s.field.qualifiers
+        }
+        cues = NameCues(self.index.labels - capitalised, self.index.naming_verbs, self.index.knows)
+        return Reading(self.goal.intent, self.index.verbs, cues)
 
     @property
     def requests(self) -> tuple[Request, ...]:

@@ -126,6 +126,16 @@ class Profile:
         return keys[0] if len(keys) == 1 and self.seems_to_read else None
 
     @cached_property
+    def named_inputs(self) -> tuple[Field, ...]:
+        """The inputs that take the name of what it acts on, as `service` does in restart_service."""
+        texts = (field for field in self.inputs if field.is_needed and field.type == "string" and not field.choices)
+        return tuple(
+            field
+            for field in (texts if self.is_declared else ())
+            if field.sort in ("name", "other") and field.qualifiers and field.qualifiers[-1] in self.nouns
+        )
+
+    @cached_property
     def subjects(self) -> tuple[str, ...]:
         """The things that its inputs identify, which a request may leave to a pronoun."""
         keys = [

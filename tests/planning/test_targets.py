@@ -31,6 +31,20 @@ SITES = [
     write("text_person", "Text a person.", {"name": "str: Name of the person"}),
     write("close_site", "Close the site in a city.", {"city": "str"}),
 ]
+SERVICE = {"service": "str: Name of the service"}
+OPS = [
+    read("get_health", "Check the health of a service.", SERVICE, {"healthy": "bool"}),
+    write("restart_service", "Restart a service.", SERVICE),
+    write("rollback_service", "Roll back a service.", {"service": "str"}),
+    write("scale_service", "Scale a service.", SERVICE | {"replicas": "int: Number of replicas"}),
+    write("deploy_service", "Deploy a service.", SERVICE | {"version": "str", "environment": "staging|production"}),
+]
+BILLS = [
+    read("get_invoice", "Look up an invoice.", {"invoice_id": "str"}, {"amount": "num", "status": "open|paid"}),
+    write("pay_invoice", "Pay an invoice.", {"invoice_id": "str", "amount": "num"}),
+    write("void_invoice", "Void an invoice.", {"invoice_id": "str"}),
+    write("issue_credit", "Issue a credit to a customer.", {"customer_id": "str", "amount": "num"}),
+]
 ROUTE = {f"{end}{kind}Id": "str" for kind in ("Station", "Zone") for end in ("origin", "destination")}
 TRAVEL = [
     read("search_stations", "Search for a station.", {"query": "str"}, {"stationId": "str", "zoneId": "str"}),
@@ -40,10 +54,12 @@ TRAVEL = [
     read("get_museum_hours", "Get the opening hours of a museum.", {"museumId": "str"}, {"hours": "str"}),
     read("search_articles", "Search the help articles.", {"query?": "str", "page?": "int"}, {"count": "int"}),
 ]
+LOOKUPS = {"find_account", "get_customer", "get_order", "get_weather", "get_health", "get_invoice"}
+LOOKUPS |= {"search_stations", "search_towns"}
 
 
 def effects(goal, capabilities, facts=None, **options):
-    """The calls that feed no other, each with its guard. `<x>` is an output that was found from x."""
+    """The calls other than `LOOKUPS`, each with its guard. `<x>` is an output that was found from x."""
     context = {"id": "context", "facts": facts or {}}
     plans = plan(goal, capabilities=capabilities, context=context, **options)
     assert validate(plans.to_dict(), context=context).valid
@@ -54,7 +70,7 @@ def effects(goal, capabilities, facts=None, **options):
         return ", ".join(spell(task.input[name]) for name in names if name in task.input)
 
     def spell(value):
-        text = re.sub(r"\$\{context\.facts\.(\w+)\}", lambda found: facts[found[1]], str(value))
+        text = re.sub(r"\$\{context\.facts\.(\w+)\}", lambda found: str(facts[found[1]]), str(value))
         text = re.sub(r"\$\{params\.\w+\}", "?", text)
         return re.sub(r"\$\{outputs\.(\w+)[^}]*\}", lambda found: f"<{values(tasks[found[1]])}>", text)
 
@@ -63,8 +79,7 @@ def effects(goal, capabilities, facts=None, **options):
         guard = re.sub(r"outputs\.(\w+)", lambda found: f"<{values(tasks[found[1]])}>", " && ".join(guards))
         return f"{task.capability}({values(task)})" + (guard and f" if {guard}") + " approved" * bool(task.approval)
 
-    lookups = {"find_account", "get_customer", "get_order", "get_weather", "search_stations", "search_towns"}
-    return "; ".join(describe(task) for task in tasks.values() if task.capability not in lookups)
+    return "; ".join(describe(task) for task in tasks.values() if task.capability not in LOOKUPS)
 
 
 @pytest.mark.parametrize(
@@ -204,3 +219,75 @@ def test_words_that_a_server_puts_before_each_name_do_not_count_against_it():
         read("get_disk_prices", "Get the prices of disks.", {}, {"price": "num"}),
     ]
     assert effects("Show the disks in Frankfurt", tools) == "Acme_Cloud_List_Disks(Frankfurt)"
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("Restart cart-api", "restart_service(cart-api)"),
+        ("Check the health of cart-api, then restart web-ui", "restart_service(web-ui)"),
+        ("Restart cart-api and web-ui", "restart_service(cart-api); restart_service(web-ui)"),
+        ("Scale cart-api to 4 replicas and web-ui to 6", "scale_service(cart-api, 4); scale_service(web-ui, 6)"),
+        ("Deploy cart-api v1.2.0 to staging", "deploy_service(cart-api, v1.2.0, staging)"),
+        ("If cart-api is unhealthy, roll back web-ui", "rollback_service(web-ui) if <cart-api>.healthy === false"),
+        ("If postgres is unhealthy, restart web-ui", "restart_service(web-ui) approved"),
+        ("If cart-api and web-ui are healthy, restart mail-api", "restart_service(mail-api) approved"),
+        (
+            "Restart cart-api and web-ui unless they are healthy",
+            "restart_service(cart-api) if <cart-api>.healthy === false; "
+            "restart_service(web-ui) if <web-ui>.healthy === false",
+        ),
+    ],
+)
+@pytest.mark.parametrize("facts", [{}, {"service": "ledger"}])
+def test_names_in_lower_case(goal, expected, facts):
+    assert effects(goal, OPS, facts) == expected
+
+
+@pytest.mark.parametrize(
+    ("goal", "facts", "expected"),
+    [
+        ("Restart cart and roll back mailer", {}, "restart_service(cart); rollback_service(mailer)"),
+        (
+            "Restart the cart service if the mailer service is unhealthy",
+            {},
+            "restart_service(cart) if <mailer>.healthy === false",
+        ),
+        ("Restart the ledger service", {"service": "ledger"}, "restart_service(ledger)"),
+        ("Restart the failing service", {"service": "ledger"}, "restart_service(ledger)"),
+        ("Restart the cart service", {"service": "ledger"}, "restart_service(cart) approved"),
+    ],
+)
+def test_plain_word_is_a_name_but_does_not_overrule_a_fact_unseen(goal, facts, expected):
+    assert effects(goal, OPS, facts) == expected
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("Pay invoices B-1 and B-2", "pay_invoice(B-1, <B-1>); pay_invoice(B-2, <B-2>)"),
+        ("Look up invoice B-1, then pay invoice B-2", "pay_invoice(B-2, <B-2>)"),
+        ("Pay $100 on invoice B-1 and $250 on invoice B-2", "pay_invoice(B-1, 100); pay_invoice(B-2, 250)"),
+        ("Issue a $20 credit to C-1 and a $30 credit to C-2", "issue_credit(C-1, 20); issue_credit(C-2, 30)"),
+        (
+            "Issue a $20 credit to customer C-1. Issue a credit to customer C-2.",
+            "issue_credit(C-1, 20); issue_credit(C-2, 20) approved",
+        ),
+        ("Invoice B-2 is a duplicate of B-1. Void B-2.", "void_invoice(B-2)"),
+        ("Invoice B-2 is a duplicate of B-1. Void it.", "void_invoice(B-2) approved"),
+        ("Pay invoice B-1, the new one", "pay_invoice(B-1, <B-1>)"),
+    ],
+)
+def test_amount_is_that_of_its_own_invoice(goal, expected):
+    assert effects(goal, BILLS) == expected
+
+
+@pytest.mark.parametrize(
+    ("invoice", "expected"), [("B-9", "pay_invoice(B-9, 500)"), ("B-1", "pay_invoice(B-1, 500) approved")]
+)
+def test_amount_in_the_facts_is_only_a_guess_for_another_invoice(invoice, expected):
+    assert effects(f"Pay invoice {invoice}", BILLS, {"invoice_id": "B-9", "amount": 500}) == expected
+
+
+def test_town_and_its_region_are_one_place():
+    assert effects("Close the site in Portland, Maine", SITES).count("close_site") == 1

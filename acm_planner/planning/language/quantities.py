@@ -77,7 +77,7 @@ def quantity_at(tokens: Sequence[Token], place: int) -> Quantity | None:
     head, _, suffix = token.low.partition("-")
     if token.kind == "number" and (found := _NUMBER.fullmatch(token.low)):
         amount, sign, suffix = Decimal(found[1] + found[3].replace(",", "")), found[2], found[4]
-    elif token.kind == "word" and head in NUMBER_WORDS:
+    elif token.kind == "word" and head in NUMBER_WORDS and not _is_pronoun(tokens, place):
         amount, sign = Decimal(NUMBER_WORDS[head]), ""
         if suffix in NUMBER_WORDS:
             amount, suffix = amount + NUMBER_WORDS[suffix], ""
@@ -92,6 +92,13 @@ def quantity_at(tokens: Sequence[Token], place: int) -> Quantity | None:
         amount, length = amount * MULTIPLIERS[tokens[place + length].low], length + 1
     unit = unit_named(sign or suffix.partition("-")[0] or word_at(tokens, place + length))
     return Quantity(amount, unit, length) if abs(amount) < _LARGEST else None
+
+
+def _is_pronoun(tokens: Sequence[Token], place: int) -> bool:
+    """The "one" of "the new one" counts nothing."""
+    ends_phrase = place + 1 == len(tokens) or not tokens[place + 1].is_content
+    is_described = place > 1 and tokens[place - 1].is_content and word_at(tokens, place - 2) in ("the", "a", "an")
+    return tokens[place].low == "one" and ends_phrase and is_described
 
 
 def _is_duration(word: str) -> bool:

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from acm_planner.planning.language.comparisons import compares
 from acm_planner.planning.language.mentions import Mention, find_mentions
+from acm_planner.planning.language.names import NameCues, mark_names
 from acm_planner.planning.language.predicates import Verbs
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.scopes import read_requests
@@ -14,8 +15,8 @@ from acm_planner.planning.language.tokens import Token, Tokens, tokenize, word_a
 
 
 class Reading:
-    def __init__(self, text: str, verbs: Verbs) -> None:
-        self.tokens = tokenize(text)
+    def __init__(self, text: str, verbs: Verbs, cues: NameCues) -> None:
+        self.tokens = mark_names(tokenize(text), cues)
         self.requests = read_requests(self.tokens, verbs)
         commands = frozenset(request.tokens[0].start for request in self.requests if request.verb)
         self.mentions = find_mentions(self.tokens, commands)
@@ -77,6 +78,8 @@ class Reading:
             return True
         patterns = {re.sub(r"\d+", "0", mention.text) for mention in (one, other)}
         leads = {word_at(self.tokens, mention.first - 1) for mention in (one, other)}
+        if self.tokens[one.first].kind == self.tokens[other.first].kind == "name":
+            return True
         return len(leads) == 1 or (one.shape == "code" and len(patterns) == 1 and patterns != {"0"})
 
     def _around(self, mention: Mention) -> Tokens:

@@ -7,7 +7,9 @@ from typing import Literal, cast
 
 from acm_planner.planning.language.words import FUNCTION_WORDS, content_stems, pieces
 
-Kind = Literal["word", "mark", "quote", "data", "url", "email", "path", "date", "time", "phone", "number", "code"]
+Kind = Literal[
+    "word", "mark", "quote", "data", "url", "email", "path", "date", "time", "phone", "number", "code", "name"
+]
 
 MONTHS = tuple(pieces("january february march april may june july august september october november december"))
 _MONTH = "(?:" + "|".join(f"{name[:3].title()}(?:{name[3:]})?" for name in MONTHS) + r"|Sept)\b"
