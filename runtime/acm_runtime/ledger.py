@@ -33,7 +33,11 @@ def entry_hash(entry: dict[str, Any]) -> str:
     return digest({key: value for key, value in entry.items() if key != "hash"})
 
 
-@lru_cache(maxsize=64)
 def timestamp(at: int) -> str:
     """ISO 8601 in UTC, from milliseconds since the epoch."""
-    return (_EPOCH + timedelta(milliseconds=at)).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return f"{_to_the_second(at // 1000)}.{at % 1000:03}Z"
+
+
+@lru_cache(maxsize=8)
+def _to_the_second(seconds: int) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat().removesuffix("+00:00")

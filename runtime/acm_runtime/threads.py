@@ -18,7 +18,8 @@ _Work = tuple[asyncio.Future[Any], Callable[[], Any]]
 class ToolThreads:
     """Unlike the standard pool's, these are daemons: a tool that overran its time must not keep the process alive.
 
-    The pool grows with demand, since the run already limits how many calls are under way.
+    The run already limits how many calls are under way, so each that has queued for a moment gets a new thread.
+    Quick calls share one, which costs far less than starting dozens.
     """
 
     def __init__(self) -> None:
@@ -28,15 +29,18 @@ class ToolThreads:
         self._delivery_due = False
         self._threads = 0
         self._busy = 0
+        self._growth: asyncio.TimerHandle | None = None
 
     def call(self, function: Callable[..., Any], *arguments: Any, alone: bool = True) -> asyncio.Future[Any]:
         """`function` must not raise. Call this from one event loop. A call is `alone` if no other is about to start."""
-        future = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        future = loop.create_future()
         context = contextvars.copy_context()
         self._busy += 1
-        if self._busy > self._threads:
-            threading.Thread(target=self._serve, name="acm-tool", daemon=True).start()
-            self._threads += 1
+        if self._busy > self._threads and (alone or not self._threads):
+            self._add_thread()
+        elif self._busy > self._threads and self._growth is None:
+            self._growth = loop.call_later(BRIEF_SEC, self._grow)
         if alone:
             self._delivery_due = True
             self._result_ready.acquire(blocking=False)
@@ -47,9 +51,21 @@ class ToolThreads:
         return future
 
     def close(self) -> None:
+        if self._growth:
+            self._growth.cancel()
+            self._grow()
         for _ in range(self._threads):
             self._work.put(None)
         self._threads = 0
+
+    def _add_thread(self) -> None:
+        threading.Thread(target=self._serve, name="acm-tool", daemon=True).start()
+        self._threads += 1
+
+    def _grow(self) -> None:
+        self._growth = None
+        while self._busy - len(self._results) > self._threads:
+            self._add_thread()
 
     def _serve(self) -> None:
         while work := self._work.get():

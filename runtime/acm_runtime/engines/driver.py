@@ -80,6 +80,7 @@ class Driver:
             self._launch()
             if not self._history.state.pending:
                 return
+            await asyncio.sleep(0)  # A quick call ends within this one turn, and then no second is needed to wake up.
             await self._wake.wait()
             self._wake.clear()
             # Before the ended calls let others start, so that a cancel which came meanwhile stops those.
