@@ -15,7 +15,7 @@ from acm_planner.planning.language.requests import Request, describe
 from acm_planner.planning.language.tokens import stems_of
 from acm_planner.planning.language.words import content_stems
 from acm_planner.planning.links import conversion, fits_plainly
-from acm_planner.planning.lookups import takes
+from acm_planner.planning.lookups import accepts
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.profiles import Profile
@@ -102,8 +102,9 @@ class Assembly:
     ) -> Step:
         step = Step(profile, None, reason, input=dict(given or {}))
         named = {profile.key.name: name} if name and profile.key else {}
-        if name and profile.key and takes(profile.key, name.shape):
-            step.input[profile.key.name], step.mentions = self._problem.known.template_for(name.text), named
+        if name and profile.key and accepts(profile.key, name):
+            value = int(name.text.lstrip("#")) if profile.key.is_numeric else name.text
+            step.input[profile.key.name], step.mentions = self._problem.known.template_for(value), named
         if consumer and given:
             step.needs = [need for need in consumer.needs if f"outputs.{need.id}" in str(given)]
             step.for_each = consumer.for_each if "${item" in str(given) else None
@@ -194,7 +195,7 @@ class Assembly:
             offered = max(fitting, key=fit, default=None)
             if offered and (strength := fit(offered)) >= SAME_THING:
                 strength += 0.2 * consumer.bag.share(profile.nouns) + 0.2 * problem.evidence.goal.share(profile.nouns)
-                strength += bool(name and profile.key and takes(profile.key, name.shape))
+                strength += bool(name and profile.key and accepts(profile.key, name))
                 strength += 0.3 * ((offered.within is not None) == request.is_plural)
                 ranked.append((-strength, profile.contract.cost or 0, profile.name, profile, offered))
         return [(profile, offered) for *_, profile, offered in sorted(ranked, key=lambda entry: entry[:3])[:3]]

@@ -15,6 +15,7 @@ from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import stems_of, tokenize, word_at
 from acm_planner.planning.language.words import DETERMINERS, Bag
 from acm_planner.planning.links import absence_features, conversion, link_features
+from acm_planner.planning.lookups import takes
 from acm_planner.planning.naming import Naming
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.profiles import Profile
@@ -60,8 +61,9 @@ class Binder:
         if others := [one for one in self._earlier if self._inheritance.is_about_another(one, self._stated)]:
             self._earlier = [one for one in self._earlier if one not in others]
             self._chosen = self._choose(leaves)
-        unknown = [leaf for leaf in leaves if self._is_wanted(leaf) and not self._known(leaf)]
-        names = Naming(self._problem, self._request, step.profile, self._chosen).assign(unknown, named)
+        wanted = [leaf for leaf in leaves if self._is_wanted(leaf) and not _is_parameter(self._known(leaf))]
+        naming = Naming(self._problem, self._request, step.profile, self._chosen, [*filter(self._known, wanted)])
+        names = naming.assign(wanted, named)
         taken: list[Option] = []
         for leaf in leaves:
             if name := names.get(leaf):
@@ -76,6 +78,7 @@ class Binder:
                 taken.append(option)
         if step.profile.surely_writes:
             step.guessed += [option.field.path[0] for option in taken if self._is_doubtful(option)]
+            step.guessed += [field.path[0] for field in names] if naming.are_in_doubt(names) else []
         for field in fields:
             needed = (child for child in field.children if child.is_needed)
             is_partial = field not in leaves and not field.is_needed and field.name in step.input
@@ -88,7 +91,7 @@ class Binder:
         given = {
             field: self._step.input[field.name] for field in self._step.profile.inputs if field.name in self._step.input
         }
-        texts = (leaf for leaf in leaves if leaf.type == "string" and leaf.is_needed and leaf.name not in named)
+        texts = (f for f in leaves if (f.type == "string" or f.sort == "id") and f.is_needed and f.name not in named)
         options = (self._settle(leaf, self._chosen.get(leaf), lambda *_, **__: None) for leaf in texts)
         return given | {
             o.field: o.template for o in options if o and o.step is None and o.each is None and o.chance >= _GUESS
@@ -100,27 +103,29 @@ class Binder:
         return {read.key.name: self._stated[own]} if own and read.key else {}
 
     def _is_doubtful(self, option: Option) -> bool:
-        if option.step:
+        field, known = option.field, self._known(option.field)
+        if known and option.template == known.template:
+            return field.is_numeric and not _is_parameter(known) and self._acts_on_another()
+        values = [option.mention] if option.mention else option.step.sources_in_goal if option.step else []
+        if option.step and field.sort not in _EXACT:
             return False
-        known = self._known(option.field)
-        if known is None or option.template != known.template:
-            is_plain_word = bool(known) and str(option.template).isalpha() and str(option.template).islower()
-            return option.mention is not None and (is_plain_word or self._inheritance.is_doubtful(option.mention))
-        # The facts' amount is that of the facts' order.
-        others = (
-            f
-            for f, value in self._stated.items()
-            if f.sort == "id"
-            and (fact := self._known(f))
-            and value != fact.template
-            and not self._problem.known.holds(str(value))
-        )
-        return option.field.is_numeric and not str(known.template).startswith(f"${{{PARAMS}") and any(others)
+        is_plain_word = any(value.text.isalpha() and value.text.islower() for value in values) and not field.choices
+        is_besides_the_fact = bool(known) and {"this", "and"} <= {token.low for token in self._request.tokens}
+        if is_besides_the_fact or (is_plain_word and (known or option.step)):
+            return True
+        return any(self._inheritance.is_doubtful(value, is_id=field.sort in _EXACT) for value in values[:1])
+
+    def _acts_on_another(self) -> bool:
+        """Whether the goal names another order than the facts do, whose amount is then not this one's."""
+        ids = ((value, self._known(field)) for field, value in self._stated.items() if field.sort == "id")
+        return any(fact and value != fact.template and not self._problem.known.holds(str(value)) for value, fact in ids)
 
     def is_spoken_for(self, field: Field, supplier: Step, offered: Field) -> bool:
         """Whether this supplier starts from the value for a like input, as from the payee when the payer is wanted."""
+        takes_words = supplier.profile.key is not None and not takes(supplier.profile.key, "code")
         return any(
-            option.mention in supplier.sources_in_goal and affinity(other, offered) >= SAME_THING
+            option.mention in supplier.sources_in_goal
+            and (affinity(other, offered) >= SAME_THING or (other.sort == "id" and takes_words))
             for other, option in self._chosen.items()
             if other is not field
         )
@@ -223,6 +228,9 @@ class Binder:
             known = self._known(option.field)
             return known is None or self._outranks(option, known) or self._fact_spelled(option) is not None
         if option.source.is_numeric and option.field.type == "string" and option.field.sort in ("place", "name"):
+            return False
+        is_uncalled_for = not option.field.required and option.strength < 1 and not option.features["link mentioned"]
+        if is_uncalled_for and self._step.profile.surely_writes:
             return False
         plain = option.strength >= SAME_THING
         in_reach = implies(self._step.guard, option.step.guard)
@@ -327,20 +335,28 @@ class Binder:
             len(spare) != 1
             or before in DETERMINERS
             or field.sort not in ("name", "other")
-            or spare[0].kind not in ("word", "code")
+            or spare[0].kind not in ("word", "code", "name")
+            or self._problem.index.is_choice(spare[0].text)
         ):
             return None
         return Option(field, escape(spare[0].text), {}, _SURE if self._request.verb in profile.verbs else 0.5)
 
     def _outranks(self, option: Option, known: Option) -> bool:
         """Whether the goal plainly means another value than the fact of that name. A parameter is never outranked."""
-        if known.source is None or str(known.template).startswith(f"${{{PARAMS}") or known.each:
+        if known.source is None or _is_parameter(known) or known.each:
             return False
+        # "It" is what the goal last named, and "this one" what the facts are about.
+        points_back = self._request.points_back and not any(token.low == "this" for token in self._request.tokens)
         if option.step:
-            return option.features["link mentioned"] == 1 and option.strength >= known.strength
+            is_meant = option.features["link mentioned"] == 1 or (
+                points_back and option.field.sort == "id" and bool(option.step.sources_in_goal)
+            )
+            return is_meant and option.strength >= known.strength
         mention = option.mention
-        if mention and "used alike" in option.features and self._request.points_back and mention.is_distinct:
+        if mention and "used alike" in option.features and points_back and mention.is_distinct:
             return self._fact_spelled(option) is None
+        if option.features.get("choice nearby") and mention:
+            return not option.features.get("side differs") and self._fact_spelled(option) is None
         if (
             mention is None
             or not mention.is_distinct
@@ -351,8 +367,9 @@ class Binder:
         labelled = any(
             option.features.get(f"{style} label {side}") for style in ("value", "number") for side in ("left", "right")
         )
+        labelled = labelled and not (option.field.sort == "id" and mention.shape in ("name", "email"))
         labelled = labelled or (
-            mention.shape == "name"
+            (mention.shape == "name" or mention.is_slug)
             and option.field in self._step.profile.named_inputs
             and str(fact).islower() == mention.text.islower()
         )
@@ -395,7 +412,12 @@ def _clash(one: Option, other: Option) -> bool:
 
 
 def _is_same_output(one: Option, other: Option) -> bool:
-    return one.step is not None and (one.step, one.source) == (other.step, other.source)
+    is_one_value = one.step is not None or (one.source is not None and one.field.sort == "id")
+    return is_one_value and (one.step, one.source) == (other.step, other.source)
+
+
+def _is_parameter(known: Option | None) -> bool:
+    return known is not None and str(known.template).startswith(f"${{{PARAMS}")
 
 
 def _is_valid(option: Option) -> bool:

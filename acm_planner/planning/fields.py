@@ -111,7 +111,8 @@ class Field:
         if sort := _FORMATS.get(str(self.schema.get("format"))):
             return sort
         names = ("phone",) if "phone" in self.stems else ("email",) if "email" in self.stems[-2:] else self.stems[::-1]
-        if self.type == "string" and names[:1] == ("number",):
+        numbers_its_owner = self.type == "integer" and bool(self.qualifiers) and self.gist_bag.share(self.owner) == 1
+        if names[:1] == ("number",) and (self.type == "string" or numbers_its_owner):
             return "id"
         described = sorted(self.gist[len(self.stems) :], key=lambda stem: stem != "email")
         return next((sort for stem in (*names, *described) for sort, words in _SORTS.items() if stem in words), "other")
@@ -127,6 +128,11 @@ class Field:
     @property
     def is_numeric(self) -> bool:
         return self.type in ("integer", "number")
+
+    @property
+    def names_its_owner(self) -> bool:
+        is_text = self.type == "string" and not self.choices and self.sort in ("name", "other")
+        return is_text and bool(self.qualifiers) and self.qualifiers[-1] in self.owner
 
     @property
     def is_needed(self) -> bool:

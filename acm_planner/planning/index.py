@@ -34,6 +34,7 @@ class Index:
         naming = [profile for profile in self.profiles.values() if profile.named_inputs]
         self.labels = frozenset(field.qualifiers[-1] for profile in naming for field in profile.named_inputs)
         self.naming_verbs = frozenset(verb for profile in naming for verb in profile.own_verbs)
+        self.takes_proper_names = any(profile.takes_proper_names for profile in self.profiles.values())
         self.has_reads = not all(profile.writes for profile in self.profiles.values())
         self.requirements = [text for profile in self.profiles.values() for text in profile.contract.requires]
         spread = Counter(word for profile in self.profiles.values() for word in profile.purpose_bag.stems)
@@ -43,6 +44,7 @@ class Index:
         self._users: dict[str, list[tuple[Profile, float]]] = {}
         self._producers: dict[str, list[Profile]] = {}
         self._terms: set[str] = set()
+        self._choices: set[str] = set()
         self._aliases: dict[str, list[str]] = {}
         self.lookups = Lookups(self.producers)
         for profile in self.profiles.values():
@@ -56,7 +58,7 @@ class Index:
             for word in profile.output_bag.stems | {word for field in profile.outputs for word in field.gist}:
                 self._producers.setdefault(word, []).append(profile)
         for field in profile.outputs:
-            self._terms.update(str(choice).lower() for choice in field.choices)
+            self._choices.update(str(choice).lower() for choice in field.choices)
             self._terms.update(field.description.lower().split()[:1])
         for field in profile.inputs:
             # An input `supplier` that is the "Identifier of the vendor" shows that the two words are one thing here.
@@ -75,7 +77,11 @@ class Index:
 
     def is_term(self, text: str) -> bool:
         """Whether it is one of the catalogue's own words, such as a value of an enum, and so identifies nothing."""
-        return text.lower() in self._terms
+        return text.lower() in self._terms or self.is_choice(text)
+
+    def is_choice(self, text: str) -> bool:
+        """Whether an output's enum has it, so that it tells a state and names nothing."""
+        return text.lower() in self._choices
 
     def knows(self, word: str) -> bool:
         return word in self._users

@@ -27,14 +27,20 @@ class Inheritance:
         peers = [f for f in self.profile.inputs if f.type == field.type and f.sort in (field.sort, "other")]
         return len(rivals) >= len(peers) > 0
 
-    def is_doubtful(self, value: Mention) -> bool:
+    def is_doubtful(self, value: Mention, *, is_id: bool) -> bool:
         """Whether a value from outside the request is another action's amount, or one of several that "it" could be."""
         owner = self.reading.owner(value)
         if any(one.text == value.text and self.reading.owner(one) is self.request for one in self.reading.mentions):
             return False
-        if value.shape == "number":
+        if value.shape == "number" and not is_id:
             return owner is not None and owner.mood == "command" and not self._refers_back
-        return value.is_distinct and any(self.reading.owner(one) is not self.request for one in self._rivals(value))
+        start = self.request.tokens[0].start
+        earlier = (one for one in self.reading.mentions if self.reading.tokens[one.first].start < start)
+        return value.is_distinct and any(
+            one.text not in value.text and not one.overlaps(value)
+            for one in earlier
+            if self.reading.are_alike(one, value) or (is_id and {one.shape, value.shape} <= {"name", "email"})
+        )
 
     def is_about_another(self, earlier: Step, values: Mapping[Field, Any]) -> bool:
         """Whether an earlier read was of another thing than this step's: its amount is then not the one to pay."""

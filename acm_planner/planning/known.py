@@ -31,10 +31,10 @@ class Known:
         }
         """What the words of a fact's value stand for: with `vehicleId: VAN-204`, "the van" is the vehicle."""
 
-    def template_for(self, text: str) -> str:
-        """A reference to the fact that has this very value, or else the text itself."""
-        fact = next((source for source, value in self.values.items() if value == text), None)
-        return f"${{{accessor(FACTS, fact.field.path)}}}" if fact else str(escape(text))
+    def template_for(self, given: str | int) -> Any:
+        """A reference to the fact that has this very value, or else the value itself."""
+        fact = next((s for s, value in self.values.items() if value == given and type(value) is type(given)), None)
+        return f"${{{accessor(FACTS, fact.field.path)}}}" if fact else escape(given)
 
     def holds(self, text: str) -> bool:
         """Whether some fact's value has this text in it."""

@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from acm_planner.planning.grounding import unknown_parts
 from acm_planner.planning.language.comparisons import compares
 from acm_planner.planning.language.logic import constant, leaves
+from acm_planner.planning.language.quantities import unit_named
 from acm_planner.planning.language.tokens import Phrases, stems_of, text_of
 from acm_planner.planning.language.verbs import VERBS
 from acm_planner.planning.matching import Match
@@ -29,6 +31,7 @@ def unheeded(task: Task, plan: Plan, matches: Mapping[str, Match], problem: Prob
     yield from _neighbours(match, matches, problem)
     if match.profile.surely_writes:
         yield from _strangers(plan, match, problem)
+        yield from _unread(plan, match, problem)
         sorts = {"number" if field.is_numeric else field.sort for field in match.profile.inputs}
         if "text" not in sorts and not any(field.type in ("array", "object", "any") for field in match.profile.inputs):
             yield from _amounts(task, match, sum(other is match for other in matches.values()), problem)
@@ -98,7 +101,7 @@ def _strangers(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
         is_value = mention.shape in ("code", "email", "phone", "path", "url") and tokens[mention.first].kind != "number"
         is_own = match.profile.bag.share(mention.stems) > 0 and mention.shape == "name"
         is_used = (
-            escape(mention.text).lower() in used
+            escape(mention.text).lower().lstrip("#") in used
             or problem.known.holds(mention.text)
             or problem.index.is_term(mention.text)
         )
@@ -110,6 +113,23 @@ def _strangers(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
             is_own or is_used or is_listed or stands_for_parameter
         ):
             yield f'it has no input for "{mention.text}"'
+
+
+def _unread(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
+    """A thing that the condition names, but that no task is called for and no guard compares with."""
+    condition, tokens = match.request.condition, problem.reading.tokens
+    if condition is None or unknown_parts(problem.guard(match.request, match.profile)):
+        return
+    used = " ".join(_texts([*(task.input for task in plan.tasks), *(edge.guard for edge in plan.edges)])).lower()
+    for mention in problem.reading.mentions:
+        first = tokens[mention.first]
+        if mention.shape in ("name", "code", "email") and first in condition.tokens and first.kind != "number":
+            is_plain = problem.index.is_term(mention.text) or (
+                first.kind == "word" and any(map(problem.index.knows, mention.stems))
+            )
+            is_used = escape(mention.text).lower().lstrip("#") in used or problem.known.holds(mention.text)
+            if not (is_plain or is_used or problem.params or unit_named(first.low)):
+                yield f'nothing is read of "{mention.text}"'
 
 
 def _texts(value: Any) -> Iterator[str]:

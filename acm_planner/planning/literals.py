@@ -26,6 +26,8 @@ _MONEY = stem_set("amount price cost budget fee salary income revenue expense to
 _EXAMPLES = re.compile(r"(?:e\.g\.?|such as|for example|like|one of|including|:|\()(.*)", re.IGNORECASE | re.DOTALL)
 _FILE_NAME = re.compile(r"[\w./-]+\.[a-z]\w{0,3}")
 _VERSION = re.compile(r"v\d+(?:\.\d+)*[\w.+-]*|\d+(?:\.\d+){2}")
+_PREFIX = re.compile(r"([A-Za-z]+)[-_]?\d")
+_NO_ADDRESS = ("id", "date", "time", "phone", "kind")
 _FORMS = ("email", "url", "phone", "path")
 _REACH = 5
 _KEPT = 8
@@ -120,6 +122,8 @@ class Literals:
             for mention in self._mentions:
                 if field.sort == "id" and mention.shape == "code" and self._index.is_term(mention.text):
                     continue
+                if field in self._profile.named_inputs and self._index.is_choice(mention.text):
+                    continue
                 for value, form in self._values(mention, field):
                     yield Literal(value, self._features(slot, mention) | form, mention)
 
@@ -145,11 +149,17 @@ class Literals:
             ]
             if spelled and choice is not None:
                 mention = next((m for m in spelled if m in self._own), spelled[0])
-                yield Literal(
-                    choice, {"choice": 1, "choice nearby": mention in self._own} | self._cues(slot, mention), mention
-                )
+                is_left = self._word_before(mention) == "from" and slot.side != "start" and self._has_target(mention)
+                features = {"choice": 1.0, "choice nearby": mention in self._own, "side differs": is_left}
+                yield Literal(choice, features | self._cues(slot, mention), mention)
         if len(choices) == 1 and slot.field.required:
             yield Literal(choices[0], {"choice": 2, "choice nearby": 1})
+
+    def _has_target(self, mention: Mention) -> bool:
+        """In "from basic to pro", the first is only what is left behind."""
+        return (
+            word_at(self._tokens, mention.last + 1) == "to" and sum(bool(f.choices) for f in self._profile.inputs) == 1
+        )
 
     def _values(self, mention: Mention, field: Field) -> Iterator[tuple[Any, Features]]:
         """What a mention comes to as a value of this field."""
@@ -217,8 +227,7 @@ class Literals:
         shape = "path" if mention.shape == "code" and _FILE_NAME.fullmatch(mention.text) else mention.shape
         shapes = {item.shape for item in mention.items}
         shape = shapes.pop() if len(shapes) == 1 and slot.field.item else shape
-        is_marked = self._tokens[mention.first].kind == "name" and field in self._profile.named_inputs
-        is_version = mention.shape == "code" and bool(_VERSION.fullmatch(mention.text))
+        fit = self._declared_fit(field, mention)
         is_object = self._tokens[mention.last] in self._request.object[-1:]
         side = {"from": "start", "to": "end", "into": "end"}.get(
             before, "start" if is_object and shape == "path" else ""
@@ -231,12 +240,23 @@ class Literals:
             side = "" if before == "from" else side
         sided = bool(side and own_side) and mention.is_distinct and mention in self._own
         return {
-            "form agrees": (agrees or is_marked or (is_version and "version" in field.stems)) and mention in self._own,
-            "form differs": (shape in ("email", "url") and field.sort in ("id", "date", "time", "phone", "kind"))
-            or (is_version and field in self._profile.named_inputs),
+            "form agrees": (agrees or fit is True) and mention in self._own,
+            "form differs": fit is False or (shape in ("email", "url") and field.sort in _NO_ADDRESS),
             "side agrees": sided and side == own_side,
             "side differs": sided and side != own_side,
         }
+
+    def _declared_fit(self, field: Field, mention: Mention) -> bool | None:
+        """Whether a value's spelling shows it to be for this input or for another: v1.2, cart-api, INV-7."""
+        profile = self._profile
+        is_named = field in profile.named_inputs
+        if mention.shape == "code" and _VERSION.fullmatch(mention.text):
+            return True if "version" in field.stems else False if is_named else None
+        prefix = _PREFIX.match(mention.text) if mention.shape == "code" and profile.is_declared else None
+        ids = (f for f in profile.inputs if f.sort == "id")
+        if meant := [f for f in ids if prefix and any(word.startswith(prefix[1].lower()) for word in f.qualifiers)]:
+            return field in meant
+        return True if is_named and mention.is_slug else None
 
     def _about(self, mention: Mention) -> Features:
         """What is true of a mention whichever input it is tried for."""

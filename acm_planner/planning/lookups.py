@@ -1,12 +1,15 @@
 """The reads that lead from a value in the goal, such as a name, to the id or address that a capability needs."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from acm_planner.planning.fields import SAME_THING, Field, affinity
+from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.verbs import senses
 from acm_planner.planning.profiles import Profile
 
 _HOPS = 2
+_WHOLE_NUMBER = re.compile(r"#?[0-9]{1,15}")
 _FOUND_BY_LOOKUP = ("id", "email", "phone")
 
 
@@ -40,10 +43,18 @@ class Lookups:
 def takes(key: Field, shape: str) -> bool:
     """Whether a mention of this shape can be given to a read's key as it stands."""
     if key.type != "string" or key.choices:
-        return False
+        return key.type == "integer" and key.sort == "id" and shape == "code"
     if shape in ("name", "quote"):
         return key.sort in ("text", "name", "place", "other")
-    return key.sort == "id" if shape == "code" else shape in ("email", "phone") and key.sort in (shape, "text")
+    if shape == "code":
+        return key.sort == "id" or key.names_its_owner
+    return shape in ("email", "phone") and key.sort in (shape, "text")
+
+
+def accepts(key: Field, value: Mention) -> bool:
+    if key.is_numeric and not _WHOLE_NUMBER.fullmatch(value.text):
+        return False
+    return takes(key, value.shape) or (value.is_slug and takes(key, "name"))
 
 
 def _best_offer(wanted: Field, profile: Profile) -> Field | None:

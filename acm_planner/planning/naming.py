@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from acm_planner.planning.fields import SAME_THING, Field
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request
+from acm_planner.planning.language.tokens import word_at
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.profiles import Profile
 from acm_planner.planning.steps import Option
@@ -16,16 +18,20 @@ _LIKELY = 0.5
 
 @dataclass(frozen=True, slots=True)
 class Naming:
-    """`chosen` has each input's likeliest value, taken on its own."""
+    """`chosen` has each input's likeliest value, taken on its own. The facts have a value for those in `given`."""
 
     problem: Problem
     request: Request
     profile: Profile
     chosen: Mapping[Field, Option]
+    given: Sequence[Field]
 
     def assign(self, fields: Sequence[Field], settled: Mapping[str, Mention]) -> dict[Field, Mention]:
         """The value to look up for those of `fields` that have one. No value stands for two things."""
         names = {field: settled[field.name] for field in fields if field.name in settled}
+        for field in (field for field in fields if field not in names):
+            if marked := [v for v in self._own_values(field) if self._role(field, v) > 0 and v not in names.values()]:
+                names[field] = marked[0]
         stated = {field: o for field, o in self.chosen.items() if o.mention and o.mention.is_distinct}
         offers = {field: o for field, o in stated.items() if field in fields and self._leads_to(field, o.mention)}
         final = {field: o.mention for field, o in stated.items() if field not in offers and o.chance >= _LIKELY}
@@ -33,14 +39,33 @@ class Naming:
             if field in names or field in final:
                 continue
             used = [*filter(None, final.values()), *names.values()]
+            offered = [name for name in [offers[field].mention if field in offers else None] if name]
             candidates = (
                 *(name for other, name in names.items() if self._are_of_one_thing(field, other, name)),
-                *([offers[field].mention] if field in offers else []),
+                *(name for name in offered if not any(map(name.overlaps, names.values()))),
                 *(name for name in self._own_values(field) if not any(map(name.overlaps, used))),
             )
             if name := next(filter(None, candidates), None):
                 names[field] = name
         return names
+
+    def are_in_doubt(self, names: Mapping[Field, Mention]) -> bool:
+        """Whether two parties could as well be the other way round."""
+        lookups = self.problem.index.lookups
+        return not any(self._role(field, name) for field, name in names.items()) and any(
+            name is not theirs and lookups.of(field, name.shape).keys() & lookups.of(other, theirs.shape).keys()
+            for (field, name), (other, theirs) in combinations(names.items(), 2)
+        )
+
+    def _role(self, field: Field, value: Mention) -> int:
+        """1 if a value has this input's role, as in "to Ana" or "Ana as the manager", and -1 if it has the opposite."""
+        literals = self.problem.literals(self.request, self.profile).of(field)
+        features = next((literal.features for literal in literals if literal.mention is value), {})
+        own = set(field.qualifiers).difference(*(f.qualifiers for f in self.profile.inputs if f is not field))
+        reading = self.problem.reading
+        if word_at(reading.tokens, value.last + 1) == "as" and own & set(reading.neighbours(value)[1][:2]):
+            return 1
+        return 1 if features.get("side agrees") else -1 if features.get("side differs") else 0
 
     def _are_of_one_thing(self, field: Field, other: Field, name: Mention) -> bool:
         return self.problem.index.lookups.are_of_one_thing(field, other, name.shape)
@@ -61,10 +86,25 @@ class Naming:
         return [
             value
             for literal in sorted(literals, key=lambda literal: -weigh("inputs", literal.features))
-            if (value := literal.mention) and self.problem.reading.owner(value) is self.request
+            if (value := literal.mention) and self._is_own(field, value)
             if not literal.features.get("side differs") and self._leads_to(field, value)
             if not (value.shape == "name" and self.profile.bag.share(value.stems)) and self._outranks_link(field, value)
+            if field not in self.given or self._outranks_fact(value)
         ]
+
+    def _is_own(self, field: Field, value: Mention) -> bool:
+        """In "Ana is leaving. Notify her", the name is the request's own, as against a fact."""
+        reading = self.problem.reading
+        is_antecedent = field in self.given and self.request.points_back and value in reading.mentions_in(self.request)
+        return reading.owner(value) is self.request or is_antecedent
+
+    def _outranks_fact(self, value: Mention) -> bool:
+        """Whether the request is aimed at someone of whom the facts say nothing."""
+        tokens = self.problem.reading.tokens
+        is_aimed = tokens[value.last] in self.request.object or word_at(tokens, value.last + 1) == "'s"
+        is_aimed = is_aimed or word_at(tokens, value.first - 1) in ("to", "from", "for", "of") or value.shape != "name"
+        is_aimed = is_aimed or self.problem.reading.owner(value) is not self.request
+        return is_aimed and not self.problem.known.holds(value.text)
 
     def _outranks_link(self, field: Field, value: Mention) -> bool:
         """What an earlier step found from other values is another thing's, unless the request points back to it."""
@@ -73,4 +113,4 @@ class Naming:
             return True
         earlier = [mention.text for mention in link.step.sources_in_goal]
         is_keyed = bool(earlier) or link.step.profile in self.problem.index.lookups.of(field, value.shape)
-        return is_keyed and value.text not in earlier and not self.request.points_back
+        return is_keyed and (field in self.given or value.text not in earlier) and not self.request.points_back

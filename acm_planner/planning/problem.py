@@ -52,7 +52,9 @@ class Problem:
         capitalised = {
             w for s, value in self.known.values.items() if not str(value).islower() for w in s.field.qualifiers
         }
-        cues = NameCues(self.index.labels - capitalised, self.index.naming_verbs, self.index.knows)
+        cues = NameCues(
+            self.index.labels - capitalised, self.index.naming_verbs, self.index.takes_proper_names, self.index.knows
+        )
         return Reading(self.goal.intent, self.index.verbs, cues)
 
     @property

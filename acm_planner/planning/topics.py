@@ -14,7 +14,7 @@ from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import Tokens, text_of
 from acm_planner.planning.language.words import PRONOUNS
-from acm_planner.planning.lookups import takes
+from acm_planner.planning.lookups import accepts, takes
 from acm_planner.planning.profiles import Profile
 
 _SHAPES = ("code", "name", "email", "phone")
@@ -84,7 +84,7 @@ class Topics:
         key = reader.key
         if key is None or (value.shape == "name" and reader.bag.share(value.stems)):
             return False
-        return takes(key, value.shape) or bool(self._index.lookups.of(key, value.shape))
+        return accepts(key, value) or bool(self._index.lookups.of(key, value.shape))
 
     def _is_subject(self, value: Mention, reader: Profile) -> bool:
         """Whether its own request acts on the kind of thing that `reader` reads."""

@@ -45,6 +45,21 @@ BILLS = [
     write("void_invoice", "Void an invoice.", {"invoice_id": "str"}),
     write("issue_credit", "Issue a credit to a customer.", {"customer_id": "str", "amount": "num"}),
 ]
+STAFF = [
+    read("find_employee", "Find an employee by name or email address.", {"query": "str"}, {"employeeId": "str"}),
+    read("get_request", "Get a change request.", {"requestNumber": "int: Change request number"}, {"approved": "bool"}),
+    write("merge_request", "Merge a change request.", {"requestNumber": "int: Change request number"}),
+    write(
+        "assign_coach",
+        "Assign a coach to an employee.",
+        {"employeeId": "str", "coachId": "str: Employee id of the coach"},
+    ),
+    write("assign_task", "Assign a task to an employee.", {"taskId": "str", "employeeId": "str"}),
+    write("pay_bonus", "Pay a bonus to an employee.", {"employeeId": "str", "amount": "num"}),
+    write("move_leave", "Move leave days.", {"fromEmployeeId": "str", "toEmployeeId": "str", "days": "int"}),
+    write("notify_employee", "Notify an employee.", {"employeeId": "str"}),
+    write("change_grade", "Change the grade of an employee.", {"employeeId": "str", "grade": "junior|senior"}),
+]
 ROUTE = {f"{end}{kind}Id": "str" for kind in ("Station", "Zone") for end in ("origin", "destination")}
 TRAVEL = [
     read("search_stations", "Search for a station.", {"query": "str"}, {"stationId": "str", "zoneId": "str"}),
@@ -55,7 +70,7 @@ TRAVEL = [
     read("search_articles", "Search the help articles.", {"query?": "str", "page?": "int"}, {"count": "int"}),
 ]
 LOOKUPS = {"find_account", "get_customer", "get_order", "get_weather", "get_health", "get_invoice"}
-LOOKUPS |= {"search_stations", "search_towns"}
+LOOKUPS |= {"search_stations", "search_towns", "find_employee", "get_request"}
 
 
 def effects(goal, capabilities, facts=None, **options):
@@ -228,6 +243,8 @@ def test_words_that_a_server_puts_before_each_name_do_not_count_against_it():
         ("Check the health of cart-api, then restart web-ui", "restart_service(web-ui)"),
         ("Restart cart-api and web-ui", "restart_service(cart-api); restart_service(web-ui)"),
         ("Scale cart-api to 4 replicas and web-ui to 6", "scale_service(cart-api, 4); scale_service(web-ui, 6)"),
+        ("Restart web-01 and db-03", "restart_service(web-01); restart_service(db-03)"),
+        ("Restart old-db-1 if new-db-1 is healthy", "restart_service(old-db-1) if <new-db-1>.healthy === true"),
         ("Deploy cart-api v1.2.0 to staging", "deploy_service(cart-api, v1.2.0, staging)"),
         ("If cart-api is unhealthy, roll back web-ui", "rollback_service(web-ui) if <cart-api>.healthy === false"),
         ("If postgres is unhealthy, restart web-ui", "restart_service(web-ui) approved"),
@@ -254,6 +271,7 @@ def test_names_in_lower_case(goal, expected, facts):
             "restart_service(cart) if <mailer>.healthy === false",
         ),
         ("Restart the ledger service", {"service": "ledger"}, "restart_service(ledger)"),
+        ("Restart this service and web-7", {"service": "ledger"}, "restart_service(web-7) approved"),
         ("Restart the failing service", {"service": "ledger"}, "restart_service(ledger)"),
         ("Restart the cart service", {"service": "ledger"}, "restart_service(cart) approved"),
     ],
@@ -291,3 +309,51 @@ def test_amount_in_the_facts_is_only_a_guess_for_another_invoice(invoice, expect
 
 def test_town_and_its_region_are_one_place():
     assert effects("Close the site in Portland, Maine", SITES).count("close_site") == 1
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("Assign Ana Ruiz as the coach of Ken Abe", "assign_coach(<Ken Abe>, <Ana Ruiz>)"),
+        ("Notify Ana Ruiz", "notify_employee(<Ana Ruiz>)"),
+        ("Pay ana@example.org a $100 bonus", "pay_bonus(<ana@example.org>, 100)"),
+        ("pay a $10 bonus to ana", "pay_bonus(<ana>, 10) approved"),
+        ("notify ana ruiz's employee", "notify_employee(<ana ruiz>)"),
+        ("Ana Ruiz is leaving. Notify her.", "notify_employee(<Ana Ruiz>)"),
+        ("Assign Ana Ruiz to tasks T-5 and T-6", "assign_task(T-5, <Ana Ruiz>); assign_task(T-6, <Ana Ruiz>)"),
+        ("Notify Ana Ruiz and pay her a $5 bonus", "notify_employee(<Ana Ruiz>); pay_bonus(<Ana Ruiz>, 5)"),
+        ("Merge request #88 and merge #87", "merge_request(88); merge_request(87)"),
+        (
+            "Merge request 88 if it is approved. Merge request 87 if it is approved.",
+            "merge_request(88) if <88>.approved === true; merge_request(87) if <87>.approved === true",
+        ),
+    ],
+)
+@pytest.mark.parametrize("facts", [{}, {"employeeId": "E-7"}])
+def test_person_whom_the_goal_names_is_the_one_acted_on(goal, expected, facts):
+    assert effects(goal, STAFF, facts) == expected
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        "Move 2 days of leave from ana@example.org to ken@example.org and notify them both",
+        "Ana Ruiz referred Ken Abe, so pay her a $50 bonus",
+        "Assign a coach: Ana Ruiz, Ken Abe",
+    ],
+)
+def test_party_that_could_be_either_of_two_goes_to_a_person(goal):
+    assert effects(goal, STAFF).endswith(" approved")
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("Move 2 days of leave from this employee to ken@example.org", "move_leave(E-7, <ken@example.org>, 2)"),
+        ("Move 2 days of leave", "move_leave(E-7, ?, 2)"),
+        ("Notify E-8 and pay this one a $5 bonus", "notify_employee(E-8); pay_bonus(E-7, 5)"),
+        ("Change the grade from junior to senior", "change_grade(E-7, senior)"),
+    ],
+)
+def test_fact_fills_only_its_own_place(goal, expected):
+    assert effects(goal, STAFF, {"employeeId": "E-7", "grade": "junior"}) == expected

@@ -16,6 +16,7 @@ _WORDLIKE = ("word", "code", "number")
 _NAME_JOINTS = word_set("of and & the for de 's")
 _NAMING = word_set("named called titled entitled labeled labelled based located")
 _LIST_JOINTS = word_set(", and or &")
+_SLUG = re.compile(r"(?!v\d)[a-z][a-z0-9_-]*")
 _LONGEST_PHRASE = 4
 _LONGEST_PASSAGE = 25
 
@@ -40,6 +41,11 @@ class Mention:
     def is_distinct(self) -> bool:
         """Whether its form alone marks it as a value."""
         return self.shape not in ("phrase", "passage", "list")
+
+    @property
+    def is_slug(self) -> bool:
+        """Whether it is spelt as machines are named: web-01, cart-api."""
+        return self.shape in ("code", "name") and bool(_SLUG.fullmatch(self.text))
 
     def overlaps(self, other: "Mention") -> bool:
         return self.first <= other.last and other.first <= self.last

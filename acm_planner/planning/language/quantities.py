@@ -98,7 +98,8 @@ def _is_pronoun(tokens: Sequence[Token], place: int) -> bool:
     """The "one" of "the new one" counts nothing."""
     ends_phrase = place + 1 == len(tokens) or not tokens[place + 1].is_content
     is_described = place > 1 and tokens[place - 1].is_content and word_at(tokens, place - 2) in ("the", "a", "an")
-    return tokens[place].low == "one" and ends_phrase and is_described
+    is_pointed_at = word_at(tokens, place - 1) in ("this", "that", "each", "which")
+    return tokens[place].low == "one" and ends_phrase and (is_described or is_pointed_at)
 
 
 def _is_duration(word: str) -> bool:

@@ -72,14 +72,14 @@ class Reading:
 
     def are_alike(self, one: Mention, other: Mention) -> bool:
         """Whether two values are of one kind: addresses, codes of one pattern, or names after the same word."""
+        if one.is_slug and other.is_slug:
+            return True
         if one.shape != other.shape or one.shape == "number":
             return False
         if one.shape in ("email", "phone", "url"):
             return True
         patterns = {re.sub(r"\d+", "0", mention.text) for mention in (one, other)}
         leads = {word_at(self.tokens, mention.first - 1) for mention in (one, other)}
-        if self.tokens[one.first].kind == self.tokens[other.first].kind == "name":
-            return True
         return len(leads) == 1 or (one.shape == "code" and len(patterns) == 1 and patterns != {"0"})
 
     def _around(self, mention: Mention) -> Tokens:
