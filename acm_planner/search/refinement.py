@@ -55,8 +55,9 @@ def _place_of(action: Any, old_place: int, actions: Sequence[Any], random: Rando
     if action is _ANY_OTHER:
         return (old_place + 1 + floor(random.random() * (len(actions) - 1))) % len(actions)
     try:
-        return actions.index(action)
-    except ValueError:
+        # Asking first is quicker: an `index` that fails writes the action's repr into its error.
+        return actions.index(action) if action in actions else None
+    except ValueError:  # Arrays have no plain equality.
         return None
 
 
