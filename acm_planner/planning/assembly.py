@@ -1,6 +1,7 @@
 """From the capabilities that a search chose to steps with their inputs, suppliers and guards."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from acm_planner.planning.lookups import accepts
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.profiles import Profile
+from acm_planner.planning.readers import carried_inputs, changes_to
 from acm_planner.planning.repeats import Repeat, repeats_of
 from acm_planner.planning.steps import Option, Step
 from acm_schemas.checks.supply import capabilities_read
@@ -70,8 +72,18 @@ class Assembly:
         for part in leaves(step.guard):
             for source in part.leaf.sources:
                 if isinstance(source.owner, Profile):
-                    step.readers[source] = self._reader(source.owner, source, request)
+                    known = list(self.steps)
+                    reader = self._reader(source.owner, source, request)
+                    is_timed = part.leaf.operator != "failed"
+                    step.readers[source] = (
+                        self._timed(reader, request, is_new=reader not in known) if is_timed else reader
+                    )
+        first_helper = len(self.steps)
         self._complete(step, request, named)
+        if step.after_failure_of:
+            # An ordinary edge from a helper would start the step whether or not anything failed.
+            for helper in self.steps[first_helper:]:
+                helper.guard, helper.readers = step.guard, step.readers
         filtered = item_filter(step.guard, step.locate)
         if filtered and step.for_each and filtered.startswith(step.for_each[:-1] + ".filter("):
             step.for_each = filtered
@@ -89,7 +101,25 @@ class Assembly:
         topic = source.topic
         fitting = (step for step in done if topic is None or any(m.text == topic.text for m in step.sources_in_goal))
         reason = f"A condition of the goal reads its {source.field.name}."
-        return next(fitting, None) or self._provide(profile, request, reason, name=topic)
+        carried = carried_inputs(profile, request, self.steps)
+        return next(fitting, None) or self._provide(profile, request, reason, carried, name=topic)
+
+    def _timed(self, reader: Step, request: Request, *, is_new: bool) -> Step:
+        """ "If it is healthy" is read after an earlier request's restart, and "if it was" before it."""
+        writes, condition = changes_to(reader, request, self.steps), request.condition
+        if not writes or condition is None:
+            return reader
+        if condition.is_of_the_past:
+            first = self.steps.index(writes[0])
+            if is_new and all(self.steps.index(need) < first for need in reader.needs):
+                self.steps.insert(first, self.steps.pop(self.steps.index(reader)))
+                writes[0].needs.append(reader)
+        elif is_new:
+            reader.needs += [write for write in writes if write not in reader.needs]
+        elif (request.after or condition.is_of_a_change) and self.steps.index(reader) < self.steps.index(writes[-1]):
+            reason = f"A condition of the goal reads it again after {writes[-1].profile.name}."
+            return self._append(replace(reader, request=None, reason=reason, needs=[*reader.needs, *writes]))
+        return reader
 
     def _provide(
         self,

@@ -1,28 +1,26 @@
 """Choosing a value for each input of one step: a parameter, a fact, an earlier output or the goal's own words."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any, Protocol
 
-from acm_planner.planning.checks import Source, implies
-from acm_planner.planning.fields import SAME_THING, Field, accessor, affinity, identify_different_things
+from acm_planner.planning.checks import implies
+from acm_planner.planning.choosing import choose, is_same_output
+from acm_planner.planning.fields import SAME_THING, Field, affinity, identify_different_things
+from acm_planner.planning.givens import Givens, is_parameter
 from acm_planner.planning.inheriting import Inheritance, shared_input
-from acm_planner.planning.known import PARAMS
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request
-from acm_planner.planning.language.tokens import stems_of, tokenize, word_at
-from acm_planner.planning.language.words import DETERMINERS, Bag
-from acm_planner.planning.links import absence_features, conversion, link_features
+from acm_planner.planning.language.tokens import word_at
+from acm_planner.planning.language.words import DETERMINERS
+from acm_planner.planning.links import link_features
 from acm_planner.planning.lookups import takes
 from acm_planner.planning.naming import Naming
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.profiles import Profile
+from acm_planner.planning.references import reference
 from acm_planner.planning.steps import Option, Step
-from acm_planner.planning.weights import weigh
 from acm_schemas.expressions import escape
-from acm_schemas.values import SchemaValidator, schema_faults
 
 _EXACT = ("id", "email", "url", "phone")
 _SURE = 0.6
@@ -30,10 +28,6 @@ _GUESS = 0.5
 _WORTH_A_GUESS = 0.14
 _WORTH_A_GUESS_IN_A_WRITE = 0.35
 _WORTH_AN_OPTIONAL = 0.35
-_CONSTRAINTS = frozenset(
-    {"pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems"}
-    | {"maxItems", "items", "required", "multipleOf", "uniqueItems", "prefixItems"}
-)
 
 
 class Supplier(Protocol):
@@ -45,7 +39,8 @@ class Binder:
     def __init__(self, problem: Problem, step: Step, request: Request, earlier: Sequence[Step]) -> None:
         self._problem, self._step, self._request, self._earlier = problem, step, request, earlier
         self._literals = problem.literals(request, step.profile)
-        self._known = cache(self._same_thing)
+        self._givens = Givens(problem, request, step.profile)
+        self._known = self._givens.of
         self._over_each = request.is_plural
         self._inheritance = Inheritance(problem.reading, request, step.profile)
         self._chosen: dict[Field, Option] = {}
@@ -61,7 +56,7 @@ class Binder:
         if others := [one for one in self._earlier if self._inheritance.is_about_another(one, self._stated)]:
             self._earlier = [one for one in self._earlier if one not in others]
             self._chosen = self._choose(leaves)
-        wanted = [leaf for leaf in leaves if self._is_wanted(leaf) and not _is_parameter(self._known(leaf))]
+        wanted = [leaf for leaf in leaves if self._is_wanted(leaf) and not is_parameter(self._known(leaf))]
         naming = Naming(self._problem, self._request, step.profile, self._chosen, [*filter(self._known, wanted)])
         names = naming.assign(wanted, named)
         taken: list[Option] = []
@@ -71,7 +66,7 @@ class Binder:
                 option: Option | None = replace(found, mention=name)
             else:
                 option = self._settle(leaf, self._chosen.get(leaf), supply)
-            if option and any(_is_same_output(option, other) for other in taken):
+            if option and any(is_same_output(option, other) for other in taken):
                 continue
             if option and (option.each is None or step.for_each in (None, option.each)):
                 self._take(option)
@@ -105,11 +100,11 @@ class Binder:
     def _is_doubtful(self, option: Option) -> bool:
         field, known = option.field, self._known(option.field)
         if known and option.template == known.template:
-            return field.is_numeric and not _is_parameter(known) and self._acts_on_another()
+            return field.is_numeric and not is_parameter(known) and self._acts_on_another()
         values = [option.mention] if option.mention else option.step.sources_in_goal if option.step else []
         if option.step and field.sort not in _EXACT:
             return False
-        is_plain_word = any(value.text.isalpha() and value.text.islower() for value in values) and not field.choices
+        is_plain_word = any(map(self._problem.reading.is_plain_words, values)) and not field.choices
         is_besides_the_fact = bool(known) and {"this", "and"} <= {token.low for token in self._request.tokens}
         if is_besides_the_fact or (is_plain_word and (known or option.step)):
             return True
@@ -174,49 +169,14 @@ class Binder:
                     yield replace(link, features=features)
 
     def link(self, field: Field, step: Step, offered: Field) -> Option | None:
-        option = self._reference(field, offered, f"outputs.{step.id}", repeated=step.for_each is not None)
+        option = reference(
+            field, offered, f"outputs.{step.id}", plural=self._over_each, repeated=step.for_each is not None
+        )
         return option and replace(option, step=step)
 
-    def _reference(self, field: Field, offered: Field, root: str, *, repeated: bool = False) -> Option | None:
-        form = conversion(offered, field)
-        if form is None or (repeated and offered.within is not None):
-            return None
-        listed = root if repeated else accessor(root, offered.within) if offered.within is not None else None
-        each, chance = None, 1.0
-        if listed is None:
-            expression = accessor(root, offered.path)
-        elif form == "listed":
-            if not offered.path and not repeated:
-                return None
-            expression, form = f"{listed}.map(item => {accessor('item', offered.path)})", "same"
-        elif self._over_each or repeated:
-            expression, each = accessor("item", offered.path), f"${{{listed}}}"
-        else:
-            expression, chance = accessor(listed, (0, *offered.path)), 0.5
-        # A template that is not the whole string renders as text.
-        template = {"text": f"${{{expression}}}${{''}}", "dump": f"${{{expression}}}${{''}}"}.get(
-            form, f"${{{expression}}}"
-        )
-        value = [template] if form == "listed" else template
-        return Option(field, value, {}, chance, source=offered, strength=affinity(field, offered), each=each)
-
     def _choose(self, fields: Sequence[Field]) -> dict[Field, Option]:
-        """The likeliest value first. No stretch of the goal and no output is given to two inputs."""
-        odds = {
-            field: [(weigh("inputs", o.features), o) for o in self.options(field) if self._is_usable(o)]
-            for field in fields
-        }
-        chosen: dict[Field, Option] = {}
-        while best := [
-            option for field, scored in odds.items() if (option := _likeliest(field, scored, self._step.profile))
-        ]:
-            option = max(best, key=lambda option: option.chance)
-            del odds[option.field]
-            if not _is_valid(option):
-                continue
-            chosen[option.field] = option
-            odds = {field: [pair for pair in scored if not _clash(pair[1], option)] for field, scored in odds.items()}
-        return chosen
+        usable = {field: [option for option in self.options(field) if self._is_usable(option)] for field in fields}
+        return choose(usable, self._step.profile)
 
     def _is_usable(self, option: Option) -> bool:
         """An output may be read only where its step is sure to have run, and never from an unasked one on a whim."""
@@ -226,7 +186,9 @@ class Binder:
             if self._step.request is None and option.field.sort == "place" and self._is_object(option):
                 return False  # In "text Ken if it rains", the weather is not that of Ken.
             known = self._known(option.field)
-            return known is None or self._outranks(option, known) or self._fact_spelled(option) is not None
+            return (
+                known is None or self._givens.is_outranked(known, option) or self._givens.spelled_by(option) is not None
+            )
         if option.source.is_numeric and option.field.type == "string" and option.field.sort in ("place", "name"):
             return False
         is_uncalled_for = not option.field.required and option.strength < 1 and not option.features["link mentioned"]
@@ -248,40 +210,19 @@ class Binder:
         failed = option.step in self._step.after_failure_of
         return not failed and (in_reach or (plain and option.field.is_needed and not self._known(option.field)))
 
-    def _same_thing(self, field: Field) -> Option | None:
-        """The parameter or fact that is the same thing as this input."""
-        found = [
-            (round(option.strength + 0.2 * (source.owner == PARAMS), 3), option)
-            for source in self._problem.known.sources
-            if (option := self._reference(field, source.field, str(source.owner))) and option.strength >= SAME_THING
-            if option.chance == 1 and conversion(source.field, field) != "dump"
-        ]
-        found.sort(key=lambda pair: -pair[0])
-        if len(found) > 1 and found[0][0] == found[1][0]:
-            said = Bag(stems_of(self._request.tokens))
-            named = [
-                option
-                for _, option in found
-                if option.source and said.share(option.source.gist + option.source.owner) > 0.5
-            ]
-            return named[0] if len(named) == 1 else replace(found[0][1], chance=0.5)
-        return found[0][1] if found else None
-
     def _settle(self, field: Field, option: Option | None, supply: Supplier) -> Option | None:
         """Weigh the likeliest link or literal against what is known beforehand and what another step could give."""
         if known := self._known(field):
-            if option and self._outranks(option, known):
+            if option and self._givens.is_outranked(known, option):
                 return option
-            return replace(known, mention=option.mention) if option and self._fact_spelled(option) else known
-        fact = self._fact_spelled(option)
-        named = fact and self._reference(field, fact.field, str(fact.owner))
+            return replace(known, mention=option.mention) if option and self._givens.spelled_by(option) else known
+        fact = self._givens.spelled_by(option)
+        named = fact and self._givens.read(field, fact)
         if option and named and named.strength > 0.3:
             return replace(named, mention=option.mention)
         if option and option.strength >= SAME_THING and (field.is_needed or option.chance >= _WORTH_AN_OPTIONAL):
             return option if "[0]" in str(option.template) else replace(option, chance=max(option.chance, _SURE))
-        if option and "used alike" in option.features and any(token.low == "it" for token in self._request.tokens):
-            return replace(option, chance=max(option.chance, _SURE))
-        if option and self._is_the_only_value(option):
+        if option and (self._is_plainly_meant(option) or self._is_the_only_value(option)):
             return replace(option, chance=max(option.chance, _SURE))
         stated = option is not None and option.mention is not None and option.mention.is_distinct
         trusted = option is not None and not fact and option.chance >= (0.5 if stated else 0.75)
@@ -298,6 +239,14 @@ class Binder:
         if is_exact and is_name and " " in str(option.template):
             option = replace(option, chance=min(option.chance, _GUESS))
         return None if option.mention and is_exact and not stated else option
+
+    def _is_plainly_meant(self, option: Option) -> bool:
+        """Whether "it" points to an earlier step's value, or an id has the form of its input or served one like it."""
+        is_id = option.field.sort == "id" and self._step.profile.is_declared
+        is_own = option.mention is not None and option.mention.shape == "code" and option.features.get("form agrees")
+        if "used alike" in option.features:
+            return is_id or any(token.low == "it" for token in self._request.tokens)
+        return is_id and bool(is_own)
 
     def _is_the_only_value(self, option: Option) -> bool:
         """Whether the request's object is the one value that it spells out, and this the one input left to take it."""
@@ -340,92 +289,3 @@ class Binder:
         ):
             return None
         return Option(field, escape(spare[0].text), {}, _SURE if self._request.verb in profile.verbs else 0.5)
-
-    def _outranks(self, option: Option, known: Option) -> bool:
-        """Whether the goal plainly means another value than the fact of that name. A parameter is never outranked."""
-        if known.source is None or _is_parameter(known) or known.each:
-            return False
-        # "It" is what the goal last named, and "this one" what the facts are about.
-        points_back = self._request.points_back and not any(token.low == "this" for token in self._request.tokens)
-        if option.step:
-            is_meant = option.features["link mentioned"] == 1 or (
-                points_back and option.field.sort == "id" and bool(option.step.sources_in_goal)
-            )
-            return is_meant and option.strength >= known.strength
-        mention = option.mention
-        if mention and "used alike" in option.features and points_back and mention.is_distinct:
-            return self._fact_spelled(option) is None
-        if option.features.get("choice nearby") and mention:
-            return not option.features.get("side differs") and self._fact_spelled(option) is None
-        if (
-            mention is None
-            or not mention.is_distinct
-            or mention not in self._problem.reading.mentions_in(self._request)
-        ):
-            return False
-        fact = next((value for source, value in self._problem.known.values.items() if source.field is known.source), "")
-        labelled = any(
-            option.features.get(f"{style} label {side}") for style in ("value", "number") for side in ("left", "right")
-        )
-        labelled = labelled and not (option.field.sort == "id" and mention.shape in ("name", "email"))
-        labelled = labelled or (
-            (mention.shape == "name" or mention.is_slug)
-            and option.field in self._step.profile.named_inputs
-            and str(fact).islower() == mention.text.islower()
-        )
-        return self._fact_spelled(option) is None and (labelled or _has_form_of(mention, fact, option.field))
-
-    def _fact_spelled(self, option: Option | None) -> Source | None:
-        """The fact whose value a literal repeats."""
-        if option is None or option.mention is None or isinstance(option.template, bool):
-            return None
-        facts = self._problem.known.values.items()
-        return next(
-            (s for s, v in facts if v == option.template or str(v).lower() == option.mention.text.lower()), None
-        )
-
-
-def _has_form_of(mention: Mention, fact: Any, field: Field) -> bool:
-    if not isinstance(fact, str):
-        return field.is_numeric and mention.shape == "number"
-    kinds = [token.kind for token in tokenize(fact)]
-    if all(kind == "word" for kind in kinds):
-        return mention.shape in ("name", "quote") and (field.sort == "place" or bool(field.choices))
-    return kinds == [mention.shape] and mention.text[0].isdigit() == fact[0].isdigit()
-
-
-def _likeliest(field: Field, scored: Sequence[tuple[float, Option]], profile: Profile) -> Option | None:
-    if not scored:
-        return None
-    top, best = max(scored, key=lambda pair: pair[0])
-    total = sum(math.exp(score - top) for score, _ in scored) + math.exp(
-        min(50, weigh("inputs", absence_features(field, profile)) - top)
-    )
-    alike = sum(math.exp(score - top) for score, option in scored if option.template == best.template)
-    return replace(best, chance=min(best.chance, alike / total))
-
-
-def _clash(one: Option, other: Option) -> bool:
-    if one.mention and other.mention:
-        return one.mention.overlaps(other.mention)
-    return _is_same_output(one, other)
-
-
-def _is_same_output(one: Option, other: Option) -> bool:
-    is_one_value = one.step is not None or (one.source is not None and one.field.sort == "id")
-    return is_one_value and (one.step, one.source) == (other.step, other.source)
-
-
-def _is_parameter(known: Option | None) -> bool:
-    return known is not None and str(known.template).startswith(f"${{{PARAMS}")
-
-
-def _is_valid(option: Option) -> bool:
-    schema = option.field.schema
-    if option.step or _CONSTRAINTS.isdisjoint(schema):
-        return True
-    return (
-        "$ref" in str(schema)
-        or bool(schema_faults(dict(schema)))
-        or not SchemaValidator(dict(schema)).faults(option.template)
-    )

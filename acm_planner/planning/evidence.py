@@ -133,7 +133,9 @@ def _is_asked_anew(match: Match, first: Match) -> bool:
         return True
     if request.premise != other.premise and request.condition and other.condition:
         return True
-    new_values = bool(request.values - other.values)
+    choices = {str(choice).lower() for field in match.profile.inputs for choice in field.choices}
+    picked, first_picked = ({token.low for token in one.tokens} & choices for one in (request, other))
+    new_values = bool(request.values - other.values) or (match.profile.is_declared and bool(picked - first_picked))
     things, first_things = stems_of(request.object), stems_of(other.object)
     if match.profile.surely_writes:
         takes_words = any(

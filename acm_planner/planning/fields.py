@@ -33,6 +33,7 @@ _GENERIC = stem_set("id name number value data information details result list r
 _HEAD_PHRASE = re.compile(r"[.,:;(]|\b(?:who|which|that|to|for|in|on|at|by|from|with|when|where|as)\b")
 _NEGATED = re.compile(r"\b(?:not|no|never|nothing|without)\b[^.;,]*|n't\b[^.;,]*", re.IGNORECASE)
 _FRACTION = re.compile(r"decimal|fraction|\b0(?:\.0)? ?(?:to|and|-) ?1(?:\.0)?\b(?!\d)|\b0\.\d")
+_PREFIX = re.compile(r"([a-z]+)[-_]?\d")
 _TYPE_OF = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 # A faulty schema is reported if a plan comes to use it. Until then its faulty keywords are passed over.
 _KEYWORD_TYPES: dict[str, type] = {"properties": dict} | dict.fromkeys(
@@ -259,6 +260,13 @@ def identify_different_things(wanted: Field, offered: Field) -> bool:
         return wanted.sort in exact and offered.sort in exact
     named = wanted.sort == "id" and bool(wanted.qualifiers) and bool(offered.qualifiers)
     return named and not wanted.gist_bag.share(offered.qualifiers) and not offered.gist_bag.share(wanted.qualifiers)
+
+
+def is_prefix_of(code: str, field: Field) -> bool:
+    """Whether a code's letters stand for what the field identifies: INV-7 for an invoice, WO-7 for a work order."""
+    found = _PREFIX.match(code.lower())
+    initials = "".join(word[0] for word in field.qualifiers)
+    return found is not None and (found[1] == initials or any(word.startswith(found[1]) for word in field.qualifiers))
 
 
 def accessor(root: str, path: tuple[str | int, ...]) -> str:

@@ -13,7 +13,7 @@ from acm_planner.planning.language.comparisons import BAD, Claim, claims
 from acm_planner.planning.language.logic import Is, all_of, combine, leaves, negate
 from acm_planner.planning.language.predicates import has_finite_verb
 from acm_planner.planning.language.quantities import unit_named
-from acm_planner.planning.language.tokens import Token, Tokens, stems_of
+from acm_planner.planning.language.tokens import Token, Tokens, stems_of, word_at
 from acm_planner.planning.language.verbs import LIGHT_VERBS, are_synonyms
 from acm_planner.planning.language.words import DETERMINERS, Bag, stem, stem_set
 from acm_planner.planning.profiles import Profile
@@ -44,6 +44,13 @@ class Grounder:
         previous: tuple[Claim, Tie] | None = None
         for claim in claims(tokens):
             tie = self._best(claim, previous[1].source if previous else carried)
+            if (
+                tie
+                and word_at(claim.tokens, 0) == "that"
+                and tie.source.owner not in self._recent
+                and self._outcome(claim)
+            ):
+                tie = None
             guard = tie.guard if tie else self._outcome(claim) or unknown(claim.text)
             if tie and previous and claim.joint == "or" and claim.is_bare and tie.source == previous[1].source:
                 # "is not a or b" denies both.

@@ -41,7 +41,14 @@ def _follows_outcome(task: Task, plan: Plan, part: Is[Check], guard: Guard) -> b
     callers = {other.id for other in plan.tasks if isinstance(owner, Profile) and other.capability == owner.name}
     incoming = [edge for edge in plan.edges if edge.target == task.id]
     if part.holds:
-        return bool(incoming) and all(edge.on_error and edge.source in callers for edge in incoming)
+        ordinary = [other for other in plan.tasks if any(e.source == other.id and not e.on_error for e in incoming)]
+        if ordinary:
+            return task.join == "all" and any(
+                _follows_outcome(other, plan, part, guard)
+                for other in ordinary
+                if plan.tasks.index(other) < plan.tasks.index(task)
+            )
+        return bool(incoming) and all(edge.source in callers for edge in incoming)
     return task.join == "all" and any(edge.source in callers and not edge.on_error for edge in incoming)
 
 

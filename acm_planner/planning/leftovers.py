@@ -62,7 +62,9 @@ def _neighbours(match: Match, matches: Mapping[str, Match], problem: Problem) ->
 
 def _amounts(task: Task, match: Match, calls: int, problem: Problem) -> Iterator[str]:
     request, reading = match.request, problem.reading
-    if any(part.leaf.operator in (">", ">=") for part in leaves(problem.guard(request, match.profile))):
+    checks = leaves(problem.guard(request, match.profile))
+    is_stated_apart = request.condition is not None and not request.condition.embedded and not compares(request.tokens)
+    if not is_stated_apart and any(part.leaf.operator in (">", ">=") for part in checks):
         return
     bound = json.dumps(task.input, ensure_ascii=False)
     stated = [

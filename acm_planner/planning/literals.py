@@ -7,7 +7,7 @@ from functools import cached_property
 from heapq import nlargest
 from typing import Any
 
-from acm_planner.planning.fields import Field
+from acm_planner.planning.fields import Field, is_prefix_of
 from acm_planner.planning.index import Index
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.quantities import clock_time, iso_date
@@ -26,7 +26,6 @@ _MONEY = stem_set("amount price cost budget fee salary income revenue expense to
 _EXAMPLES = re.compile(r"(?:e\.g\.?|such as|for example|like|one of|including|:|\()(.*)", re.IGNORECASE | re.DOTALL)
 _FILE_NAME = re.compile(r"[\w./-]+\.[a-z]\w{0,3}")
 _VERSION = re.compile(r"v\d+(?:\.\d+)*[\w.+-]*|\d+(?:\.\d+){2}")
-_PREFIX = re.compile(r"([A-Za-z]+)[-_]?\d")
 _NO_ADDRESS = ("id", "date", "time", "phone", "kind")
 _FORMS = ("email", "url", "phone", "path")
 _REACH = 5
@@ -121,6 +120,8 @@ class Literals:
         else:
             for mention in self._mentions:
                 if field.sort == "id" and mention.shape == "code" and self._index.is_term(mention.text):
+                    continue
+                if field.sort == "email" and mention.shape == "code" and self._profile.is_declared:
                     continue
                 if field in self._profile.named_inputs and self._index.is_choice(mention.text):
                     continue
@@ -252,9 +253,8 @@ class Literals:
         is_named = field in profile.named_inputs
         if mention.shape == "code" and _VERSION.fullmatch(mention.text):
             return True if "version" in field.stems else False if is_named else None
-        prefix = _PREFIX.match(mention.text) if mention.shape == "code" and profile.is_declared else None
-        ids = (f for f in profile.inputs if f.sort == "id")
-        if meant := [f for f in ids if prefix and any(word.startswith(prefix[1].lower()) for word in f.qualifiers)]:
+        ids = (f for f in profile.inputs if f.sort == "id" and mention.shape == "code" and profile.is_declared)
+        if meant := [f for f in ids if is_prefix_of(mention.text, f)]:
             return field in meant
         return True if is_named and mention.is_slug else None
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from acm_planner.planning.fields import SAME_THING, Field
+from acm_planner.planning.fields import SAME_THING, Field, is_prefix_of
 from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import word_at
@@ -31,7 +31,7 @@ class Naming:
         names = {field: settled[field.name] for field in fields if field.name in settled}
         for field in (field for field in fields if field not in names):
             if marked := [v for v in self._own_values(field) if self._role(field, v) > 0 and v not in names.values()]:
-                names[field] = marked[0]
+                names[field] = min(marked, key=lambda value: value.first)
         stated = {field: o for field, o in self.chosen.items() if o.mention and o.mention.is_distinct}
         offers = {field: o for field, o in stated.items() if field in fields and self._leads_to(field, o.mention)}
         final = {field: o.mention for field, o in stated.items() if field not in offers and o.chance >= _LIKELY}
@@ -45,7 +45,9 @@ class Naming:
                 *(name for name in offered if not any(map(name.overlaps, names.values()))),
                 *(name for name in self._own_values(field) if not any(map(name.overlaps, used))),
             )
-            if name := next(filter(None, candidates), None):
+            if name := min(
+                candidates, key=lambda name: self.problem.reading.owner(name) is not self.request, default=None
+            ):
                 names[field] = name
         return names
 
@@ -78,8 +80,11 @@ class Naming:
         if value.shape == "quote":
             return " " in value.text
         label = self.problem.reading.neighbours(value)[0][:1]
+        keys = [profile.key for profile in lookups if profile.key]
+        if is_prefix_of(value.text, field) or any(is_prefix_of(value.text, key) for key in keys):
+            return not is_prefix_of(value.text, field)
         is_own = field.sort == "id" and field.name_bag.share(tuple(label))
-        return not is_own and any(p.key and word in p.key.qualifiers for p in lookups for word in label)
+        return not is_own and any(word in key.qualifiers for key in keys for word in label)
 
     def _own_values(self, field: Field) -> list[Mention]:
         literals = self.problem.literals(self.request, self.profile).of(field)

@@ -78,7 +78,7 @@ def _list_items(
         # With other inputs like it, the rest of the list may be meant for those.
         alike = sum(f.is_numeric == field.is_numeric and f.is_needed for f in profile.inputs)
         is_unclear = not profile.is_declared and (alike > 1 or field.is_numeric or first.shape == "quote")
-        for row in lists if first.is_distinct and not is_unclear else ():
+        for row in lists if (first.is_distinct or (field.choices and profile.is_declared)) and not is_unclear else ():
             rest = _rest_of(row, first, reading)
             if rest and not any(one.overlaps(used) for one in rest for used in step.mentions.values()):
                 if first.shape != "name" or not problem.index.lookups.of(field, first.shape):

@@ -1,10 +1,12 @@
 """Each call acts on the thing that the goal names for it, and each guard reads the thing that it is about."""
 
 import re
+from dataclasses import dataclass
 
 import pytest
 
 from acm_planner import plan
+from acm_runtime import FatalError, capability, run
 from acm_schemas import validate
 from tests.planning.kit import read, schema, write
 
@@ -70,7 +72,12 @@ TRAVEL = [
     read("search_articles", "Search the help articles.", {"query?": "str", "page?": "int"}, {"count": "int"}),
 ]
 LOOKUPS = {"find_account", "get_customer", "get_order", "get_weather", "get_health", "get_invoice"}
-LOOKUPS |= {"search_stations", "search_towns", "find_employee", "get_request"}
+LOOKUPS |= {"search_stations", "search_towns", "find_employee", "get_request", "find_vendor"}
+
+
+@dataclass
+class Found:
+    employeeId: str
 
 
 def effects(goal, capabilities, facts=None, **options):
@@ -357,3 +364,122 @@ def test_party_that_could_be_either_of_two_goes_to_a_person(goal):
 )
 def test_fact_fills_only_its_own_place(goal, expected):
     assert effects(goal, STAFF, {"employeeId": "E-7", "grade": "junior"}) == expected
+
+
+WORKS = [
+    read("find_vendor", "Find a vendor by name.", {"name": "str"}, {"vendorId": "str"}),
+    read(
+        "get_order",
+        "Get a work order.",
+        {"workOrderId": "str"},
+        {"vendorId": "str", "status": "open|completed", "daysLate": "int"},
+    ),
+    write("pay_vendor", "Pay a vendor.", {"vendorId": "str", "amount": "num"}),
+    write("remind_vendor", "Remind a vendor.", {"vendorId": "str"}),
+    write("cancel_work_order", "Cancel a work order.", {"workOrderId": "str"}),
+]
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        (
+            "Pay Acme Roofs $340 once WO-17 is completed",
+            'pay_vendor(<Acme Roofs>, 340) if <WO-17>.status === "completed"',
+        ),
+        ("Remind the vendor for WO-41 and WO-42", "remind_vendor(<WO-41>); remind_vendor(<WO-42>)"),
+        ("cancel WO-1, WO-2 and WO-3", "cancel_work_order(WO-1); cancel_work_order(WO-2); cancel_work_order(WO-3)"),
+        (
+            "send a reminder to ana ruiz and li wei",
+            "remind_vendor(<ana ruiz>) approved; remind_vendor(<li wei>) approved",
+        ),
+    ],
+)
+def test_code_shows_what_it_identifies(goal, expected):
+    assert effects(goal, WORKS) == expected
+
+
+def test_second_amount_is_not_dropped_unseen():
+    goal = "If WO-1 is more than 5 days late pay Acme Roofs $10, or $25 if it's more than 10 days late"
+    assert effects(goal, WORKS).endswith(" approved")
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        (
+            "Deploy cart-api v1.2.0 to staging and production",
+            "deploy_service(cart-api, v1.2.0, staging); deploy_service(cart-api, v1.2.0, production)",
+        ),
+        (
+            "Deploy cart-api v1.2.0 to staging, and if it is healthy deploy it to production",
+            "deploy_service(cart-api, v1.2.0, staging); "
+            "deploy_service(cart-api, v1.2.0, production) if <cart-api, staging>.healthy === true",
+        ),
+    ],
+)
+def test_another_choice_is_another_call(goal, expected):
+    inputs = SERVICE | {"environment": "staging|production"}
+    health = read("get_health", "Check the health of a service.", inputs, {"healthy": "bool"})
+    assert effects(goal, [health, *OPS[1:]]) == expected
+
+
+def test_failure_named_after_two_actions_is_that_of_the_first():
+    made = plan("Deploy cart-api v1.2.0 to staging and roll it back if the deploy fails", capabilities=OPS).chosen
+    assert [(task.capability, task.approval) for task in made.tasks] == [
+        ("deploy_service", False),
+        ("rollback_service", False),
+    ]
+    assert [(edge.source, edge.target, edge.on_error) for edge in made.edges] == [("t1", "t2", "FATAL_ERROR")]
+
+
+@pytest.mark.parametrize(
+    ("goal", "order"),
+    [
+        ("Restart cart-api, and if it is unhealthy roll it back", "restart_service get_health rollback_service"),
+        ("Restart cart-api, and if it was unhealthy roll it back", "get_health restart_service rollback_service"),
+        (
+            "Check the health of cart-api and restart it. If it is still unhealthy, roll it back.",
+            "get_health restart_service get_health rollback_service",
+        ),
+    ],
+)
+def test_condition_is_read_on_the_right_side_of_an_earlier_write(goal, order):
+    made = plan(goal, capabilities=OPS).chosen
+    assert " ".join(task.capability for task in made.tasks) == order
+    assert not any(task.approval for task in made.tasks)
+    read_last, restart = (
+        [t.id for t in made.tasks if t.capability == name][-1] for name in ("get_health", "restart_service")
+    )
+    assert {read_last, restart} in [{edge.source, edge.target} for edge in made.edges]
+    assert f"outputs.{read_last}.healthy === false" in [edge.guard for edge in made.edges]
+
+
+def test_one_reading_does_not_tell_whether_a_remedy_worked():
+    found = effects("If cart-api is unhealthy, restart it. If it is still unhealthy, roll it back.", OPS)
+    assert found == "restart_service(cart-api) if <cart-api>.healthy === false; rollback_service(cart-api) approved"
+
+
+@pytest.mark.parametrize("fails", [True, False])
+def test_lookup_for_a_remedy_does_not_start_it(fails):
+    told = []
+
+    @capability
+    def merge_request(requestId: str) -> None:
+        """Merge a change request."""
+        if fails:
+            raise FatalError("conflict")
+
+    @capability(side_effects=False)
+    def find_employee(name: str) -> Found:
+        """Find an employee by name."""
+        return Found(f"id of {name}")
+
+    @capability
+    def notify_employee(employeeId: str) -> None:
+        """Notify an employee."""
+        told.append(employeeId)
+
+    tools = [merge_request, find_employee, notify_employee]
+    result = run(plan("Merge R-50. If that fails, notify Ana Ruiz.", capabilities=tools), tools=tools, store=None)
+    assert (result.status, told) == (("recovered", ["id of Ana Ruiz"]) if fails else ("succeeded", []))

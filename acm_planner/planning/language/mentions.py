@@ -137,7 +137,9 @@ def _span(tokens: Tokens, first: int, last: int, *, opens: bool = True, closes: 
     capitals = [_is_capital(tokens, place) for place in range(first, last + 1)]
     if len(part) == 1 and part[0].kind in ("code", "number") and set(part[0].text).isdisjoint("$€£¥%,"):
         shape = "code"
-    elif any(capitals) and all(capital or t.kind == "number" for capital, t in zip(capitals, part, strict=True)):
+    elif any(capitals) and all(
+        capital or (t.kind == "number" and t.text[0].isdigit()) for capital, t in zip(capitals, part, strict=True)
+    ):
         cut = (not opens and _is_capital(tokens, first - 1)) or (not closes and _is_capital(tokens, last + 1))
         shape = "phrase" if cut else "name"
     else:

@@ -43,24 +43,27 @@ def mark_names(tokens: Tokens, cues: NameCues) -> Tokens:
 
 
 def _join_full_names(tokens: Tokens, cues: NameCues) -> Iterator[Token]:
-    place = 0
+    place, last_name = 0, -2
     while place < len(tokens):
         pair = tokens[place : place + 2]
-        if len(pair) == 2 and all(_is_strange(token, cues) for token in pair) and _is_full_name(tokens, place):
+        is_listed = last_name == place - 2 and word_at(tokens, place - 1) in (",", "and")
+        is_strange = len(pair) == 2 and all(_is_strange(token, cues) for token in pair)
+        if is_strange and _is_full_name(tokens, place, is_listed=is_listed):
             yield Token("name", text_of(pair), text_of(pair).lower(), pair[0].start, pair[1].end)
-            place += 2
+            place, last_name = place + 2, place + 1
         else:
             yield tokens[place]
             place += 1
 
 
-def _is_full_name(tokens: Tokens, place: int) -> bool:
+def _is_full_name(tokens: Tokens, place: int, *, is_listed: bool) -> bool:
     first, second = tokens[place : place + 2]
     before, after = word_at(tokens, place - 1), word_at(tokens, place + 2)
     if first.low in BASE_FORMS or before in DETERMINERS:
         return False
     if first.text.islower() and second.text.islower():
-        return after == "'s"
+        ends_phrase = not after or not tokens[place + 2].is_content
+        return after == "'s" or (ends_phrase and (before in ("to", "from") or is_listed))
     is_subject = after == "'s" or after.endswith("ed") or has_finite_verb(tokens[place + 2 : place + 3])
     return before in ("", *".!?:\n") and first.text.istitle() and second.text.istitle() and is_subject
 
@@ -84,7 +87,14 @@ def _is_placed_as_name(tokens: Tokens, place: int, cues: NameCues, found: set[st
     verb = PHRASAL.get((word_at(tokens, place - 2), before), before)
     is_listed = before in ("and", ",") and word_at(tokens, place - 2) in found
     is_party = cues.takes_proper_names and (before in ("to", "from") or (after == "'s" and before in BASE_FORMS))
-    return stem(verb) in cues.verbs | cues.labels or ((is_listed or is_party) and word not in BASE_FORMS)
+    # After "the deploy" or "the billing service" comes what they do.
+    is_introduced = stem(verb) in cues.verbs | cues.labels and not _is_subject(tokens, place - 1, found)
+    return is_introduced or ((is_listed or is_party) and word not in BASE_FORMS)
+
+
+def _is_subject(tokens: Tokens, place: int, found: set[str]) -> bool:
+    before = word_at(tokens, place - 1)
+    return before in DETERMINERS or before in found or before in ("if", "when", "unless", "once")
 
 
 def _takes_object(tokens: Tokens, place: int) -> bool:

@@ -82,6 +82,11 @@ class Reading:
         leads = {word_at(self.tokens, mention.first - 1) for mention in (one, other)}
         return len(leads) == 1 or (one.shape == "code" and len(patterns) == 1 and patterns != {"0"})
 
+    def is_plain_words(self, mention: Mention) -> bool:
+        """Whether nothing but its place suggests that it is a name."""
+        is_plain = mention.text.replace(" ", "").isalpha() and mention.text.islower()
+        return is_plain and word_at(self.tokens, mention.last + 1) != "'s"
+
     def _around(self, mention: Mention) -> Tokens:
         return self.tokens[max(0, mention.first - 3) : mention.last + 4]
 

@@ -42,6 +42,14 @@ class Condition:
     def text(self) -> str:
         return text_of(self.tokens)
 
+    @property
+    def is_of_the_past(self) -> bool:
+        return any(token.low in ("was", "were", "had", "already") for token in self.tokens)
+
+    @property
+    def is_of_a_change(self) -> bool:
+        return any(token.low in ("still", "now", "again", "afterwards") for token in self.tokens)
+
 
 Premise = Formula[Condition]
 ALWAYS: Premise = constant(True)

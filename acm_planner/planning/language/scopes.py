@@ -171,7 +171,11 @@ class _Reader:
         names_one = (
             bool(stems & spoken) and not has_finite_verb(clause.tokens) and not clause.tokens[-1].low.endswith("s")
         )
-        ends = bool(stems & _FINISHED) and bool(self.requests)
+        known = {token.low for request in self.requests for token in request.tokens}
+        names_a_thing = any(token.kind == "code" and token.low not in known for token in clause.tokens)
+        # In "pay it once the job is done", there is no earlier action to have ended.
+        trails = not clause.joints and bool(self.requests) and self.requests[-1].sentence == self.sentence
+        ends = bool(stems & _FINISHED) and len(self.requests) > trails and not names_a_thing
         start = opening(clause.tokens, self.verbs)
         if compares(clause.tokens) or any(token.low in NEGATIONS for token in clause.tokens):
             return False
@@ -239,7 +243,9 @@ class _Reader:
         governed = self.run or [r for r in self.requests if r.sentence == self.requests[-1].sentence]
         if self.run and (not clause.joints or self.run[-1].sentence < self.sentence):
             governed = self.run[self.fresh :]
-        if not _OUTCOMES.isdisjoint(stems_of(clause.tokens)) and word_at(clause.tokens, 0) in PRONOUNS:
+        stems = stems_of(clause.tokens)
+        is_of_earlier = word_at(clause.tokens, 0) in PRONOUNS or any(r.verb in stems for r in governed[:-1])
+        if is_of_earlier and not _OUTCOMES.isdisjoint(stems):
             governed = governed[-1:]
         governed = [
             r for r in governed if r is governed[-1] or not (r.question or only_reads(r.verb) or r.verb == "run")
