@@ -183,6 +183,8 @@ class Binder:
         if option.step is None or option.source is None:
             if option.mention and self._inheritance.is_displaced(option.field, option.mention):
                 return False
+            if option.mention and self._step.profile.is_declared and not _could_be(option.mention, option.field):
+                return False
             if self._step.request is None and option.field.sort == "place" and self._is_object(option):
                 return False  # In "text Ken if it rains", the weather is not that of Ken.
             known = self._known(option.field)
@@ -289,3 +291,12 @@ class Binder:
         ):
             return None
         return Option(field, escape(spare[0].text), {}, _SURE if self._request.verb in profile.verbs else 0.5)
+
+
+def _could_be(value: Mention, field: Field) -> bool:
+    """An address has a form of its own. A name given for one is something to look up."""
+    is_address = field.type == "string" and not field.choices
+    # "Subject of the email" is of that sort too, going by its description.
+    if field.sort == "email" and is_address and ("email" in field.stems or "address" in field.told):
+        return value.shape in ("email", "quote")
+    return not (field.sort == "phone" and is_address and value.shape in ("name", "phrase", "passage"))

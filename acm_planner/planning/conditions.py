@@ -102,21 +102,26 @@ class Conditions:
                 guard = second if not unknown_parts(second) and self._topics.fits(second, shorter[1]) else guard
             if condition.implied and unknown_parts(guard):
                 return None
-            if condition.is_of_a_change and self._was_acted_on(guard, request):
-                return unknown(condition.text)
-            return self._topics.apply(guard, condition.tokens, request)
+            guard = self._topics.apply(guard, condition.tokens, request)
+            is_stale = condition.is_of_a_change and self._was_acted_on(guard, condition.tokens, request)
+            return unknown(condition.text) if is_stale else guard
         hosts = (host for host in self._requests if host.tokens[0] in condition.tokens)
         actions = (best.profile for host in hosts for best in self._evidence.options(host)[:1])
         ignored = Bag(word for profile in actions if profile.writes for word in profile.name_bag.stems)
         guard = grounder.ground_within(condition.tokens, ignored, None) or unknown(condition.text)
         return self._topics.apply(guard, condition.tokens, request)
 
-    def _was_acted_on(self, guard: Guard, request: Request) -> bool:
+    def _was_acted_on(self, guard: Guard, words: Tokens, request: Request) -> bool:
         """In "restart it if it is down, and page us if it is still down", one reading cannot answer both."""
         writes = ((earlier, profile) for earlier, profile in self._before(request) if profile.surely_writes)
-        cases = (self._stated(*write) for write in writes if write[0].premise != request.premise)
-        read = {source.field for case in cases for part in leaves(case) for source in part.leaf.sources}
-        return any(source.field in read for part in leaves(guard) for source in part.leaf.sources)
+        others = (
+            w
+            for w in writes
+            if all(part.leaf.tokens[0].start < words[0].start for part in leaves(w[0].premise) if part.leaf.tokens)
+        )
+        cases = (self._stated(*write) for write in others if write[0].tokens[0].start < words[0].start)
+        is_still = any(token.low in ("still", "again") for token in words)
+        return any(case != _TRUE and implies(guard if is_still else negate(guard), case) for case in cases)
 
     def _carried(self, request: Request) -> Source | None:
         """What the last condition before it is about."""

@@ -28,6 +28,7 @@ _SORTS = {
     "name": stem_set("name title username author"),
     "kind": stem_set("type category method mode style level format status"),
 }
+_PARTS_OF_A_MESSAGE = stem_set("subject body text content message template")
 _FORMATS = {"email": "email", "uri": "url", "date": "date", "date-time": "date", "time": "time", "uuid": "id"}
 _GENERIC = stem_set("id name number value data information details result list reference code type status")
 _HEAD_PHRASE = re.compile(r"[.,:;(]|\b(?:who|which|that|to|for|in|on|at|by|from|with|when|where|as)\b")
@@ -111,6 +112,8 @@ class Field:
         """What kind of text it holds, going by its format, its name and then its description."""
         if sort := _FORMATS.get(str(self.schema.get("format"))):
             return sort
+        if "email" in self.stems[:-1] and self.stems[-1] in _PARTS_OF_A_MESSAGE:
+            return "text"
         names = ("phone",) if "phone" in self.stems else ("email",) if "email" in self.stems[-2:] else self.stems[::-1]
         numbers_its_owner = self.type == "integer" and bool(self.qualifiers) and self.gist_bag.share(self.owner) == 1
         if names[:1] == ("number",) and (self.type == "string" or numbers_its_owner):

@@ -5,6 +5,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -34,7 +35,6 @@ class Index:
         naming = [profile for profile in self.profiles.values() if profile.named_inputs]
         self.labels = frozenset(field.qualifiers[-1] for profile in naming for field in profile.named_inputs)
         self.naming_verbs = frozenset(verb for profile in naming for verb in profile.own_verbs)
-        self.takes_proper_names = any(profile.takes_proper_names for profile in self.profiles.values())
         self.has_reads = not all(profile.writes for profile in self.profiles.values())
         self.requirements = [text for profile in self.profiles.values() for text in profile.contract.requires]
         spread = Counter(word for profile in self.profiles.values() for word in profile.purpose_bag.stems)
@@ -66,6 +66,12 @@ class Index:
             if len(field.qualifiers) == len(things) == 1 and field.sort in ("id", "name"):
                 self._aliases.setdefault(field.qualifiers[0], []).append(things[0])
                 self._aliases.setdefault(things[0], []).append(field.qualifiers[0])
+
+    @cached_property
+    def takes_proper_names(self) -> bool:
+        """Whether a declared contract needs a place, or an id that can be found by name."""
+        needed = (f for profile in self.profiles.values() if profile.is_declared for f in profile.inputs if f.is_needed)
+        return any((field.sort == "place" and not field.choices) or self.lookups.of(field, "name") for field in needed)
 
     def rarity(self, word: str) -> float:
         """From 1 for a word that names one capability at most, down towards 0."""

@@ -12,6 +12,7 @@ from acm_planner.planning.language.tokens import Phrases, stems_of, text_of
 from acm_planner.planning.language.verbs import VERBS
 from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
+from acm_planner.planning.profiles import Profile
 from acm_schemas.documents import Plan, Task
 from acm_schemas.expressions import escape
 
@@ -120,7 +121,10 @@ def _strangers(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
 def _unread(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
     """A thing that the condition names, but that no task is called for and no guard compares with."""
     condition, tokens = match.request.condition, problem.reading.tokens
-    if condition is None or unknown_parts(problem.guard(match.request, match.profile)):
+    guard = problem.guard(match.request, match.profile)
+    readers = [s.owner for part in leaves(guard) for s in part.leaf.sources if isinstance(s.owner, Profile)]
+    # What a read with a single key is called for is settled by the condition's topic.
+    if condition is None or unknown_parts(guard) or all(reader.key or not reader.inputs for reader in readers):
         return
     used = " ".join(_texts([*(task.input for task in plan.tasks), *(edge.guard for edge in plan.edges)])).lower()
     for mention in problem.reading.mentions:

@@ -121,8 +121,6 @@ class Literals:
             for mention in self._mentions:
                 if field.sort == "id" and mention.shape == "code" and self._index.is_term(mention.text):
                     continue
-                if field.sort == "email" and mention.shape == "code" and self._profile.is_declared:
-                    continue
                 if field in self._profile.named_inputs and self._index.is_choice(mention.text):
                     continue
                 for value, form in self._values(mention, field):

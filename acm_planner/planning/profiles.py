@@ -9,7 +9,7 @@ from itertools import takewhile
 from acm_planner.planning.fields import Field, affirmed, input_fields, output_fields
 from acm_planner.planning.language.predicates import Verbs, verb_at
 from acm_planner.planning.language.tokens import tokenize
-from acm_planner.planning.language.verbs import BASE_FORMS, LIGHT_VERBS, OPPOSITE_PARTICLES, only_reads, senses
+from acm_planner.planning.language.verbs import BASE_FORMS, LIGHT_VERBS, OPPOSITE_PARTICLES, only_reads
 from acm_planner.planning.language.words import Bag, content_stems, pieces, stem
 from acm_schemas.documents import Capability
 
@@ -129,12 +129,6 @@ class Profile:
     def named_inputs(self) -> tuple[Field, ...]:
         """The inputs that take the name of what it acts on, as `service` does in restart_service."""
         return tuple(field for field in self.inputs if self.is_declared and field.is_needed and field.names_its_owner)
-
-    @cached_property
-    def takes_proper_names(self) -> bool:
-        searches = self.key is not None and self.key.sort in ("text", "name") and "look" in senses(self.verb)
-        has_place = any(field.is_needed and field.sort == "place" and not field.choices for field in self.inputs)
-        return self.is_declared and (searches or has_place)
 
     @cached_property
     def subjects(self) -> tuple[str, ...]:

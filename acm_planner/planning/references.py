@@ -1,6 +1,5 @@
 """The template by which an input reads an output, a fact or a parameter."""
 
-
 from acm_planner.planning.fields import Field, accessor, affinity
 from acm_planner.planning.links import conversion
 from acm_planner.planning.steps import Option

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from acm_planner.planning.checks import Check, Guard, Source, unknown, with_sources
 from acm_planner.planning.evidence import Evidence
-from acm_planner.planning.fields import SAME_THING, affinity
+from acm_planner.planning.fields import SAME_THING, Field, affinity
 from acm_planner.planning.index import Index
 from acm_planner.planning.known import FACTS, PARAMS, Known
 from acm_planner.planning.language.logic import leaves
@@ -13,7 +13,7 @@ from acm_planner.planning.language.predicates import has_finite_verb
 from acm_planner.planning.language.reading import Reading
 from acm_planner.planning.language.requests import Request
 from acm_planner.planning.language.tokens import Tokens, text_of
-from acm_planner.planning.language.words import PRONOUNS
+from acm_planner.planning.language.words import FUNCTION_WORDS, PRONOUNS
 from acm_planner.planning.lookups import accepts, takes
 from acm_planner.planning.profiles import Profile
 
@@ -28,6 +28,7 @@ class Topics:
         values = [m for m in reading.mentions if m.shape in _SHAPES and not index.is_term(m.text)]
         values = [m for m in values if tokens[m.first].kind != "number" or self._is_labelled(m)]
         self._values = sorted(values, key=lambda value: value.first)
+        self._of_conditions: dict[Profile, list[Mention]] = {}
         # One mention stands for all that have its text, so that equal topics compare equal.
         self._first = {value.text: value for value in reversed(self._values)}
 
@@ -67,9 +68,11 @@ class Topics:
     def _candidates(self, reader: Profile, words: Tokens, request: Request, compared: set[str]) -> list[Mention]:
         inside = [v for v in self._within(words) if v.text not in compared and self._opens(reader, v)]
         if inside := [v for v in inside if self._reading.owner(v) is None or self._is_subject(v, reader)]:
+            self._of_conditions.setdefault(reader, []).extend(inside)
             return inside[:1] if self._reading.owner(inside[0]) else inside
         subjects = [value for value in self._values if self._is_subject(value, reader)]
-        earlier = [value for value in subjects if self._reading.tokens[value.first].start < words[0].start]
+        spoken_of = sorted([*subjects, *self._of_conditions.get(reader, ())], key=lambda value: value.first)
+        earlier = [value for value in spoken_of if self._reading.tokens[value.first].start < words[0].start]
         own = [value for value in subjects if self._reading.owner(value) is request]
         if own and (own[0] in earlier or not earlier):
             return own[:1]
@@ -84,7 +87,14 @@ class Topics:
         key = reader.key
         if key is None or (value.shape == "name" and reader.bag.share(value.stems)):
             return False
+        if value.shape == "name" and (not self._is_like_the_facts(key, value) or value.text.lower() in FUNCTION_WORDS):
+            return False
         return accepts(key, value) or bool(self._index.lookups.of(key, value.shape))
+
+    def _is_like_the_facts(self, key: Field, name: Mention) -> bool:
+        """Where the facts' service is cart-api, "Datadog" is not the name of another."""
+        facts = (value for source, value in self._known.values.items() if affinity(key, source.field) >= SAME_THING)
+        return key.sort == "id" or all(str(fact).islower() == name.text.islower() for fact in facts)
 
     def _is_subject(self, value: Mention, reader: Profile) -> bool:
         """Whether its own request acts on the kind of thing that `reader` reads."""

@@ -483,3 +483,8 @@ def test_lookup_for_a_remedy_does_not_start_it(fails):
     tools = [merge_request, find_employee, notify_employee]
     result = run(plan("Merge R-50. If that fails, notify Ana Ruiz.", capabilities=tools), tools=tools, store=None)
     assert (result.status, told) == (("recovered", ["id of Ana Ruiz"]) if fails else ("succeeded", []))
+
+
+def test_name_is_no_email_address():
+    mail = write("email_customer", "Email the customer.", {"email": "str", "email_subject?": "str"})
+    assert effects("Email the customer via Zendesk", [mail]) == "email_customer(?)"

@@ -48,7 +48,8 @@ class Condition:
 
     @property
     def is_of_a_change(self) -> bool:
-        return any(token.low in ("still", "now", "again", "afterwards") for token in self.tokens)
+        lows = {token.low for token in self.tokens}
+        return bool(lows & {"still", "again", "afterwards"}) or ("now" in lows and "right" not in lows)
 
 
 Premise = Formula[Condition]
