@@ -225,6 +225,7 @@ class Assembly:
             offered = max(fitting, key=fit, default=None)
             if offered and (strength := fit(offered)) >= SAME_THING:
                 strength += 0.2 * consumer.bag.share(profile.nouns) + 0.2 * problem.evidence.goal.share(profile.nouns)
+                strength += 0.25 * all(problem.known.has(own) for own in profile.inputs if own.is_needed)
                 strength += bool(name and profile.key and accepts(profile.key, name))
                 strength += 0.3 * ((offered.within is not None) == request.is_plural)
                 ranked.append((-strength, profile.contract.cost or 0, profile.name, profile, offered))

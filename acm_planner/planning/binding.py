@@ -183,7 +183,7 @@ class Binder:
         if option.step is None or option.source is None:
             if option.mention and self._inheritance.is_displaced(option.field, option.mention):
                 return False
-            if option.mention and self._step.profile.is_declared and not _could_be(option.mention, option.field):
+            if option.mention and self._step.profile.is_declared and not self._could_be(option, option.mention):
                 return False
             if self._step.request is None and option.field.sort == "place" and self._is_object(option):
                 return False  # In "text Ken if it rains", the weather is not that of Ken.
@@ -212,12 +212,30 @@ class Binder:
         failed = option.step in self._step.after_failure_of
         return not failed and (in_reach or (plain and option.field.is_needed and not self._known(option.field)))
 
+    def _could_be(self, option: Option, value: Mention) -> bool:
+        """An address has a form of its own, and not every word or number is something to look up."""
+        field, reading = option.field, self._problem.reading
+        if field.type != "string" or field.choices:
+            return True
+        # "Subject of the email" is of that sort too, going by its description.
+        if field.sort == "email" and ("email" in field.stems or "address" in field.told):
+            return value.shape in ("email", "quote")
+        if field.sort == "phone":
+            return value.shape not in ("name", "phrase", "passage")
+        if field.sort == "id" and reading.tokens[value.first].kind == "number":
+            is_labelled = field.bag.share(tuple(reading.neighbours(value)[0][:1])) > 0
+            return is_labelled or "used alike" in option.features or self._is_object(option)
+        is_added_search = self._step.request is None and field is self._step.profile.key and not field.names_a_thing
+        return not is_added_search or (value.is_distinct and reading.tokens[value.first].kind != "number")
+
     def _settle(self, field: Field, option: Option | None, supply: Supplier) -> Option | None:
         """Weigh the likeliest link or literal against what is known beforehand and what another step could give."""
         if known := self._known(field):
             if option and self._givens.is_outranked(known, option):
                 return option
-            return replace(known, mention=option.mention) if option and self._givens.spelled_by(option) else known
+            spelled = self._givens.spelled_by(option)
+            is_spelled = spelled is not None and spelled.field is known.source
+            return replace(known, mention=option.mention) if option and is_spelled else known
         fact = self._givens.spelled_by(option)
         named = fact and self._givens.read(field, fact)
         if option and named and named.strength > 0.3:
@@ -291,12 +309,3 @@ class Binder:
         ):
             return None
         return Option(field, escape(spare[0].text), {}, _SURE if self._request.verb in profile.verbs else 0.5)
-
-
-def _could_be(value: Mention, field: Field) -> bool:
-    """An address has a form of its own. A name given for one is something to look up."""
-    is_address = field.type == "string" and not field.choices
-    # "Subject of the email" is of that sort too, going by its description.
-    if field.sort == "email" and is_address and ("email" in field.stems or "address" in field.told):
-        return value.shape in ("email", "quote")
-    return not (field.sort == "phone" and is_address and value.shape in ("name", "phrase", "passage"))

@@ -139,6 +139,14 @@ class Field:
         return is_text and bool(self.qualifiers) and self.qualifiers[-1] in self.owner
 
     @property
+    def names_a_thing(self) -> bool:
+        """Whether it takes a name, though its own does not say so: `host`, "Hostname of the server"."""
+        is_described = "name" not in self.stems and any(word.endswith(("name", "nam")) for word in self.gist)
+        return self.names_its_owner or (
+            self.type == "string" and not self.choices and self.sort != "text" and is_described
+        )
+
+    @property
     def is_needed(self) -> bool:
         return self.required and "default" not in self.schema
 

@@ -75,6 +75,7 @@ class Givens:
         labelled = labelled or (
             (mention.shape == "name" or mention.is_slug)
             and option.field in self._profile.named_inputs
+            and (option.field.names_its_owner or self._problem.reading.tokens[mention.last] in self._request.object)
             and str(fact).islower() == mention.text.islower()
         )
         return self.spelled_by(option) is None and (labelled or _has_form_of(mention, fact, option.field))

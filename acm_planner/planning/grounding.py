@@ -76,7 +76,7 @@ class Grounder:
         """ "If that fails" is about the last action's call, not about its output."""
         stems = set(stems_of(claim.words))
         verdict = stems & stem_set("fail error succeed successful work")
-        about = (p for p in reversed(self._recent) if all(p.purpose_bag.match(word) for word in stems - verdict))
+        about = (p for p in reversed(self._recent) if all(_is_about(word, p) for word in stems - verdict))
         if len(verdict) != 1 or (profile := next(about, None)) is None:
             return None
         failed = bool(verdict & BAD) != claim.denied
@@ -181,3 +181,8 @@ class Grounder:
 
 def unknown_parts(guard: Guard) -> list[str]:
     return [str(part.leaf.value) for part in leaves(guard) if part.leaf.operator == "unknown"]
+
+
+def _is_about(word: str, action: Profile) -> bool:
+    """Whether a stem is one of the action's own, or its noun: "payment" for "pay"."""
+    return bool(action.purpose_bag.match(word)) or word.removesuffix("ment") == action.verb

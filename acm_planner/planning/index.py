@@ -32,9 +32,10 @@ class Index:
         self.profiles = {name: Profile(self.contracts[name], spaces.get(name, "")) for name in sorted(self.contracts)}
         self.verbs = Verbs(frozenset(verb for profile in self.profiles.values() for verb in profile.own_verbs))
         self.subjects = frozenset(word for profile in self.profiles.values() for word in profile.subjects)
-        naming = [profile for profile in self.profiles.values() if profile.named_inputs]
-        self.labels = frozenset(field.qualifiers[-1] for profile in naming for field in profile.named_inputs)
-        self.naming_verbs = frozenset(verb for profile in naming for verb in profile.own_verbs)
+        named = [(profile, field) for profile in self.profiles.values() for field in profile.named_inputs]
+        self.takes_slugs = bool(named)
+        self.labels = frozenset(field.qualifiers[-1] for _, field in named if field.names_its_owner)
+        self.naming_verbs = frozenset(verb for p, field in named if field.names_its_owner for verb in p.own_verbs)
         self.has_reads = not all(profile.writes for profile in self.profiles.values())
         self.requirements = [text for profile in self.profiles.values() for text in profile.contract.requires]
         spread = Counter(word for profile in self.profiles.values() for word in profile.purpose_bag.stems)

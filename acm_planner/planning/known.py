@@ -6,7 +6,7 @@ from operator import getitem
 from typing import Any
 
 from acm_planner.planning.checks import Source
-from acm_planner.planning.fields import accessor, schema_fields, value_fields
+from acm_planner.planning.fields import SAME_THING, Field, accessor, affinity, schema_fields, value_fields
 from acm_planner.planning.language.words import content_stems
 from acm_schemas.documents import JsonSchema
 from acm_schemas.expressions import escape
@@ -30,6 +30,9 @@ class Known:
             for word in content_stems(value)
         }
         """What the words of a fact's value stand for: with `vehicleId: VAN-204`, "the van" is the vehicle."""
+
+    def has(self, wanted: Field) -> bool:
+        return any(affinity(wanted, source.field) >= SAME_THING for source in self.sources)
 
     def template_for(self, given: str | int) -> Any:
         """A reference to the fact that has this very value, or else the value itself."""

@@ -63,6 +63,8 @@ def _neighbours(match: Match, matches: Mapping[str, Match], problem: Problem) ->
 
 def _amounts(task: Task, match: Match, calls: int, problem: Problem) -> Iterator[str]:
     request, reading = match.request, problem.reading
+    if request.borrows:  # In "approve and pay $50", the amount is the payment's alone.
+        return
     checks = leaves(problem.guard(request, match.profile))
     is_stated_apart = request.condition is not None and not request.condition.embedded and not compares(request.tokens)
     if not is_stated_apart and any(part.leaf.operator in (">", ">=") for part in checks):
@@ -111,6 +113,7 @@ def _strangers(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
         stands_for_parameter = mention.shape != "name" and any(
             f"params.{name.lower()}" in used for name in problem.params
         )
+        is_own = is_own or (tokens[mention.first - 1].kind == "number" and unit_named(mention.text.lower()) is not None)
         is_listed = mention.shape == "data" and tokens[mention.first - 1].low != "$"
         if (is_value or (aimed and mention.shape in ("name", "data"))) and not (
             is_own or is_used or is_listed or stands_for_parameter

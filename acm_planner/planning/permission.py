@@ -184,9 +184,11 @@ class _Judge:
         kept = [token for token in rest if not self._follows(token, word_set("off from"))]
         words = Bag(alias for word in stems_of(kept) for alias in self.aliases(word))
         own = [mark for mark in profile.marks if mark == profile.verb or not self.index.verbs.names(mark)]
-        if undoes(profile.verb):
-            own = [mark for mark in own if mark == profile.verb]  # "Start the job" must not carry stop_job.
-        if any(map(words.match, own if own or undoes(profile.verb) else profile.marks)):
+        # "Start the job" must not carry stop_job, nor "keep the deposit" refund_deposit.
+        needs_its_verb = undoes(profile.verb) or verb == "keep"
+        if needs_its_verb:
+            own = [mark for mark in own if mark == profile.verb]
+        if any(map(words.match, own if own or needs_its_verb else profile.marks)):
             return True
         message = stems_of(self._second_object() or request.object)[-1:]
         if (

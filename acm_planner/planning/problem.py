@@ -53,7 +53,11 @@ class Problem:
             w for s, value in self.known.values.items() if not str(value).islower() for w in s.field.qualifiers
         }
         cues = NameCues(
-            self.index.labels - capitalised, self.index.naming_verbs, self.index.takes_proper_names, self.index.knows
+            self.index.labels - capitalised,
+            self.index.naming_verbs,
+            self.index.takes_slugs,
+            self.index.takes_proper_names,
+            self.index.knows,
         )
         return Reading(self.goal.intent, self.index.verbs, cues)
 

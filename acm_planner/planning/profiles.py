@@ -128,7 +128,7 @@ class Profile:
     @cached_property
     def named_inputs(self) -> tuple[Field, ...]:
         """The inputs that take the name of what it acts on, as `service` does in restart_service."""
-        return tuple(field for field in self.inputs if self.is_declared and field.is_needed and field.names_its_owner)
+        return tuple(field for field in self.inputs if self.is_declared and field.is_needed and field.names_a_thing)
 
     @cached_property
     def subjects(self) -> tuple[str, ...]:

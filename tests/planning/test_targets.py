@@ -72,7 +72,7 @@ TRAVEL = [
     read("search_articles", "Search the help articles.", {"query?": "str", "page?": "int"}, {"count": "int"}),
 ]
 LOOKUPS = {"find_account", "get_customer", "get_order", "get_weather", "get_health", "get_invoice"}
-LOOKUPS |= {"search_stations", "search_towns", "find_employee", "get_request", "find_vendor"}
+LOOKUPS |= {"search_stations", "search_towns", "find_employee", "get_request", "find_vendor", "get_rental"}
 
 
 @dataclass
@@ -488,3 +488,36 @@ def test_lookup_for_a_remedy_does_not_start_it(fails):
 def test_name_is_no_email_address():
     mail = write("email_customer", "Email the customer.", {"email": "str", "email_subject?": "str"})
     assert effects("Email the customer via Zendesk", [mail]) == "email_customer(?)"
+
+
+RENTAL = {"rentalId": "str"}
+RENTALS = [
+    read("find_customer", "Find a customer.", {"query": "str: Name or email address"}, {"customerId": "str"}),
+    read("get_rental", "Get a rental.", RENTAL, {"customerId": "str", "risk": "low|high"}),
+    read("get_customer", "Get a customer.", {"customerId": "str"}, {"insured": "bool"}),
+    write("charge_customer", "Charge a customer.", {"customerId": "str", "amount": "num"}),
+    write("extend_rental", "Extend a rental.", RENTAL | {"days": "int"}),
+    write("escalate_rental", "Escalate a rental.", RENTAL),
+    write("refund_deposit", "Refund the deposit of a rental.", RENTAL),
+]
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("Charge the customer $120", "charge_customer(<R-1>, 120)"),
+        ("Extend by 3 days if the customer is insured", "extend_rental(R-1, 3) if <<R-1>>.insured === true"),
+        ("Escalate the rental if the customer is insured", "escalate_rental(R-1) if <<R-1>>.insured === true"),
+        ("Check the risk and escalate if it is high", 'escalate_rental(R-1) if <R-1>.risk === "high"'),
+        ("Escalate the rental and keep the deposit", "escalate_rental(R-1)"),
+    ],
+)
+def test_stray_word_is_not_searched_for_when_the_facts_lead_to_the_id(goal, expected):
+    assert effects(goal, RENTALS, {"rentalId": "R-1"}) == expected
+
+
+@pytest.mark.parametrize("facts", [{}, {"host": "pg-main"}])
+def test_input_that_is_described_as_a_name_takes_one(facts):
+    resize = write("resize_disk", "Resize a disk.", {"host": "str: Hostname of the server", "sizeGb": "int"})
+    found = effects("Resize pg-logs to 750 GB and pg-stats to 200 GB", [resize], facts)
+    assert found == "resize_disk(pg-logs, 750); resize_disk(pg-stats, 200)"

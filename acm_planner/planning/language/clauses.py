@@ -270,7 +270,8 @@ def _stands_alone(piece: Clause, before: list[Clause], after: list[Clause], verb
     if start.verb is not None:
         bare = len(piece.tokens) == start.place + 1
         is_urged = start.place > 0 or (len(before) == 1 and not opening(previous.tokens, verbs).verb)
-        after_heading = verbs.names(start.verb) and is_urged
+        is_conditional = bool(after) and after[0].role in ("if", "unless") and not after[0].joints
+        after_heading = verbs.names(start.verb) and (is_urged or is_conditional)
         return start.certain or (not start.gerund and (not bare or after_heading or _shares_object(previous, verbs)))
     reach = 7 if piece.tokens[0].low in INDEFINITES else 4
     predicates = any(token.low in _TURNS for token in piece.tokens[1:reach])

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from acm_planner.planning.language.predicates import has_finite_verb
 from acm_planner.planning.language.tokens import Token, Tokens, text_of, word_at
 from acm_planner.planning.language.verbs import BASE_FORMS, PHRASAL
-from acm_planner.planning.language.words import BE, DETERMINERS, NUMBER_WORDS, PRONOUNS, stem, word_set
+from acm_planner.planning.language.words import BE, DETERMINERS, FUNCTION_WORDS, NUMBER_WORDS, PRONOUNS, stem, word_set
 
 _INFLECTIONS = ("ed", "en", "ing", "ly", "est")
+_PREFIXES = word_set("non pre post re e double")
 _GENERAL = word_set(
     "whole entire current new old last previous main right wrong relevant corresponding yesterday tomorrow tonight "
     "week month quarter year later good free"
@@ -23,6 +24,8 @@ class NameCues:
     """The stems of those things, such as "service"."""
     verbs: frozenset[str]
     """The stems of what is done to them."""
+    takes_slugs: bool
+    """Whether any takes a name that might be spelt like cart-api."""
     takes_proper_names: bool
     """Whether it searches by name, or takes the name of a place."""
     knows: Callable[[str], bool]
@@ -82,10 +85,12 @@ def _is_placed_as_name(tokens: Tokens, place: int, cues: NameCues, found: set[st
     ends_phrase = not after or not tokens[place + 1].is_content or tokens[place + 1].kind != "word"
     if not before or not ends_phrase or before in DETERMINERS | PRONOUNS | BE or _takes_object(tokens, place):
         return False
-    if is_compound or is_inflected:
-        return is_compound and bool(cues.labels)
-    verb = PHRASAL.get((word_at(tokens, place - 2), before), before)
     is_listed = before in ("and", ",") and word_at(tokens, place - 2) in found
+    if is_compound or is_inflected:
+        parts = word.split("-")
+        is_english = parts[0] in _PREFIXES or not FUNCTION_WORDS.isdisjoint(parts) or word.endswith(("ed", "ing"))
+        return is_compound and cues.takes_slugs and (is_listed or not is_english)
+    verb = PHRASAL.get((word_at(tokens, place - 2), before), before)
     is_party = cues.takes_proper_names and (before in ("to", "from") or (after == "'s" and before in BASE_FORMS))
     # After "the deploy" or "the billing service" comes what they do.
     is_introduced = stem(verb) in cues.verbs | cues.labels and not _is_subject(tokens, place - 1, found)
