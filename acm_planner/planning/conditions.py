@@ -74,11 +74,8 @@ class Conditions:
             case = self._stated(earlier, other)
             if not other.writes or case in (_TRUE, stated) or unknown_parts(case):
                 continue
-            is_same = (
-                other is profile
-                and "again" not in lows
-                and all(map(self._known.holds, request.values - earlier.values))
-            )
+            spells_facts = all(map(self._known.holds, request.values ^ earlier.values))
+            is_same = other is profile and "again" not in lows and (request.values <= earlier.values or spells_facts)
             is_rung = all(part.leaf.operator in (">", ">=") for part in (*leaves(case), *leaves(stated)))
             if is_same or (is_rung and implies(case, stated) and not request.adds and not earlier.adds):
                 yield case
