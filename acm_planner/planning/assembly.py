@@ -35,6 +35,7 @@ class Assembly:
         self._problem, self._avoided = problem, avoided
         self._pending: list[Profile] = []
         self._planned: list[Profile] = []
+        self._planned_ids: set[str] = set()
         self.steps: list[Step] = []
 
     def build(self, matches: Sequence[Match]) -> list[Step]:
@@ -43,6 +44,7 @@ class Assembly:
             *(match.profile for match in matches),
             *filter(None, map(self._problem.index.profiles.get, required)),
         ]
+        self._planned_ids = {f.name for profile in self._planned for f in profile.inputs if f.sort == "id"}
         for match in matches:
             self._serve(match.request, match.profile)
         for result in self._problem.goal.acceptance.must_include if matches else ():
@@ -185,8 +187,7 @@ class Assembly:
             reason = f"It gives the {field.name} that {consumer.profile.name} needs."
             step = self._provide(profile, request, reason, {} if name else binder.shared_with(profile), name=name)
             # It may leave open what the plan must be told in any case.
-            asked = {f.name for other in self._planned for f in other.inputs if f.sort == "id"}
-            bound = all(f.name in step.input or f.name in asked for f in profile.inputs if f.is_needed)
+            bound = all(f.name in step.input or f.name in self._planned_ids for f in profile.inputs if f.is_needed)
             if (
                 bound
                 and (name or not binder.is_spoken_for(field, step, offered))

@@ -179,37 +179,36 @@ class Binder:
         return choose(usable, self._step.profile)
 
     def _is_usable(self, option: Option) -> bool:
+        if option.step and option.source:
+            return self._is_usable_link(option, option.step, option.source)
+        if option.mention and self._inheritance.is_displaced(option.field, option.mention):
+            return False
+        if option.mention and self._step.profile.is_declared and not self._could_be(option, option.mention):
+            return False
+        if self._step.request is None and option.field.sort == "place" and self._is_object(option):
+            return False  # In "text Ken if it rains", the weather is not that of Ken.
+        known = self._known(option.field)
+        return known is None or self._givens.is_outranked(known, option) or self._givens.spelled_by(option) is not None
+
+    def _is_usable_link(self, option: Option, step: Step, source: Field) -> bool:
         """An output may be read only where its step is sure to have run, and never from an unasked one on a whim."""
-        if option.step is None or option.source is None:
-            if option.mention and self._inheritance.is_displaced(option.field, option.mention):
-                return False
-            if option.mention and self._step.profile.is_declared and not self._could_be(option, option.mention):
-                return False
-            if self._step.request is None and option.field.sort == "place" and self._is_object(option):
-                return False  # In "text Ken if it rains", the weather is not that of Ken.
-            known = self._known(option.field)
-            return (
-                known is None or self._givens.is_outranked(known, option) or self._givens.spelled_by(option) is not None
-            )
-        if option.source.is_numeric and option.field.type == "string" and option.field.sort in ("place", "name"):
+        if source.is_numeric and option.field.type == "string" and option.field.sort in ("place", "name"):
             return False
         is_uncalled_for = not option.field.required and option.strength < 1 and not option.features["link mentioned"]
         if is_uncalled_for and self._step.profile.surely_writes:
             return False
         plain = option.strength >= SAME_THING
-        in_reach = implies(self._step.guard, option.step.guard)
-        is_strict = self._step.profile.is_declared or identify_different_things(option.field, option.source)
+        in_reach = implies(self._step.guard, step.guard)
+        is_strict = self._step.profile.is_declared or identify_different_things(option.field, source)
         is_key = option.field.sort == "id" and is_strict and not option.features["link mentioned"]
-        if self._step.request is None or option.step.request is None or (is_key and not plain):
+        if self._step.request is None or step.request is None or (is_key and not plain):
             return plain and in_reach
         if "[0]" in str(option.template) and self._step.profile.is_declared and not option.features["link pointed at"]:
             return False
-        is_opaque = option.source.type in ("any", "object") and option.field.type != "object" and not option.source.path
-        if is_opaque and option.field.sort not in (
-            ("text",) if option.step.profile.surely_writes else ("text", "other")
-        ):
+        is_opaque = source.type in ("any", "object") and option.field.type != "object" and not source.path
+        if is_opaque and option.field.sort not in (("text",) if step.profile.surely_writes else ("text", "other")):
             return False  # An output of unknown shape is no name or id, whatever its tool is called.
-        failed = option.step in self._step.after_failure_of
+        failed = step in self._step.after_failure_of
         return not failed and (in_reach or (plain and option.field.is_needed and not self._known(option.field)))
 
     def _could_be(self, option: Option, value: Mention) -> bool:
@@ -308,4 +307,4 @@ class Binder:
             or self._problem.index.is_choice(spare[0].text)
         ):
             return None
-        return Option(field, escape(spare[0].text), {}, _SURE if self._request.verb in profile.verbs else 0.5)
+        return Option(field, escape(spare[0].text), {}, _SURE if self._request.verb in profile.verbs else _GUESS)

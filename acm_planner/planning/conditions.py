@@ -97,9 +97,10 @@ class Conditions:
     def _ground(self, condition: Condition, request: Request) -> Guard | None:
         grounder = self._grounder(request, condition.tokens[0].start if condition.tokens else 0)
         if not condition.embedded:
-            guard = grounder.ground(condition.tokens, self._carried(request))
+            carried = self._carried(request)
+            guard = grounder.ground(condition.tokens, carried)
             if unknown_parts(guard) and (shorter := self._topics.less_topic(condition.tokens)):
-                second = grounder.ground(shorter[0], self._carried(request))
+                second = grounder.ground(shorter[0], carried)
                 guard = second if not unknown_parts(second) and self._topics.fits(second, shorter[1]) else guard
             if condition.implied and unknown_parts(guard):
                 return None

@@ -44,14 +44,11 @@ class Grounder:
         previous: tuple[Claim, Tie] | None = None
         for claim in claims(tokens):
             tie = self._best(claim, previous[1].source if previous else carried)
-            if (
-                tie
-                and word_at(claim.tokens, 0) == "that"
-                and tie.source.owner not in self._recent
-                and self._outcome(claim)
-            ):
-                tie = None
-            guard = tie.guard if tie else self._outcome(claim) or unknown(claim.text)
+            # "If that fails" means the last call, not a like word in the output of a read that nobody asked for.
+            is_far_fetched = tie and word_at(claim.tokens, 0) == "that" and tie.source.owner not in self._recent
+            outcome = self._outcome(claim) if tie is None or is_far_fetched else None
+            tie = None if outcome else tie
+            guard = tie.guard if tie else outcome or unknown(claim.text)
             if tie and previous and claim.joint == "or" and claim.is_bare and tie.source == previous[1].source:
                 # "is not a or b" denies both.
                 spread = previous[0].denied and not claim.denied

@@ -1,6 +1,6 @@
 """What a plan can read before any task has run: the declared parameters and the facts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -31,8 +31,10 @@ class Known:
         }
         """What the words of a fact's value stand for: with `vehicleId: VAN-204`, "the van" is the vehicle."""
 
-    def has(self, wanted: Field) -> bool:
-        return any(affinity(wanted, source.field) >= SAME_THING for source in self.sources)
+    def has(self, wanted: Field | None, owners: Collection[str] = (FACTS, PARAMS)) -> bool:
+        """Whether the facts or the parameters, as far as they are among `owners`, give this input."""
+        offered = (source.field for source in self.sources if source.owner in owners)
+        return wanted is not None and any(affinity(wanted, field) >= SAME_THING for field in offered)
 
     def template_for(self, given: str | int) -> Any:
         """A reference to the fact that has this very value, or else the value itself."""

@@ -7,6 +7,7 @@ from typing import Any
 from acm_planner.planning.grounding import unknown_parts
 from acm_planner.planning.language.comparisons import compares
 from acm_planner.planning.language.logic import constant, leaves
+from acm_planner.planning.language.mentions import Mention
 from acm_planner.planning.language.quantities import unit_named
 from acm_planner.planning.language.tokens import Phrases, stems_of, text_of
 from acm_planner.planning.language.verbs import VERBS
@@ -105,11 +106,7 @@ def _strangers(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
         aimed = tokens[mention.last] in request.object[-1:] or "to" in lead or lead[-1:] == ["$"]
         is_value = mention.shape in ("code", "email", "phone", "path", "url") and tokens[mention.first].kind != "number"
         is_own = match.profile.bag.share(mention.stems) > 0 and mention.shape == "name"
-        is_used = (
-            escape(mention.text).lower().lstrip("#") in used
-            or problem.known.holds(mention.text)
-            or problem.index.is_term(mention.text)
-        )
+        is_used = _is_accounted_for(mention, used, problem)
         stands_for_parameter = mention.shape != "name" and any(
             f"params.{name.lower()}" in used for name in problem.params
         )
@@ -133,12 +130,15 @@ def _unread(plan: Plan, match: Match, problem: Problem) -> Iterator[str]:
     for mention in problem.reading.mentions:
         first = tokens[mention.first]
         if mention.shape in ("name", "code", "email") and first in condition.tokens and first.kind != "number":
-            is_plain = problem.index.is_term(mention.text) or (
-                first.kind == "word" and any(map(problem.index.knows, mention.stems))
-            )
-            is_used = escape(mention.text).lower().lstrip("#") in used or problem.known.holds(mention.text)
-            if not (is_plain or is_used or problem.params or unit_named(first.low)):
+            is_plain = first.kind == "word" and any(map(problem.index.knows, mention.stems))
+            if not (is_plain or _is_accounted_for(mention, used, problem) or problem.params or unit_named(first.low)):
                 yield f'nothing is read of "{mention.text}"'
+
+
+def _is_accounted_for(mention: Mention, used: str, problem: Problem) -> bool:
+    """Whether the plan's text `used` or the facts have it, or it is one of the catalogue's own words."""
+    text = mention.text
+    return escape(text).lower().lstrip("#") in used or problem.known.holds(text) or problem.index.is_term(text)
 
 
 def _texts(value: Any) -> Iterator[str]:

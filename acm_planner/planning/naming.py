@@ -28,9 +28,11 @@ class Naming:
 
     def assign(self, fields: Sequence[Field], settled: Mapping[str, Mention]) -> dict[Field, Mention]:
         """The value to look up for those of `fields` that have one. No value stands for two things."""
+        lookups = self.problem.index.lookups
         names = {field: settled[field.name] for field in fields if field.name in settled}
-        for field in (field for field in fields if field not in names):
-            if marked := [v for v in self._own_values(field) if self._role(field, v) > 0 and v not in names.values()]:
+        own = {field: self._own_values(field) for field in fields if field not in names}
+        for field, values in own.items():
+            if marked := [v for v in values if self._role(field, v) > 0 and v not in names.values()]:
                 names[field] = min(marked, key=lambda value: value.first)
         stated = {field: o for field, o in self.chosen.items() if o.mention and o.mention.is_distinct}
         offers = {field: o for field, o in stated.items() if field in fields and self._leads_to(field, o.mention)}
@@ -39,11 +41,11 @@ class Naming:
             if field in names or field in final:
                 continue
             used = [*filter(None, final.values()), *names.values()]
-            offered = [name for name in [offers[field].mention if field in offers else None] if name]
+            offered = offers[field].mention if field in offers else None
             candidates = (
-                *(name for other, name in names.items() if self._are_of_one_thing(field, other, name)),
-                *(name for name in offered if not any(map(name.overlaps, names.values()))),
-                *(name for name in self._own_values(field) if not any(map(name.overlaps, used))),
+                *(name for other, name in names.items() if lookups.are_of_one_thing(field, other, name.shape)),
+                *([offered] if offered and not any(map(offered.overlaps, names.values())) else []),
+                *(name for name in own[field] if not any(map(name.overlaps, used))),
             )
             if name := min(
                 candidates, key=lambda name: self.problem.reading.owner(name) is not self.request, default=None
@@ -69,9 +71,6 @@ class Naming:
             return 1
         return 1 if features.get("side agrees") else -1 if features.get("side differs") else 0
 
-    def _are_of_one_thing(self, field: Field, other: Field, name: Mention) -> bool:
-        return self.problem.index.lookups.are_of_one_thing(field, other, name.shape)
-
     def _leads_to(self, field: Field, value: Mention | None) -> bool:
         """A code or a quoted word may be the id itself, unless it is labelled as another's: "the buyer of order 7"."""
         lookups = self.problem.index.lookups.of(field, value.shape) if value else {}
@@ -81,21 +80,24 @@ class Naming:
             return " " in value.text
         label = self.problem.reading.neighbours(value)[0][:1]
         keys = [profile.key for profile in lookups if profile.key]
-        if is_prefix_of(value.text, field) or any(is_prefix_of(value.text, key) for key in keys):
-            return not is_prefix_of(value.text, field)
+        if is_prefix_of(value.text, field):
+            return False
+        if any(is_prefix_of(value.text, key) for key in keys):
+            return True
         is_own = field.sort == "id" and field.name_bag.share(tuple(label))
         return not is_own and any(word in key.qualifiers for key in keys for word in label)
 
     def _own_values(self, field: Field) -> list[Mention]:
-        literals = self.problem.literals(self.request, self.profile).of(field)
-        return [
-            value
-            for literal in sorted(literals, key=lambda literal: -weigh("inputs", literal.features))
+        """The request's values that could be looked up for this input, the likeliest first."""
+        found = [
+            (value, literal.features)
+            for literal in self.problem.literals(self.request, self.profile).of(field)
             if (value := literal.mention) and self._is_own(field, value)
             if not literal.features.get("side differs") and self._leads_to(field, value)
             if not (value.shape == "name" and self.profile.bag.share(value.stems)) and self._outranks_link(field, value)
             if field not in self.given or self._outranks_fact(value)
         ]
+        return [value for value, _ in sorted(found, key=lambda pair: -weigh("inputs", pair[1]))]
 
     def _is_own(self, field: Field, value: Mention) -> bool:
         """In "Ana is leaving. Notify her", the name is the request's own, as against a fact."""

@@ -57,7 +57,7 @@ class Topics:
         checks: list[Check] = [part.leaf for part in leaves(guard) if part.leaf.operator != "failed"]
         topics: dict[Source, Source] = {}
         for source in (source for check in checks for source in check.sources):
-            if words and isinstance(source.owner, Profile) and not self._is_given(source.owner, PARAMS):
+            if words and isinstance(source.owner, Profile) and not self._known.has(source.owner.key, [PARAMS]):
                 found = {value.text for value in self._candidates(source.owner, words, request, compared)}
                 if len(found) > 1 or (found and self._acts_on_a_fact(request, source.owner, min(found), words)):
                     return unknown(text_of(words))
@@ -118,10 +118,6 @@ class Topics:
         if self._known.holds(topic) or self._within(words) or self._within(request.tokens) or request.points_back:
             return False
         needs = (field for match in self._evidence.options(request)[:1] for field in match.profile.inputs)
-        return self._is_given(reader, FACTS) and any(
+        return self._known.has(reader.key, [FACTS]) and any(
             reader.key and affinity(f, reader.key) >= SAME_THING for f in needs
         )
-
-    def _is_given(self, reader: Profile, by: str) -> bool:
-        given = (source.field for source in self._known.sources if source.owner == by)
-        return any(reader.key and affinity(reader.key, field) >= SAME_THING for field in given)

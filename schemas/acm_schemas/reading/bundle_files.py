@@ -15,6 +15,7 @@ from acm_schemas.reading.text import unreadable
 
 _HOSTILE = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|[\x00-\x1f]")
 _FINDER_DATA = re.compile(r"__MACOSX/(.*/)?\._[^/]*")
+# NotImplementedError is how zipfile refuses a compression method that it lacks.
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError, OverflowError)
 _ENCRYPTED = 0x1
 
