@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from acm_schemas.canonical import digest_bytes
 
-# Raise this when the same events would lead to other commands or ledger entries, and keep the old rules for replay.
-RULES_VERSION = 1
+# What each version does is in `rules`.
+RULES_VERSION = 2
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 A field's description is also its text in the published JSON Schemas.
 """
 
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -22,8 +23,10 @@ from pydantic.alias_generators import to_camel
 from acm_schemas.diagnostics import AcmError, near_matches
 
 API_VERSION = "acm.ddse.ai/v0.5"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FALLBACK_PLAN_ID = "plan-fallback"
+BUILTIN_PREFIX = "acm:"
+DEFAULT_ROUNDS = 10_000
 
 
 def _whole_as_int(number: float) -> float:
@@ -42,6 +45,7 @@ Count = Annotated[int, Field(strict=True, ge=1)]
 Amount = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0), AfterValidator(_whole_as_int)]
 Seconds = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0), AfterValidator(_whole_as_int)]
 ErrorKind = Literal["RETRYABLE_ERROR", "FATAL_ERROR", "COMPENSATION_REQUIRED", "REFUSED"]
+TaskKind = Literal["call", "compute", "block", "break", "continue"]
 
 _METADATA = "Anything descriptive. It never changes a run."
 _PINNED = "The version that the capability's contract must have."
@@ -200,11 +204,71 @@ class Retry(Document):
     )
 
 
+class Edge(Document):
+    """`to` is decided after `from` has ended."""
+
+    source: Name = Field(alias="from", description="The earlier task.")
+    target: Name = Field(alias="to", description="The later task.")
+    guard: str | None = Field(default=None, description="An expression. The edge is taken only when it is true.")
+    on_error: ErrorKind | None = Field(default=None, description="The edge is taken when `from` fails this way.")
+    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
+
+
+class Compute(Document):
+    """Python that calls no tool, run in a sandbox. The compute tasks of a plan share their variables."""
+
+    code: str = Field(description="The statements. Each key of the task's `input` is a variable in them.")
+    reads: list[Name] = Field(default_factory=list, description="The variables of earlier tasks that the code uses.")
+    sets: list[Name] = Field(default_factory=list, description="The variables that it may assign or change.")
+    gives: list[Name] = Field(default_factory=list, description="The variables that make up the task's output.")
+
+
+class Body(Document):
+    """Tasks inside a block. Their edges join only each other."""
+
+    always_written = frozenset({"tasks"})
+
+    tasks: list["Task"] = Field(default_factory=list, description="The tasks. Ids are unique in the whole plan.")
+    edges: list[Edge] = Field(default_factory=list, description="Their order and conditions.")
+
+
+class Handler(Body):
+    """What to do about an exception. Its tasks may read `error`."""
+
+    catch: list[Name] = Field(min_length=1, description="Exception types, such as ToolError, KeyError or Exception.")
+
+
+class Block(Body):
+    """Tasks that run once, for each item of the task's `forEach`, or `while` a condition holds."""
+
+    test: Body | None = Field(default=None, description="Tasks that run before each evaluation of `while`.")
+    while_: str | None = Field(default=None, alias="while", description="An expression, tested before each round.")
+    rounds: Count = Field(default=DEFAULT_ROUNDS, description="The most rounds of a loop. One more fails the run.")
+    outputs: dict[str, Any] = Field(
+        default_factory=dict, description="Templates for the block's output. A loop gives a list, one for each round."
+    )
+    handlers: list[Handler] = Field(default_factory=list, description="The first that fits an exception takes it.")
+    else_: Body | None = Field(default=None, alias="else", description="Runs after a body that nothing cut short.")
+    finally_: Body | None = Field(default=None, alias="finally", description="Runs last, however the body ended.")
+
+    def bodies(self) -> Iterator[tuple[tuple[str | int, ...], Body]]:
+        """Each body with its path in the block, in the order in which they may run."""
+        if self.test:
+            yield ("test",), self.test
+        yield (), self
+        for position, handler in enumerate(self.handlers):
+            yield ("handlers", position), handler
+        if self.else_:
+            yield ("else",), self.else_
+        if self.finally_:
+            yield ("finally",), self.finally_
+
+
 class Task(Document):
-    """One call of a capability, or one for each item of a list."""
+    """One step: a call of a `capability`, a `compute`, a `block`, a `break` or a `continue`."""
 
     id: Name = Field(description="Unique in its plan. Expressions read the task's output as outputs.<id>.")
-    capability: Name = Field(description="The capability to call.")
+    capability: Name = Field(default="", description="The capability to call.")
     capability_version: str | None = Field(default=None, description=_PINNED)
     title: str | None = Field(default=None, description="A name for people.")
     rationale: str | None = Field(default=None, description="Why the task is there.")
@@ -223,17 +287,52 @@ class Task(Document):
     on_item_error: Literal["fail", "continue"] = Field(
         default="fail", description="With continue, a failed item gives null."
     )
+    output_schema: JsonSchema | None = Field(default=None, description="The output of a compute or a built-in.")
+    compute: Compute | None = Field(default=None, description="Code to run, in place of a call.")
+    block: Block | None = Field(default=None, description="Tasks to run, in place of a call.")
+    break_: Name | None = Field(default=None, alias="break", description="The id of an enclosing block to leave.")
+    continue_: Name | None = Field(
+        default=None, alias="continue", description="The id of an enclosing loop, whose round ends here."
+    )
     metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
 
+    @model_validator(mode="after")
+    def _of_one_kind(self) -> Self:
+        stated = (self.capability, self.compute, self.block, self.break_, self.continue_)
+        if sum(map(bool, stated)) != 1:
+            raise ValueError("A task has exactly one of capability, compute, block, break and continue")
+        return self
 
-class Edge(Document):
-    """`to` is decided after `from` has ended."""
+    @property
+    def kind(self) -> TaskKind:
+        if self.capability:
+            return "call"
+        return "compute" if self.compute else "block" if self.block else "break" if self.break_ else "continue"
 
-    source: Name = Field(alias="from", description="The earlier task.")
-    target: Name = Field(alias="to", description="The later task.")
-    guard: str | None = Field(default=None, description="An expression. The edge is taken only when it is true.")
-    on_error: ErrorKind | None = Field(default=None, description="The edge is taken when `from` fails this way.")
-    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
+    @property
+    def is_loop(self) -> bool:
+        return self.block is not None and (self.for_each is not None or self.block.while_ is not None)
+
+    @property
+    def has_independent_rounds(self) -> bool:
+        """Whether the rounds of a block may overlap, so that each has variables of its own."""
+        overlap = self.on_item_error == "continue" or (self.concurrency or 1) > 1
+        return self.block is not None and self.for_each is not None and overlap
+
+    @property
+    def line(self) -> int | None:
+        """The line of the script that the task was compiled from."""
+        line = self.metadata.get("line")
+        return line if type(line) is int else None
+
+
+def all_tasks(tasks: Iterable[Task]) -> Iterator[Task]:
+    """The tasks, each followed by those that it holds."""
+    for task in tasks:
+        yield task
+        if task.block:
+            for _, body in task.block.bodies():
+                yield from all_tasks(body.tasks)
 
 
 class Plan(Document):
@@ -262,6 +361,17 @@ class Plan(Document):
     def degraded(self) -> bool:
         return self.id == FALLBACK_PLAN_ID or bool(self.uncovered)
 
+    @property
+    def calls(self) -> list[Task]:
+        """Every task that calls a capability, at any depth."""
+        return [task for task in all_tasks(self.tasks) if task.capability]
+
+    @property
+    def format_needed(self) -> Literal[1, 2]:
+        """The oldest format that can say this plan."""
+        is_new = (not task.capability or task.capability.startswith(BUILTIN_PREFIX) for task in self.tasks)
+        return 2 if any(is_new) else 1
+
 
 class Selection(Document):
     """Which plan runs, and why."""
@@ -278,7 +388,7 @@ class PlanSet(Document):
 
     api_version: Literal["acm.ddse.ai/v0.5"] = Field(default="acm.ddse.ai/v0.5", description="The version of ACM.")
     kind: Literal["PlanSet"] = Field(default="PlanSet", description="The kind of document.")
-    format_version: Literal[1] = Field(default=1, description="The version of this file format.")
+    format_version: Literal[1, 2] = Field(default=1, description="The version of this file format.")
     goal: Goal | None = Field(default=None, description="The goal that was planned for.")
     context_ref: str | None = Field(default=None, description=_CONTEXT_REF)
     rationale: str | None = Field(default=None, description="How the plans came about.")
@@ -287,6 +397,17 @@ class PlanSet(Document):
     selection: Selection = Field(description="Which plan runs.")
     planner: dict[str, Any] = Field(default_factory=dict, description="The strategy, seed, scores and model calls.")
     metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
+
+    @model_validator(mode="after")
+    def _state_format(self) -> Self:
+        self.__dict__["format_version"] = self._format()
+        return self
+
+    def _format(self) -> int:
+        return max(self.format_version, *(plan.format_needed for plan in self.plans))
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"formatVersion": self._format()}  # A copy may hold newer plans than its original.
 
     @property
     def chosen(self) -> Plan:

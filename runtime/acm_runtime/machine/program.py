@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from acm_runtime.rules import RULES
 from acm_runtime.spec import RunSpec
 from acm_schemas.checks import suppliers
 from acm_schemas.documents import Approval, Capability, Constraints, Edge, ErrorKind, Plan, PlanSet, Task
@@ -71,6 +72,7 @@ class Graph:
 class Program:
     def __init__(self, spec: RunSpec, plans: PlanSet | None = None) -> None:
         self.spec = spec
+        self.rules = RULES[spec.rules_version]
         self.plans = plans or PlanSet.model_validate(spec.plans)
         self.contracts = {entry["name"]: Capability.model_validate(entry) for entry in spec.contracts}
         if self.plans.goal and self.plans.goal.policy_context.approvals_required:

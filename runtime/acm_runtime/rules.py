@@ -1,0 +1,22 @@
+"""What each version of the rules does. A run keeps its version, so that it resumes and replays as it began.
+
+Any change to what the same events lead to, in commands, answers or ledger entries, is a field here.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rules:
+    """The defaults are the current version's."""
+
+    # Ledger entries hold a message's code and arguments, in place of its sentence.
+    coded_messages: bool = True
+
+
+RULES = {
+    1: Rules(
+        coded_messages=False,
+    ),
+    2: Rules(),
+}
