@@ -52,7 +52,7 @@ class PlanChecker:
     ) -> None:
         self.findings = Findings()
         check_size(plan, self.findings)
-        self.plan = Plan(tasks=[]) if self.findings.errors else plan
+        self.plan = Plan(tasks=[]) if self.findings.errors or plan.format_needed > 1 else plan
         self.goal = goal
         self.contract_faults: dict[str, tuple[Steps, list[Diagnostic]]] = {}
         self.graph, self._doubtful = checked_graph(self.plan, self.findings)

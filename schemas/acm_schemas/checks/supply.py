@@ -29,10 +29,19 @@ _DIFFERS_FROM: dict[Origin, tuple[Origin, ...]] = {
 
 def suppliers(plan: Plan, contracts: Mapping[str, Capability]) -> dict[str, dict[str, list[str]]]:
     """For each task whose contract has `requires`: its ancestors that call each capability which those read."""
-    used = (contracts[name] for name in {task.capability for task in plan.tasks} if name in contracts)
+    used = (contracts[name] for name in {task.capability for task in plan.calls} if name in contracts)
     wanted = {contract.name: capabilities_read(contract) for contract in used if contract.requires}
     if not wanted:
         return {}
+    if plan.format_needed > 1:
+        calls = plan.calls
+        return {
+            task.id: {
+                name: [one.id for one in calls[:at] if one.capability == name] for name in wanted[task.capability]
+            }
+            for at, task in enumerate(calls)
+            if task.capability in wanted
+        }
     graph = Graph(plan)
     callers = {name: Callers(graph, name) for names in wanted.values() for name in names}
     return {
