@@ -26,6 +26,7 @@ class Diagnostic:
     file: str | None = None
     line: int | None = None
     column: int | None = None
+    excerpt: str | None = None  # The text of a script's line.
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
@@ -33,7 +34,8 @@ class Diagnostic:
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
         text = ": ".join(part for part in (place, self.path, self.message) if part)
-        return f"{text} [{self.code}] {self.hint}".rstrip()
+        text = f"{text} [{self.code}] {self.hint}".rstrip()
+        return f"{text}\n    {self.excerpt.strip()}" if self.excerpt else text
 
 
 class AcmError(Exception):

@@ -1,0 +1,1 @@
+"""Compiles a Python script into a plan graph."""
