@@ -12,7 +12,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from acm_planner.llm.cache import Cache
-from acm_planner.llm.exchange import ModelError, Reply, Request, Server, estimate_tokens
+from acm_planner.llm.exchange import BusyError, ModelError, Reply, Request, Server, estimate_tokens
 from acm_planner.llm.settings import Model
 
 T = TypeVar("T")
@@ -89,7 +89,8 @@ class Client:
     async def _fresh_reply(self, request: Request, seed: int) -> Reply:
         server = self._connect()
         started = time.monotonic()
-        reply = await self._in_time(partial(server.chat, request, seed))
+        room = min(self.model.reply_tokens, min(self.model.context_tokens, self._tokens_left) - request.prompt_tokens)
+        reply = await self._in_time(partial(server.chat, request, seed, room))
         whole = reply.text.strip()
         text = whole[: request.max_tokens * _CHARACTERS_PER_TOKEN_AT_MOST]  # For servers that ignore the limit.
         return replace(
@@ -114,9 +115,10 @@ class Client:
     async def _in_time(self, call: Callable[[], Awaitable[T]]) -> T:
         model, started = self.model, time.monotonic()
         last_call = self._seconds_left < model.timeout_sec
+        seconds = self._seconds_left if last_call else model.timeout_sec
         try:
-            async with asyncio.timeout(self._seconds_left if last_call else model.timeout_sec):
-                return await _when_not_busy(call)
+            async with asyncio.timeout(seconds):
+                return await _when_not_busy(call, until=started + seconds)
         except TimeoutError:
             if last_call:
                 message, setting = f"used up the {model.deadline_sec:g} s allowed for all its calls", "deadline_sec"
@@ -140,14 +142,16 @@ class Client:
         return self._server
 
 
-async def _when_not_busy(call: Callable[[], Awaitable[T]]) -> T:
+async def _when_not_busy(call: Callable[[], Awaitable[T]], until: float) -> T:
     for wait in _BUSY_WAITS_SEC:
         try:
             return await call()
-        except ModelError as error:
-            if error.fault.code != "model-busy":
-                raise
-        await asyncio.sleep(wait)
+        except BusyError as error:
+            if error.retry_after and time.monotonic() + error.retry_after >= until:
+                hint = "It asked for a longer pause than timeout_sec or deadline_sec allows. Try again later."
+                raise ModelError.of("model-busy", error.fault.message, hint) from None
+            pause = max(wait, error.retry_after or 0)
+        await asyncio.sleep(pause)
     return await call()
 
 

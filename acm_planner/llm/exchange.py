@@ -26,6 +26,12 @@ class ModelError(AcmError):
         return " ".join(f"{fault.message} {fault.hint}".rstrip() for fault in self.diagnostics)
 
 
+class BusyError(ModelError):
+    """The server may answer later: after `retry_after` seconds, if it said so."""
+
+    retry_after: float | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """One question. In the `tool` form, `purpose` is the name of the tool and `schema` its parameters.
@@ -78,7 +84,9 @@ class Reply:
 class Server(Protocol):
     """Both methods raise `ModelError` for whatever the server or the network does wrong."""
 
-    async def chat(self, request: Request, seed: int) -> Reply: ...
+    async def chat(self, request: Request, seed: int, room: int) -> Reply:
+        """`room` is the most tokens that a model which reasons unseen may take, for the reasoning and the answer."""
+        ...
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]: ...
 

@@ -31,7 +31,7 @@ class OllamaServer:
                 },
             )
 
-    async def chat(self, request: Request, seed: int) -> Reply:
+    async def chat(self, request: Request, seed: int, room: int) -> Reply:
         model = self._model
         options = {"seed": seed, "temperature": model.temperature, "num_ctx": model.context_tokens, **model.options}
         with self._translated():
@@ -57,7 +57,7 @@ class OllamaServer:
         return [list(vector) for vector in response.embeddings]
 
     async def close(self) -> None:
-        await self._client.close()  # type: ignore[no-untyped-call]
+        await self._client._client.aclose()  # ollama 0.6.0 has no `close` of its own.
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

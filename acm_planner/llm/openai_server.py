@@ -1,4 +1,4 @@
-"""Servers that speak OpenAI's chat API: vLLM, llama.cpp, LM Studio, Ollama's `/v1`, and OpenAI's own."""
+"""Servers that speak OpenAI's chat API: OpenAI, Anthropic, Gemini, Mistral, Azure, vLLM, llama.cpp and others."""
 
 import json
 from collections.abc import Sequence
@@ -9,10 +9,13 @@ import httpx
 from pydantic import BaseModel, Field, ValidationError
 
 from acm_planner.llm.exchange import ModelError, Reply, Request, reply_text
+from acm_planner.llm.openai_dialect import Dialect
 from acm_planner.llm.settings import Model
 from acm_planner.llm.wire import Wire
 
 _DEFAULT_URL = "https://api.openai.com/v1"
+_COMPLAINT_KEYS = ("error", "message", "detail", "loc", "msg", "param")
+_COMPLAINT_DEPTH = 8
 _Body = TypeVar("_Body", bound=BaseModel)
 
 
@@ -25,9 +28,21 @@ class _ToolCall(BaseModel):
     function: _Function
 
 
+class _Part(BaseModel):
+    type: str = "text"
+    text: str | None = None
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     tool_calls: list[_ToolCall] | None = None
+    refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text or "" for part in self.content if part.type in ("text", "output_text"))
+        return self.content or ""
 
 
 class _Choice(BaseModel):
@@ -35,14 +50,25 @@ class _Choice(BaseModel):
     finish_reason: str | None = None
 
 
+class _Details(BaseModel):
+    reasoning_tokens: int | None = None
+
+
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    completion_tokens_details: _Details | None = None
 
 
 class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
+
+    @property
+    def was_spent_on_reasoning(self) -> bool:
+        choice, details = self.choices[0], self.usage and self.usage.completion_tokens_details
+        answered = choice.message.text.strip() or choice.message.tool_calls
+        return choice.finish_reason == "length" and (not answered or bool(details and details.reasoning_tokens))
 
 
 class _Embedding(BaseModel):
@@ -58,7 +84,7 @@ class OpenAIServer:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._wire = Wire(model)
-        self._refused_fields: set[str] = set()
+        self._dialect = Dialect(model.options)
         try:
             url = httpx.URL(model.url or _DEFAULT_URL)
         except httpx.InvalidURL:
@@ -66,68 +92,87 @@ class OpenAIServer:
         if model.url is None and not self._wire.key:
             hint = "Give the base URL of your server, or set OPENAI_API_KEY to use OpenAI's."
             raise ModelError.of("model-unreachable", f"{model.spec} has neither a server nor a key.", hint)
+        self._url = url
         self._client = httpx.AsyncClient(
-            base_url=url.copy_with(path="/v1") if url.path == "/" else url,
-            headers={"Authorization": f"Bearer {self._wire.key}"} if self._wire.key else None,
+            headers=_key_headers(url, self._wire.key),
             timeout=None,  # The session limits the whole call, which a trickle of bytes cannot prolong.
             event_hooks={"request": [self._wire.note_request], "response": [self._wire.bound_response]},
         )
 
-    async def chat(self, request: Request, seed: int) -> Reply:
-        completion = await self._complete(request, seed)
+    async def chat(self, request: Request, seed: int, room: int) -> Reply:
+        completion, wasted_tokens = await self._complete(request, seed, room)
         choice, usage = completion.choices[0], completion.usage or _Usage()
         if _was_cut(request, usage.prompt_tokens or 0):
             message = f"{self._model.spec} read only {usage.prompt_tokens} tokens of a longer prompt."
             raise ModelError.of("model-context", message, "Give the server a larger context window.")
+        if choice.message.refusal or choice.finish_reason == "content_filter":
+            raise self._wire.declined(choice.message.refusal or "its content filter stopped the reply")
         calls = [(call.function.name, _decoded(call.function.arguments)) for call in choice.message.tool_calls or ()]
         return Reply(
-            self._wire.clean(reply_text(choice.message.content, calls)),
+            self._wire.clean(reply_text(choice.message.text, calls)),
             cut_off=choice.finish_reason == "length",
             prompt_tokens=usage.prompt_tokens or 0,
-            reply_tokens=usage.completion_tokens or 0,
+            reply_tokens=(usage.completion_tokens or 0) + wasted_tokens,
         )
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        body = await self._post("embeddings", {"model": self._model.name, "input": list(texts)}, _Embeddings)
+        response = await self._post("embeddings", {"model": self._model.name, "input": list(texts)})
+        body = self._read(response, _Embeddings)
         return [item.embedding for item in sorted(body.data, key=lambda item: item.index)]
 
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _complete(self, request: Request, seed: int) -> _Completion:
-        """Reasoning models refuse some usual fields by name. Each such field is left out from then on."""
-        tuning = {"max_tokens": request.max_tokens, "temperature": self._model.temperature, "seed": seed}
+    async def _complete(self, request: Request, seed: int, room: int) -> tuple[_Completion, int]:
+        """The completion, and the tokens of one given up before it. It asks again while the dialect changes."""
+        model, dialect, wasted_tokens = self._model, self._dialect, 0
+        wanted: dict[str, Any] = {"temperature": model.temperature, "seed": seed}
+        if request.form == "tool":
+            wanted["tool_choice"] = "required"
+        stated = {"model": model.name, "messages": request.messages, **_form_fields(request), **model.options}
+        stated = {name: value for name, value in stated.items() if value is not None}
         while True:
-            sent = {name: value for name, value in tuning.items() if name not in self._refused_fields}
-            limit = {} if "max_tokens" in sent else {"max_completion_tokens": request.max_tokens}
-            body = {"model": self._model.name, "messages": request.messages, **sent, **limit, **_form_fields(request)}
-            try:
-                return await self._post("chat/completions", {**body, **self._model.options}, _Completion)
-            except ModelError as error:
-                named = {name for name in sent if f"'{name}'" in error.fault.message}
-                if error.fault.code != "model-rejected" or not named:
-                    raise
-                self._refused_fields |= named
+            sent = dialect.fields(wanted, request.max_tokens, room)
+            response = await self._post("chat/completions", stated | sent)
+            if response.status_code in (httpx.codes.BAD_REQUEST, 422):
+                dialect.learn(_complaint(_decoded(response.text)) or response.text, sent)
+                if dialect.fields(wanted, request.max_tokens, room) != sent:
+                    continue
+            completion = self._read(response, _Completion)
+            dialect.reasons |= completion.was_spent_on_reasoning
+            if not completion.was_spent_on_reasoning or dialect.fields(wanted, request.max_tokens, room) == sent:
+                return completion, wasted_tokens
+            wasted_tokens += request.max_tokens
 
-    async def _post(self, path: str, body: dict[str, Any], shape: type[_Body]) -> _Body:
+    async def _post(self, path: str, body: dict[str, Any]) -> httpx.Response:
+        base = self._url.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
         try:
-            response = await self._client.post(path, json=body)
+            return await self._client.post(self._url.copy_with(path=f"{base or '/v1'}/{path}"), json=body)
         except (httpx.ConnectError, httpx.UnsupportedProtocol, httpx.ProxyError):
             raise self._wire.unreachable() from None
         except httpx.HTTPError:
             raise self._wire.broken_off() from None
+
+    def _read(self, response: httpx.Response, shape: type[_Body]) -> _Body:
         if response.is_success:
             with suppress(ValidationError):
                 return shape.model_validate_json(response.content)
-        complaint = _complaint(response)
-        if response.is_success and complaint is None:
+        complaint = _complaint(_decoded(response.text))
+        if response.is_success and not complaint:
             raise self._wire.malformed()
         raise self._wire.refusal(response.status_code, complaint or response.text)
 
 
+def _key_headers(url: httpx.URL, key: str) -> dict[str, str]:
+    """Azure's classic API has a header of its own for keys. A Microsoft Entra token, a JWT, goes the usual way."""
+    if "api-version" in url.params and key and not key.startswith("eyJ"):
+        return {"api-key": key}
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
 def _form_fields(request: Request) -> dict[str, Any]:
     if request.form == "tool":
-        return {"tools": request.tools, "tool_choice": "required"}
+        return {"tools": request.tools}
     if request.form == "schema":
         schema = request.grammar or request.schema
         named = {"name": request.purpose, "schema": schema, "strict": _is_closed(schema)}
@@ -162,9 +207,10 @@ def _decoded(arguments: Any) -> Any:
     return arguments
 
 
-def _complaint(response: httpx.Response) -> str | None:
-    body = _decoded(response.text)
-    error = body.get("error") or body.get("message") if isinstance(body, dict) else None
-    if isinstance(error, dict):
-        error = error.get("message") or error
-    return None if error is None else str(error)
+def _complaint(body: Any, depth: int = _COMPLAINT_DEPTH) -> str:
+    """The words of an error, however a server nests them. Whatever it echoes of the request is left out."""
+    if isinstance(body, dict):
+        body = [body.get(key) for key in _COMPLAINT_KEYS]
+    if isinstance(body, list) and depth:
+        return " ".join(filter(None, (_complaint(item, depth - 1) for item in body)))
+    return body if isinstance(body, str) and depth < _COMPLAINT_DEPTH else ""

@@ -22,6 +22,13 @@ _NUMBERS: dict[str, tuple[type[int] | type[float], float]] = {
     "repairs": (int, 0),
     "temperature": (float, 0),
 }
+_LARGE_CONTEXT_TOKENS = 128_000
+_LARGE_TIMEOUT_SEC = 300
+_LONGEST_REPLY_TOKENS = 16_384
+
+
+class _AtLeast(int):
+    """A default that suits a small local model. Unlike a number that the user states, it grows for a large one."""
 
 
 @dataclass(frozen=True)
@@ -29,17 +36,18 @@ class Model:
     """A model, as `ollama:NAME` or `openai:NAME`, with its limits.
 
     `timeout_sec` and `reply_tokens` bound one call; `deadline_sec` and `token_budget` bound all the calls of one plan.
+    Limits that are not stated suit a small model on Ollama, and a large one elsewhere.
     `options` go to the server as they are: Ollama's `options`, or further fields of an OpenAI request.
     """
 
     spec: str
     _: KW_ONLY
     base_url: str | None = field(default=None, repr=False)
-    timeout_sec: float = 120
+    timeout_sec: float = _AtLeast(120)
     deadline_sec: float = 900
-    context_tokens: int = 8192
-    reply_tokens: int = 2048
-    token_budget: int = 200_000
+    context_tokens: int = _AtLeast(8192)
+    reply_tokens: int = _AtLeast(2048)
+    token_budget: int = _AtLeast(200_000)
     repairs: int = 2
     temperature: float = 0
     cache: str | Path | None = None
@@ -54,12 +62,25 @@ class Model:
             )
         for setting, (kind, least) in _NUMBERS.items():
             value = getattr(self, setting)
-            if type(value) not in (int, kind) or not least <= value < math.inf:
+            if type(value) not in (int, kind, _AtLeast) or not least <= value < math.inf:
                 raise _bad_number(setting, setting, value)
         if not isinstance(self.options, Mapping):
             raise UsageError.of("bad-model-setting", "options is not a dict.", 'Write it as {"top_k": 1}.')
         if self.base_url is not None:
             _check_url(self.base_url)
+        self._size_defaults()
+
+    def _size_defaults(self) -> None:
+        def grow(setting: str, wanted: int) -> None:
+            if isinstance(least := getattr(self, setting), _AtLeast):
+                object.__setattr__(self, setting, max(int(least), wanted))
+
+        # Ollama sets memory aside for the whole window. Other servers have theirs already, and say when it is passed.
+        large = self.route != "ollama" or self.name.endswith((":cloud", "-cloud"))
+        grow("context_tokens", _LARGE_CONTEXT_TOKENS if large else 0)
+        grow("timeout_sec", _LARGE_TIMEOUT_SEC if large else 0)
+        grow("token_budget", self.context_tokens * 8)
+        grow("reply_tokens", min(self.context_tokens // 8, self.token_budget // 8, _LONGEST_REPLY_TOKENS))
 
     @classmethod
     def from_environment(cls, spec: str) -> Self:

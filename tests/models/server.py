@@ -23,6 +23,7 @@ class Raw:
 
     status: int | None
     chunks: Iterable[bytes] = ()
+    headers: tuple = ()
 
 
 def error(status, message):
@@ -126,6 +127,8 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             self.send_response(answer.status)
             self.send_header("Content-Type", "application/json")
+            for header in answer.headers:
+                self.send_header(*header)
             self.end_headers()
             for chunk in answer.chunks:
                 self.wfile.write(chunk)
