@@ -1,6 +1,6 @@
 """What the `hiplan` strategy takes: a generator of your own, a library of milestones, and limits."""
 
-from acm_planner.planning.models.hiplan import (
+from acm_planner.planning.strategies.hiplan import (
     Briefing,
     Generator,
     KnownMilestone,

@@ -1,4 +1,4 @@
-"""Derive acm_planner/planning/weights.json from the tuning rows of the goal sets.
+"""Derive acm_planner/planning/english/selection/weights.json from the tuning rows of the goal sets.
 
 usage: python -m benchmarks.fit_weights [steps] [inputs]
 
@@ -18,19 +18,19 @@ from typing import Any
 
 import numpy as np
 
-from acm_planner.planning.binding import Binder
-from acm_planner.planning.index import index_for
-from acm_planner.planning.links import absence_features
-from acm_planner.planning.matching import Match
-from acm_planner.planning.problem import Problem
-from acm_planner.planning.steps import Step
-from acm_planner.planning.weights import SET_BY_RULE, Features, weights
+from acm_planner.planning.english.analysis import Analysis
+from acm_planner.planning.english.binding.binder import Binder
+from acm_planner.planning.english.binding.links import absence_features
+from acm_planner.planning.english.binding.operations import Operation
+from acm_planner.planning.english.catalogue.index import index_for
+from acm_planner.planning.english.selection.matching import Match
+from acm_planner.planning.english.selection.weights import SET_BY_RULE, Features, weights
 from acm_schemas.documents import Context, Goal
 from benchmarks.planning import GoalSet, scorer
 
 # Seal-Tools offers few and similar tools and rarely links them, so it would swamp the rest.
 SHARES = {"nestools": 1.0, "nestful_glaive": 1.5, "seal_tools": 0.4, "nestful_sgd": 1.0, "nestful_rapidapi": 0.7}
-TABLE = Path(str(files("acm_planner.planning").joinpath("weights.json")))
+TABLE = Path(str(files("acm_planner.planning.english.selection").joinpath("weights.json")))
 AGAINST = re.compile("missing|unused|differs|another|extra|repeat|lookalike|earlier|loosely")
 Steps = tuple[Match, ...]
 
@@ -44,23 +44,23 @@ class Decision:
     share: float
 
 
-def tuning_goals() -> Iterator[tuple[Problem, list[dict[str, Any]], float]]:
+def tuning_goals() -> Iterator[tuple[Analysis, list[dict[str, Any]], float]]:
     for name, share in SHARES.items():
         goals = GoalSet(name)
         for row in goals.rows[::2]:
-            problem = Problem(Goal(intent=row["intent"]), Context(), index_for(goals.offered(row)))
-            yield problem, row["gold"]["tasks"], share
+            analysis = Analysis(Goal(intent=row["intent"]), Context(), index_for(goals.offered(row)))
+            yield analysis, row["gold"]["tasks"], share
 
 
-def beam(problem: Problem, width: int = 24) -> list[Steps]:
+def beam(analysis: Analysis, width: int = 24) -> list[Steps]:
     """The best choices of capabilities under the present weights."""
     paths: list[tuple[float, Steps]] = [(0.0, ())]
-    for request in problem.requests:
-        options = [] if request.negated else problem.options(request)
+    for request in analysis.requests:
+        options = [] if request.negated else analysis.options(request)
         frontier = paths
         for _ in range(3):
             frontier = [
-                (value + problem.evidence.worth(match, steps), (*steps, match))
+                (value + analysis.evidence.worth(match, steps), (*steps, match))
                 for value, steps in frontier
                 for match in options
                 if match not in steps
@@ -70,7 +70,7 @@ def beam(problem: Problem, width: int = 24) -> list[Steps]:
     return [steps for _, steps in paths]
 
 
-def gold_steps(problem: Problem, tasks: Sequence[dict[str, Any]]) -> list[Match | None]:
+def gold_steps(analysis: Analysis, tasks: Sequence[dict[str, Any]]) -> list[Match | None]:
     """The request that each gold task serves, going by shared words, its literals and the tasks' order."""
 
     def fit_of(match: Match, task: dict[str, Any]) -> float:
@@ -88,8 +88,8 @@ def gold_steps(problem: Problem, tasks: Sequence[dict[str, Any]]) -> list[Match 
 
     paths: list[tuple[float, list[Match | None]]] = [(0.0, [])]
     for task in tasks:
-        profile = problem.index.profiles[task["capability"]]
-        options = [problem.evidence.match(request, profile) for request in problem.requests if not request.negated]
+        profile = analysis.index.profiles[task["capability"]]
+        options = [analysis.evidence.match(request, profile) for request in analysis.requests if not request.negated]
         grown = [(value, [*found, None]) for value, found in paths]
         for value, found in paths:
             last = max((match.request.index for match in found if match), default=-1)
@@ -100,22 +100,22 @@ def gold_steps(problem: Problem, tasks: Sequence[dict[str, Any]]) -> list[Match 
     return paths[0][1]
 
 
-def plan_features(problem: Problem, steps: Steps) -> Features:
+def plan_features(analysis: Analysis, steps: Steps) -> Features:
     total: Counter[str] = Counter()
     for at, match in enumerate(steps):
-        total.update(match.features | problem.evidence.step_features(match, steps[:at]))
+        total.update(match.features | analysis.evidence.step_features(match, steps[:at]))
     return dict(total)
 
 
 def step_decision(
-    problem: Problem, tasks: Sequence[dict[str, Any]], share: float, rivals: dict[Steps, None]
+    analysis: Analysis, tasks: Sequence[dict[str, Any]], share: float, rivals: dict[Steps, None]
 ) -> Decision:
-    problem.evidence.take_advice({})
-    found = beam(problem)
-    gold = tuple(sorted(filter(None, gold_steps(problem, tasks)), key=lambda match: match.request.index))
+    vars(analysis).pop("evidence", None)  # What it remembers was weighed with the weights of the round before.
+    found = beam(analysis)
+    gold = tuple(sorted(filter(None, gold_steps(analysis, tasks)), key=lambda match: match.request.index))
     rivals.update(dict.fromkeys([gold, *(gold[:at] + gold[at + 1 :] for at in range(len(gold))), *found]))
     right = [_is_near(steps, gold) for steps in rivals]
-    return Decision([plan_features(problem, steps) for steps in rivals], right, share)
+    return Decision([plan_features(analysis, steps) for steps in rivals], right, share)
 
 
 def _is_near(steps: Steps, gold: Steps) -> bool:
@@ -124,15 +124,15 @@ def _is_near(steps: Steps, gold: Steps) -> bool:
     return same and len({(m.request, m.profile) for m in steps} - {(m.request, m.profile) for m in gold}) <= 1
 
 
-def input_decisions(problem: Problem, tasks: Sequence[dict[str, Any]], share: float) -> Iterator[Decision]:
+def input_decisions(analysis: Analysis, tasks: Sequence[dict[str, Any]], share: float) -> Iterator[Decision]:
     """Each input's options, with the gold steps before it in place."""
     normal = scorer().normal
-    earlier: list[Step] = []
-    for task, match in zip(tasks, gold_steps(problem, tasks), strict=True):
+    earlier: list[Operation] = []
+    for task, match in zip(tasks, gold_steps(analysis, tasks), strict=True):
         if match is None:
             continue
-        step = Step(match.profile, match.request, "", id=task["id"])
-        binder = Binder(problem, step, match.request, list(earlier))
+        step = Operation(match.profile, match.request, "", id=task["id"])
+        binder = Binder(analysis, step, match.request, list(earlier))
         for field in match.profile.inputs:
             options = list(binder.options(field, every=True))
             value = task["input"].get(field.name)

@@ -1,7 +1,6 @@
 """From a goal to a plan file.
 
-`language` reads the goal and `index` the catalogue. `evidence` and `permission` say which capability may serve which
-request, and `searching` explores those choices (`space`). `assembly` binds the inputs (`binding`) and ties conditions
-to data (`grounding`); `wiring` draws the edges. From there every strategy shares one `pipeline`: `hardening`,
-`review`, the checker, `ranking` and the `fallback`.
+A strategy (`strategies/`) proposes finished plans in the order of its own choosing. The `pipeline` checks them, takes
+Plan-A and Plan-B, and adds the `fallback`. All that reads a goal's words is in `english/`, which hands over the plans
+and typed doubts of `proposals`.
 """

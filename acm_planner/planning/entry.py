@@ -4,11 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from acm_planner.planning.index import index_for
-from acm_planner.planning.models.options import ModelOptions, open_parts
+from acm_planner.planning.english.frontend import index_for
 from acm_planner.planning.pipeline import emit_plan_set, select
 from acm_planner.planning.problem import Problem
-from acm_planner.planning.searching import Search
+from acm_planner.planning.strategies.options import ModelOptions, open_parts
 from acm_schemas.diagnostics import UsageError, near_matches
 from acm_schemas.documents import Goal, JsonSchema, PlanSet
 from acm_schemas.events import OnEvent, emit
@@ -58,12 +57,12 @@ async def plan_contracts(
         on_event,
         "PLANNING_STARTED",
         strategy=strategy,
-        requests=len(problem.requests),
+        requests=len(problem.english.requests),
         capabilities=len(problem.contracts),
     )
     with span("acm.plan", goal_id=problem.goal.id, strategy=strategy) as traced:
         async with open_parts(strategy, seed=seed, on_event=on_event, **models) as parts:
-            outcome = await select(problem, parts.strategy or Search(strategy), parts.advisor)
+            outcome = await select(problem, parts.strategy)
             record = parts.record()
         plans = emit_plan_set(problem, outcome, strategy, capability_map_version or problem.catalogue.version, record)
         traced.set(context_ref=plans.context_ref, plan_id=plans.selection.chosen_plan_id)

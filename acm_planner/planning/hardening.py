@@ -1,18 +1,15 @@
-"""What every candidate gets, whoever proposed it: suppliers and guards for `requires`, parameters and retries."""
+"""What a plan of plain calls is given: suppliers and guards for `requires`, parameters and retries."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from acm_planner.planning.fields import SAME_THING, Field, accessor, affinity
 from acm_planner.planning.graphs import ancestors
-from acm_planner.planning.links import conversion
 from acm_planner.planning.problem import Problem
 from acm_schemas.checks.rewriting import follow, output_of, rewrite, template_tree
 from acm_schemas.checks.supply import capabilities_read
-from acm_schemas.documents import Edge, JsonSchema, Plan, Retry, Task
-from acm_schemas.expressions import ExpressionError, escape, nodes, parse, template_expressions
+from acm_schemas.documents import Edge, Plan, Retry, Task
+from acm_schemas.expressions import ExpressionError, nodes, parse, template_expressions
 from acm_schemas.expressions.expression import references_of
-from acm_schemas.subschemas import resolve
 
 _RETRY = Retry(attempts=3, backoff="exp", base_ms=200)
 _LONGEST_CHAIN = 4
@@ -26,66 +23,30 @@ class _Hardening:
     def __init__(self, plan: Plan, problem: Problem) -> None:
         self._plan, self._problem = plan, problem
         self._tasks, self._edges = list(plan.tasks), list(plan.edges)
-        self._parameters = dict(plan.parameters)
-        self._meanings: dict[str, Field] = {}
+        self._inputs = problem.english.open_inputs(plan)
 
     def finish(self) -> Plan:
         for task in self._plan.tasks:
             self._harden(task, 0)
         changes: dict[str, Any] = {"tasks": self._tasks, "edges": self._edges}
-        if parameters := {**self._parameters, **self._problem.params}:
+        if parameters := {**self._inputs.parameters, **self._problem.params}:
             changes["parameters"] = parameters
         return self._plan.model_copy(update=changes)
 
     def _harden(self, task: Task, depth: int) -> None:
-        profile = self._problem.index.profiles.get(task.capability)
-        if profile is None:
+        contract = self._problem.contracts.get(task.capability)
+        if contract is None:
             return
-        changes: dict[str, Any] = {"input": self._filled(task.input, profile.inputs, task)}
-        if task.retry is None and (profile.contract.idempotent or not profile.writes):
+        changes: dict[str, Any] = {"input": self._inputs.filled(task)}
+        if task.retry is None and (contract.idempotent or not contract.side_effects):
             changes["retry"] = _RETRY
         hardened = task.model_copy(update=changes)
         self._tasks[next(at for at, other in enumerate(self._tasks) if other is task)] = hardened
-        names = capabilities_read(profile.contract)
+        names = capabilities_read(contract)
         if names and depth < _LONGEST_CHAIN and all(name in self._problem.contracts for name in names):
             suppliers = {name: self._supplier(hardened, name, depth) for name in names}
             for guard, supplier in self._guards(hardened, suppliers):
                 self._guard(hardened, supplier, guard)
-
-    def _filled(self, given: dict[str, Any], fields: tuple[Field, ...], task: Task) -> dict[str, Any]:
-        filled = dict(given)
-        for field in fields:
-            if field.is_needed and field.name not in given:
-                filled[field.name] = f"${{{accessor('params', (self._parameter(field, task),))}}}"
-            elif isinstance(given.get(field.name), dict):
-                filled[field.name] = self._filled(given[field.name], field.children, task)
-        return filled
-
-    def _parameter(self, field: Field, task: Task) -> str:
-        """Inputs share a parameter only if they mean the same: two tasks' `message` are two messages."""
-        root = self._problem.contracts[task.capability].input_schema
-        schema = _self_contained(root, dict(field.schema))
-        taken = self._parameters.keys() | self._problem.params.keys()
-        for name, other in self._meanings.items():
-            identifies = field.sort in ("id", "email", "name", "path", "url", "phone") and bool(field.qualifiers)
-            described_alike = other.description == field.description != "" and field.sort != "text"
-            alike = other.name == field.name and other.type == field.type and other is not field
-            if alike and (identifies or described_alike or self._is_required_alike(task, field)):
-                return name
-        names = (
-            field.name,
-            f"{task.id}_{field.name}",
-            *(f"{task.id}_{field.name}_{n}" for n in range(2, len(taken) + 3)),
-        )
-        name = next(name for name in names if name not in taken)
-        self._parameters[name], self._meanings[name] = schema, field
-        return name
-
-    def _is_required_alike(self, task: Task, field: Field) -> bool:
-        """A `requires` ties its supplier's inputs to the task's, name by name."""
-        profiles = self._problem.index.profiles
-        names = capabilities_read(self._problem.contracts[task.capability])
-        return any(own.name == field.name for name in names if name in profiles for own in profiles[name].inputs)
 
     def _supplier(self, task: Task, name: str, depth: int) -> Task:
         above = ancestors(self._edges, task.id)
@@ -105,18 +66,7 @@ class _Hardening:
         return supplier
 
     def _new_supplier(self, task: Task, name: str, depth: int) -> Task:
-        given: dict[str, Any] = {}
-        for field in self._problem.index.profiles[name].inputs:
-            known = (
-                s
-                for s in self._problem.known.sources
-                if s.field.within is None and conversion(s.field, field) == "same"
-            )
-            source = next((s for s in known if affinity(field, s.field) >= SAME_THING), None)
-            if field.name in task.input:
-                given[field.name] = task.input[field.name]
-            elif source:
-                given[field.name] = f"${{{accessor(str(source.owner), source.field.path)}}}"
+        given = self._inputs.of_supplier(name, task)
         taken = {other.id for other in self._tasks}
         new_id = next(f"t{number}" for number in range(len(taken) + 1, 2 * len(taken) + 2) if f"t{number}" not in taken)
         supplier = Task(id=new_id, capability=name, input=given, rationale=f"{task.capability} requires its output.")
@@ -128,8 +78,7 @@ class _Hardening:
 
     def _guards(self, task: Task, suppliers: dict[str, Task]) -> Iterator[tuple[str, Task]]:
         """Each condition on a supplier's output, in this plan's terms."""
-        fields = self._problem.index.profiles[task.capability].inputs
-        defaults = {field.name: escape(field.schema["default"]) for field in fields if "default" in field.schema}
+        defaults = self._inputs.defaults(task)
 
         def substitute(root: str, steps: list[nodes.Step]) -> nodes.Node | None:
             if root == "outputs" and steps and isinstance(steps[0], nodes.Field):
@@ -182,16 +131,3 @@ def _tasks_read(template: Any) -> list[str]:
     except ExpressionError:
         return []  # The checker reports it.
     return list(dict.fromkeys(str(ref.path[0]) for ref in references if ref.root == "outputs" and ref.path))
-
-
-def _self_contained(root: JsonSchema, schema: Any, depth: int = 0) -> Any:
-    """A part of a schema with its references written out, as far as they do not loop."""
-    if isinstance(schema, list):
-        return [_self_contained(root, item, depth) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    plain = {key: _self_contained(root, value, depth) for key, value in schema.items() if key != "$ref"}
-    if isinstance(schema.get("$ref"), str) and depth < _LONGEST_CHAIN:
-        target = _self_contained(root, resolve(root, schema["$ref"]), depth + 1)
-        return (target if isinstance(target, dict) else {}) | plain
-    return plain

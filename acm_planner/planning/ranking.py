@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from acm_planner.planning.alignment import align, wanted
 from acm_planner.planning.graphs import longest_path
-from acm_planner.planning.matching import Match
 from acm_planner.planning.problem import Problem
-from acm_schemas.documents import Plan
+from acm_schemas.documents import Plan, all_tasks
 
 _COVERAGE = 0.5
 _OVER_A_LIMIT = 20.0
 _EXPENSE = 0.6
 """The most that cost, or latency, can take from a plan that is within the goal's limits."""
 _UNASKED_WRITE = 3.0
+_UNMET_RESULT = 3.0
 _OPEN_INPUT = 0.1
 
 
@@ -37,37 +36,40 @@ class Score:
         return rounded | {"openInputs": self.open_inputs} | ({"exceeds": list(self.exceeds)} if self.exceeds else {})
 
 
-def score(plan: Plan, problem: Problem) -> Score:
-    matches = align(plan, problem)
-    contracts = {
-        task.id: problem.contracts[task.capability] for task in plan.tasks if task.capability in problem.contracts
-    }
-    parts = len(wanted(problem)) + len(problem.goal.acceptance.must_include)
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A finished plan."""
+
+    plan: Plan
+    score: Score
+    advantage: str = ""
+    """Why its strategy put it before the next, where the scores do not tell: it "agrees with more of the others"."""
+
+
+def score(
+    plan: Plan, problem: Problem, *, evidence: float = 0.0, parts: int = 1, unasked: int = 0, unmet: int = 0
+) -> Score:
+    """What the contracts tell of a plan, added to its strategy's own `evidence` for it.
+
+    The goal has so many `parts`. The plan has `unasked` writes, and leaves `unmet` results of the goal's acceptance.
+    """
+    calls = [(task, problem.contracts[task.capability]) for task in plan.calls if task.capability in problem.contracts]
     coverage = max(0.0, 1 - len(plan.uncovered) / parts) if parts else 1.0
-    cost = sum(contract.cost or 0 for contract in contracts.values())
-    latency = longest_path(plan, {name: contract.latency_sec or 0 for name, contract in contracts.items()})
-    writes = [task for task in plan.tasks if task.id in contracts and contracts[task.id].side_effects]
-    risk = sum(
-        (0.05 if contracts[task.id].idempotent or contracts[task.id].compensation else 0.1) + 0.1 * bool(task.approval)
-        for task in writes
+    cost = sum(contract.cost or 0 for _, contract in calls)
+    seconds = {task.id: contract.latency_sec or 0 for task, contract in calls}
+    latency = longest_path(plan, {t.id: sum(seconds.get(one.id, 0) for one in all_tasks([t])) for t in plan.tasks})
+    risk = _UNASKED_WRITE * unasked + sum(
+        (0.05 if contract.idempotent or contract.compensation else 0.1) + 0.1 * bool(task.approval)
+        for task, contract in calls
+        if contract.side_effects
     )
-    unasked = [t for t in writes if t.id not in matches and not problem.index.profiles[t.capability].seems_to_read]
-    risk += _UNASKED_WRITE * len(unasked)
-    evidence = _evidence(list(matches.values()), problem)
     open_inputs = len(plan.parameters.keys() - problem.params.keys())
     exceeds = _exceeded(cost, latency, problem)
-    accepted = sum(text.startswith("acceptance: ") for text in plan.uncovered)
     expense = _EXPENSE * (cost / (1 + cost) + latency / (1 + latency))
-    total = evidence + _COVERAGE * coverage * parts - 3 * accepted - risk - expense - _OPEN_INPUT * open_inputs
+    total = evidence + _COVERAGE * coverage * parts - _UNMET_RESULT * unmet - risk - expense - _OPEN_INPUT * open_inputs
     return Score(
         coverage, evidence, cost, latency, risk, open_inputs, exceeds, round(total - _OVER_A_LIMIT * len(exceeds), 6)
     )
-
-
-def _evidence(matches: list[Match], problem: Problem) -> float:
-    """The search's own measure. Calls that repeat a step for other values count once."""
-    steps = tuple(sorted(dict.fromkeys(matches), key=lambda match: match.request.index))
-    return sum(max(-_UNASKED_WRITE, problem.evidence.worth(match, steps[:at])) for at, match in enumerate(steps))
 
 
 def _exceeded(cost: float, latency: float, problem: Problem) -> tuple[str, ...]:

@@ -1,34 +1,30 @@
-"""What every candidate goes through: hardening, review and the checker."""
+"""From a proposal to a candidate, by way of hardening and the English rules' review; and the checker."""
 
 from typing import Any
 
-from acm_planner.planning.acceptance import template_for
-from acm_planner.planning.alignment import align, uncovered
+from acm_planner.planning.english.frontend import English
 from acm_planner.planning.hardening import harden
 from acm_planner.planning.problem import Problem
-from acm_planner.planning.review import review
+from acm_planner.planning.proposals import Proposal, held
+from acm_planner.planning.ranking import Candidate, score
 from acm_schemas.checks import check_plan
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import Plan
 
 
-def vet(plan: Plan, problem: Problem) -> tuple[Plan, list[Diagnostic]]:
-    plan = complete(plan, problem)
-    return plan, check(plan, problem)
-
-
-def complete(plan: Plan, problem: Problem) -> Plan:
-    """The plan as it would be emitted."""
-    plan = harden(plan, problem)
-    matches = align(plan, problem)
-    plan = review(plan, matches, problem)
-    missing = uncovered(plan, matches, problem)
-    accepted = {result: template_for(result, plan, problem) for result in problem.goal.acceptance.must_include}
-    missing += [f"acceptance: {result}" for result, template in accepted.items() if template is None]
-    changes: dict[str, Any] = {"uncovered": missing} if missing or plan.uncovered else {}
-    if outputs := {result: template for result, template in accepted.items() if template} | plan.outputs:
+def finish(proposal: Proposal, problem: Problem, english: English | None = None) -> Candidate:
+    """The plan as it would be emitted, scored by its fit to the goal's words. It must have no blocks."""
+    plan = harden(proposal.plan, problem)
+    review = (english or problem.english).review(Proposal(plan, proposal.origins))
+    changes: dict[str, Any] = {"tasks": [held(task, review.doubts.get(task.id, ())) for task in plan.tasks]}
+    if review.uncovered or plan.uncovered:
+        changes["uncovered"] = list(review.uncovered)
+    if outputs := {**review.outputs, **plan.outputs}:
         changes["outputs"] = outputs
-    return plan.model_copy(update=changes)
+    plan = plan.model_copy(update=changes)
+    unmet = len(problem.goal.acceptance.must_include) - len(review.outputs)
+    points = score(plan, problem, evidence=review.evidence, parts=review.parts, unasked=review.unasked, unmet=unmet)
+    return Candidate(plan, points)
 
 
 def check(plan: Plan, problem: Problem) -> list[Diagnostic]:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from acm_planner.planning.models.hiplan import Step
+from acm_planner.planning.strategies.hiplan import Step
 from acm_planner.search.waiting import settled, waited
 from acm_runtime.calls import RetryableError, TaskContext, Tool
 from acm_runtime.machine.program import UNDO

@@ -8,7 +8,7 @@ from typing import Any
 
 from acm_planner.llm.settings import ModelSource
 from acm_planner.planning.entry import GoalSource, Params, parameter_schema
-from acm_planner.planning.models.hiplan import (
+from acm_planner.planning.strategies.hiplan import (
     Briefing,
     Generator,
     Limits,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from acm_planner.planning.models.hiplan import MilestoneLibrary
+from acm_planner.planning.strategies.hiplan import MilestoneLibrary
 from acm_planner.solving.lessons import branches_not_taken, plan_of
 from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus
 from acm_schemas.diagnostics import Diagnostic, UsageError

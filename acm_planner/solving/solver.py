@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
+from acm_planner.planning.english.frontend import schemas_of
 from acm_planner.planning.entry import GoalSource
-from acm_planner.planning.fields import value_fields
-from acm_planner.planning.models.options import ModelOptions
+from acm_planner.planning.strategies.options import ModelOptions
 from acm_planner.search.waiting import blocking_form
 from acm_planner.solving.entry import plan_async
 from acm_planner.solving.lessons import failures_of, was_refused
@@ -242,7 +242,7 @@ def _previous_run(record: RunRecord) -> str | None:
 
 def _declared(params: Mapping[str, Any]) -> dict[str, JsonSchema]:
     """Each parameter's schema, read off its value. A list's is read off its first item, which may not fit the rest."""
-    shapes = {part.name: dict(part.schema) for part in value_fields(params) if len(part.path) == 1 and not part.within}
+    shapes = schemas_of(params)
     return {
         name: {"type": schema["type"]} if SchemaValidator(schema).faults(params[name]) else schema
         for name, schema in shapes.items()

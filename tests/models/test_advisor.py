@@ -2,9 +2,10 @@
 
 import pytest
 
-from acm_planner.planning.index import index_for
-from acm_planner.planning.models.filling import with_literals
+from acm_planner.planning.english.frontend import index_for
 from acm_planner.planning.problem import Problem
+from acm_planner.planning.proposals import Origin
+from acm_planner.planning.strategies.filling import with_literals
 from acm_schemas import Context, Goal
 from acm_schemas.documents import Task
 from tests.models.server import Say, say_json
@@ -80,10 +81,9 @@ FIELDS = {"drink": TEXT, "city": TEXT, "day": TEXT, "count": {**NUMBER, "maximum
 def filled(given, answers, *, guessed=(), writes=True, goal=GOAL):
     index = index_for([contract("send_bottles", "Send bottles.", FIELDS, writes=writes, optional=["day"])])
     problem = Problem(Goal(intent=goal), Context(), index)
-    metadata = {"guessed": list(guessed)}
-    task = Task(id="t1", capability="send_bottles", title=problem.requests[0].text, input=given, metadata=metadata)
-    result = with_literals(task, answers, problem)
-    return result.input, result.metadata["guessed"]
+    task = Task(id="t1", capability="send_bottles", input=given)
+    result, origin = with_literals(task, Origin(0, tuple(guessed)), answers, problem)
+    return result.input, list(origin.guessed)
 
 
 @pytest.mark.parametrize(

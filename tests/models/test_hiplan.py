@@ -4,7 +4,7 @@ import json
 import pytest
 
 from acm_planner.hiplan import Briefing, Limits, Milestone, MilestoneLibrary, Step
-from acm_planner.planning.models.hiplan import compile_milestones, generate_milestones
+from acm_planner.planning.strategies.hiplan import compile_milestones, generate_milestones
 from acm_runtime import capability, run, simulate
 from acm_schemas import AcmError, Context, Goal, UsageError, validate
 from acm_schemas.reading import dump

@@ -13,10 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acm_planner import plan, plan_async
-from acm_planner.planning.index import index_for
-from acm_planner.planning.pipeline import select
+from acm_planner.planning.english.frontend import index_for
+from acm_planner.planning.pipeline import emit_plan_set, select
 from acm_planner.planning.problem import Problem
-from acm_planner.planning.vetting import vet
+from acm_planner.planning.proposals import Proposal
+from acm_planner.planning.ranking import Candidate, score
+from acm_planner.planning.vetting import check, finish
 from acm_runtime import simulate
 from acm_schemas import AcmError, Context, Goal, Plan, UsageError, context_ref, validate
 from acm_schemas.reading import dump
@@ -29,6 +31,11 @@ strategies = pytest.mark.parametrize("strategy", ["mcts", "tot"])
 
 def problem_of(goal, domain=SHOP):
     return Problem(Goal(intent=goal), Context(**domain.context), index_for(domain.capabilities))
+
+
+def vet(proposed, problem):
+    finished = finish(Proposal(proposed), problem).plan
+    return finished, check(finished, problem)
 
 
 def candidate(*tasks, edges=()):
@@ -205,7 +212,7 @@ class Fixed:
     name: str = "fixed"
 
     async def propose(self, problem):
-        return self.plans
+        return [Candidate(plan, score(plan, problem)) for plan in self.plans]
 
 
 def test_faulty_candidates_are_passed_over():
@@ -215,8 +222,19 @@ def test_faulty_candidates_are_passed_over():
         candidate(("escalate_case", {"orderId": "${outputs.t9.x"})),
         candidate(("escalate_case", BOUND), ("assess_risk", BOUND), edges=[("t1", "t2"), ("t2", "t1")]),
     ]
-    outcome = asyncio.run(select(problem_of("Escalate the order"), Fixed([*faulty, good]), None))
-    assert [calls(plan) for plan, _ in outcome.ranked] == [calls(good)]
+    outcome = asyncio.run(select(problem_of("Escalate the order"), Fixed([*faulty, good])))
+    assert [calls(one.plan) for one in outcome.ranked] == [calls(good)]
+
+
+def test_strategy_keeps_its_own_ranking_and_its_blocks():
+    notify = {"id": "t2", "capability": "notify_customer", "input": BOUND}
+    unasked = Plan.model_validate({"tasks": [{"id": "t1", "block": {"tasks": [notify]}}]})
+    problem = problem_of("Escalate the order")
+    outcome = asyncio.run(select(problem, Fixed([unasked, candidate(("escalate_case", BOUND))])))
+    plans = emit_plan_set(problem, outcome, "fixed", "v1", {})
+    assert [task.capability for one in plans.plans for task in one.calls] == ["notify_customer", "escalate_case"]
+    assert plans.chosen.tasks == unasked.tasks
+    assert [contract.name for contract in plans.capabilities] == ["notify_customer", "escalate_case"]
 
 
 def test_same_bytes_in_every_process():

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from acm_planner import HiPlan
-from acm_planner.planning.models.hiplan import MilestoneLibrary
+from acm_planner.planning.strategies.hiplan import MilestoneLibrary
 from acm_runtime import FatalError, RetryableError, Runtime, keygen, replay
 from acm_schemas import AcmError, UsageError, validate
 from acm_schemas.reading import dump

@@ -12,7 +12,7 @@ from typing import Literal
 import pytest
 
 from acm_planner import plan, solve, solve_async
-from acm_planner.planning.models.hiplan import MilestoneLibrary
+from acm_planner.planning.strategies.hiplan import MilestoneLibrary
 from acm_runtime import FatalError, RunResult, Runtime, Sensitive, capability, keygen, replay, run
 from acm_schemas import AcmError, UsageError, context_ref
 from tests.runtime.kit import codes

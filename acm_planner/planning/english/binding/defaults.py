@@ -1,0 +1,104 @@
+"""The parameter or fact that an input takes, unless the goal plainly means another value."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from acm_planner.planning.english.analysis import Analysis
+from acm_planner.planning.english.binding.operations import Option
+from acm_planner.planning.english.binding.references import reference
+from acm_planner.planning.english.catalogue.conversions import conversion
+from acm_planner.planning.english.catalogue.environment import PARAMS, Source
+from acm_planner.planning.english.catalogue.fields import SAME_THING, Field
+from acm_planner.planning.english.catalogue.profiles import Profile
+from acm_planner.planning.english.reading.mentions import Mention
+from acm_planner.planning.english.reading.requests import Request
+from acm_planner.planning.english.reading.tokens import stems_of, tokenize
+from acm_planner.planning.english.reading.words import Bag
+
+
+class Defaults:
+    def __init__(self, analysis: Analysis, request: Request, profile: Profile) -> None:
+        self._analysis, self._request, self._profile = analysis, request, profile
+        self.of = cache(self._find)
+
+    def read(self, field: Field, source: Source) -> Option | None:
+        return reference(field, source.field, str(source.owner), plural=self._request.is_plural)
+
+    def _find(self, field: Field) -> Option | None:
+        """The parameter or fact that is the same thing as this input."""
+        found = [
+            (round(option.strength + 0.2 * (source.owner == PARAMS), 3), option)
+            for source in self._analysis.known.sources
+            if (option := self.read(field, source)) and option.strength >= SAME_THING
+            if option.chance == 1 and conversion(source.field, field) != "dump"
+        ]
+        found.sort(key=lambda pair: -pair[0])
+        if len(found) > 1 and found[0][0] == found[1][0]:
+            said = Bag(stems_of(self._request.tokens))
+            named = [
+                option
+                for _, option in found
+                if option.source and said.share(option.source.gist + option.source.owner) > 0.5
+            ]
+            return named[0] if len(named) == 1 else replace(found[0][1], chance=0.5)
+        return found[0][1] if found else None
+
+    def is_outranked(self, known: Option, option: Option) -> bool:
+        """Whether the goal plainly means another value than the fact of that name. A parameter is never outranked."""
+        if known.source is None or is_parameter(known) or known.each:
+            return False
+        # "It" is what the goal last named, and "this one" what the facts are about.
+        points_back = self._request.points_back and not any(token.low == "this" for token in self._request.tokens)
+        if option.step:
+            is_meant = option.features["link mentioned"] == 1 or (
+                points_back and option.field.sort == "id" and bool(option.step.sources_in_goal)
+            )
+            return is_meant and option.strength >= known.strength
+        mention = option.mention
+        if mention and "used alike" in option.features and points_back and mention.is_distinct:
+            return self.spelled_by(option) is None
+        if option.features.get("choice nearby") and mention:
+            return not option.features.get("side differs") and self.spelled_by(option) is None
+        if (
+            mention is None
+            or not mention.is_distinct
+            or mention not in self._analysis.reading.mentions_in(self._request)
+        ):
+            return False
+        fact = next(
+            (value for source, value in self._analysis.known.values.items() if source.field is known.source), ""
+        )
+        labelled = any(
+            option.features.get(f"{style} label {side}") for style in ("value", "number") for side in ("left", "right")
+        )
+        labelled = labelled and not (option.field.sort == "id" and mention.shape in ("name", "email"))
+        labelled = labelled or (
+            (mention.shape == "name" or mention.is_slug)
+            and option.field in self._profile.named_inputs
+            and (option.field.names_its_owner or self._analysis.reading.tokens[mention.last] in self._request.object)
+            and str(fact).islower() == mention.text.islower()
+        )
+        return self.spelled_by(option) is None and (labelled or _has_form_of(mention, fact, option.field))
+
+    def spelled_by(self, option: Option | None) -> Source | None:
+        """The fact whose value a literal repeats."""
+        if option is None or option.mention is None or isinstance(option.template, bool):
+            return None
+        facts = self._analysis.known.values.items()
+        return next(
+            (s for s, v in facts if v == option.template or str(v).lower() == option.mention.text.lower()), None
+        )
+
+
+def is_parameter(known: Option | None) -> bool:
+    return known is not None and str(known.template).startswith(f"${{{PARAMS}")
+
+
+def _has_form_of(mention: Mention, fact: Any, field: Field) -> bool:
+    if not isinstance(fact, str):
+        return field.is_numeric and mention.shape == "number"
+    kinds = [token.kind for token in tokenize(fact)]
+    if all(kind == "word" for kind in kinds):
+        return mention.shape in ("name", "quote") and (field.sort == "place" or bool(field.choices))
+    return kinds == [mention.shape] and mention.text[0].isdigit() == fact[0].isdigit()

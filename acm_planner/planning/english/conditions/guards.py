@@ -1,0 +1,139 @@
+"""A condition once it is tied to data, and what can be concluded about such conditions."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, Literal
+
+from acm_planner.planning.english.catalogue.environment import Source
+from acm_planner.planning.english.catalogue.fields import accessor
+from acm_planner.planning.english.reading.logic import Formula, Group, Is, all_of, constant, leaves, rewrite, spell
+
+Operator = Literal["===", ">", ">=", "any", "includes", "failed", "unknown"]
+
+_OPPOSITE = {"===": "!==", ">": "<=", ">=": "<"}
+_MOST_CHECKS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """`source`, compared with `value` or with `other`. An unknown check keeps the goal's words as its value."""
+
+    operator: Operator
+    source: Source | None = None
+    value: Any = None
+    other: Source | None = None
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return tuple(source for source in (self.source, self.other) if source)
+
+    @property
+    def is_of_items(self) -> bool:
+        return any(source.field.within is not None for source in self.sources)
+
+    @property
+    def suits_an_edge(self) -> bool:
+        return self.operator not in ("unknown", "failed") and not self.is_of_items
+
+
+Guard = Formula[Check]
+Locate = Callable[[Source], str]
+"""Gives the expression of a source's owner, such as `outputs.t1`."""
+
+
+def unknown(words: str) -> Guard:
+    return Is(Check("unknown", value=words))
+
+
+def with_sources(guard: Guard, swap: Callable[[Source], Source]) -> Guard:
+    def swapped(part: Is[Check]) -> Guard:
+        check = part.leaf
+        source, other = (source and swap(source) for source in (check.source, check.other))
+        return Is(replace(check, source=source, other=other), part.holds)
+
+    return rewrite(guard, swapped)
+
+
+def at_most(guard: Guard) -> Guard:
+    """What must hold if the guard does, whatever its unknown parts come to."""
+    return rewrite(guard, lambda part: part if part.leaf.suits_an_edge else constant(True))
+
+
+def item_filter(guard: Guard, locate: Locate) -> str | None:
+    """The `forEach` of a guard on the items of one list. None if there is no such guard, or it is mixed with others."""
+    parts = guard.parts if isinstance(guard, Group) and guard.every else (guard,)
+    about = [part for part in parts if any(leaf.leaf.is_of_items for leaf in leaves(part))]
+    sources = [leaf.leaf.source for part in about for leaf in leaves(part)]
+    lists = {
+        source and source.field.within is not None and accessor(locate(source), source.field.within)
+        for source in sources
+    }
+    if len(lists) != 1 or not all(lists):
+        return None
+    test = to_expression(all_of(*about), lambda source: locate(source) if source.field.within is None else "item")
+    return f"${{{lists.pop()}.filter(item => {test})}}"
+
+
+def to_expression(guard: Guard, locate: Locate) -> str:
+    def word(part: Is[Check]) -> str:
+        check = part.leaf
+        left, *others = (accessor(locate(source), source.field.path) for source in check.sources)
+        right = others[0] if others else json.dumps(check.value, ensure_ascii=False)
+        if check.operator == "any":
+            return f"{left}.length {'>' if part.holds else '==='} 0"
+        if check.operator == "includes":
+            return f"{'' if part.holds else '!'}{left}.includes({right})"
+        if isinstance(check.value, bool):
+            return f"{left} === {json.dumps(check.value == part.holds)}"
+        return f"{left} {check.operator if part.holds else _OPPOSITE[check.operator]} {right}"
+
+    return spell(guard, word, " && ", " || ") or json.dumps(guard == constant(True))
+
+
+def holds(guard: Guard, world: Mapping[Check, bool]) -> bool:
+    if isinstance(guard, Is):
+        return world[guard.leaf] == guard.holds
+    return (all if guard.every else any)(holds(part, world) for part in guard.parts)
+
+
+def _worlds(*guards: Guard) -> Iterator[dict[Check, bool]]:
+    checks = list(dict.fromkeys(part.leaf for guard in guards for part in leaves(guard)))
+    for values in product((False, True), repeat=len(checks)):
+        world = dict(zip(checks, values, strict=True))
+        if not any(_contradict(one, other, world) for one in checks for other in checks if world[one] and one != other):
+            yield world
+
+
+def _contradict(true: Check, other: Check, world: Mapping[Check, bool]) -> bool:
+    if true.source is None or true.source != other.source or true.other or other.other:
+        return False
+    if true.operator == other.operator == "===":
+        return world[other]
+    ordered = {true.operator, other.operator} <= {">", ">="} and type(true.value) is not str
+    return (
+        ordered
+        and not world[other]
+        and (true.value > other.value or (true.value == other.value and true.operator == ">"))
+    )
+
+
+def simplify(guard: Guard) -> Guard:
+    """Drop the parts of a conjunction that the others imply."""
+    if isinstance(guard, Is) or not guard.every:
+        return guard
+    kept = list(guard.parts)
+    for part in guard.parts:
+        if len(kept) > 1 and implies(all_of(*(other for other in kept if other is not part)), part):
+            kept.remove(part)
+    return all_of(*kept)
+
+
+def implies(one: Guard, other: Guard) -> bool:
+    """False also when there are too many checks to tell."""
+    if other == constant(True) or one == other:
+        return True
+    if len({part.leaf for guard in (one, other) for part in leaves(guard)}) > _MOST_CHECKS:
+        return False
+    return all(holds(other, world) for world in _worlds(one, other) if holds(one, world))

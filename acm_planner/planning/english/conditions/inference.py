@@ -1,0 +1,174 @@
+"""The guard that the goal's words put on a capability serving a request."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from acm_planner.planning.english.catalogue.environment import Environment, Source
+from acm_planner.planning.english.catalogue.index import Index
+from acm_planner.planning.english.catalogue.profiles import Profile
+from acm_planner.planning.english.conditions.grounding import Grounder, unknown_parts
+from acm_planner.planning.english.conditions.guards import (
+    Check,
+    Guard,
+    at_most,
+    implies,
+    simplify,
+    to_expression,
+    unknown,
+)
+from acm_planner.planning.english.conditions.topics import Topics
+from acm_planner.planning.english.reading.comparisons import compares
+from acm_planner.planning.english.reading.logic import Is, all_of, constant, is_constant, leaves, negate, rewrite
+from acm_planner.planning.english.reading.parser import Reading
+from acm_planner.planning.english.reading.requests import ALWAYS, Condition, Request
+from acm_planner.planning.english.reading.tokens import Tokens, text_of
+from acm_planner.planning.english.reading.verbs import VERBS, tells
+from acm_planner.planning.english.reading.words import Bag
+from acm_planner.planning.english.selection.evidence import Evidence
+from acm_schemas.expressions import parse
+
+_TRUE: Guard = constant(True)
+_NEWS = frozenset({"that", "about", "it", "its", "their", "saying", "know", "we", "is", "was", "has", "of", ":"})
+
+
+class Conditions:
+    def __init__(self, reading: Reading, index: Index, evidence: Evidence, known: Environment) -> None:
+        self._requests, self._index, self._evidence, self._known = reading.requests, index, evidence, known
+        self._grounded: dict[Condition, Guard | None] = {}
+        self._topics = Topics(reading, index, evidence, known)
+        self.guard = cache(self._guard)
+        self.bans = cache(self._bans)
+        self._stated = cache(self._stated_for)
+
+    def _guard(self, request: Request, profile: Profile) -> Guard:
+        stated = self._stated(request, profile)
+        bans = (self._premise(ban) for ban in self.bans(profile) if ban.premise != ALWAYS)
+        excluded = [*bans, *self._taken_cases(request, profile, stated)]
+        return simplify(all_of(stated, *map(negate, excluded)))
+
+    def _bans(self, profile: Profile) -> list[Request]:
+        """The negated requests that speak of this capability."""
+        return [request for request in self._requests if request.negated and profile in self.ruled_out(request)]
+
+    def ruled_out(self, request: Request) -> list[Profile]:
+        options = self._evidence.options(request)
+        plain = [m.profile for m in options if m.profile.writes and (m.sure or m.profile.surely_writes)]
+        return plain or [match.profile for match in options[:1] if match.score > 0]
+
+    def is_ruled_out(self, guard: Guard) -> bool:
+        """Whether the facts alone, to which a plan is bound, make it false."""
+        return is_constant(rewrite(at_most(guard), self._by_facts), False)
+
+    def _by_facts(self, part: Is[Check]) -> Guard:
+        if not all(source in self._known.values for source in part.leaf.sources):
+            return part
+        scope: Mapping[str, Any] = {"facts": self._known.facts}
+        return constant(parse(to_expression(part, lambda _: "facts")).test(scope))
+
+    def _before(self, request: Request) -> Iterator[tuple[Request, Profile]]:
+        """The last few requests, nearest first, each with the capability likeliest to serve it."""
+        for earlier in reversed(self._requests[max(0, request.index - 6) : request.index]):
+            if not earlier.negated:
+                yield from ((earlier, best.profile) for best in self._evidence.options(earlier)[:1] if best.score > 0)
+
+    def _taken_cases(self, request: Request, profile: Profile, stated: Guard) -> Iterator[Guard]:
+        """Earlier cases that have had their action: the same write, or a higher rung of one ladder of thresholds."""
+        if stated == _TRUE or not profile.writes or unknown_parts(stated):
+            return
+        lows = {token.low for token in request.tokens}
+        for earlier, other in self._before(request):
+            case = self._stated(earlier, other)
+            if not other.writes or case in (_TRUE, stated) or unknown_parts(case):
+                continue
+            spells_facts = all(map(self._known.holds, request.values ^ earlier.values))
+            is_same = other is profile and "again" not in lows and (request.values <= earlier.values or spells_facts)
+            is_rung = all(part.leaf.operator in (">", ">=") for part in (*leaves(case), *leaves(stated)))
+            if is_same or (is_rung and implies(case, stated) and not request.adds and not earlier.adds):
+                yield case
+
+    def _stated_for(self, request: Request, profile: Profile) -> Guard:
+        if profile.seems_to_read:
+            return self._premise(request)
+        return all_of(self._premise(request), self._own(request, profile), self._announced(request, profile))
+
+    def _premise(self, request: Request) -> Guard:
+        def ground(part: Is[Condition]) -> Guard:
+            if part.leaf not in self._grounded:
+                self._grounded[part.leaf] = self._ground(part.leaf, request)
+            guard = self._grounded[part.leaf]
+            return _TRUE if guard is None else guard if part.holds else negate(guard)
+
+        return rewrite(request.premise, ground)
+
+    def _ground(self, condition: Condition, request: Request) -> Guard | None:
+        grounder = self._grounder(request, condition.tokens[0].start if condition.tokens else 0)
+        if not condition.embedded:
+            carried = self._carried(request)
+            guard = grounder.ground(condition.tokens, carried)
+            if unknown_parts(guard) and (shorter := self._topics.less_topic(condition.tokens)):
+                second = grounder.ground(shorter[0], carried)
+                guard = second if not unknown_parts(second) and self._topics.fits(second, shorter[1]) else guard
+            if condition.implied and unknown_parts(guard):
+                return None
+            guard = self._topics.apply(guard, condition.tokens, request)
+            is_stale = condition.is_of_a_change and self._was_acted_on(guard, condition.tokens, request)
+            return unknown(condition.text) if is_stale else guard
+        hosts = (host for host in self._requests if host.tokens[0] in condition.tokens)
+        actions = (best.profile for host in hosts for best in self._evidence.options(host)[:1])
+        ignored = Bag(word for profile in actions if profile.writes for word in profile.name_bag.stems)
+        guard = grounder.ground_within(condition.tokens, ignored, None) or unknown(condition.text)
+        return self._topics.apply(guard, condition.tokens, request)
+
+    def _was_acted_on(self, guard: Guard, words: Tokens, request: Request) -> bool:
+        """In "restart it if it is down, and page us if it is still down", one reading cannot answer both."""
+        writes = ((earlier, profile) for earlier, profile in self._before(request) if profile.surely_writes)
+        others = (
+            w
+            for w in writes
+            if all(part.leaf.tokens[0].start < words[0].start for part in leaves(w[0].premise) if part.leaf.tokens)
+        )
+        cases = (self._stated(*write) for write in others if write[0].tokens[0].start < words[0].start)
+        is_still = any(token.low in ("still", "again") for token in words)
+        return any(case != _TRUE and implies(guard if is_still else negate(guard), case) for case in cases)
+
+    def _carried(self, request: Request) -> Source | None:
+        """What the last condition before it is about."""
+        found = (list(leaves(self._stated(earlier, profile))) for earlier, profile in self._before(request))
+        source = next((parts[-1].leaf.source for parts in found if parts), None)
+        return source and replace(source, topic=None)
+
+    def _grounder(self, request: Request, before: int) -> Grounder:
+        recent = [profile for earlier, profile in self._before(request) if earlier.tokens[0].start <= before]
+        return Grounder(self._index, self._known, recent[::-1], of_items=request.is_plural)
+
+    def _own(self, request: Request, profile: Profile) -> Guard:
+        """A write's words may narrow it with no "if": "refund orders under $50"."""
+        if any(part.leaf.embedded and part.holds for part in leaves(request.premise)):
+            return _TRUE
+        tokens = tuple(token for token in request.tokens[bool(request.verb) :] if token.kind != "quote")
+        if tells(profile.verb) and request.verb:
+            # In "tell them that it has shipped", the shipping is news, not a condition.
+            tokens = tokens[: next((at for at, token in enumerate(tokens) if at and token.low in _NEWS), len(tokens))]
+        has_threshold = compares(tokens) and not any(field.is_numeric for field in profile.inputs)
+        if not profile.surely_writes and not has_threshold:
+            return _TRUE
+        is_qualified = self._evidence.match(request, profile).applicability.qualified
+        ignored = Bag(profile.purpose_bag.stems | profile.input_bag.stems)
+        return self._within(tokens, ignored, request, needed=has_threshold or is_qualified)
+
+    def _announced(self, request: Request, profile: Profile) -> Guard:
+        """The net under the rest: words just before a write that ask for nothing, but compare or name a value."""
+        previous = self._requests[request.index - 1] if request.index else None
+        if previous is None or previous.sentence != request.sentence or not profile.surely_writes:
+            return _TRUE
+        options = self._evidence.options(previous)
+        acts = previous.verb in VERBS or any(match.sure and match.profile.writes for match in options)
+        if acts or previous.negated or previous.question or request.condition:
+            return _TRUE
+        return self._within(previous.tokens, Bag(()), previous, needed=compares(previous.tokens))
+
+    def _within(self, tokens: Tokens, ignored: Bag, request: Request, *, needed: bool) -> Guard:
+        guard = self._grounder(request, request.tokens[0].start).ground_within(tokens, ignored, self._carried(request))
+        return self._topics.apply(guard or (unknown(text_of(tokens)) if needed else _TRUE), tokens, request)

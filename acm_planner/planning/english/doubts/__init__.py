@@ -1,0 +1,1 @@
+"""What a plan leaves unexplained: the requests that it does not serve, and the writes that need a person."""

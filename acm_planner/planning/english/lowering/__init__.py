@@ -1,0 +1,1 @@
+"""From the selected capabilities to a plan's tasks, edges and parameters."""

@@ -1,0 +1,346 @@
+"""Cutting text into sentences, and sentences into clauses: actions, conditions and reasons."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Literal
+
+from acm_planner.planning.english.reading.comparisons import RELATIVE, comparison_at
+from acm_planner.planning.english.reading.predicates import Verbs, has_finite_verb, opening
+from acm_planner.planning.english.reading.tokens import Phrases, Token, Tokens, word_at
+from acm_planner.planning.english.reading.verbs import VERBS
+from acm_planner.planning.english.reading.words import (
+    AUXILIARIES,
+    DETERMINERS,
+    INDEFINITES,
+    PREPOSITIONS,
+    PRONOUNS,
+    WH_WORDS,
+    word_set,
+)
+
+Role = Literal["action", "if", "unless", "once", "reason"]
+
+_ROLES: dict[Role, Phrases] = {
+    "unless": Phrases(
+        "unless|except|except if|except when|except where|except for|except in case|until|till|not if|not when|"
+        "not for|other than when|barring|excluding|in the absence of"
+    ),
+    "if": Phrases(
+        "if|only if|if and only if|iff|only when|only where|only once|only after|only for|whenever|provided|"
+        "provided that|providing that|as long as|so long as|in case|in case of|in the event|in the event of|"
+        "in the event that|on condition that|on the condition that|assuming|assuming that|supposing|subject to|"
+        "contingent on|contingent upon|conditional on|conditional upon|in the case that|in the case of|"
+        "depending on|in cases where|as soon as"
+    ),
+    "once": Phrases("once|when|after|upon"),
+    "reason": Phrases("because|since it|since the|since they|since we|so that|as it|as they|even if|even though"),
+}
+_JOINTS = {
+    "else": Phrases(
+        "otherwise|else|or else|failing that|failing which|anything else|everything else|"
+        "anyone else|everyone else|everybody else|for anything else|for everything else|for anyone else|"
+        "for everyone else|in any other case|in all other cases|in every other case|in other cases|for the rest|"
+        "all others|for all others|the rest|any other|any others|all the rest|all the others"
+    ),
+    "so": Phrases("in which case|in that case"),
+    "always": Phrases(
+        "either way|in any case|in either case|in both cases|in all cases|in any event|regardless|no matter what|"
+        "whatever happens|whatever the outcome|whatever the result|always|regardless of the outcome|"
+        "regardless of the result|whichever it is|whichever happens|whichever way|whatever you do|whichever you do|"
+        "no matter the outcome|no matter the result|in every case|both ways|come what may|unconditionally"
+    ),
+    "then": Phrases(
+        "then|after that|after this|after which|afterwards|afterward|following that|following this|followed by|"
+        "subsequently|finally|lastly|thereafter"
+    ),
+    "before": Phrases("before|prior to"),
+    "without": Phrases("without|instead of|rather than|except"),
+    "but": Phrases("but|however|though|whereas"),
+    "and": Phrases("and|as well as|&|plus"),
+    "or": Phrases("or|nor"),
+    ",": Phrases(",|—|–|-|- -|:|- >|= >|→|means"),
+    ";": Phrases(";"),
+}
+_CONDITIONS = ("if", "unless", "once")
+_TURNS = word_set("get gets go goes need needs")
+_STARTS_A_CLAUSE = frozenset({"else", "so", "always", "then", "without", ";"})
+_ASKING = word_set("check see know determine verify ask out me us find test assess evaluate tell wonder")
+_AS_NEEDED = word_set("possible necessary appropriate applicable needed required warranted")
+_TIME_NOUNS = word_set("time date day year moment period at")
+_NOT_BEFORE_A_VERB = DETERMINERS - {"this", "that"} | AUXILIARIES | PREPOSITIONS - {"up", "down", "out"} | {"not", "no"}
+
+
+@dataclass(slots=True)
+class Clause:
+    role: Role
+    joints: set[str] = field(default_factory=set)
+    """The connectives between it and the clause before."""
+    tokens: list[Token] = field(default_factory=list)
+    lead: list[Token] = field(default_factory=list)
+    """Those connectives and the word that gives its role, as written."""
+
+    @property
+    def is_pointed_to(self) -> bool:
+        return any(token.text in (":", ">", "→", "means") for token in self.lead)
+
+
+def sentences(tokens: Tokens) -> Iterator[Tokens]:
+    """Each sentence, with its question mark if it has one."""
+    start = 0
+    for place, token in enumerate(tokens):
+        if (
+            token.kind == "mark"
+            and token.text in ".!?\n"
+            and word_at(tokens, place + 1) != ")"
+            and not _is_line_wrap(tokens, place)
+        ):
+            if body := tuple(inner for inner in tokens[start : place + (token.text == "?")] if inner.text != "\n"):
+                yield body
+            start = place + 1
+        elif token.kind == "quote" and token.text[-2] in ".!?" and _opens_sentence(tokens, place + 1):
+            yield tuple(inner for inner in tokens[start : place + 1] if inner.text != "\n")
+            start = place + 1
+    if body := tuple(token for token in tokens[start:] if token.text != "\n"):
+        yield body
+
+
+def _opens_sentence(tokens: Tokens, place: int) -> bool:
+    return place < len(tokens) and tokens[place].kind == "word" and tokens[place].text[0].isupper()
+
+
+def _is_line_wrap(tokens: Tokens, place: int) -> bool:
+    if tokens[place].text != "\n":
+        return False
+    before, after = word_at(tokens, place - 1), word_at(tokens, place + 1)
+    unfinished = before in DETERMINERS - {"this", "that"} or before in word_set(", : and or if unless to of is not")
+    return unfinished or (after.isalpha() and bool(_role_at(tokens, place + 1)[1]) and tokens[place + 1].text.islower())
+
+
+def clauses(sentence: Tokens, verbs: Verbs) -> list[Clause]:
+    found: list[Clause] = []
+    cut = _pieces(sentence)
+    for place, piece in enumerate(cut):
+        if (found and piece.role == "action" and not _stands_alone(piece, found, cut[place + 1 :], verbs)) or (
+            piece.role == "once" and not _is_event(piece, verbs) and found and found[-1].role != "action"
+        ):
+            found[-1].tokens += piece.lead + piece.tokens
+        else:
+            found.append(piece)
+    return [part for place in range(len(found)) for part in _with_main_clause(found, place, verbs)]
+
+
+def _pieces(sentence: Tokens) -> list[Clause]:
+    """Cut at every connective. Most cuts are mended again, since "and" joins nouns more often than clauses."""
+    found = [Clause("action")]
+    place = depth = 0
+    while place < len(sentence):
+        depth += (sentence[place].text == "(") - (sentence[place].text == ")")
+        role, length = _role_at(sentence, place)
+        joint, joint_length = _joint_at(sentence, place)
+        if sentence[place].text == "(" and {word_at(sentence, place + 1), word_at(sentence, place + 2)} & {"not", "no"}:
+            joint, joint_length = ";", 1
+        elif depth > 0 and not length:
+            joint_length = 0
+        if not length and not joint_length:
+            found[-1].tokens.append(sentence[place])
+            place += 1
+            continue
+        if found[-1].tokens:
+            found.append(Clause("action"))
+        if joint_length > length or (joint_length == length and joint != "without"):
+            found[-1].joints.add(joint)
+        else:
+            found[-1].role = role
+        found[-1].lead += sentence[place : place + max(length, joint_length)]
+        place += max(length, joint_length)
+    return found
+
+
+def _role_at(tokens: Tokens, place: int) -> tuple[Role, int]:
+    word, before, after = word_at(tokens, place), word_at(tokens, place - 1), word_at(tokens, place + 1)
+    if word in ("if", "when") and (before in _ASKING or (word == "when" and before in _TIME_NOUNS)):
+        return "action", 0
+    if word == "provided" and (before in DETERMINERS or after in PREPOSITIONS or not after.isalpha()):
+        return "action", 0
+    if word in ("where", "as") and after in _AS_NEEDED:
+        return "if", 1
+    if word in ("pending", "given") and after in ("the", "a", "that", "their") and before not in AUXILIARIES:
+        return ("if", 1 + (after == "that")) if word == "pending" or _has_clause(tokens, place) else _NO_ROLE
+    if word == "except" and after.endswith("ing"):
+        return _NO_ROLE
+    if word == "after" and before in ("look", "looks", "looking"):
+        return "action", 0
+    if word == "when" and after in AUXILIARIES:
+        return "action", 0
+    inverted = word == "should" and before in ("", ",", ";", "but", "and") and tokens[-1].text != "?"
+    if inverted and (after in DETERMINERS or after in ("it", "they", "there")):
+        return "if", 1
+    return next(((role, length) for role, phrases in _ROLES.items() if (length := phrases.at(tokens, place))), _NO_ROLE)
+
+
+_NO_ROLE: tuple[Role, int] = ("action", 0)
+
+
+def _has_clause(tokens: Tokens, place: int) -> bool:
+    return has_finite_verb(list(takewhile(lambda token: token.text != ",", tokens[place : place + 7])))
+
+
+def _joint_at(tokens: Tokens, place: int) -> tuple[str, int]:
+    follows_amount = place > 1 and any(token.kind == "number" for token in tokens[place - 2 : place])
+    if follows_amount and word_at(tokens, place) in ("or", "and") and comparison_at(tokens, place)[1]:
+        return "", 0
+    if word_at(tokens, place - 1) == "ahead" and word_at(tokens, place) == "and":
+        return "", 0
+    if word_at(tokens, place - 1) in ("", ",", ";", "and", "but", "-", "—") and (length := _other_side(tokens, place)):
+        return "else", length
+    if "else" in (word_at(tokens, place), word_at(tokens, place + 1)) and _is_nothing_else(tokens, place):
+        return "", 0
+    if word_at(tokens, place) == "else" and word_at(tokens, place - 1).startswith(("some", "no", "wh")):
+        return "", 0
+    if word_at(tokens, place) == "means" and word_at(tokens, place + 1) in ("of", "to"):
+        return "", 0
+    if word_at(tokens, place) == "and" and word_at(tokens, place + 1) == "including":
+        return "", 0
+    if word_at(tokens, place) == "+" and place and tokens[place - 1].kind != "number":
+        return "and", 1
+    article = word_at(tokens, place) == "the"
+    if word_at(tokens, place + article) in RELATIVE | {"other"} and word_at(tokens, place + article + 1) == "ones":
+        return "else", 2 + article
+    if word_at(tokens, place + 2) == "of" and word_at(tokens, place) == "the":
+        return "", 0
+    return next(((name, length) for name, phrases in _JOINTS.items() if (length := phrases.at(tokens, place))), ("", 0))
+
+
+def _is_nothing_else(tokens: Tokens, place: int) -> bool:
+    """In "do not touch anything else", "else" opens no branch."""
+    before = takewhile(lambda token: token.kind != "mark", reversed(tokens[:place]))
+    return (
+        word_at(tokens, place) != "or"
+        and any(token.low in ("not", "nothing", "no") for token in before)
+        and not tokens[place + 2 :]
+    )
+
+
+def _other_side(tokens: Tokens, place: int) -> int:
+    """The length of a phrase such as "below that" or "for anything lower", which stands for "otherwise"."""
+    end = place + (word_at(tokens, place) == "for")
+    general = word_at(tokens, end) in ("anything", "everything", "any")
+    end += general
+    end += 2 * (word_at(tokens, end) == "at" and word_at(tokens, end + 1) == "or")
+    if word_at(tokens, end) not in RELATIVE:
+        return 0
+    end += 1 + (word_at(tokens, end + 1) == "than")
+    if word_at(tokens, end) in ("that", "this"):
+        return end + 1 + (word_at(tokens, end + 1) in ("amount", "level", "limit", "threshold")) - place
+    kinds = word_at(tokens, end).endswith("s") and word_at(tokens, end - 1).endswith("er") and tokens[end].is_content
+    if kinds and not general and word_at(tokens, end - 1) not in ("over", "under"):
+        return end + 1 - place
+    is_bare = word_at(tokens, end - 1) != "than" and not any(
+        t.kind in ("number", "code") for t in tokens[end : end + 2]
+    )
+    return end - place if general and is_bare else 0
+
+
+def _is_event(piece: Clause, verbs: Verbs) -> bool:
+    return has_finite_verb(piece.tokens) or opening(piece.tokens, verbs).verb is not None
+
+
+def _stands_alone(piece: Clause, before: list[Clause], after: list[Clause], verbs: Verbs) -> bool:
+    if piece.joints & _STARTS_A_CLAUSE:
+        return True
+    if not piece.tokens:
+        return False
+    start = opening(piece.tokens, verbs)
+    previous = before[-1]
+    if previous.role in _CONDITIONS:
+        return _ends_condition(piece, before, after, verbs)
+    if piece.is_pointed_to and (len(previous.tokens) == 1 or opening(previous.tokens, verbs).verb not in VERBS):
+        return True
+    labels_next = after and after[0].is_pointed_to and len(piece.tokens) <= 4 and opening(after[0].tokens, verbs).verb
+    if (labels_next and piece.joints == {","} and start.verb is None) or (start.wished and start.place > 1):
+        return True
+    if "before" in piece.joints:
+        return start.verb is not None
+    if start.question:
+        relative = piece.tokens[0].low in ("which", "who", "where", "whose")
+        return not relative or "and" in piece.joints
+    if start.negated:
+        return word_at(piece.tokens, start.place + 1) != "than"
+    if start.verb is not None:
+        bare = len(piece.tokens) == start.place + 1
+        is_urged = start.place > 0 or (len(before) == 1 and not opening(previous.tokens, verbs).verb)
+        is_conditional = bool(after) and after[0].role in ("if", "unless") and not after[0].joints
+        after_heading = verbs.names(start.verb) and (is_urged or is_conditional)
+        return start.certain or (not start.gerund and (not bare or after_heading or _shares_object(previous, verbs)))
+    reach = 7 if piece.tokens[0].low in INDEFINITES else 4
+    predicates = any(token.low in _TURNS for token in piece.tokens[1:reach])
+    predicates |= piece.joints == {","} and has_finite_verb(piece.tokens[1:3])
+    if predicates and piece.tokens[0].low not in PREPOSITIONS | WH_WORDS and _has_predicate(previous, verbs):
+        return True
+    has_subject = piece.tokens[0].low in DETERMINERS | PRONOUNS | INDEFINITES
+    if piece.tokens[0].low in ("just", "only") and any(token.low in ("not", "no") for token in previous.tokens):
+        return True
+    return "but" in piece.joints or (has_subject and has_finite_verb(piece.tokens[:5]) and previous.role == "action")
+
+
+def _has_predicate(clause: Clause, verbs: Verbs) -> bool:
+    turns = any(token.low in _TURNS for token in clause.tokens)
+    return (
+        turns or has_finite_verb(clause.tokens) or (len(clause.tokens) > 1 and bool(opening(clause.tokens, verbs).verb))
+    )
+
+
+def _shares_object(previous: Clause, verbs: Verbs) -> bool:
+    """Whether a lone word is a verb in a row of verbs, as in "approve, sign and send it"."""
+    start = opening(previous.tokens, verbs)
+    return start.verb is not None and len(previous.tokens) <= start.place + 2
+
+
+def _ends_condition(piece: Clause, before: list[Clause], after: list[Clause], verbs: Verbs) -> bool:
+    start = opening(piece.tokens, verbs)
+    commands = start.verb is not None and not start.gerund and not has_finite_verb(piece.tokens[start.place + 1 :][:3])
+    if piece.joints & {"and", "or", "but"}:
+        waits_for_main = not any(clause.role == "action" and clause.tokens for clause in before)
+        waits_for_main = waits_for_main and _main_verb(before[-1].tokens, verbs, surely=False) is None
+        return (
+            commands
+            and not waits_for_main
+            and (start.certain or start.negated or "," in piece.joints or verbs.names(start.verb))
+        )
+    listed = bool(after) and after[0].role == "action" and bool(after[0].joints & {"and", "or"})
+    return commands or start.negated or not (listed and any(opening(c.tokens, verbs).certain for c in after[1:]))
+
+
+def _with_main_clause(found: list[Clause], place: int, verbs: Verbs) -> list[Clause]:
+    """Split "if it is late cancel it", where no comma ends the condition."""
+    clause = found[place]
+    following = found[place + 1] if place + 1 < len(found) else None
+    leads = place == 0 or bool(clause.joints & {";", "else", "and", "but", "then", ","})
+    has_main = following is not None and following.role == "action" and following.joints <= {",", "then"}
+    cut = _main_verb(clause.tokens, verbs, surely=has_main) if clause.role in _CONDITIONS and leads else None
+    if cut is None:
+        return [clause]
+    return [
+        Clause(clause.role, clause.joints, clause.tokens[:cut], clause.lead),
+        Clause("action", {","}, clause.tokens[cut:]),
+    ]
+
+
+def _main_verb(tokens: list[Token], verbs: Verbs, *, surely: bool) -> int | None:
+    for cut in range(1, len(tokens)):
+        start, before = opening(tokens[cut:], verbs), tokens[cut - 1].low
+        if (
+            start.verb is None
+            or start.gerund
+            or (start.place and tokens[cut].low not in ("just", "please", "do", "go"))
+        ):
+            continue
+        elliptical = cut <= 3 and before in AUXILIARIES | {"not"} and (start.certain or (cut, before) == (1, "not"))
+        elliptical |= cut == 1 and before in ("yes", "no", "so")
+        is_whole = has_finite_verb(tokens[:cut]) or before.endswith("ed")
+        plain = (cut > 1 and verbs.names(start.verb)) or (is_whole and word_at(tokens, cut + 1) in PREPOSITIONS)
+        named = start.certain and (not surely or verbs.names(start.verb))
+        if elliptical or (before not in _NOT_BEFORE_A_VERB and (named or (plain and not surely))):
+            return cut - (before in ("also", "instead"))
+    return None
