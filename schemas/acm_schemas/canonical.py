@@ -1,17 +1,23 @@
-"""RFC 8785 bytes and SHA-256 digests of JSON values."""
+"""RFC 8785 bytes and SHA-256 digests of JSON values.
+
+We depart from the RFC in one point: an integer that it would round keeps all its digits.
+"""
 
 import hashlib
 import math
 import re
+from collections.abc import Iterator
 from itertools import repeat
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from acm_schemas.diagnostics import AcmError, child_path
+from acm_schemas.diagnostics import AcmError, Steps, child_path
 from acm_schemas.limits import MAX_NESTING
+from acm_schemas.quantities import QuantityText
 
-_SAFE_INTEGER = 2**53
+SAFE_INTEGER = 2**53
+LARGEST_INTEGER = 10**4000  # Python and pydantic read no more than 4,300 digits.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -20,14 +26,12 @@ class _Unusual(Exception):
 
 
 def canonical_json(value: Any) -> bytes:
-    """The RFC 8785 form. What that form would change or cannot hold is refused with its path."""
+    """What this form cannot hold is refused with its path."""
     try:
         try:
             return to_json(_in_key_order(value))
         except (_Unusual, PydanticSerializationError):
-            import rfc8785
-
-            return rfc8785.dumps(_checked(value, ""))
+            return _encoded(value, "")
     except RecursionError:
         raise AcmError.of("not-json", "The value contains itself or is nested too deeply.", "Flatten it.") from None
 
@@ -52,12 +56,14 @@ def _in_key_order(value: Any) -> Any:
             item = value[key]
             ordered[key] = item if type(item) is str else _in_key_order(item)
         return ordered
-    if kind is str or kind is bool or value is None or (kind is int and -_SAFE_INTEGER < value < _SAFE_INTEGER):
+    if kind is str or kind is bool or value is None or (kind is int and abs(value) <= LARGEST_INTEGER):
         return value
     if kind is list:
         return list(map(_in_key_order, value))
     if kind is float and 1e-4 <= abs(value) < 1e15:
         return int(value) if value.is_integer() else value
+    if kind is QuantityText:
+        return str(value)
     raise _Unusual
 
 
@@ -76,12 +82,12 @@ def is_plain(value: Any, depth: int = MAX_NESTING) -> bool:
     if kind is str:
         return bool(value.isascii()) or not _SURROGATE.search(value)
     if kind is int:
-        return bool(-_SAFE_INTEGER < value < _SAFE_INTEGER)
+        return bool(-SAFE_INTEGER < value < SAFE_INTEGER)
     return math.isfinite(value) if kind is float else kind is bool or value is None
 
 
 def scalar_fault(value: Any) -> tuple[str, str] | None:
-    """Why RFC 8785 cannot hold a value that is no list or object, and the remedy."""
+    """Why the canonical form cannot hold a value that is no list or object, and the remedy."""
     if isinstance(value, str):
         if _SURROGATE.search(value):
             return "The text holds half of a surrogate pair.", "Remove or complete it."
@@ -89,27 +95,35 @@ def scalar_fault(value: Any) -> tuple[str, str] | None:
         if not math.isfinite(value):
             return f"{'NaN' if math.isnan(value) else 'Infinity'} is not a JSON number.", "Use null or text for it."
     elif isinstance(value, int):
-        if abs(value) >= _SAFE_INTEGER and not _keeps_its_digits(value):
-            return "The integer is too large for JSON to keep exactly.", "Write it as text, in quotes."
+        if abs(value) > LARGEST_INTEGER:
+            return "The integer has more than 4,000 digits.", "Write it as text, in quotes."
     elif value is not None:
         return f"A {type(value).__name__} is not a JSON value.", "Use text, a number, a list or a dict."
     return None
 
 
-def _keeps_its_digits(value: int) -> bool:
+def rounded_integers(value: Any, steps: Steps = ()) -> Iterator[Steps]:
+    """The places of the integers that RFC 8785 itself, or any reader in JavaScript, would change."""
+    if isinstance(value, dict | list | tuple):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from rounded_integers(item, (*steps, step))
+    elif isinstance(value, int) and abs(value) >= SAFE_INTEGER:
+        if abs(value) >= 10**21 or _encoded(float(value), "") != b"%d" % value:
+            yield steps
+
+
+def _encoded(value: Any, path: str) -> bytes:
     import rfc8785
 
-    return abs(value) < 10**21 and rfc8785.dumps(float(value)) == str(value).encode()
-
-
-def _checked(value: Any, path: str) -> Any:
     if isinstance(value, dict):
         for key in value:
             if not isinstance(key, str):
                 raise AcmError.of("not-json", f"The key {key!r} is not text.", "Quote it.", path=path)
-        return {_checked(key, path): _checked(item, child_path(path, key)) for key, item in value.items()}
+        keys = sorted(value, key=lambda key: key.encode("utf-16-be", "surrogatepass"))
+        pairs = (_encoded(key, path) + b":" + _encoded(value[key], child_path(path, key)) for key in keys)
+        return b"{" + b",".join(pairs) + b"}"
     if isinstance(value, list | tuple):
-        return [_checked(item, child_path(path, index)) for index, item in enumerate(value)]
+        return b"[" + b",".join(_encoded(item, child_path(path, index)) for index, item in enumerate(value)) + b"]"
     if fault := scalar_fault(value):
         raise AcmError.of("not-json", *fault, path=path)
-    return float(value) if isinstance(value, int) and abs(value) >= _SAFE_INTEGER else value
+    return b"%d" % value if isinstance(value, int) and not isinstance(value, bool) else rfc8785.dumps(value)

@@ -1,4 +1,4 @@
-"""JSON Schema applied to values: faults, defaults and sensitive fields. No schema ever causes a fetch."""
+"""JSON Schema applied to values: faults, defaults, quantities and sensitive fields. No schema ever causes a fetch."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from typing import Any
 import jsonschema_rs
 
 from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, child_path, kind_of, near_matches
+from acm_schemas.quantities import QuantityText, format_of, read_quantity
 from acm_schemas.subschemas import SENSITIVE, child_schemas, portable, resolve, subschemas
 
 Schema = dict[str, Any] | bool
@@ -40,6 +41,8 @@ class SchemaValidator:
         parts = [part for _, part in subschemas(self._schema)]
         self.has_sensitive = any(part.get(SENSITIVE) is True for part in parts)
         self._has_defaults = any("default" in part for part in parts)
+        self.has_quantities = any(map(format_of, parts))
+        self._secret_holders: dict[int, tuple[Any, bool]] = {}  # The schema is kept, so that its id stays its own.
         self._probes: dict[int, jsonschema_rs.Validator | None] = {}
 
     def faults(self, value: Any) -> list[Fault]:
@@ -55,9 +58,81 @@ class SchemaValidator:
         """`value` with absent fields filled in; it is not changed. A default that breaks its own schema is unused."""
         return self._filled(value, [self._schema]) if self._has_defaults else value
 
+    def with_quantities(self, value: Any) -> Any:
+        """`value` with its amounts, moments and durations as `QuantityText`, for expressions. It is not changed."""
+        return self._marked(value, [self._schema]) if self.has_quantities else value
+
     def sensitive_paths(self, value: Any) -> list[Steps]:
         """The outermost places in `value` that any branch of the schema marks `x-sensitive`."""
         return list(self._sensitive(value, [self._schema], ())) if self.has_sensitive else []
+
+    def misshapen_paths(self, value: Any) -> list[Steps]:
+        """The places where a secret may lie unmarked, since `value` is not of the shape that the schema expects.
+
+        They are what stands in place of an object or list that holds a secret, and the unknown fields of one that
+        does not fit.
+        """
+        return list(self._misshapen(value, [self._schema], ())) if self.has_sensitive else []
+
+    def _marked(self, value: Any, schemas: list[Any]) -> Any:
+        if not schemas or not isinstance(value, str | dict | list):
+            return value
+        if isinstance(value, str):
+            return self._marked_text(value, schemas)
+        parts = self._applying(schemas, value, every_branch=False)
+        if isinstance(value, list):
+            return [self._marked(item, child_schemas(parts, index)) for index, item in enumerate(value)]
+        return {name: self._marked(item, child_schemas(parts, name)) for name, item in value.items()}
+
+    def _marked_text(self, text: str, schemas: list[Any]) -> str:
+        """Where plain text is allowed too, as in `date | str`, only what reads as a quantity is one."""
+        parts = self._applying(schemas, text, every_branch=True)
+        formats = list(filter(None, map(format_of, parts)))
+        if not formats:
+            return str(text)
+        if fitting := next((name for name in formats if read_quantity(str(text), name) is not None), None):
+            return QuantityText(text, fitting)
+        may_be_plain = any(part.get("type") == "string" and not format_of(part) for part in parts)
+        return str(text) if may_be_plain else QuantityText(text, formats[0])
+
+    def _misshapen(self, value: Any, schemas: list[Any], steps: Steps) -> Iterator[Steps]:
+        parts = self._applying(schemas, value, every_branch=True)
+        if value is None or any(part.get(SENSITIVE) is True for part in parts) or not self._holds_secret(parts):
+            return
+        fits = all(self._accepts(schema, value) for schema in schemas)
+        items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+        children = [(step, item, child_schemas(parts, step)) for step, item in items]
+        if not fits and not any(inner for _, _, inner in children):
+            yield steps
+            return
+        # An object that lacks its secret, and has other fields, may hold it under another name or a level down.
+        is_suspect = not fits or (isinstance(value, dict) and self._lacks_secret(parts, value))
+        for step, item, inner in children:
+            if inner:
+                yield from self._misshapen(item, inner, (*steps, step))
+            elif is_suspect:
+                yield (*steps, step)
+
+    def _holds_secret(self, schemas: list[Any]) -> bool:
+        for schema in schemas:
+            if id(schema) not in self._secret_holders:
+                self._secret_holders[id(schema)] = schema, self._reaches_mark(schema)
+        return any(self._secret_holders[id(schema)][1] for schema in schemas)
+
+    def _reaches_mark(self, schema: Any) -> bool:
+        pending, seen = [schema], set()
+        for start in pending:
+            for _, part in subschemas(start):
+                if part.get(SENSITIVE) is True:
+                    return True
+                if isinstance(reference := part.get("$ref"), str) and reference not in seen:
+                    seen.add(reference)
+                    pending.append(resolve(self._schema, reference))
+        return False
+
+    def _lacks_secret(self, parts: list[dict[str, Any]], value: dict[str, Any]) -> bool:
+        fields = (field for part in parts for name, field in part.get("properties", {}).items() if name not in value)
+        return self._holds_secret(list(fields))
 
     def _filled(self, value: Any, schemas: list[Any]) -> Any:
         if not schemas or not isinstance(value, dict | list):

@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import CoreSchema
 
 from acm_schemas.documents import JsonSchema
+from acm_schemas.quantities import DECIMAL
 
 T = TypeVar("T")
 
@@ -45,6 +46,14 @@ class _Generator(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def decimal_schema(self, schema: Any) -> JsonSchema:
+        """pydantic writes a Decimal as any other text, which would then be compared as text."""
+        written = super().decimal_schema(schema)
+        for branch in written.get("anyOf", [written]):
+            if branch.get("type") == "string":
+                branch["format"] = DECIMAL
+        return written
 
     def encode_default(self, dft: Any) -> Any:
         encoded = super().encode_default(dft)

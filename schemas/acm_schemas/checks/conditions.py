@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
-from acm_schemas.checks import domains, shapes
+from acm_schemas.checks import domains, quantities, shapes
 from acm_schemas.checks.diagrams import FALSE, TRUE, Condition, Diagrams
 from acm_schemas.checks.domains import Span, point, whole
 from acm_schemas.checks.inference import RESULTS, member_type
@@ -76,8 +76,9 @@ class Conditions:
             case Chain(nodes.Array(items), [nodes.Method("includes", [wanted])]) if all(
                 isinstance(item, Literal) for item in items
             ):
-                listed = [point(item.value) for item in items if isinstance(item, Literal)]
-                return _as_cases(self.split(self.cases(wanted, Tolerance.NONE), listed))
+                listed = [item.value for item in items if isinstance(item, Literal)]
+                term = self.cases(wanted, Tolerance.NONE)
+                return _as_cases(self._gathered([(when, self._is_among(value, listed)) for when, value in term]))
             case nodes.Binary(op) | nodes.Unary(op) if op == "!" or op in nodes.EQUALITIES or op in nodes.ORDERINGS:
                 return _as_cases(self.test(node))
             case nodes.Logical():
@@ -87,6 +88,8 @@ class Conditions:
                 return [case for when, part in branches for case in self._under(when, self.cases(part, tolerance))]
             case nodes.Unary("typeof", operand):
                 term = self.cases(operand, Tolerance.LAST)
+                if any(isinstance(value, Variable) and value.domain.quantities for _, value in term):
+                    return self._opaque(node, tolerance)
                 return [(self.split(term, [whole(kind)]).true, name) for kind, name in _TYPEOF.items()]
             case nodes.Call("exists", [operand]):
                 return _as_cases(self.split(self.cases(operand, Tolerance.ALL), domains.NULLISH).negated())
@@ -211,6 +214,12 @@ class Conditions:
         if constant is None or constant is UNDEFINED:
             spans = domains.NULLISH if op == "==" else [point(constant)]
             return Truth(FALSE, FALSE) if op in nodes.ORDERINGS else self._within(variable, spans)
+        if variable.domain.quantities:
+            if (place := quantities.position(constant, variable.domain.quantities)) is None:
+                name = f"how {variable.name} compares with {constant!r}"
+                order = self.variables.add(name, name, _ORDER, variable.reads, uncertain=variable.uncertain)
+                return self._within(order, [point(sign) for sign in _HOLDS_FOR[op]])
+            constant = place
         if op in nodes.ORDERINGS:
             opposite = op.translate(_MIRRORED)[0] + "=" * (len(op) == 1)
             true, false = [domains.ordered(op, constant)], [domains.ordered(opposite, constant)]
@@ -218,6 +227,11 @@ class Conditions:
             true = [point(constant)]
             false = [*domains.NULLISH, domains.ordered("<", constant), domains.ordered(">", constant)]
         return Truth(self.variables.among(variable, true), self.variables.among(variable, false))
+
+    def _is_among(self, value: Any, listed: list[Any]) -> Truth:
+        if listed and isinstance(value, Variable) and value.domain.quantities:
+            return self._all([self._against("===", value, item).negated() for item in listed]).negated()
+        return self._within(value, list(map(point, listed)))
 
     def _relate(self, op: str, left: Variable, right: Variable) -> Truth:
         if left is right:

@@ -8,8 +8,10 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
 
-from acm_schemas.checks.shapes import Shape, Type, bounds
+from acm_schemas.checks.quantities import on_number_line
+from acm_schemas.checks.shapes import Shape, Type, bounds, formats_of
 from acm_schemas.expressions.semantics import UNDEFINED, kind_of, to_units
+from acm_schemas.quantities import DECIMAL
 
 Cut = tuple[Any, ...]
 Span = tuple[Cut, Cut]
@@ -56,9 +58,14 @@ FALSY = [*NULLISH, point(False), point(0), point("")]
 
 
 class Domain:
-    """The values that a variable can have. `values` lists them when they are few and plain."""
+    """The values that a variable can have. `values` lists them when they are few and plain.
+
+    Amounts, moments and durations lie among the numbers, and `quantities` is then the type that they really have.
+    """
 
     def __init__(self, type_: Type) -> None:
+        self.quantities = type_ if formats_of(type_) else ()
+        type_ = tuple(map(on_number_line, type_)) if self.quantities else type_
         numbers = [shape for shape in type_ if shape.kind in ("number", "any") or shape.implied]
         self._whole_numbers = all(shape.integer for shape in numbers)
         spans = (span for shape in type_ for span in _spans(shape))
@@ -77,6 +84,8 @@ class Domain:
         """What a value in a snapped span is like, for a message."""
         low, high = span
         kind = KINDS[low[0]]
+        if kind == "number" and formats_of(self.quantities) - {DECIMAL}:
+            return "some other time"
         if len(low) == 3 and low[2] == _BEFORE and (low[1] != "" or self.snap(point("")[1]) == high):
             return str(low[1]).lower() if kind == "boolean" else repr(low[1])
         if kind == "number" and (len(low) == 3 or len(high) == 3):

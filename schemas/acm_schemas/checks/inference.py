@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from acm_schemas.checks import shapes
+from acm_schemas.checks import quantities, shapes
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.shapes import ABSENT, ANY, BOOLEAN, NUMBER, STRING, ListOf, Shape, Type, in_words, kinds_of
 from acm_schemas.diagnostics import Severity, Steps
@@ -13,7 +13,9 @@ from acm_schemas.expressions import nodes
 from acm_schemas.expressions.evaluation import name_hint
 from acm_schemas.expressions.library import FUNCTIONS, METHODS, Builtin
 from acm_schemas.expressions.nodes import Chain, Field, Literal, Method, Name, Node, Tolerance, describe
+from acm_schemas.expressions.quantities import WORDS
 from acm_schemas.expressions.semantics import a_kind, kind_of
+from acm_schemas.quantities import DECIMAL, DURATION
 
 _NOTHING = {"null", "undefined"}
 _CONVERT = "Convert with Number() or String(), or read another field."
@@ -51,6 +53,8 @@ class Inference:
             case nodes.Unary("!" | "typeof" as op):
                 return BOOLEAN if op == "!" else _TYPE_NAMES
             case nodes.Unary(op, operand):
+                if signed := tuple(shape for shape in types[0] if shape.format in (DECIMAL, DURATION)):
+                    return (*signed, *NUMBER) if "number" in kinds_of(types[0]) else signed
                 self._expect(operand, types[0], {"number"}, op)
                 return NUMBER
             case nodes.Logical(op):
@@ -60,7 +64,8 @@ class Inference:
                 return shapes.union(types[1:])
             case nodes.Call(function, args):
                 self._arguments(function, FUNCTIONS[function], args, types)
-                return RESULTS.get(FUNCTIONS[function].gives, ANY)
+                gives = FUNCTIONS[function].gives
+                return _amount_type(types) if gives == "amount" else RESULTS.get(gives, ANY)
             case nodes.Array():
                 return (ListOf(shapes.union(types)),)
             case nodes.Object(keys):
@@ -130,6 +135,8 @@ class Inference:
 
     def _method(self, chain: Chain, position: int, step: Method, receiver: Type) -> Type:
         offers = {kind: METHODS[kind][step.name] for kind in kinds_of(receiver) if step.name in METHODS.get(kind, ())}
+        if step.name == "toFixed" and DECIMAL in shapes.formats_of(receiver):
+            offers = {"number": METHODS["number"][step.name]}
         if not offers:
             message = f"{describe(chain, position)} is {in_words(receiver)}, which has no method {step.name}()."
             self.findings.error("type-mismatch", self.at, message, _CONVERT)
@@ -162,11 +169,15 @@ class Inference:
 
     def _arguments(self, name: str, builtin: Builtin, args: Sequence[Node], types: list[Type]) -> None:
         for position, arg in enumerate(args):
-            if (wanted := builtin.kind_at(position)) not in ("any", "function"):
+            if (wanted := builtin.kind_at(position)) == "amount":
+                wanted = "any" if DECIMAL in shapes.formats_of(types[position]) else "number"
+            if wanted not in ("any", "function"):
                 self._expect(arg, types[position], {wanted}, f"{name}()")
 
     def _binary(self, node: nodes.Binary, left: Type, right: Type) -> Type:
         op, shared = node.op, kinds_of(left) & kinds_of(right)
+        if op != "in" and (shapes.formats_of(left) or shapes.formats_of(right)):
+            return self._with_quantities(node, left, right)
         if op == "in":
             self._expect(node.right, right, {"object", "array"}, "The right side of `in`")
         elif op in nodes.EQUALITIES:
@@ -180,6 +191,22 @@ class Inference:
             return NUMBER
         elif not shared & {"number", "string", "boolean"}:
             self._unlike(node, left, right, "compared")
+        return BOOLEAN
+
+    def _with_quantities(self, node: nodes.Binary, left: Type, right: Type) -> Type:
+        op = node.op
+        if op not in nodes.EQUALITIES and op not in nodes.ORDERINGS:
+            return quantities.result_type(op, left, right) or self._unlike(node, left, right, f"combined with {op}")
+        with_null = op in nodes.EQUALITIES and (kinds_of(left) <= _NOTHING or kinds_of(right) <= _NOTHING)
+        if not (with_null or "boolean" in kinds_of(left) & kinds_of(right) or quantities.may_be_compared(left, right)):
+            self._unlike(node, left, right, "compared")
+        for side, other in ((node.left, right), (node.right, left)) if op in nodes.ORDERINGS else ():
+            text = side.value if isinstance(side, Literal) else None
+            if isinstance(text, str) and (name := quantities.unreadable_as(text, other)):
+                message = f"{describe(side)} cannot be read as {WORDS[name]}."
+                self.findings.error(
+                    "type-mismatch", self.at, message, "Write a plain numeral, or the form of ISO 8601."
+                )
         return BOOLEAN
 
     def _equality(self, node: nodes.Binary, left: Type, right: Type, shared: set[str]) -> None:
@@ -207,6 +234,13 @@ class Inference:
         hint = "Compare their fields or lengths." if kinds_of(left) & kinds_of(right) - _NOTHING else _CONVERT
         self.findings.error("type-mismatch", self.at, f"{sides}, so they cannot be {verb}.", hint)
         return ANY
+
+
+def _amount_type(arguments: list[Type]) -> Type:
+    if not any(DECIMAL in shapes.formats_of(one) for one in arguments):
+        return NUMBER
+    may_be_numbers = all("number" in kinds_of(one) for one in arguments)
+    return (*shapes.QUANTITIES[DECIMAL], *(NUMBER if may_be_numbers else ()))
 
 
 def member_type(holder: Type, key: str | int) -> Type:

@@ -6,7 +6,9 @@ A type may allow more than its schema does, never less: what is not understood i
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
+from acm_schemas.expressions.quantities import WORDS
 from acm_schemas.expressions.semantics import a_kind, kind_of
+from acm_schemas.quantities import FORMATS, format_of
 from acm_schemas.subschemas import child_schemas, resolve
 
 _MAX_ALTERNATIVES = 256
@@ -25,6 +27,7 @@ class Shape:
     integer = False
     implied = False  # The schema lists properties but states no type.
     closed = False
+    format: str | None = None  # Of text that means an amount, a moment or a duration.
     required: Collection[str] = ()
 
     def __init__(self, kind: str, values: tuple[Any, ...] | None = None) -> None:
@@ -166,8 +169,17 @@ def kinds_of(one: Type) -> set[str]:
 
 
 def in_words(one: Type) -> str:
-    words = ("an integer" if shape.integer else a_kind(shape.kind) for shape in present(one) or one)
-    return " or ".join(dict.fromkeys(words))
+    return " or ".join(dict.fromkeys(map(_shape_in_words, present(one) or one)))
+
+
+def _shape_in_words(shape: Shape) -> str:
+    if shape.format:
+        return f"{WORDS[shape.format]} as text"
+    return "an integer" if shape.integer else a_kind(shape.kind)
+
+
+def formats_of(one: Type) -> set[str]:
+    return {shape.format for shape in one if shape.format}
 
 
 class _Allowance:
@@ -218,6 +230,7 @@ def _shapes(parts: Parts, root: Any) -> Type:
             continue
         shape = SchemaShape(kind, parts, root)
         shape.integer = kind == "number" and any("number" not in names for names in stated)
+        shape.format = next(filter(None, map(format_of, parts)), None) if kind == "string" else None
         if choices and kind not in ("array", "object"):
             shape.values = tuple(value for value in choices[0] if all(value in others for others in choices[1:]))
             shape.declared = True
@@ -233,3 +246,4 @@ def bounds(shape: Shape, inclusive: str, exclusive: str) -> list[tuple[float, bo
 
 
 COUNT: Type = from_schema({"type": "integer", "minimum": 0}, {})
+QUANTITIES = {name: from_schema({"type": "string", "format": name}, {}) for name in sorted(FORMATS)}

@@ -3,10 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from acm_schemas.canonical import SAFE_INTEGER
 from acm_schemas.diagnostics import AcmError, near_matches
 from acm_schemas.expressions import nodes
+from acm_schemas.expressions.errors import type_error
 from acm_schemas.expressions.library import FUNCTIONS, METHODS
 from acm_schemas.expressions.nodes import Chain, Field, Index, Method, Name, Node, Tolerance, describe
+from acm_schemas.expressions.numbers import settled
+from acm_schemas.expressions.quantities import is_amount
 from acm_schemas.expressions.semantics import (
     MAX_COST,
     OPERATORS,
@@ -18,7 +22,6 @@ from acm_schemas.expressions.semantics import (
     kind_of,
     member,
     truthy,
-    type_error,
 )
 
 
@@ -43,7 +46,7 @@ Code = Callable[[Frame], Any]
 def compile_node(node: Node, tolerance: Tolerance = Tolerance.NONE) -> Code:
     if isinstance(node, nodes.Literal):
         value = node.value
-        return lambda _: value
+        return (lambda _: settled(value)) if type(value) is int and abs(value) >= SAFE_INTEGER else lambda _: value
     if isinstance(node, Name):
         return _name(node.id, tolerance)
     if isinstance(node, nodes.Unary) and node.op == "typeof" and isinstance(node.operand, Name):
@@ -99,7 +102,7 @@ def _binary(op: str, left: Code, right: Code) -> Code:
 
     def apply(frame: Frame) -> Any:
         first, second = left(frame), right(frame)
-        if type(first) is str and type(second) is str:
+        if isinstance(first, str) and isinstance(second, str):
             frame.spend_on_text(len(first) + len(second))
         return operate(first, second)
 
@@ -194,7 +197,7 @@ def _chain(chain: Chain, tolerance: Tolerance, parts: list[Code]) -> Code:
 
 
 def _call_method(frame: Frame, receiver: Any, name: str, parts: list[Code], receiver_name: str) -> Any:
-    kind = kind_of(receiver)
+    kind = "number" if name == "toFixed" and is_amount(receiver) else kind_of(receiver)
     builtin = METHODS.get(kind, {}).get(name)
     if builtin is None or (kind == "object" and name in receiver):
         raise type_error(f"{receiver_name} is {a_kind(kind)}, which has no method {name}().")

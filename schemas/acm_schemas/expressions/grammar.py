@@ -11,7 +11,8 @@ from acm_schemas.diagnostics import AcmError, near_matches
 from acm_schemas.expressions import nodes
 from acm_schemas.expressions.library import FUNCTIONS, METHODS_BY_NAME, Builtin
 from acm_schemas.expressions.nodes import Arrow, Call, Field, Literal, Method, Name, Node, Step
-from acm_schemas.expressions.semantics import ExpressionError, from_double, from_units
+from acm_schemas.expressions.numbers import read_literal
+from acm_schemas.expressions.semantics import ExpressionError, from_units
 from acm_schemas.expressions.syntax import CONSTANTS, MAX_DEPTH, build_chain, syntax_error
 
 _GRAMMAR = r"""
@@ -185,7 +186,7 @@ class _Builder(Transformer[Token, Node]):
         return nodes.Index(key, bracket[0] == "?")
 
     def number(self, token: Token) -> Node:
-        return Literal(from_double(float(token)))
+        return Literal(read_literal(str(token)))
 
     def string(self, token: Token) -> Node:
         return Literal(_unquote(token))

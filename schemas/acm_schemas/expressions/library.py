@@ -8,12 +8,14 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
+from acm_schemas.expressions import quantities
+from acm_schemas.expressions.errors import type_error, value_error
+from acm_schemas.expressions.numbers import from_double, is_long, read_number, settled, to_double
 from acm_schemas.expressions.semantics import (
     UNDEFINED,
     Budget,
     a_kind,
-    as_double,
-    from_double,
+    as_number,
     from_units,
     join,
     kind_of,
@@ -24,9 +26,8 @@ from acm_schemas.expressions.semantics import (
     to_text,
     to_units,
     truthy,
-    type_error,
-    value_error,
 )
+from acm_schemas.quantities import DURATION, QuantityText, seconds_in
 
 _SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
@@ -38,7 +39,8 @@ Callback = Callable[..., Any]
 class Builtin(NamedTuple):
     """`run` takes the budget, the receiver if there is one, then the arguments.
 
-    `takes` lists the arguments' kinds; `?` marks an optional one and `*` one that repeats.
+    `takes` lists the arguments' kinds; `?` marks an optional one and `*` one that repeats. An `amount` is a number
+    or a decimal, and a result that is an `amount` is a decimal if any argument is.
     """
 
     takes: str
@@ -56,6 +58,8 @@ class Builtin(NamedTuple):
     def check(self, name: str, args: Sequence[Any]) -> None:
         for position, arg in enumerate(args):
             wanted = self.kind_at(position)
+            if wanted == "amount":
+                wanted = "any" if quantities.is_amount(arg) else "number"
             if wanted not in ("any", "function") and kind_of(arg) != wanted:
                 raise type_error(f"{name}() needs {a_kind(wanted)}, not {a_kind(kind_of(arg))}.")
 
@@ -64,14 +68,16 @@ def _number(budget: Budget, value: Any) -> int | float:
     if value is None or isinstance(value, bool):
         return int(bool(value))
     if not isinstance(value, str):
-        return from_double(as_double(value))
+        return settled(as_number(value))
+    if isinstance(value, QuantityText) and value.format_name == DURATION:
+        return from_double(float(seconds_in(quantities.quantity_of(value))))
     budget.spend_on_text(len(value))
     text = value.strip(_SPACE) or "0"
     if _RADIX.fullmatch(text):
-        return from_double(as_double(int(text, 0)))
+        return settled(int(text, 0))
     if not _DECIMAL.fullmatch(text):
         raise value_error("The text is not a number.")
-    return from_double(float(text))
+    return read_number(text)
 
 
 def _parse_float(budget: Budget, value: Any) -> int | float:
@@ -92,12 +98,9 @@ def _parse_json(budget: Budget, text: str) -> Any:
     def refuse(_: str) -> NoReturn:
         raise ValueError
 
-    def number(digits: str) -> int | float:
-        return from_double(float(digits))
-
     budget.spend_on_text(len(text))
     try:
-        return json.loads(text, parse_constant=refuse, parse_float=number, parse_int=number)
+        return json.loads(text, parse_constant=refuse, parse_float=read_number, parse_int=read_number)
     except ValueError:
         raise value_error("The text is not JSON.", "Check what the tool returns.") from None
 
@@ -109,7 +112,13 @@ def _round(value: float) -> int:
 
 
 def _math(takes: str, calculate: Callable[..., float]) -> Builtin:
-    return Builtin(takes, "number", lambda _, *args: from_double(float(calculate(*map(as_double, args)))))
+    def run(_: Budget, *args: Any) -> Any:
+        if any(map(quantities.is_amount, args)):
+            return quantities.apply(calculate, *map(quantities.amount_of, args))
+        result = calculate(*(arg if is_long(arg) else to_double(arg) for arg in args))
+        return settled(result) if any(map(is_long, args)) else from_double(float(result))
+
+    return Builtin(takes, takes.split()[0], run)
 
 
 def _entries(budget: Budget, value: Any) -> list[list[Any]]:
@@ -137,15 +146,15 @@ FUNCTIONS = {
     "Object.entries": Builtin("any", "array", _entries),
     "Object.keys": Builtin("any", "array", lambda budget, value: [key for key, _ in _entries(budget, value)]),
     "Object.values": Builtin("any", "array", lambda budget, value: [item for _, item in _entries(budget, value)]),
-    "Math.abs": _math("number", abs),
-    "Math.ceil": _math("number", math.ceil),
-    "Math.floor": _math("number", math.floor),
-    "Math.max": _math("number number*", lambda *numbers: max(numbers)),
-    "Math.min": _math("number number*", lambda *numbers: min(numbers)),
-    "Math.round": _math("number", _round),
-    "Math.sign": _math("number", lambda value: (value > 0) - (value < 0)),
+    "Math.abs": _math("amount", abs),
+    "Math.ceil": _math("amount", math.ceil),
+    "Math.floor": _math("amount", math.floor),
+    "Math.max": _math("amount amount*", lambda *numbers: max(numbers)),
+    "Math.min": _math("amount amount*", lambda *numbers: min(numbers)),
+    "Math.round": _math("amount", _round),
+    "Math.sign": _math("amount", lambda value: (value > 0) - (value < 0)),
     "Math.sqrt": _math("number", lambda value: math.sqrt(value) if value >= 0 else math.nan),
-    "Math.trunc": _math("number", math.trunc),
+    "Math.trunc": _math("amount", math.trunc),
 }
 
 
@@ -209,12 +218,13 @@ def _flatten(budget: Budget, items: Sequence[Any]) -> list[Any]:
     return [item for part in parts for item in part]
 
 
-def _to_fixed(_: Budget, value: float, digits: float = 0) -> str:
+def _to_fixed(_: Budget, value: Any, digits: float = 0) -> str:
     if not 0 <= int(digits) <= 100:
         raise value_error("toFixed() takes 0 to 100 digits.", "Use a number in that range.")
-    if abs(value) >= 1e21:
-        return number_text(value)
-    exact = Decimal(as_double(value) or 0.0)
+    is_exact = quantities.is_amount(value) or is_long(value)
+    exact = quantities.amount_of(value) if is_exact else Decimal(to_double(value) or 0.0)
+    if exact.copy_abs() >= 10**21:
+        return str(value) if is_exact else number_text(value)
     return format(exact.quantize(Decimal(1).scaleb(-int(digits)), ROUND_HALF_UP, Context(prec=130)), "f")
 
 

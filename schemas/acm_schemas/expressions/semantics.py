@@ -1,28 +1,24 @@
-"""JavaScript's rules for JSON values: truth, equality, order, numbers and UTF-16 text.
-
-No message here quotes a value, since values may be sensitive.
-"""
+"""JavaScript's rules for JSON values: truth, equality, order, numbers and UTF-16 text."""
 
 import json
-import math
 import operator
 import re
 from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any
 
+from acm_schemas.canonical import SAFE_INTEGER
 from acm_schemas.diagnostics import AcmError
+from acm_schemas.expressions import numbers, quantities
+from acm_schemas.expressions.errors import ExpressionError as ExpressionError
+from acm_schemas.expressions.errors import type_error, value_error
 from acm_schemas.expressions.prototypes import is_inherited
+from acm_schemas.quantities import DECIMAL, DURATION, QuantityText
 
 MAX_COST = 2_000_000
 _CHARACTERS_PER_STEP = 32
-_SAFE_INTEGER = 2**53
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _ARRAY_INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
-
-
-class ExpressionError(AcmError):
-    """An expression or template could not be read or evaluated."""
 
 
 class _Undefined(Enum):
@@ -36,6 +32,7 @@ _KINDS: dict[type, str] = {
     int: "number",
     float: "number",
     str: "string",
+    QuantityText: "string",
     type(None): "null",
     _Undefined: "undefined",
     list: "array",
@@ -62,14 +59,6 @@ class Budget:
         self.spend(length // _CHARACTERS_PER_STEP)
 
 
-def type_error(message: str, hint: str = "Convert with Number() or String(), or give a default with ??.") -> AcmError:
-    return ExpressionError.of("type-mismatch", message, hint)
-
-
-def value_error(message: str, hint: str = "Test the value first, with && or ?:.") -> AcmError:
-    return ExpressionError.of("bad-value", message, hint)
-
-
 def kind_of(value: Any) -> str:
     if kind := _KINDS.get(type(value)):
         return kind
@@ -86,25 +75,19 @@ def a_kind(kind: str) -> str:
 
 
 def truthy(value: Any) -> bool:
-    """JavaScript's truth: an empty list or object is true."""
+    """JavaScript's truth: an empty list or object is true. An amount or a duration of zero is false."""
     if value is True or value is False:
         return value
+    if type(value) is QuantityText and quantities.is_zero(value):
+        return False
     return value is not UNDEFINED and (bool(value) or kind_of(value) in ("array", "object"))
 
 
-def as_double(value: Any) -> float:
+def as_number(value: Any) -> int | float:
     if (kind := kind_of(value)) != "number":
         raise type_error(f"A number is needed, not {a_kind(kind)}.")
-    try:
-        return float(value)
-    except OverflowError:
-        raise value_error("The number is too large.") from None
-
-
-def from_double(value: float) -> int | float:
-    if not math.isfinite(value):
-        raise value_error("The result is not a finite number.")
-    return int(value) if value.is_integer() and abs(value) < _SAFE_INTEGER else value
+    number: int | float = value
+    return number
 
 
 def to_units(text: str) -> str:
@@ -125,11 +108,11 @@ def from_units(units: str) -> str:
 
 
 def number_text(value: float) -> str:
-    if isinstance(value, int) and abs(value) < _SAFE_INTEGER:
+    if (isinstance(value, int) and abs(value) < SAFE_INTEGER) or numbers.is_long(value):
         return str(value)
     import rfc8785  # The RFC writes numbers as JavaScript does.
 
-    return rfc8785.dumps(from_double(as_double(value))).decode()
+    return rfc8785.dumps(numbers.settled(value)).decode()
 
 
 def to_text(value: Any, budget: Budget) -> str:
@@ -210,13 +193,15 @@ def has_member(key: Any, value: Any) -> bool:
 
 def same(left: Any, right: Any) -> bool:
     """JavaScript's `===`, for which unlike types are simply different."""
+    if _are_quantities(left, right):
+        return quantities.may_be_equal(left, right) and quantities.equal(left, right)
     kind = kind_of(left)
     if kind != kind_of(right):
         return False
     if kind in ("array", "object"):
         message = f"Two {kind}s cannot be compared: JavaScript compares their identity, not their contents."
         raise type_error(message, "Compare their fields or lengths.")
-    return as_double(left) == as_double(right) if kind == "number" else bool(left == right)
+    return bool(operator.eq(*numbers.comparable(left, right)) if kind == "number" else left == right)
 
 
 def strictly_equal(left: Any, right: Any) -> bool:
@@ -224,6 +209,8 @@ def strictly_equal(left: Any, right: Any) -> bool:
         return left == right
     if left is None or left is UNDEFINED or right is None or right is UNDEFINED:
         return left is right
+    if _are_quantities(left, right):
+        return quantities.equal(left, right)
     if kind_of(left) != kind_of(right):
         raise _unlike("compared", left, right)
     return same(left, right)
@@ -233,38 +220,56 @@ def loosely_equal(left: Any, right: Any) -> bool:
     return strictly_equal(None if left is UNDEFINED else left, None if right is UNDEFINED else right)
 
 
+def _are_quantities(left: Any, right: Any) -> bool:
+    """Whether one is a quantity, and the other could be."""
+    marked = isinstance(left, QuantityText) or isinstance(right, QuantityText)
+    return marked and {kind_of(left), kind_of(right)} <= {"string", "number"}
+
+
 def _unlike(verb: str, left: Any, right: Any) -> AcmError:
     return type_error(f"{a_kind(kind_of(left)).capitalize()} and {a_kind(kind_of(right))} cannot be {verb}.")
 
 
 def _ordering(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
     def ordered(left: Any, right: Any) -> bool:
+        if _are_quantities(left, right):
+            return compare(quantities.order(left, right), 0)
         kind = kind_of(left)
         if kind != kind_of(right) or kind not in ("number", "string", "boolean"):
             raise _unlike("compared", left, right)
         if kind == "number":
-            return compare(as_double(left), as_double(right))
+            return compare(*numbers.comparable(left, right))
         return compare(to_units(left), to_units(right)) if kind == "string" else compare(left, right)
 
     return ordered
 
 
 def _add(left: Any, right: Any) -> Any:
+    if _are_quantities(left, right):
+        return quantities.calculate("+", left, right)
     if isinstance(left, str) and isinstance(right, str):
         return left + right
     if not kind_of(left) == kind_of(right) == "number":
         raise _unlike("added", left, right)
-    return from_double(as_double(left) + as_double(right))
+    return numbers.calculate("+", left, right)
 
 
-def _arithmetic(calculate: Callable[[float, float], float]) -> Callable[[Any, Any], int | float]:
-    def calculated(left: Any, right: Any) -> int | float:
-        try:
-            return from_double(calculate(as_double(left), as_double(right)))
-        except (ZeroDivisionError, ValueError):
-            raise value_error("Division by zero.") from None
+def _arithmetic(op: str) -> Callable[[Any, Any], Any]:
+    def calculated(left: Any, right: Any) -> Any:
+        if _are_quantities(left, right):
+            return quantities.calculate(op, left, right)
+        return numbers.calculate(op, as_number(left), as_number(right))
 
     return calculated
+
+
+def _signed(sign: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def signed(value: Any) -> Any:
+        if isinstance(value, QuantityText) and value.format_name in (DECIMAL, DURATION):
+            return quantities.apply(sign, quantities.quantity_of(value), gives=value.format_name)
+        return numbers.settled(sign(as_number(value)))
+
+    return signed
 
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -278,15 +283,15 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": _ordering(operator.ge),
     "in": has_member,
     "+": _add,
-    "-": _arithmetic(operator.sub),
-    "*": _arithmetic(operator.mul),
-    "/": _arithmetic(operator.truediv),
-    "%": _arithmetic(math.fmod),
+    "-": _arithmetic("-"),
+    "*": _arithmetic("*"),
+    "/": _arithmetic("/"),
+    "%": _arithmetic("%"),
 }
 
 PREFIXES: dict[str, Callable[[Any], Any]] = {
     "!": lambda value: not truthy(value),
-    "-": lambda value: from_double(-as_double(value)),
-    "+": lambda value: from_double(as_double(value)),
+    "-": _signed(operator.neg),
+    "+": _signed(operator.pos),
     "typeof": lambda value: "object" if kind_of(value) in ("null", "array") else kind_of(value),
 }

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions.nodes import Binary, Chain, Field, Literal, Logical, Name, Node, Step, Unary
-from acm_schemas.expressions.semantics import UNDEFINED, ExpressionError, from_double
+from acm_schemas.expressions.numbers import read_literal
+from acm_schemas.expressions.semantics import UNDEFINED, ExpressionError
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 64
@@ -51,7 +52,7 @@ def _term(text: str) -> Node:
     if text[0] in "'\"":
         return Literal(text[1:-1])
     if text[0].isdigit():
-        return Literal(from_double(float(text)))
+        return Literal(read_literal(text))
     if text in CONSTANTS:
         return Literal(CONSTANTS[text])
     names = text.split(".")
