@@ -14,6 +14,7 @@ import typer
 
 from acm_planner.cli import audit, plans, runs, serving, solving, starting, values
 from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs
+from acm_schemas.collector import allow_collector_pauses
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
 Command = Callable[..., Reply]
@@ -64,6 +65,7 @@ _JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object o
 
 
 def main() -> NoReturn:
+    allow_collector_pauses()
     stdout = claim_stdout()
     code = execute(sys.argv[1:], stdout)
     for stream in (stdout, sys.stdout, sys.stderr):

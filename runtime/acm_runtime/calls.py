@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from acm_schemas.documents import Capability
+from acm_schemas.values import SchemaValidator
 
 
 class RetryableError(Exception):
@@ -39,10 +40,29 @@ class TaskContext:
         self.rejection = str(reason or "") or "The tool rejected its own output."
 
 
+class CallInput(dict[str, Any]):
+    """What the plan stated for a call. `effective` has the defaults too: it is what policy and approver saw.
+
+    `vetted` tells that the call went ahead on the strength of those values, so that the tool may get no others.
+    """
+
+    def __init__(
+        self, stated: dict[str, Any], effective: dict[str, Any], schema: SchemaValidator, vetted: bool
+    ) -> None:
+        super().__init__(stated)
+        self.effective = effective
+        self.schema = schema
+        self.vetted = vetted
+
+
 @dataclass(frozen=True, slots=True)
 class Tool:
-    """A contract and the way to call it. A `blocking` function gets a thread; any other is awaited."""
+    """A contract and the way to call it. A `blocking` function gets a thread; any other is awaited.
+
+    `convert` gives what the tool would make of an input, where it has validators or default factories of its own.
+    """
 
     contract: Capability
     function: Callable[[dict[str, Any], TaskContext], Any]
     blocking: bool = False
+    convert: Callable[[dict[str, Any]], dict[str, Any] | None] | None = None

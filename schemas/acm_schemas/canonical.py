@@ -107,9 +107,12 @@ def rounded_integers(value: Any, steps: Steps = ()) -> Iterator[Steps]:
     if isinstance(value, dict | list | tuple):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from rounded_integers(item, (*steps, step))
-    elif isinstance(value, int) and abs(value) >= SAFE_INTEGER:
-        if abs(value) >= 10**21 or _encoded(float(value), "") != b"%d" % value:
-            yield steps
+    elif isinstance(value, int) and abs(value) >= SAFE_INTEGER and not _keeps_its_digits(value):
+        yield steps
+
+
+def _keeps_its_digits(value: int) -> bool:
+    return abs(value) < 10**21 and _encoded(float(value), "") == b"%d" % value
 
 
 def _encoded(value: Any, path: str) -> bytes:

@@ -73,7 +73,7 @@ def test_no_value_is_coerced(fields, path):
     assert (found.code, found.path, found.file) == ("schema", f"tasks[0].{path}", None)
 
 
-@pytest.mark.parametrize("value", [float("nan"), datetime.date(2026, 1, 2), {1, 2}, b"x", 2**60 + 1, {1: 2}])
+@pytest.mark.parametrize("value", [float("nan"), datetime.date(2026, 1, 2), {1, 2}, b"x", {1: 2}])
 def test_a_dict_must_hold_only_json(value):
     found = fault(as_plan_set, one_task(input={"x": value}))
     assert (found.code, found.path) == ("not-json", "tasks[0].input.x")

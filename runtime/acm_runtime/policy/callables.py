@@ -6,8 +6,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import Any
 
-from pydantic_core import from_json, to_json
-
+from acm_runtime.policy.quantities import for_function
 from acm_runtime.policy.verdicts import OutsidePolicy, Request
 from acm_runtime.threads import ToolThreads
 
@@ -20,7 +19,7 @@ class CallablePolicy(OutsidePolicy):
         self._function = function
 
     async def ask(self, request: Request) -> Any:
-        own_copy = from_json(to_json(dict(request)))  # Many times faster than `deepcopy`.
+        own_copy = for_function(dict(request))
         if inspect.iscoroutinefunction(self._function):
             return await self._function(own_copy)
         with closing(ToolThreads()) as threads:

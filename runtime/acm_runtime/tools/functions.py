@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overloa
 from pydantic import PydanticUndefinedAnnotation, PydanticUserError, ValidationError
 
 from acm_runtime.calls import TaskContext, Tool
+from acm_runtime.tools.receiving import Receiver
 from acm_runtime.tools.signatures import Signature, definition_of
 from acm_schemas.blocking import wait_for
 from acm_schemas.diagnostics import Diagnostic, UsageError, child_path, near_matches
@@ -86,27 +87,30 @@ def function_tool(function: Any) -> Tool:
     if signature.needs_instance and inspect.isfunction(function):
         raise _fault(function, "is a method without its object.", "Pass the object, or its bound method.")
 
+    receiver = Receiver(signature, contract.input_schema)
+    convert = receiver.convert if signature.conversion.may_change else None
+
     def start(task_input: dict[str, Any], context: TaskContext) -> Any:
-        positional, keywords = signature.bind(task_input, context)
+        positional, keywords = signature.arguments(receiver.keywords(task_input), context)
         return function(*positional, **keywords)
 
     def call(task_input: dict[str, Any], context: TaskContext) -> Any:
         result = start(task_input, context)
-        return wait_for(result) if inspect.iscoroutine(result) else result
+        return signature.written(wait_for(result) if inspect.iscoroutine(result) else result)
 
     async def call_async(task_input: dict[str, Any], context: TaskContext) -> Any:
-        return await start(task_input, context)
+        return signature.written(await start(task_input, context))
 
     async def call_wrapped(task_input: dict[str, Any], context: TaskContext) -> Any:
         # An ordinary decorator over an async function may block, or may hand back the coroutine.
         result = await asyncio.to_thread(start, task_input, context)
-        return await result if inspect.isawaitable(result) else result
+        return signature.written(await result if inspect.isawaitable(result) else result)
 
     if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
-        return Tool(contract, call_async)
+        return Tool(contract, call_async, convert=convert)
     if inspect.iscoroutinefunction(definition_of(function)):
-        return Tool(contract, call_wrapped)
-    return Tool(contract, call, blocking=True)
+        return Tool(contract, call_wrapped, convert=convert)
+    return Tool(contract, call, blocking=True, convert=convert)
 
 
 def _inherited_fields(function: Any) -> dict[str, Any]:

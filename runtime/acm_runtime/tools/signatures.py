@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from functools import partial
+from functools import cached_property, partial
 from inspect import Parameter
 from types import SimpleNamespace
 from typing import Annotated, Any, NotRequired, get_args, get_origin, get_type_hints
@@ -14,10 +14,11 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails, to_json, to_jsonable_python
 
 from acm_runtime.calls import FatalError, TaskContext
+from acm_runtime.tools.conversions import Conversion, core_parts
 from acm_runtime.tools.docstrings import read_docstring
 from acm_runtime.tools.json_schemas import adapter_for, schema_of, typed_dict
 from acm_runtime.tools.secrets import redact_environment
-from acm_schemas.canonical import canonical_json
+from acm_schemas.canonical import canonical_json, rounded_integers
 from acm_schemas.diagnostics import AcmError, child_path
 from acm_schemas.documents import JsonSchema
 
@@ -52,6 +53,7 @@ class Signature:
         self._adapter = adapter_for(self._input_type(), self._names)
         self._takes_any_key = any(p.kind == p.VAR_KEYWORD for p in self._parameters)
         self._schema = schema_of(self._adapter, "validation")
+        self.conversion = Conversion(self._adapter.core_schema)
 
     def input_schema(self) -> JsonSchema:
         schema = deepcopy(self._schema)
@@ -68,21 +70,45 @@ class Signature:
     def output_schema(self) -> JsonSchema:
         return schema_of(adapter_for(self._resolve(self._returns), self._names), "serialization")
 
-    def bind(self, task_input: dict[str, Any], context: TaskContext) -> tuple[list[Any], dict[str, Any]]:
-        """Going through JSON text gives the tool its own copy of every value."""
+    def written(self, result: Any) -> Any:
+        """A result under the names and in the forms of the output schema, where only the annotation knows those."""
+        if self._writer is None:
+            return result
         try:
-            keywords = self._adapter.validate_json(to_json(task_input))
+            return self._writer.dump_python(result, mode="json", by_alias=True, warnings="error")
+        except Exception:  # It is not what the annotation says, or is hard to write. The output's checks will tell.
+            return result
+
+    @cached_property
+    def _writer(self) -> TypeAdapter[Any] | None:
+        try:
+            adapter = adapter_for(self._resolve(self._returns), self._names)
+        except Exception:  # With a stated output schema, the annotation need not have a JSON form.
+            return None
+        parts = list(core_parts(adapter.core_schema))
+        if parts[0]["type"] == "model":
+            return None  # A model knows its own.
+        return adapter if any("serialization_alias" in part or "serialization" in part for part in parts) else None
+
+    def keywords(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Going through JSON text gives the tool its own copy of every value."""
+        # The schema lists a field that is read from a path under its own name.
+        by_name = self.conversion.has_path_alias or None
+        try:
+            keywords: dict[str, Any] = self._adapter.validate_json(to_json(given), by_name=by_name)
         except ValidationError as error:
             raise FatalError("The input does not fit: " + "; ".join(map(_describe, error.errors()))) from None
         except Exception as error:  # A validator of the user's broke. The tool has not been called.
             raise FatalError(f"Converting the input raised {type(error).__name__}.") from error
         if self._takes_any_key:
             named = self._schema["properties"]
-            keywords = {key: deepcopy(value) for key, value in task_input.items() if key not in named} | keywords
-        elif unknown := self.unknown_keys(task_input):
+            return {key: deepcopy(value) for key, value in given.items() if key not in named} | keywords
+        if unknown := self.unknown_keys(given):
             raise FatalError(f"The function has no argument {unknown[0]!r}.")
-        for name in self._contexts:
-            keywords[name] = context
+        return keywords
+
+    def arguments(self, keywords: dict[str, Any], context: TaskContext) -> tuple[list[Any], dict[str, Any]]:
+        keywords = keywords | dict.fromkeys(self._contexts, context)
         return [keywords.pop(p.name, p.default) for p in self._positional], keywords
 
     def _resolve(self, annotation: Any) -> Any:
@@ -110,10 +136,10 @@ class Signature:
 
 
 def _may_be_stated(default: Any, adapter: TypeAdapter[Any]) -> bool:
-    """The engine fills in a schema's defaults and plan files show them, so each must survive JSON and be no secret."""
+    """Approvers and plan files are shown a schema's defaults, so each must survive JSON and be no secret."""
     try:
-        text = canonical_json(to_jsonable_python(default)).decode()
-        survives = adapter.validate_json(text) == default
+        text = canonical_json(written := to_jsonable_python(default)).decode()
+        survives = adapter.validate_json(text) == default and next(rounded_integers(written), None) is None
     except (ValueError, AcmError):
         return False
     if not survives or default is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from acm_runtime.calls import FatalError
+from acm_runtime.calls import CallInput, FatalError
 from acm_runtime.tools.secrets import Secrets, looks_secret
 from acm_schemas.canonical import canonical_json
 from acm_schemas.diagnostics import Diagnostic, child_path, near_matches
@@ -47,7 +47,7 @@ class Setting:
 
     def fill(self, template: Any, task_input: Mapping[str, Any] | None = None) -> Any:
         try:
-            return render(template, {"input": task_input, "env": self.env})
+            return render(template, {"input": _readable(task_input, template), "env": self.env})
         except ExpressionError as error:
             fault = error.diagnostics[0]
             raise FatalError(self.secrets.redact(f"The call cannot be built: {fault.message}")) from None
@@ -69,6 +69,25 @@ class Setting:
             if name not in _NEVER_SECRET and name not in self.not_secret:
                 self.secrets.add(name, self.env[name])
         return name in self.env
+
+
+def _readable(task_input: Mapping[str, Any] | None, template: Any) -> Any:
+    """What the plan stated, and the default of each field that the template cannot do without."""
+    if not isinstance(task_input, CallInput):
+        return task_input
+    readable = dict(task_input)
+    for reference in inputs_read(template):
+        if not reference.optional:
+            readable = _with_default(readable, task_input.effective, reference.path)
+    return task_input.schema.with_quantities(readable)
+
+
+def _with_default(stated: Any, effective: Any, path: tuple[str | int, ...]) -> Any:
+    if path and isinstance(stated, list) and isinstance(at := path[0], int) and 0 <= at < len(stated):
+        return [*stated[:at], _with_default(stated[at], effective[at], path[1:]), *stated[at + 1 :]]
+    if not (path and isinstance(stated, dict) and (key := path[0]) in effective):
+        return stated
+    return stated | {key: _with_default(stated[key], effective[key], path[1:]) if key in stated else effective[key]}
 
 
 def as_text(value: Any) -> str:

@@ -20,6 +20,7 @@ _KEYED_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "$defs"
 _DATA = ("const", "default", "enum", "examples")
 _UNORDERED = ("required", "enum", "type")
 _MISSING = object()
+_ADDED_LATER = ("format", "decimal")  # The first release wrote a Decimal without it.
 
 
 def invariant_scope(input: Any, output: Any) -> Mapping[str, Any]:
@@ -122,7 +123,7 @@ def _without_prose(schema: Any) -> Any:
             kept[keyword] = sorted(value, key=repr)
         elif keyword in _KEYED_BY_NAME and isinstance(value, dict):
             kept[keyword] = {name: _without_prose(part) for name, part in value.items()}
-        elif keyword not in _DESCRIPTIVE:
+        elif keyword not in _DESCRIPTIVE and (keyword, value) != _ADDED_LATER:
             kept[keyword] = value if keyword in _DATA else _without_prose(value)
     return kept
 

@@ -204,9 +204,7 @@ class Inference:
             text = side.value if isinstance(side, Literal) else None
             if isinstance(text, str) and (name := quantities.unreadable_as(text, other)):
                 message = f"{describe(side)} cannot be read as {WORDS[name]}."
-                self.findings.error(
-                    "type-mismatch", self.at, message, "Write a plain numeral, or the form of ISO 8601."
-                )
+                self.findings.error("type-mismatch", self.at, message, "Write a plain numeral, or ISO 8601.")
         return BOOLEAN
 
     def _equality(self, node: nodes.Binary, left: Type, right: Type, shared: set[str]) -> None:

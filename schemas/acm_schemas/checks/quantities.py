@@ -54,7 +54,7 @@ def on_number_line(shape: Shape) -> Shape:
 
 
 def position(constant: Any, type_: Type) -> float | None:
-    """Where a constant lies among the quantities of a type. None if they have no one order, or it has no place there."""
+    """Where a constant lies among the quantities of a type. None if it has no one place there."""
     sorts = set(_sorts(type_))
     if sorts == {DECIMAL, NUMBER} and not isinstance(constant, str):
         sorts = {DECIMAL}

@@ -117,7 +117,7 @@ def _unquote(token: str) -> str:
 
 
 def _checked_arguments(name: str, builtin: Builtin, args: list[Node]) -> list[Node]:
-    usage = f"Call it as {name}({', '.join(builtin.takes.split())})."
+    usage = f"Call it as {name}({', '.join(builtin.takes.replace('amount', 'number').split())})."
     if not builtin.accepts(len(args)):
         raise syntax_error(f"{name}() does not take {len(args)} argument{'s' * (len(args) != 1)}.", usage)
     for position, arg in enumerate(args):

@@ -108,15 +108,16 @@ def _parse_json(budget: Budget, text: str) -> Any:
 def _round(value: float) -> int:
     """Halves go up, as in JavaScript; Python's go to the even neighbour."""
     floor = math.floor(value)
-    return floor + (value - floor >= 0.5)
+    return floor + ((value - floor) * 2 >= 1)
 
 
 def _math(takes: str, calculate: Callable[..., float]) -> Builtin:
     def run(_: Budget, *args: Any) -> Any:
         if any(map(quantities.is_amount, args)):
             return quantities.apply(calculate, *map(quantities.amount_of, args))
-        result = calculate(*(arg if is_long(arg) else to_double(arg) for arg in args))
-        return settled(result) if any(map(is_long, args)) else from_double(float(result))
+        if takes != "number" and any(map(is_long, args)):
+            return settled(calculate(*args))
+        return from_double(float(calculate(*map(to_double, args))))
 
     return Builtin(takes, takes.split()[0], run)
 

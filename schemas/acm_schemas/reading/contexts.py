@@ -1,12 +1,14 @@
 """Contexts. They are hashed as parsed, so nothing is moved or dropped: only the letter case of known keys is mended."""
 
+from functools import reduce
 from typing import Any
 
+from acm_schemas.canonical import rounded_integers
 from acm_schemas.diagnostics import AcmError, kind_of
 from acm_schemas.documents import Context
 from acm_schemas.reading.kinds import expect
 from acm_schemas.reading.origins import remember
-from acm_schemas.reading.places import Fields, Placed
+from acm_schemas.reading.places import Fields, Place, Placed
 from acm_schemas.reading.respell import REMARKS, Respeller
 from acm_schemas.reading.spellings.common import ENVELOPE, unwrap
 
@@ -23,6 +25,11 @@ def context_data(data: Placed) -> Fields:
         raise AcmError([place.fault("schema", message, 'Write it as {"id": "...", "facts": {...}}.')])
     reader = Respeller({})
     fields = reader.fields(value, place, *CONTEXT_KEYS)
+    # A context's digest is plain RFC 8785, so that any other program can compute it.
+    for steps in rounded_integers(value):
+        message = "The integer is too large for a context to keep exactly."
+        fault = reduce(Place.child, steps, place).fault("not-json", message, "Put it in quotes, or use a parameter.")
+        reader.faults.append(fault)
     if reader.faults:
         raise AcmError(reader.faults)
     return fields

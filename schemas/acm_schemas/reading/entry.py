@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from acm_schemas.canonical import rounded_integers
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, path_steps
 from acm_schemas.documents import Capability, Catalogue, Context, Document, Goal, Plan, PlanSet, Selection
 from acm_schemas.reading.bundle_files import is_bundle
@@ -77,7 +78,9 @@ def as_context(context: ContextSource) -> Context:
 def parsed_context(context: ContextSource) -> dict[str, Any]:
     """A context as it is hashed. It is not a copy."""
     if isinstance(context, Context):
-        return context.to_dict()
+        context = context.to_dict()
+        if next(rounded_integers(context), None) is None:
+            return context
     return dict(context_data(_context_data(context)))
 
 

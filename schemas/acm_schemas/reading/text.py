@@ -129,6 +129,6 @@ def _tidied(content: str) -> str:
 
 
 def whole_number(digits: str) -> int:
-    """`int` refuses thousands of digits. A number a tenth as long is refused later all the same, by its path."""
+    """`int` refuses thousands of digits. A number that is cut here is refused later all the same, by its path."""
     sign = -1 if digits.startswith("-") else 1
-    return sign * int(digits.lstrip("+-").lstrip("0")[:400] or "0")
+    return sign * int(digits.lstrip("+-").lstrip("0")[:4100] or "0")

@@ -1,0 +1,72 @@
+"""What a Python function receives: what the plan stated, and for a vetted call exactly the values that were vetted."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from acm_runtime.calls import CallInput, FatalError
+from acm_runtime.tools.conversions import pinned
+from acm_runtime.tools.signatures import Signature
+from acm_schemas.diagnostics import Steps, child_path
+from acm_schemas.documents import JsonSchema
+from acm_schemas.values import SchemaValidator
+
+
+class Receiver:
+    """`schema` is the contract's. One that was written by hand may have defaults that the function lacks."""
+
+    def __init__(self, signature: Signature, schema: JsonSchema) -> None:
+        self._signature, self._conversion = signature, signature.conversion
+        own = signature.input_schema()
+        self._stated_schema = None if schema == own else schema
+        # An argument cannot tell a default from a stated value, so it may as well get the one that was shown.
+        self._arguments = [] if schema == own else list(own["properties"])
+        self._validator: SchemaValidator | None = None
+
+    def convert(self, stated: dict[str, Any]) -> dict[str, Any] | None:
+        """The input as the function would receive it. None if it would be refused, which the call will report."""
+        try:
+            return self._seen(self._signature.keywords(self._completed(stated)), stated)
+        except FatalError:
+            return None
+
+    def keywords(self, task_input: dict[str, Any]) -> dict[str, Any]:
+        given = self._completed(task_input)
+        keywords = self._signature.keywords(given)
+        if not (isinstance(task_input, CallInput) and task_input.vetted and self._conversion.may_change):
+            return keywords
+        approved = task_input.effective
+        if (made := self._seen(keywords, task_input)) == approved:
+            return keywords
+        keywords = self._signature.keywords(pinned(given, approved, made))
+        if (steps := next(_differences(self._seen(keywords, task_input), approved), None)) is not None:
+            place = child_path("input", *steps)
+            raise FatalError(f"A validator or default factory changed {place} after it was vetted. State its value.")
+        self._conversion.unset(keywords, task_input)
+        return keywords
+
+    def _completed(self, stated: dict[str, Any]) -> dict[str, Any]:
+        if not self._arguments:
+            return dict(stated)
+        filled = self._with_defaults(dict(stated))
+        return {name: filled[name] for name in self._arguments if name in filled} | stated
+
+    def _seen(self, keywords: dict[str, Any], stated: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self._with_defaults(self._conversion.as_json(keywords, dict(stated)))
+        except Exception as error:  # The values are of the user's classes. The tool has not been called.
+            raise FatalError(f"Reading the converted input raised {type(error).__name__}.") from error
+
+    def _with_defaults(self, value: dict[str, Any]) -> dict[str, Any]:
+        if self._stated_schema is None:
+            return value
+        self._validator = self._validator or SchemaValidator(self._stated_schema)
+        return dict(self._validator.with_defaults(value))
+
+
+def _differences(first: Any, second: Any) -> Iterator[Steps]:
+    if isinstance(first, dict) and isinstance(second, dict):
+        for key in first | second:
+            both = key in first and key in second
+            yield from ((key, *steps) for steps in (_differences(first[key], second[key]) if both else [()]))
+    elif first != second:
+        yield ()
