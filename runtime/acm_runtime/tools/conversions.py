@@ -127,7 +127,7 @@ def pinned(stated: Any, approved: Any, made: Any) -> Any:
 
 
 def _fields_of(part: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    fields = part.get("fields", {})
+    fields = {} if part["type"] == "dataclass" else part.get("fields", {})
     return list(fields.items()) if isinstance(fields, dict) else [(field["name"], field) for field in fields]
 
 
