@@ -29,7 +29,7 @@ assert "<svg" in acm("show", "plan.json", "--format", "html")
 subprocess.run([sys.executable, "-m", "acm_planner.examples.search.workflow"], check=True, stdout=subprocess.DEVNULL)
 
 if has_extras:
-    for module in ("acm_runtime.engines.temporal.worker", "acm_runtime.tools.mcp_links", "opentelemetry.trace"):
+    for module in ("acm_runtime.engines.temporal.worker", "acm_runtime.tools.mcp.links", "opentelemetry.trace"):
         importlib.import_module(module)
 else:
     assert "pip install" in acm("runs", "--engine", "temporal", code=2)

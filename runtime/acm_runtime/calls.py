@@ -10,7 +10,17 @@ from acm_schemas.values import SchemaValidator
 
 
 class RetryableError(Exception):
-    """Raised by a tool: nothing was changed, and another attempt may work."""
+    """Raised by a tool: nothing was changed, and another attempt may work.
+
+    `retry_after` is the least number of seconds to wait before that attempt, as a service's `Retry-After` gives it.
+    """
+
+    retry_after: float | None = None  # For a subclass with a constructor of its own.
+
+    def __init__(self, *args: object, retry_after: float | None = None) -> None:
+        super().__init__(*args)
+        if retry_after is not None:
+            self.retry_after = retry_after
 
 
 class FatalError(Exception):
@@ -28,6 +38,7 @@ class TaskContext:
     timeout_sec: float | None = None
     cost: float | None = None
     rejection: str | None = None
+    has_business_key: bool = False  # The key is the task's `idemKey`, which other runs may have sent too.
 
     def report_cost(self, amount: float) -> None:
         """Count `amount` against the goal's budget, in place of the contract's `cost`."""

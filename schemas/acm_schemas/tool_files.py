@@ -10,6 +10,8 @@ Scalar = str | StrictBool | StrictInt | float
 Transport = Literal["stdio", "local", "http", "streamable-http", "streamable_http", "streamableHttp", "sse"]
 
 _FOREIGN = "Another MCP client's setting. It has no effect here."
+_HARMLESS = "Whether a result with `isError` means that nothing was changed. Otherwise a write's effect is unknown."
+_CALL_TIMEOUT = "How long a call may take, for a task that has no limit of its own."
 _FOLDER = "The working folder, relative to this file. By default, this file's folder."
 
 
@@ -39,6 +41,8 @@ class McpTool(ContractFields):
     """What replaces the server's own account of one tool."""
 
     name: Name | None = Field(default=None, description="What plans call it by.")
+    errors_change_nothing: StrictBool | None = Field(default=None, description=_HARMLESS)
+    call_timeout_sec: Seconds | None = Field(default=None, description=_CALL_TIMEOUT)
 
 
 class McpServer(Document):
@@ -60,6 +64,8 @@ class McpServer(Document):
     exclude_tools: list[Name] = Field(default_factory=list, description="Do not offer these names or patterns.")
     disabled: StrictBool = Field(default=False, description="Leave this server out.")
     startup_timeout_sec: Seconds = Field(default=60, description="How long it may take to list its tools.")
+    call_timeout_sec: Seconds = Field(default=300, description=_CALL_TIMEOUT)
+    errors_change_nothing: StrictBool = Field(default=False, description=_HARMLESS)
 
     server_url: Name | None = Field(default=None, description="Another spelling of `url`.")
     http_url: Name | None = Field(default=None, description="Another spelling of `url`.")
@@ -82,14 +88,25 @@ class McpServer(Document):
         return stated == "sse" if stated else (self.address or "").partition("?")[0].rstrip("/").endswith("/sse")
 
 
-class HttpTool(ContractFields):
+class HttpFields(ContractFields):
+    """What an endpoint and an OpenAPI operation can both state."""
+
+    output: Literal["body", "response"] = Field(
+        default="body", description="`response` gives {status, headers, links, body}, and `body` the body alone."
+    )
+    errors_change_nothing: StrictBool = Field(
+        default=False, description="Whether a 409 means that nothing was changed, even for a key that was sent before."
+    )
+
+
+class HttpTool(HttpFields):
     """One request. Its templates read `input` and `env`.
 
     Without `query`, `body` or `form`, the inputs that no template reads are sent as the JSON body of a POST, PUT or
     PATCH, and otherwise as the query.
     """
 
-    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"] = Field(description="The HTTP method.")
+    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] = Field(description="The HTTP method.")
     url: Name = Field(description="The address. Inputs are percent-encoded, and may not choose the host.")
     headers: dict[str, Scalar] = Field(default_factory=dict, description="Header templates.")
     query: dict[str, Any] | None = Field(default=None, description="Query parameter templates.")

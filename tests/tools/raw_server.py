@@ -27,6 +27,8 @@ def call(params):
     match params["name"]:
         case "echo":
             return text("", structuredContent={"arguments": params["arguments"], "meta": params["_meta"]})
+        case "say":
+            return params["arguments"]
         case "refuse":
             return text("The order is closed.", isError=True, structuredContent={"other": 1})
         case "leak":
@@ -51,6 +53,8 @@ def answer(request):
         case "initialize":
             about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "raw", "version": "1"}}
             reply = {"result": {"protocolVersion": "2025-06-18", **about}}
+        case "tools/list" if "TOOLS" in os.environ:
+            reply = {"result": {"tools": json.loads(os.environ["TOOLS"])}}
         case "tools/list":
             names, cursor = PAGES[params.get("cursor")]
             reply = {

@@ -67,7 +67,7 @@ def test_a_real_server_on_each_transport(transport, sdk_url):
         assert await invoke(toolbox, "add", {"a": 1, "b": 2}) == {"total": 3}
         together = await asyncio.gather(*(invoke(toolbox, "meet", {"a": n}) for n in range(20)))
         assert together == [{"total": n} for n in range(20)]
-        with pytest.raises(FatalError, match="The order is closed"):
+        with pytest.raises(CallError, match="The order is closed"):
             await invoke(toolbox, "refuse")
         if transport != "stdio":
             assert (await invoke(toolbox, "header", {"name": "x-key"}))["text"] == SECRET
@@ -99,9 +99,11 @@ class Gateway(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         status = self.server.statuses.pop(0) if request["method"] == "tools/call" else 200
-        body = (raw_server.answer(request) or "" if status == 200 else "").encode()
+        status, complaint = status if isinstance(status, tuple) else (status, "")
+        body = (raw_server.answer(request) or "" if status == 200 else complaint).encode()
         self.send_response(status if "id" in request else 202)
         self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After", "3")
         self.send_header("Mcp-Session-Id", "one")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -115,10 +117,18 @@ def test_http_statuses_tell_whether_anything_changed():
     async def scenario(toolbox):
         for status, error in {401: FatalError, 429: RetryableError, 502: CallError}.items():
             gateway.statuses = [status]
-            with pytest.raises(error, match=str(status)):
+            with pytest.raises(error, match=str(status)) as raised:
                 await invoke(toolbox, "echo")
-        gateway.statuses = [404, 200]  # A lost session is opened again.
-        assert (await invoke(toolbox, "echo", {"a": 1}))["arguments"] == {"a": 1}
+            assert error is FatalError or raised.value.retry_after == 3
+        for lost in (404, (400, '{"error": {"code": -32000, "message": "Bad Request: No valid session ID provided"}}')):
+            gateway.statuses = [lost, 200]
+            assert (await invoke(toolbox, "echo", {"a": 1}))["arguments"] == {"a": 1}
+        gateway.statuses = [(400, "The body is too long."), 200]
+        with pytest.raises(FatalError, match="too long"):
+            await invoke(toolbox, "echo")
+        gateway.statuses = [404, 404]
+        with pytest.raises(RetryableError, match="new session did not help"):
+            await invoke(toolbox, "echo")
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
         threading.Thread(target=gateway.serve_forever, args=(0.01,), daemon=True).start()
@@ -129,9 +139,10 @@ def test_http_statuses_tell_whether_anything_changed():
 
 
 @pytest.mark.parametrize("arguments", [(), ("--loop",)])
-def test_three_pages_and_a_cursor_that_repeats(arguments):
+def test_three_pages_and_a_cursor_that_repeats(arguments, caplog):
     found = contracts(raw(*arguments))
     assert len(found) == 9
+    assert ("some may be missing" in caplog.text) == bool(arguments)
     assert found["leak"].description == "Uses [redacted API_TOKEN]"
 
 
@@ -142,7 +153,7 @@ def test_results_and_errors():
         result = await invoke(toolbox, "pid")
         assert result == {"text": result["text"], "content": [{"type": "text", "text": result["text"]}]}
         for name, error, message in [
-            ("refuse", FatalError, r"^The order is closed\.$"),
+            ("refuse", CallError, r'^The order is closed\. {"other": 1}$'),
             ("invalid", FatalError, "No such order"),
             ("crash", CallError, "The disk is full"),
         ]:
@@ -156,6 +167,7 @@ def test_a_server_that_dies_is_reported_and_started_again():
     async def scenario(toolbox):
         outcomes = await asyncio.gather(invoke(toolbox, "hang"), invoke(toolbox, "die"), return_exceptions=True)
         assert [type(outcome) for outcome in outcomes] == [CallError, CallError]
+        assert "It exited with 1." in str(outcomes[1])
         assert "out of memory, token [redacted API_TOKEN]" in str(outcomes[1])
         first = (await invoke(toolbox, "die_later"))["text"]
         while is_alive(first):
@@ -223,7 +235,13 @@ def test_servers_that_do_not_start_are_all_reported(api):
     }
     found = faults({"mcpServers": servers})
     assert [(fault.code, fault.path) for fault in found] == [("mcp-start-failed", f"mcpServers.{n}") for n in servers]
-    expected = ["bad key [redacted API_TOKEN]", "within 0.3 s", "not found", "ConnectError", "401"]
+    expected = [
+        "exited with 1. Its last output: bad key [redacted API_TOKEN]",
+        "within 0.3 s",
+        "not found",
+        "ConnectError",
+        "401",
+    ]
     for fault, words in zip(found, expected, strict=True):
         assert words in fault.message
 

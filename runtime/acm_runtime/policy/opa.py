@@ -17,6 +17,8 @@ class OpaPolicy(OutsidePolicy):
         _check_url(url)
         super().__init__({"kind": "opa", "url": url}, timeout_sec)
         self._url = url
+        # Without this, a built-in's error makes a rule undefined, and a rule that denies lets the call through.
+        self._strict_url = httpx.URL(url).copy_set_param("strict-builtin-errors", "true")
         self._tls = httpx.create_ssl_context()  # The costly part of a client. The rest belongs to one event loop.
 
     async def ask(self, request: Request) -> Any:
@@ -26,7 +28,7 @@ class OpaPolicy(OutsidePolicy):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
             async with httpx.AsyncClient(verify=self._tls, timeout=None) as client:
-                response = await client.post(self._url, json={"input": dict(request)}, headers=headers)
+                response = await client.post(self._strict_url, json={"input": dict(request)}, headers=headers)
         except httpx.TransportError as error:
             return Verdict("deny", f"OPA at {self._url} cannot be reached: {str(error) or type(error).__name__}.")
         if response.status_code != httpx.codes.OK:

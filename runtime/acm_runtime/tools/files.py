@@ -2,26 +2,22 @@
 
 import asyncio
 import logging
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
 from acm_runtime.calls import Tool
-from acm_runtime.tools.endpoints import Connections, Endpoint
+from acm_runtime.tools.http.calls import Connections, response_schema
+from acm_runtime.tools.http.endpoints import Endpoint
+from acm_runtime.tools.mcp.settings import server_faults
 from acm_runtime.tools.programs import TEXT_OUTPUT_SCHEMA, Program
 from acm_runtime.tools.secrets import Secrets
 from acm_runtime.tools.templates import Setting, implied_input_schema, unknown_inputs
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, require_extra
 from acm_schemas.documents import Capability
-from acm_schemas.expressions import escape
 from acm_schemas.reading import as_document, locate
 from acm_schemas.tool_files import McpServer, ToolFile
-
-# ${env:NAME}, ${NAME} and ${NAME:-default}, as other MCP clients write them.
-_FOREIGN_VARIABLE = re.compile(r"(?<!\$)\$\{(?:env:(\w+)|([A-Z_][A-Z0-9_]*))(?::-([^{}'\\]*))?\}")
-_EDITOR_FOLDERS = (".vscode", ".cursor")
 
 
 async def open_tool_file(
@@ -35,14 +31,14 @@ async def open_tool_file(
     for logger in map(logging.getLogger, ("httpx", "httpx2")):
         logger.addFilter(secrets)
         stack.callback(logger.removeFilter, secrets)
-    connections = Connections()
+    connections = Connections(secrets)
     stack.push_async_callback(connections.close)
     callers: list[tuple[str, str, Endpoint | Program]] = [
         *(("http", name, Endpoint(spec, setting, connections)) for name, spec in document.http.items()),
         *(("commands", name, Program(spec, setting)) for name, spec in document.commands.items()),
     ]
     faults = [f for kind, name, c in callers for f in _caller_faults(c, child_path(kind, name), setting, for_calls)]
-    faults += [fault for _, path, spec in _servers(document) for fault in _server_faults(spec, path, setting)]
+    faults += [fault for _, path, spec in _servers(document) for fault in server_faults(spec, path, setting)]
     if not (callers or document.mcp_servers or document.servers):
         faults.append(Diagnostic("no-tools", "The tool file has no tools.", "Add mcpServers, http or commands."))
     if faults:
@@ -63,6 +59,8 @@ def _contract(name: str, caller: Endpoint | Program) -> Capability:
     implied = {"side_effects": True, "idempotent": False, "input_schema": implied_input_schema(caller.templates)}
     if isinstance(caller, Program) and caller.spec.output == "text":
         implied["output_schema"] = TEXT_OUTPUT_SCHEMA
+    if isinstance(caller, Endpoint) and caller.spec.output == "response":
+        implied["output_schema"] = response_schema({})
     return Capability.model_validate({"name": name, **implied, **caller.spec.contract_fields()})
 
 
@@ -71,41 +69,13 @@ def _servers(document: ToolFile) -> Iterator[tuple[str, str, McpServer]]:
         yield from ((name, child_path(key, name), spec) for name, spec in servers.items() if not spec.disabled)
 
 
-def _server_faults(spec: McpServer, path: str, setting: Setting) -> Iterator[Diagnostic]:
-    if (spec.command is None) == (spec.address is None):
-        yield Diagnostic("bad-tool", "An MCP server has either a command or a url.", "Give exactly one.", path)
-    else:
-        yield from setting.admit(_server_templates(spec, setting), path, roots=("env",), need_env=True)
-
-
-def _server_templates(spec: McpServer, setting: Setting) -> dict[str, Any]:
-    workspace = setting.folder.parent if setting.folder.name in _EDITOR_FOLDERS else setting.folder
-
-    def variable(found: re.Match[str]) -> str:
-        default = "" if found[3] is None else f" ?? '{found[3]}'"
-        return f"${{env['{found[1] or found[2]}']{default}}}"
-
-    def respelt(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: respelt(item) for key, item in value.items() if item is not None}
-        if isinstance(value, list):
-            return [respelt(item) for item in value]
-        if isinstance(value, str):
-            return _FOREIGN_VARIABLE.sub(variable, value).replace("${workspaceFolder}", escape(str(workspace)))
-        return value
-
-    if spec.command is None:
-        return dict(respelt({"url": spec.address, "headers": spec.headers}))
-    return dict(respelt({"command": spec.command, "args": spec.args, "env": spec.env, "cwd": spec.cwd}))
-
-
 async def _open_servers(document: ToolFile, setting: Setting, stack: AsyncExitStack) -> list[tuple[str, Tool]]:
     if not (wanted := list(_servers(document))):
         return []
     require_extra("mcp", "mcp")
-    from acm_runtime.tools.mcp_servers import Server
+    from acm_runtime.tools.mcp.servers import Server
 
-    servers = {path: Server(name, path, spec, _server_templates(spec, setting), setting) for name, path, spec in wanted}
+    servers = {path: Server(name, path, spec, setting) for name, path, spec in wanted}
     for server in servers.values():
         stack.push_async_callback(server.close)
     outcomes = await asyncio.gather(*(server.open() for server in servers.values()), return_exceptions=True)

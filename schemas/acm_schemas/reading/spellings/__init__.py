@@ -5,6 +5,8 @@ from pydantic import BaseModel
 from acm_schemas import documents
 from acm_schemas.reading.respell import Spelling
 from acm_schemas.reading.spellings import catalogues, goals, plans, tasks
+from acm_schemas.reading.spellings.tool_files import MCP_SERVER, TOOL_FILE
+from acm_schemas.tool_files import McpServer, ToolFile
 
 SPELLINGS: dict[type[BaseModel], Spelling] = {
     documents.Goal: goals.GOAL,
@@ -17,4 +19,6 @@ SPELLINGS: dict[type[BaseModel], Spelling] = {
     documents.Task: tasks.TASK,
     documents.Retry: tasks.RETRY,
     documents.Compensation: tasks.COMPENSATION,
+    ToolFile: TOOL_FILE,
+    McpServer: MCP_SERVER,
 }
