@@ -1,0 +1,54 @@
+"""What goes into a sandbox, and what comes out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """JSON, with the root schema and the path in it that give it its types."""
+
+    value: Any
+    schema: dict[str, Any] | None = None
+    path: tuple[str | int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Caught:
+    """An exception object: the one that the compute run as `ref` raised, or else a new one of this type."""
+
+    type: str
+    message: str
+    ref: int | None = None
+    task: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    """One independent round of a loop, with the variables that are its own."""
+
+    key: str
+    names: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Raised:
+    """An exception that the code did not catch. `types` is its type's name and then those of the bases."""
+
+    types: tuple[str, ...]
+    message: str
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How a compute ended. One of `gives`, `raised` and `limit` is set."""
+
+    gives: dict[str, Any] | None = None
+    raised: Raised | None = None
+    limit: str | None = None
+    """`time`, `memory` or `size`. The sandbox's variables are then lost."""
+
+
+class SandboxLost(Exception):
+    """The variables are gone through no fault of the code. Run the recorded computes again in a new sandbox."""

@@ -1,0 +1,97 @@
+"""Runs one compute: enters its rounds, assigns its inputs, calls its code and gathers what it gives."""
+
+from collections.abc import Callable
+from typing import Any
+
+from acm_runtime.sandbox.prelude.giving import json_form
+from acm_runtime.sandbox.prelude.records import ABSENT, as_records, builtin_ToolError, type_name
+from acm_runtime.sandbox.prelude.tables import INITIAL, MAX_GIVEN_BYTES
+
+CODES: list[Callable[[], None]] = []
+NAME_SETS: list[list[str]] = []
+VARIABLES: dict[str, Any] = {}
+"""For each name, the functions that read, assign and unbind it."""
+
+ENTERED: list[tuple[str, dict[str, Any]]] = []
+"""The rounds whose variables are in place, outermost first, each with the values that it hides."""
+SET_ASIDE: dict[str, dict[str, Any]] = {}
+"""The variables of the other rounds."""
+
+RAISED: dict[int, BaseException] = {}
+FAILURES: list[tuple[str, str]] = []
+
+
+def run(
+    code: int,
+    values: dict[str, Any],
+    errors: dict[str, tuple[str, str, int]],
+    gives: list[str],
+    rounds: list[tuple[str, int]],
+    forgotten: list[str],
+    ref: int,
+) -> dict[str, Any] | None:
+    """What the code gives, or None if that is too large."""
+    if rounds or forgotten or ENTERED:
+        enter(rounds, forgotten)
+    try:
+        for name, value in values.items():
+            VARIABLES[name][1](as_records(value))
+        for name, described in errors.items():
+            VARIABLES[name][1](caught(*described))
+        CODES[code]()
+        room = [MAX_GIVEN_BYTES]
+        given = {}
+        for name in gives:
+            value = read(name)
+            if value is not ABSENT and value is not INITIAL.get(name, ABSENT):
+                given[name] = json_form(value, room, 1, False)
+        return given if room[0] >= 0 else None
+    except BaseException as error:
+        RAISED[ref] = error
+        FAILURES.append((type_name(type(error)), str(error)))
+        raise
+
+
+def take_failure() -> tuple[str, str] | None:
+    return FAILURES.pop() if FAILURES else None
+
+
+def caught(name: str, message: str, ref: int) -> BaseException:
+    if ref in RAISED and type_name(type(RAISED[ref])) == name:
+        return RAISED[ref]
+    error: BaseException = INITIAL.get(name, builtin_ToolError)(message)
+    return error
+
+
+def read(name: str) -> Any:
+    try:
+        return VARIABLES[name][0]()
+    except NameError:
+        return ABSENT
+
+
+def swap(values: dict[str, Any]) -> dict[str, Any]:
+    """Put these values in place, and give those that were there."""
+    before = {}
+    for name, value in values.items():
+        before[name] = read(name)
+        if value is not ABSENT:
+            VARIABLES[name][1](value)
+        elif before[name] is not ABSENT:
+            VARIABLES[name][2]()
+    return before
+
+
+def enter(rounds: list[tuple[str, int]], forgotten: list[str]) -> None:
+    shared = 0
+    while shared < min(len(rounds), len(ENTERED)) and rounds[shared][0] == ENTERED[shared][0] not in forgotten:
+        shared += 1
+    while len(ENTERED) > shared:
+        key, hidden = ENTERED.pop()
+        SET_ASIDE[key] = swap(hidden)
+    for key in forgotten:
+        SET_ASIDE.pop(key, None)
+    for key, names in rounds[shared:]:
+        ENTERED.append(
+            (key, swap(SET_ASIDE.pop(key)) if key in SET_ASIDE else {name: read(name) for name in NAME_SETS[names]})
+        )

@@ -1,0 +1,162 @@
+"""The worker processes that all sandboxes of this process share.
+
+A sandbox holds a `Seat`. A seat has a worker while it is in use, and keeps it until another seat needs one. Its session is
+then parked as bytes, and loaded again at its next use.
+"""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from acm_runtime.sandbox.messages import SandboxLost
+from acm_schemas.compute import limits
+
+if TYPE_CHECKING:
+    from pydantic_monty import Monty, MontySession
+
+IDLE_WORKERS = 8
+"""With this many workers, a seat takes an idle one from another seat if it can."""
+MAX_WORKERS = 32
+"""More start only while all are busy, so that a few endless computes hold up no other."""
+_STALL_SECONDS = 300.0
+
+
+class Seat:
+    """Where one session lives: in a worker, in `parked`, or not yet anywhere."""
+
+    def __init__(self) -> None:
+        self.session: MontySession | None = None
+        self.parked: bytes | None = None
+        self.patient = False
+        self.is_lost = False
+        self.lock = threading.Lock()
+
+
+class Workers:
+    def __init__(self) -> None:
+        from pydantic_monty import Monty
+
+        self._pool: Monty = Monty(
+            min_processes=0,
+            max_processes=MAX_WORKERS,
+            request_timeout=_STALL_SECONDS,
+            execution_clock="cpu" if sys.platform == "linux" else "wall",
+        ).__enter__()
+        self._changed = threading.Condition()
+        self._idle: dict[Seat, None] = {}
+        self._taken = 0
+
+    @contextlib.contextmanager
+    def session(self, seat: Seat, patient: bool) -> Iterator["MontySession"]:
+        """The seat's session, which is not parked meanwhile."""
+        with self._changed:
+            self._idle.pop(seat, None)
+        try:
+            with seat.lock:
+                if seat.session and seat.patient and not patient:
+                    self._park(seat)
+                if seat.is_lost:
+                    raise SandboxLost("the sandbox's process has ended")
+                yield seat.session or self._seat(seat, patient)
+        finally:
+            with self._changed:
+                if seat.session:
+                    self._idle[seat] = None
+                    self._changed.notify()
+
+    def release(self, seat: Seat) -> None:
+        """End the seat's session for good. The caller holds its lock."""
+        seat.is_lost, seat.parked = True, None
+        self._vacate(seat)
+
+    def close(self) -> None:
+        with self._changed:
+            idle = list(self._idle)
+        for seat in idle:
+            with seat.lock:
+                self.release(seat)
+        self._pool.__exit__(None, None, None)
+
+    def _seat(self, seat: Seat, patient: bool) -> "MontySession":
+        self._make_room()
+        # Loading can only lower a session's limits.
+        seat.patient = patient and (seat.patient or seat.parked is None)
+        try:
+            seat.session = self._pool.checkout(**_settings(seat.patient)).__enter__()
+        except BaseException:
+            self._give_back()
+            raise
+        if seat.parked:
+            seat.session.load_session(seat.parked)
+            seat.parked = None
+        return seat.session
+
+    def _make_room(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._idle or self._taken < MAX_WORKERS)
+                if self._taken < IDLE_WORKERS or not self._idle:
+                    self._taken += 1
+                    return
+                oldest = next(iter(self._idle))
+                del self._idle[oldest]
+            if oldest.lock.acquire(blocking=False):
+                try:
+                    self._park(oldest)
+                finally:
+                    oldest.lock.release()
+
+    def _park(self, seat: Seat) -> None:
+        from pydantic_monty import MontyError
+
+        try:
+            if seat.session:
+                seat.parked = seat.session.dump()
+        except (MontyError, RuntimeError):
+            seat.is_lost = True
+        self._vacate(seat)
+
+    def _vacate(self, seat: Seat) -> None:
+        from pydantic_monty import MontyError
+
+        session, seat.session = seat.session, None
+        if session:
+            with contextlib.suppress(MontyError, RuntimeError):
+                session.__exit__(None, None, None)
+            self._give_back(seat)
+
+    def _give_back(self, seat: Seat | None = None) -> None:
+        with self._changed:
+            if seat:
+                self._idle.pop(seat, None)
+            self._taken -= 1
+            self._changed.notify()
+
+
+def _settings(patient: bool) -> dict[str, Any]:
+    return {
+        "limits": {
+            "max_feed_duration_secs": limits.MAX_SECONDS * (limits.PATIENCE if patient else 1),
+            "max_memory": limits.MAX_MEMORY_BYTES,
+            "max_recursion_depth": limits.MAX_CALL_DEPTH,
+            "max_suspensions": 2**31,
+        },
+        "assert_message_annotations": False,
+        # No host answers these calls, so they fail.
+        "os_policy": {"datetime": "call_host", "random_start": "call_host", "sleep": "zero", "timezone": "utc"},
+    }
+
+
+_starting = threading.Lock()
+_shared: dict[int, Workers] = {}
+
+
+def shared_workers() -> Workers:
+    """This process's workers. A forked child starts its own, and leaves its parent's alone."""
+    with _starting:
+        if os.getpid() not in _shared:
+            _shared[os.getpid()] = Workers()
+        return _shared[os.getpid()]

@@ -1,0 +1,253 @@
+"""Rewrites the dialect into the Python that Monty runs, so that it means what it means in CPython.
+
+The result calls functions of the sandbox's prelude, whose names begin with `_acm_`. Code with `faults` cannot be rewritten.
+"""
+
+import ast
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from acm_schemas.compute.dialect import EXCEPTIONS, METHODS, WITHHELD
+from acm_schemas.compute.scopes import assigned_names, declared_names, in_scope
+
+_ALL_METHODS = frozenset().union(*METHODS.values()) | {"_asdict", "_make", "_replace"}
+_CONSTRUCTORS = frozenset(
+    {"OrderedDict", "deque", "enumerate", "filter", "list", "map", "reversed", "str", "tuple", "type"}
+)
+_EAGER_FUNCTIONS = frozenset({"Counter", "dict", "frozenset", "list", "max", "min", "set", "sorted", "sum", "tuple"})
+_NEVER_SETS = (ast.List, ast.Tuple, ast.ListComp, ast.Constant, ast.Dict, ast.DictComp, ast.JoinedStr)
+
+
+class Rewritten(NamedTuple):
+    """The definition of a function that runs the code, and for each of its lines the line of the code."""
+
+    text: str
+    lines: tuple[int, ...]
+
+
+def rewrite(code: str, function_name: str, mended_methods: frozenset[str]) -> Rewritten:
+    """`code` as a function, whose variables are global. The prelude has a `method_NAME` for each mended method."""
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(code)
+    function = _statement(f"def {function_name}(): pass")
+    assert isinstance(function, ast.FunctionDef)
+    names = sorted(assigned_names(tree))
+    function.body = [*([ast.Global(names)] if names else []), *tree.body] or function.body
+    rewritten = ast.fix_missing_locations(_Rewriter(mended_methods).visit(function))
+    text = ast.unparse(rewritten)
+    return Rewritten(text, _source_lines(rewritten, text))
+
+
+def _source_lines(tree: ast.AST, text: str) -> tuple[int, ...]:
+    lines = [0] * (text.count("\n") + 1)
+    kinds = ast.stmt | ast.ExceptHandler
+    before, after = ([node for node in ast.walk(root) if isinstance(node, kinds)] for root in (tree, ast.parse(text)))
+    for source, written in zip(before, after, strict=True):
+        lines[written.lineno - 1] = source.lineno
+    for index, line in enumerate(lines):
+        lines[index] = line or lines[index - 1]
+    return tuple(lines)
+
+
+def _statement(text: str, at: ast.stmt | None = None) -> ast.stmt:
+    statement = ast.parse(text).body[0]
+    for node in ast.walk(statement):
+        if isinstance(node, ast.stmt | ast.ExceptHandler):
+            node.lineno = at.lineno if at else 1
+    return statement
+
+
+def _name(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def _prelude(function: str, *arguments: ast.expr | str) -> ast.Call:
+    values = [ast.Constant(argument) if isinstance(argument, str) else argument for argument in arguments]
+    return ast.Call(_name(f"_acm_{function}"), values, [])
+
+
+def _lambda(parameters: str, body: ast.expr) -> ast.Lambda:
+    function = ast.parse(f"lambda {parameters}: 0", mode="eval").body
+    assert isinstance(function, ast.Lambda)
+    function.body = body
+    return function
+
+
+def _in_order(items: ast.expr) -> ast.expr:
+    return items if isinstance(items, _NEVER_SETS) else _prelude("in_order", items)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self, mended_methods: frozenset[str]) -> None:
+        self._mended_methods = mended_methods
+        # A generator expression becomes a lambda, so its `:=` needs a setter in the enclosing function.
+        self._setters: set[str] = set()
+        self._in_generator = False
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        node.args = self.visit(node.args)
+        node.decorator_list = [self.visit(decorator) for decorator in node.decorator_list]
+        global_names = declared_names(node, ast.Global)
+        outer, self._setters = self._setters, set()
+        body = self._block(node.body)
+        opening: list[ast.stmt] = [ast.Global(sorted(global_names))] if global_names else []
+        closing = []
+        for name in sorted(self._setters):
+            scope = "global" if name in global_names else "nonlocal"
+            setter = f"def _acm_set_{name}(_acm_value):\n {scope} {name}\n {name} = _acm_value\n return {name}"
+            opening.append(_statement(setter, node))
+            closing.append(_statement(f"if False: {name} = None", node))
+        node.body, self._setters = [*opening, *body, *closing], outer
+        return node
+
+    def _block(self, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
+        results = [self.visit(statement) for statement in statements]
+        return [part for result in results for part in (result if isinstance(result, list) else [result])]
+
+    def visit_Global(self, node: ast.Global) -> ast.AST:
+        return ast.copy_location(ast.Pass(), node)
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        node.annotation = None
+        return node
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        if node.value is None:
+            return ast.copy_location(ast.Pass(), node)
+        return self.visit_Assign(ast.copy_location(ast.Assign([node.target], node.value), node))
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        self.generic_visit(node)
+        if all(isinstance(target, ast.Tuple | ast.List) for target in node.targets):
+            node.value = _in_order(node.value)
+        return node
+
+    def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
+        return [_statement(f"{each.asname or each.name} = _acm_MODULES[{each.name!r}]", node) for each in node.names]
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
+        module = f"_acm_MODULES[{node.module!r}]"
+        return [_statement(f"{each.asname or each.name} = {module}.{each.name}", node) for each in node.names]
+
+    def visit_Delete(self, node: ast.Delete) -> list[ast.stmt]:
+        statements: list[ast.stmt] = []
+        for target in node.targets:
+            if isinstance(target, ast.Name):
+                # The end of a handler is the only place where Monty unbinds a name.
+                unbind = f"try: raise _acm_ValueError\nexcept _acm_ValueError as {target.id}: pass"
+                statements += [_statement(target.id, node), _statement(unbind, node)]
+            elif isinstance(target, ast.Subscript):
+                key = ast.Subscript(_name("_acm_KEY"), self.visit(target.slice), ast.Load())
+                statements.append(ast.copy_location(ast.Expr(_prelude("delete", self.visit(target.value), key)), node))
+            elif isinstance(target, ast.Tuple | ast.List):
+                statements += self.visit_Delete(ast.copy_location(ast.Delete(target.elts), node))
+        return statements or [ast.copy_location(ast.Pass(), node)]
+
+    def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
+        self.generic_visit(node)
+        node.iter = _in_order(node.iter)
+        return node
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        return self.visit_For(node)
+
+    def visit_Starred(self, node: ast.Starred) -> ast.AST:
+        node.value = self.visit(node.value)
+        return ast.Starred(_in_order(node.value), node.ctx) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
+        return node
+
+    def visit_MatchClass(self, node: ast.MatchClass) -> ast.AST:
+        node.patterns = [self.visit(pattern) for pattern in node.patterns]
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        if node.id in WITHHELD and isinstance(node.ctx, ast.Load):
+            return _prelude("own", node, node.id)
+        return node
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        node.value = self.visit(node.value)
+        if not self._in_generator:
+            return node
+        self._setters.add(node.target.id)
+        return _prelude(f"set_{node.target.id}", node.value)
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        node.args = self.visit(node.args)
+        outer, self._in_generator = self._in_generator, False
+        node.body = self.visit(node.body)
+        self._in_generator = outer
+        return node
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
+        """Each loop becomes a lazy map, from an item to the list of what it yields."""
+        outer, self._in_generator = self._in_generator, True
+        self.generic_visit(node)
+        self._in_generator = outer
+        result, function = node.elt, "generate"
+        for loop in reversed(node.generators):
+            once = ast.comprehension(loop.target, ast.List([_name("_acm_item")], ast.Load()), loop.ifs, 0)
+            result = _prelude(function, _lambda("_acm_item", ast.ListComp(result, [once])), loop.iter)
+            function = "generate_nested"
+        return result
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        """The fields leave the string, so that no Python has to quote them within quotes."""
+        parts: list[ast.expr] = []
+        for part in node.values:
+            if isinstance(part, ast.FormattedValue):
+                spec = self.visit(part.format_spec) if part.format_spec else ""
+                conversion = chr(part.conversion) if part.conversion > 0 else ""
+                part = _prelude("field", self.visit(part.value), conversion, spec)
+            parts.append(part)
+        if len(parts) == 1:
+            return parts[0]
+        return ast.Call(ast.Attribute(ast.Constant(""), "join", ast.Load()), [ast.List(parts, ast.Load())], [])
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        owner = self.visit(node.value)
+        if node.attr not in _ALL_METHODS:
+            return _prelude("attribute", owner, node.attr)
+        # Monty has no bound methods, so one is made from a function that calls it.
+        rest: list[ast.expr] = [ast.Starred(_name("_acm_rest"), ast.Load())]
+        call = self._method_call(_name("_acm_owner"), node.attr, rest, [ast.keyword(None, _name("_acm_named"))])
+        return _prelude("attribute_or_method", owner, node.attr, _lambda("_acm_owner, *_acm_rest, **_acm_named", call))
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        function = node.func
+        if node.args and isinstance(first := node.args[0], ast.GeneratorExp) and _takes_all_at_once(function, first):
+            node.args[0] = ast.ListComp(first.elt, first.generators)
+        arguments = [self.visit(argument) for argument in node.args]
+        keywords = [self.visit(keyword) for keyword in node.keywords]
+        if isinstance(function, ast.Attribute):
+            return self._method_call(self.visit(function.value), function.attr, arguments, keywords)
+        if isinstance(function, ast.Name) and (function.id in _CONSTRUCTORS or function.id in EXCEPTIONS):
+            return ast.Call(_prelude("constructor", function), arguments, keywords)
+        return ast.Call(self.visit(function), arguments, keywords)
+
+    def _method_call(self, owner: ast.expr, name: str, arguments: list[ast.expr], named: list[ast.keyword]) -> ast.Call:
+        if name in _ALL_METHODS and not isinstance(owner, ast.Constant):
+            if isinstance(owner, ast.Name) and owner.id in METHODS and name not in _CLASS_METHODS:
+                # As in `str.lower(text)`, unless a variable has taken the type's name.
+                unbound = ast.Attribute(owner, name, ast.Load())
+                if owner.id != "_acm_owner":
+                    return ast.Call(self.visit_Attribute(unbound), arguments, named)
+            if name in METHODS["dict"]:
+                owner = _prelude("without_field", owner, name)
+        if name in self._mended_methods:
+            return ast.Call(_name(f"_acm_method_{name}"), [owner, *arguments], named)
+        return ast.Call(ast.Attribute(owner, name, ast.Load()), arguments, named)
+
+
+_CLASS_METHODS = frozenset(name for name in _ALL_METHODS if name.startswith("from")) | {"combine", "strptime"}
+
+
+def _takes_all_at_once(function: ast.expr, generator: ast.GeneratorExp) -> bool:
+    """Whether a list, which is much faster, does as well as the generator."""
+    if any(isinstance(node, ast.NamedExpr) for node in in_scope([generator])):
+        return False
+    return getattr(function, "id", None) in _EAGER_FUNCTIONS or getattr(function, "attr", None) == "join"
