@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from acm_schemas.compute import dialect, faults, limits
 from acm_schemas.compute.refusals import Fault
-from acm_schemas.compute.rewriting import Rewritten, rewrite
+from acm_schemas.compute.rewriting import rewrite
 from acm_schemas.compute.scopes import bound_names, free_names, name_bound_by
 
 CODE_FUNCTION = "_acm_code"
@@ -76,6 +76,8 @@ def _add_prefix(tree: ast.Module, names: set[str]) -> None:
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and node.id in names:
             node.id = f"_acm_{node.id}"
+        elif isinstance(node, ast.Global):
+            node.names = [f"_acm_{name}" for name in node.names]
         elif isinstance(node, ast.alias):
             node.asname = f"_acm_{name_bound_by(node)}"
         elif isinstance(node, ast.arg) and node.arg in names:
@@ -83,7 +85,7 @@ def _add_prefix(tree: ast.Module, names: set[str]) -> None:
 
 
 @lru_cache(maxsize=4096)
-def program(code: str) -> Rewritten | Fault:
+def program(code: str) -> str | Fault:
     """The function that runs `code`, or the first reason why there is none."""
     found = faults(code)
     return found[0] if found else rewrite(code, CODE_FUNCTION, prelude().mended_methods)

@@ -12,11 +12,10 @@ from acm_runtime.sandbox.messages import Caught, Input, Outcome, Raised, Round, 
 from acm_runtime.sandbox.workers import Seat, Workers, shared_workers
 from acm_schemas.compute import EXCEPTIONS, Fault
 from acm_schemas.compute.dialect import RESERVED_PREFIX
-from acm_schemas.compute.rewriting import Rewritten
 from acm_schemas.documents import Compute
 
 if TYPE_CHECKING:
-    from pydantic_monty import MontyRuntimeError, MontySession
+    from pydantic_monty import MontySession
 
 
 class Sandbox:
@@ -60,7 +59,7 @@ class Sandbox:
             places = [(each.key, self._name_sets[each.names]) for each in rounds]
             forgotten = [self._forgotten.popleft() for _ in range(len(self._forgotten))]
             request = (self._codes[compute.code], values, errors, compute.gives, places, forgotten, ref)
-            outcome = self._feed(session, text, request, program)
+            outcome = self._feed(session, text, request)
             if outcome.limit:
                 workers.release(self._seat)
         if outcome.limit == "time" and patient and not self._seat.patient:
@@ -86,12 +85,12 @@ class Sandbox:
             raise SandboxLost("the sandbox belongs to the process that this one was forked from")
         return workers
 
-    def _definitions(self, code: str, program: Rewritten, names: set[str], name_sets: list[frozenset[str]]) -> str:
-        """What the session has not been told yet. The code comes first, so that its lines keep their numbers."""
+    def _definitions(self, code: str, program: str, names: set[str], name_sets: list[frozenset[str]]) -> str:
+        """What the session has not been told yet."""
         text = ""
         if code not in self._codes:
             self._codes[code] = len(self._codes)
-            text = f"{program.text}\n_acm_CODES.append({programs.CODE_FUNCTION})\n"
+            text = f"{program}\n_acm_CODES.append({programs.CODE_FUNCTION})\n"
         self._variables |= names
         text += "".join(map(programs.accessors, sorted(names)))
         for name_set in dict.fromkeys(name_sets):
@@ -99,44 +98,28 @@ class Sandbox:
             text += f"_acm_NAME_SETS.append({sorted(name_set)!r})\n"
         return text
 
-    def _feed(self, session: "MontySession", text: str, request: tuple[Any, ...], program: Rewritten) -> Outcome:
+    def _feed(self, session: "MontySession", text: str, request: tuple[Any, ...]) -> Outcome:
         from pydantic_monty import MontyCrashedError, MontyRuntimeError
 
         try:
             if not self._has_prelude:
                 session.feed_run(programs.prelude().text)
                 self._has_prelude = True
-            try:
-                gives = session.feed_run(text, inputs={"_acm_request": request})
-            except MontyRuntimeError as error:
-                return _failure(session, error, program)
+            answer = session.feed_run(text, inputs={"_acm_request": request})
+        except MontyRuntimeError as error:
+            # The prelude catches each exception that the code could have caught. These two are Monty's own.
+            if isinstance(cause := error.exception(), MemoryError | TimeoutError):
+                return Outcome(limit="memory" if isinstance(cause, MemoryError) else "time")
+            raise
         except MontyCrashedError as error:
             if error.timed_out:
                 return Outcome(limit="time")
             shared_workers().release(self._seat)
             raise SandboxLost(str(error)) from error
-        return Outcome(limit="size") if gives is None else Outcome(gives)
-
-
-def _failure(session: "MontySession", error: "MontyRuntimeError", program: Rewritten) -> Outcome:
-    """The prelude notes each exception that code could have caught. Any other is Monty's own."""
-    cause = error.exception()
-    if isinstance(cause, MemoryError):
-        return Outcome(limit="memory")
-    noted = session.feed_run("_acm_take_failure()")
-    if noted is None:
-        if isinstance(cause, TimeoutError):
-            return Outcome(limit="time")
-        raise error
-    name, message = noted
-    frames = error.traceback()
-    home = next((frame.filename for frame in frames if frame.function_name == programs.CODE_FUNCTION), None)
-    lines = [
-        program.lines[frame.line - 1] for frame in frames if frame.filename == home and frame.line <= len(program.lines)
-    ]
-    return Outcome(
-        raised=Raised(EXCEPTIONS.get(name) or (name, *EXCEPTIONS["Exception"]), message, lines[-1] if lines else None)
-    )
+        if isinstance(answer, tuple):
+            name, message, line = answer
+            return Outcome(raised=Raised(EXCEPTIONS.get(name) or (name, *EXCEPTIONS["Exception"]), message, line))
+        return Outcome(limit="size") if answer is None else Outcome(answer)
 
 
 def _refused(message: str, line: int | None = None) -> Outcome:

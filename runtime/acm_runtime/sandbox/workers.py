@@ -15,7 +15,7 @@ from acm_runtime.sandbox.messages import SandboxLost
 from acm_schemas.compute import limits
 
 if TYPE_CHECKING:
-    from pydantic_monty import Monty, MontySession
+    from pydantic_monty import MontySession
 
 IDLE_WORKERS = 8
 """With this many workers, a seat takes an idle one from another seat if it can."""

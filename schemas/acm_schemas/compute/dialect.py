@@ -75,9 +75,10 @@ MODULES = {
     ),
     "json": _names("JSONDecodeError dumps loads"),
     "math": _names(
-        "acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist e erf erfc exp exp2 expm1 "
-        "fabs factorial floor fmod frexp fsum gamma gcd hypot inf isclose isfinite isinf isnan isqrt lcm ldexp lgamma "
-        "log log10 log1p log2 modf nan nextafter perm pi pow prod radians remainder sin sinh sqrt tan tanh tau trunc ulp"
+        "acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist e erf erfc exp exp2 "
+        "expm1 fabs factorial floor fmod frexp fsum gamma gcd hypot inf isclose isfinite isinf isnan isqrt lcm ldexp lgamma "
+        "log log10 log1p log2 modf nan nextafter perm pi pow prod radians remainder sin sinh sqrt tan tanh tau "
+        "trunc ulp"
     ),
     "operator": _names("add attrgetter eq ge gt itemgetter le lt mul ne neg sub truediv"),
     "re": _names(
@@ -95,7 +96,9 @@ MODULES = {
 PREDEFINED_MODULES = _names("collections decimal json math re")
 PREDEFINED_MEMBERS = {
     **dict.fromkeys(("date", "datetime", "time", "timedelta", "timezone"), "datetime"),
-    **{"Counter": "collections", "defaultdict": "collections", "Decimal": "decimal"},
+    "Counter": "collections",
+    "defaultdict": "collections",
+    "Decimal": "decimal",
 }
 """The members that need no import, each with its module."""
 

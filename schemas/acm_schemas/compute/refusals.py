@@ -15,8 +15,8 @@ from acm_schemas.compute.dialect import (
     PREDEFINED_MODULES,
     RESERVED_PREFIX,
 )
-from acm_schemas.compute.scopes import Code, in_scope, name_bound_by, nodes_of
 from acm_schemas.compute.limits import MAX_CODE_CHARACTERS, MAX_CODE_NESTING
+from acm_schemas.compute.scopes import Code, in_scope, name_bound_by, nodes_of
 
 
 class Fault(NamedTuple):

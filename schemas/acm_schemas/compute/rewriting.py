@@ -1,12 +1,11 @@
 """Rewrites the dialect into the Python that Monty runs, so that it means what it means in CPython.
 
-The result calls functions of the sandbox's prelude, whose names begin with `_acm_`. Code with `faults` cannot be rewritten.
+The result calls functions of the sandbox's prelude, whose names begin with `_acm_`.
 """
 
 import ast
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from acm_schemas.compute.dialect import EXCEPTIONS, METHODS, WITHHELD
 from acm_schemas.compute.scopes import assigned_names, declared_names, in_scope
@@ -19,43 +18,50 @@ _EAGER_FUNCTIONS = frozenset({"Counter", "dict", "frozenset", "list", "max", "mi
 _NEVER_SETS = (ast.List, ast.Tuple, ast.ListComp, ast.Constant, ast.Dict, ast.DictComp, ast.JoinedStr)
 
 
-class Rewritten(NamedTuple):
-    """The definition of a function that runs the code, and for each of its lines the line of the code."""
-
-    text: str
-    lines: tuple[int, ...]
+_LINE = "_acm_CURRENT_LINE"
 
 
-def rewrite(code: str, function_name: str, mended_methods: frozenset[str]) -> Rewritten:
-    """`code` as a function, whose variables are global. The prelude has a `method_NAME` for each mended method."""
+def rewrite(code: str, function_name: str, mended_methods: frozenset[str]) -> str:
+    """Code without `faults` as a function, whose variables are global.
+
+    The prelude has a `method_NAME` for each of `mended_methods`.
+    """
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(code)
     function = _statement(f"def {function_name}(): pass")
     assert isinstance(function, ast.FunctionDef)
-    names = sorted(assigned_names(tree))
-    function.body = [*([ast.Global(names)] if names else []), *tree.body] or function.body
-    rewritten = ast.fix_missing_locations(_Rewriter(mended_methods).visit(function))
-    text = ast.unparse(rewritten)
-    return Rewritten(text, _source_lines(rewritten, text))
+    function.body = [ast.Global([_LINE, *sorted(assigned_names(tree))]), *_with_lines(tree.body)]
+    return ast.unparse(ast.fix_missing_locations(_Rewriter(mended_methods).visit(function)))
 
 
-def _source_lines(tree: ast.AST, text: str) -> tuple[int, ...]:
-    lines = [0] * (text.count("\n") + 1)
-    kinds = ast.stmt | ast.ExceptHandler
-    before, after = ([node for node in ast.walk(root) if isinstance(node, kinds)] for root in (tree, ast.parse(text)))
-    for source, written in zip(before, after, strict=True):
-        lines[written.lineno - 1] = source.lineno
-    for index, line in enumerate(lines):
-        lines[index] = line or lines[index - 1]
-    return tuple(lines)
+def _with_lines(statements: list[ast.stmt]) -> list[ast.stmt]:
+    """Each statement outside of functions first notes its line, as Monty's tracebacks do not outlast a `try`."""
+    noted = []
+    for statement in statements:
+        note = _statement(f"{_LINE} = {statement.lineno}")
+        if isinstance(statement, ast.If | ast.While):
+            noting = ast.NamedExpr(ast.Name(_LINE, ast.Store()), ast.Constant(statement.lineno))
+            statement.test = ast.BoolOp(ast.And(), [noting, statement.test])
+        else:
+            noted.append(note)
+        noted.append(statement)
+        if isinstance(statement, ast.FunctionDef):
+            continue
+        for part in (statement, *getattr(statement, "handlers", ()), *getattr(statement, "cases", ())):
+            for field in ("body", "orelse", "finalbody"):
+                if getattr(part, field, None):
+                    setattr(part, field, _with_lines(getattr(part, field)))
+        if isinstance(statement, ast.For):
+            statement.body.append(note)
+        elif isinstance(statement, ast.Try) and statement.finalbody:
+            kept = f"_acm_line_{statement.lineno}"
+            keep, restore = _statement(f"{kept} = {_LINE}"), _statement(f"{_LINE} = {kept}")
+            statement.finalbody = [keep, *statement.finalbody, restore]
+    return noted
 
 
-def _statement(text: str, at: ast.stmt | None = None) -> ast.stmt:
-    statement = ast.parse(text).body[0]
-    for node in ast.walk(statement):
-        if isinstance(node, ast.stmt | ast.ExceptHandler):
-            node.lineno = at.lineno if at else 1
-    return statement
+def _statement(text: str) -> ast.stmt:
+    return ast.parse(text).body[0]
 
 
 def _name(name: str) -> ast.Name:
@@ -97,8 +103,8 @@ class _Rewriter(ast.NodeTransformer):
         for name in sorted(self._setters):
             scope = "global" if name in global_names else "nonlocal"
             setter = f"def _acm_set_{name}(_acm_value):\n {scope} {name}\n {name} = _acm_value\n return {name}"
-            opening.append(_statement(setter, node))
-            closing.append(_statement(f"if False: {name} = None", node))
+            opening.append(_statement(setter))
+            closing.append(_statement(f"if False: {name} = None"))
         node.body, self._setters = [*opening, *body, *closing], outer
         return node
 
@@ -107,7 +113,7 @@ class _Rewriter(ast.NodeTransformer):
         return [part for result in results for part in (result if isinstance(result, list) else [result])]
 
     def visit_Global(self, node: ast.Global) -> ast.AST:
-        return ast.copy_location(ast.Pass(), node)
+        return ast.Pass()
 
     def visit_arg(self, node: ast.arg) -> ast.AST:
         node.annotation = None
@@ -115,7 +121,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         if node.value is None:
-            return ast.copy_location(ast.Pass(), node)
+            return ast.Pass()
         return self.visit_Assign(ast.copy_location(ast.Assign([node.target], node.value), node))
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
@@ -125,11 +131,11 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
-        return [_statement(f"{each.asname or each.name} = _acm_MODULES[{each.name!r}]", node) for each in node.names]
+        return [_statement(f"{each.asname or each.name} = _acm_MODULES[{each.name!r}]") for each in node.names]
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
         module = f"_acm_MODULES[{node.module!r}]"
-        return [_statement(f"{each.asname or each.name} = {module}.{each.name}", node) for each in node.names]
+        return [_statement(f"{each.asname or each.name} = {module}.{each.name}") for each in node.names]
 
     def visit_Delete(self, node: ast.Delete) -> list[ast.stmt]:
         statements: list[ast.stmt] = []
@@ -137,13 +143,13 @@ class _Rewriter(ast.NodeTransformer):
             if isinstance(target, ast.Name):
                 # The end of a handler is the only place where Monty unbinds a name.
                 unbind = f"try: raise _acm_ValueError\nexcept _acm_ValueError as {target.id}: pass"
-                statements += [_statement(target.id, node), _statement(unbind, node)]
+                statements += [_statement(target.id), _statement(unbind)]
             elif isinstance(target, ast.Subscript):
                 key = ast.Subscript(_name("_acm_KEY"), self.visit(target.slice), ast.Load())
                 statements.append(ast.copy_location(ast.Expr(_prelude("delete", self.visit(target.value), key)), node))
             elif isinstance(target, ast.Tuple | ast.List):
                 statements += self.visit_Delete(ast.copy_location(ast.Delete(target.elts), node))
-        return statements or [ast.copy_location(ast.Pass(), node)]
+        return statements or [ast.Pass()]
 
     def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
         self.generic_visit(node)

@@ -18,7 +18,8 @@ SET_ASIDE: dict[str, dict[str, Any]] = {}
 """The variables of the other rounds."""
 
 RAISED: dict[int, BaseException] = {}
-FAILURES: list[tuple[str, str]] = []
+CURRENT_LINE = 0
+"""The code assigns this before each statement."""
 
 
 def run(
@@ -29,8 +30,10 @@ def run(
     rounds: list[tuple[str, int]],
     forgotten: list[str],
     ref: int,
-) -> dict[str, Any] | None:
-    """What the code gives, or None if that is too large."""
+) -> dict[str, Any] | tuple[str, str, int | None] | None:
+    """What the code gives, or None if that is too large, or the type, message and line of what it raised."""
+    global CURRENT_LINE
+    CURRENT_LINE = 0
     if rounds or forgotten or ENTERED:
         enter(rounds, forgotten)
     try:
@@ -48,12 +51,7 @@ def run(
         return given if room[0] >= 0 else None
     except BaseException as error:
         RAISED[ref] = error
-        FAILURES.append((type_name(type(error)), str(error)))
-        raise
-
-
-def take_failure() -> tuple[str, str] | None:
-    return FAILURES.pop() if FAILURES else None
+        return type_name(type(error)), str(error), CURRENT_LINE or None
 
 
 def caught(name: str, message: str, ref: int) -> BaseException:
