@@ -1,7 +1,7 @@
 """The worker processes that all sandboxes of this process share.
 
-A sandbox holds a `Seat`. A seat has a worker while it is in use, and keeps it until another seat needs one. Its session is
-then parked as bytes, and loaded again at its next use.
+A sandbox holds a `Seat`. A seat has a worker while it is in use, and keeps it until another seat needs one.
+Its session is then parked as bytes, and loaded again at its next use.
 """
 
 import contextlib

@@ -76,9 +76,9 @@ MODULES = {
     "json": _names("JSONDecodeError dumps loads"),
     "math": _names(
         "acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist e erf erfc exp exp2 "
-        "expm1 fabs factorial floor fmod frexp fsum gamma gcd hypot inf isclose isfinite isinf isnan isqrt lcm ldexp lgamma "
-        "log log10 log1p log2 modf nan nextafter perm pi pow prod radians remainder sin sinh sqrt tan tanh tau "
-        "trunc ulp"
+        "expm1 fabs factorial floor fmod frexp fsum gamma gcd hypot inf isclose isfinite isinf isnan isqrt lcm "
+        "ldexp lgamma log log10 log1p log2 modf nan nextafter perm pi pow prod radians remainder sin sinh sqrt tan "
+        "tanh tau trunc ulp"
     ),
     "operator": _names("add attrgetter eq ge gt itemgetter le lt mul ne neg sub truediv"),
     "re": _names(
