@@ -26,6 +26,7 @@ API_VERSION = "acm.ddse.ai/v0.5"
 FORMAT_VERSION = 2
 FALLBACK_PLAN_ID = "plan-fallback"
 BUILTIN_PREFIX = "acm:"
+KIND_KEYS = ("block", "compute", "capability", "break", "continue")
 DEFAULT_ROUNDS = 10_000
 
 
@@ -264,8 +265,15 @@ class Block(Body):
             yield ("finally",), self.finally_
 
 
+def _state_kinds(schema: dict[str, Any]) -> None:
+    del schema["properties"]["capability"]["default"]
+    schema["oneOf"] = [{"required": [key], "properties": {key: {"not": {"type": "null"}}}} for key in KIND_KEYS]
+
+
 class Task(Document):
     """One step: a call of a `capability`, a `compute`, a `block`, a `break` or a `continue`."""
+
+    model_config = ConfigDict(json_schema_extra=_state_kinds)
 
     id: Name = Field(description="Unique in its plan. Expressions read the task's output as outputs.<id>.")
     capability: Name = Field(default="", description="The capability to call.")
@@ -348,7 +356,7 @@ class Plan(Document):
     parameters: dict[str, JsonSchema] = Field(
         default_factory=dict, description="Values given at run time: each name and its JSON Schema."
     )
-    tasks: list[Task] = Field(description="The calls.")
+    tasks: list[Task] = Field(description="The steps. A block holds tasks of its own.")
     edges: list[Edge] = Field(default_factory=list, description="Their order and conditions.")
     outputs: dict[str, Any] = Field(default_factory=dict, description="The run's results: each name and its template.")
     success_when: str | None = Field(default=None, description="An expression that gives the run's goalMet.")

@@ -1,5 +1,7 @@
 """Short ways to write the plans and contracts under test."""
 
+from itertools import pairwise
+
 from acm_schemas import Capability, Context, Goal, Plan
 from acm_schemas.checks import check_plan
 
@@ -47,3 +49,19 @@ def diamond(left, right, **join):
     """`r` leads to `a` or `b` by the guards, and both lead to `c`."""
     tasks = [task("r", "risk"), task("a", "risk"), task("b", "risk"), task("c", **join)]
     return tasks, [edge("r", "a", left), edge("r", "b", right), edge("a", "c"), edge("b", "c")]
+
+
+def in_turn(*tasks):
+    return {"tasks": list(tasks), "edges": [edge(first["id"], then["id"]) for first, then in pairwise(tasks)]}
+
+
+def block(task_id, *in_order, **more):
+    return {"id": task_id, "block": in_turn(*in_order) | more}
+
+
+def loop(task_id, items, *in_order, **more):
+    return block(task_id, *in_order, **more) | {"forEach": items}
+
+
+def compute(task_id, code, *gives, **inputs):
+    return {"id": task_id, "input": inputs, "compute": {"code": code, "gives": list(gives)}}

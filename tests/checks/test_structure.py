@@ -9,6 +9,7 @@ from acm_schemas import Plan, Task
 from acm_schemas.checks import check_plan
 from acm_schemas.checks.findings import MAX_FINDINGS
 from acm_schemas.checks.graph import Graph
+from acm_schemas.checks.outline import Outline
 from acm_schemas.limits import MAX_TASKS
 from tests.checks.plans import check, codes, edge, task
 
@@ -76,7 +77,7 @@ def test_ancestry_agrees_with_networkx():
         pairs = [(a, b) for b in range(30) for a in range(b) if rng.random() < 0.08]
         rng.shuffle(pairs)
         plan = {"tasks": [task(str(n)) for n in range(30)], "edges": [edge(str(a), str(b)) for a, b in pairs]}
-        graph = Graph(Plan.model_validate(plan))
+        graph = Graph(Outline(Plan.model_validate(plan)))
         found = {(a, b) for a in range(30) for b in range(30) if graph.precedes(a, b)}
         assert found == set(networkx.transitive_closure(networkx.DiGraph(pairs)).edges)
 

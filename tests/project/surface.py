@@ -1,5 +1,6 @@
 """The public surface as a set of facts. `python -m tests.project.surface` records new ones, and drops none."""
 
+import ast
 import dataclasses
 import enum
 import importlib
@@ -31,6 +32,22 @@ PACKAGES = [
 
 def recorded():
     return set(RECORD.read_text(encoding="utf-8").splitlines()) if RECORD.exists() else set()
+
+
+def broken(released, facts):
+    """The released facts that no longer hold. To need fewer arguments than before breaks nobody."""
+    needs = dict(needed(fact) for fact in facts if " needs [" in fact)
+
+    def is_relaxed(fact):
+        subject, before = needed(fact)
+        return subject in needs and needs[subject] <= before
+
+    return sorted(fact for fact in released - facts if not (" needs [" in fact and is_relaxed(fact)))
+
+
+def needed(fact):
+    subject, _, names = fact.partition(" needs ")
+    return subject, set(ast.literal_eval(names))
 
 
 def current():
@@ -90,6 +107,6 @@ def call_facts(name, function):
 
 
 if __name__ == "__main__":
-    if gone := recorded() - current():
+    if gone := broken(recorded(), current()):
         sys.exit("These were released, and must stay:\n" + "\n".join(sorted(gone)))
     RECORD.write_text("".join(f"{fact}\n" for fact in sorted(current())), encoding="utf-8")

@@ -20,7 +20,14 @@ def released(tmp_path):
 
 
 def test_no_public_name_argument_or_flag_is_gone_or_changed():
-    assert sorted(surface.recorded() - surface.current()) == []
+    assert surface.broken(surface.recorded(), surface.current()) == []
+
+
+def test_to_need_less_is_no_break_but_to_need_more_is():
+    released = {"f() needs ['a', 'b']"}
+    assert surface.broken(released, {"f() needs ['a']"}) == []
+    for changed in ("f() needs ['a', 'c']", "f() is async and needs ['a']", "g() needs []"):
+        assert surface.broken(released, {changed}) == [*released]
 
 
 def test_additions_to_the_surface_are_recorded():

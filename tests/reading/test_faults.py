@@ -125,11 +125,11 @@ def test_a_goal_needs_words(goal):
 
 
 def test_a_newer_format_gets_one_clear_message():
-    found = fault(load, PLAN_SET | {"formatVersion": 2, "novelty": 1})
+    found = fault(load, PLAN_SET | {"formatVersion": 3, "novelty": 1})
     assert (found.code, found.path) == ("unsupported-version", "formatVersion")
     assert "Upgrade" in found.hint
-    assert fault(load, PLAN | {"formatVersion": 2}).code == "unsupported-version"
-    assert load(PLAN | {"formatVersion": 1}) == load(PLAN)
+    assert fault(load, PLAN | {"formatVersion": 3}).code == "unsupported-version"
+    assert load(PLAN | {"formatVersion": 1}) == load(PLAN | {"formatVersion": 2}) == load(PLAN)
     assert fault(load, PLAN_SET | {"apiVersion": "acm.ddse.ai/v0.9"}).code == "unsupported-version"
     assert fault(load, PLAN_SET | {"formatVersion": True}).code == "schema"
 

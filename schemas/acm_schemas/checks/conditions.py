@@ -5,7 +5,7 @@ evaluation fails; so a test has both a condition for true and one for false.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from acm_schemas.expressions.nodes import Chain, Field, Literal, Name, Node, Tol
 from acm_schemas.expressions.semantics import OPERATORS, UNDEFINED, ExpressionError, kind_of
 
 _MAX_COMBINATIONS = 1024
-_INDEPENDENT_ROOTS = ("outputs", "params", "context", "goal")
+_INDEPENDENT_ROOTS = ("outputs", "params", "context", "goal", "loops")
 _UNKNOWN: Type = (*ANY, ABSENT)
 _ORDER = shapes.from_schema({"enum": ["<", "=", ">"]}, {})
 _HOLDS_FOR = {"<": "<", "<=": "<=", ">": ">", ">=": ">=", "===": "=", "==": "="}
@@ -45,12 +45,16 @@ class Truth(NamedTuple):
 
 @dataclass(slots=True)
 class Conditions:
-    """`available` tells when `outputs.<task>` or `policy.<task>` exists, given the root and the task."""
+    """`available` tells when `outputs.<task>` or `policy.<task>` exists, given the root and the task.
+
+    The outputs of `blocks` restate other values, so no fault is proved from them.
+    """
 
     diagrams: Diagrams
     variables: Variables
     roots: Mapping[str, Type]
     available: Callable[[str, str], Condition]
+    blocks: Container[str | int] = ()
 
     def test(self, node: Node) -> Truth:
         if isinstance(node, nodes.Binary) and (node.op in nodes.EQUALITIES or node.op in nodes.ORDERINGS):
@@ -110,7 +114,11 @@ class Conditions:
             type_ = member_type(type_, key) or _UNKNOWN
             type_ = (*type_, ABSENT) if may_stop else type_
         name = describe(Chain(Name(str(path[0])), [Field(key) for key in path[1:]]))
-        return self.variables.add(path, name, type_, [path], uncertain=path[0] not in _INDEPENDENT_ROOTS)
+        return self.variables.add(path, name, type_, [path], uncertain=not self._is_independent(path))
+
+    def _is_independent(self, path: Steps) -> bool:
+        restated = path[0] == "outputs" and len(path) > 1 and path[1] in self.blocks
+        return path[0] in _INDEPENDENT_ROOTS and not restated
 
     def skipped_by(self, chain: Chain, tolerance: Tolerance) -> Condition:
         """When the chain is undefined because it allows for a task that is not there."""
@@ -176,7 +184,8 @@ class Conditions:
         skipped = self.skipped_by(node, tolerance) if isinstance(node, Chain) else FALSE
         # A term that allows for a missing task depends on what ran, unless that has been split off here.
         uncertain = any(
-            ref.root not in _INDEPENDENT_ROOTS or self._may_be_missing(ref) for ref in references[skipped != FALSE :]
+            not self._is_independent((ref.root, *ref.path)) or self._may_be_missing(ref)
+            for ref in references[skipped != FALSE :]
         )
         reads = [(reference.root, *reference.path) for reference in references]
         name = describe(node)

@@ -12,7 +12,7 @@ from acm_schemas.checks.shapes import Type
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
-from acm_schemas.documents import Approval, Capability, Compensation
+from acm_schemas.documents import BUILTIN_PREFIX, Approval, Capability, Compensation
 from acm_schemas.expressions.evaluation import FieldScope
 
 _DESCRIPTIVE = ("title", "description")
@@ -76,7 +76,7 @@ def check_compensation(compensation: Compensation, types: PlanTypes, site: Site,
 
 
 def check_callee(name: str, version: str | None, types: PlanTypes, site: Site, at: Steps) -> None:
-    if not types.has_contracts:
+    if not types.has_contracts and not name.startswith(BUILTIN_PREFIX):
         return
     contract, findings = types.contracts.get(name), site.findings
     if contract is None:

@@ -1,7 +1,7 @@
 """Where checks put what they find."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from acm_schemas.diagnostics import Diagnostic, Severity, Steps, child_path, close_names, near_matches
 
@@ -10,9 +10,14 @@ _MAX_NAMES_COMPARED = 300_000
 
 
 class Findings:
-    """Diagnostics without repeats. At most MAX_FINDINGS of each severity are listed; the rest are counted."""
+    """Diagnostics without repeats. At most MAX_FINDINGS of each severity are listed; the rest are counted.
 
-    def __init__(self) -> None:
+    `place` turns the path that a check gives into the one in the document. Warnings with a `muted` code are dropped.
+    """
+
+    def __init__(self, muted: Collection[str] = ()) -> None:
+        self.place: Callable[[Steps], Steps] = tuple
+        self._muted = muted
         self._listed: dict[Diagnostic, None] = {}
         self._unlisted: Counter[Severity] = Counter()
         self._names_compared = 0
@@ -28,12 +33,14 @@ class Findings:
     def add(self, severity: Severity, code: str, at: Steps, message: str, hint: str) -> None:
         if severity == "error":
             count = self.errors = self.errors + 1
+        elif code in self._muted:
+            return
         else:
             count = self._warnings = self._warnings + 1
         if count > MAX_FINDINGS:
             self._unlisted[severity] += 1
         else:
-            self._listed[Diagnostic(code, message, hint, child_path("", *at), severity)] = None
+            self._listed[Diagnostic(code, message, hint, child_path("", *self.place(at)), severity)] = None
 
     @property
     def count(self) -> int:

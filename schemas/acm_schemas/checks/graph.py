@@ -1,4 +1,4 @@
-"""A plan's graph, with tasks as their positions in `plan.tasks`. Nothing here recurses, and memory is linear."""
+"""A plan's graph, with tasks as their positions in its outline. Nothing here recurses, and memory is linear."""
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -6,13 +6,12 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-from acm_schemas.documents import Edge, Plan
-
-NO_TASK = -1
+from acm_schemas.checks.outline import NO_TASK, Outline
+from acm_schemas.documents import Edge
 
 
 class Link(NamedTuple):
-    """An edge whose ends both exist. `number` is its position in `plan.edges`."""
+    """An edge whose ends both exist. `number` is its position among the outline's edges."""
 
     number: int
     source: int
@@ -78,21 +77,19 @@ class Graph:
     `loose` numbers the edges that are no links: those that name no task, and those that are `left_out`.
     """
 
-    def __init__(self, plan: Plan, left_out: Container[int] = ()) -> None:
-        self.tasks = plan.tasks
-        self.index: dict[str, int] = {}
-        for position, task in enumerate(plan.tasks):
-            self.index.setdefault(task.id, position)
-        self.incoming: list[list[Link]] = [[] for _ in plan.tasks]
-        self.outgoing: list[list[Link]] = [[] for _ in plan.tasks]
+    def __init__(self, outline: Outline, left_out: Container[int] = ()) -> None:
+        self.outline = outline
+        self.tasks = outline.tasks
+        self.index = outline.index
+        self.incoming: list[list[Link]] = [[] for _ in self.tasks]
+        self.outgoing: list[list[Link]] = [[] for _ in self.tasks]
         self.links: list[Link] = []
         self.loose: list[int] = []
-        for number, edge in enumerate(plan.edges):
-            source, target = self.index.get(edge.source), self.index.get(edge.target)
+        for number, (source, target) in enumerate(outline.ends):
             if source is None or target is None or number in left_out:
                 self.loose.append(number)
             else:
-                link = Link(number, source, target, edge)
+                link = Link(number, source, target, outline.edges[number])
                 self.links.append(link)
                 self.incoming[target].append(link)
                 self.outgoing[source].append(link)
@@ -111,6 +108,10 @@ class Graph:
                 if not waiting[link.target]:
                     ready.append(link.target)
         return order
+
+    @cached_property
+    def rank(self) -> dict[int, int]:
+        return {task: position for position, task in enumerate(self.order)}
 
     def needs_all(self, task: int) -> list[int]:
         """The sources that must each have a taken edge. It is empty when any one edge will do."""

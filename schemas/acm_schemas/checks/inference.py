@@ -22,8 +22,11 @@ _CONVERT = "Convert with Number() or String(), or read another field."
 RESULTS: dict[str, Type] = {"boolean": BOOLEAN, "number": NUMBER, "string": STRING, "array": (ListOf(ANY),)}
 _TYPE_NAMES = shapes.from_schema({"enum": ["boolean", "number", "object", "string", "undefined"]}, {})
 _WHERE = {
-    "item": "in a task with forEach",
-    "index": "in a task with forEach",
+    "item": "in a task or a block with forEach",
+    "index": "in a task with forEach, or in a loop",
+    "loops": "in the rounds of a loop",
+    "previous": "in a while loop",
+    "error": "in a block's handlers",
     "output": "in verification, invariants and a compensation's input. Another task's output is outputs.<id>",
     "input": "once a task's input is bound: in verification, approval, idemKey, policyInput and compensation",
 }

@@ -5,7 +5,7 @@ task is taken to succeed unless the plan goes on after its failure.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -14,7 +14,8 @@ from acm_schemas.checks import shapes
 from acm_schemas.checks.conditions import Conditions
 from acm_schemas.checks.diagrams import FALSE, TRUE, Condition, Diagrams, OverBudget
 from acm_schemas.checks.domains import point
-from acm_schemas.checks.graph import NO_TASK, Forest, Graph, Link
+from acm_schemas.checks.graph import Forest, Graph, Link
+from acm_schemas.checks.outline import NO_TASK
 from acm_schemas.checks.plan_types import PlanTypes
 from acm_schemas.checks.rewriting import output_of, rewrite
 from acm_schemas.checks.variables import SUCCESS, Variables
@@ -42,8 +43,8 @@ class Paths:
         self.budget = BASE_BUDGET + BUDGET_PER_EDGE * len(graph.links)
         self.diagrams = Diagrams(self.budget)
         self.variables = Variables(self.diagrams)
-        self.ran = [TRUE] * len(plan.tasks)
-        self.succeeded = [TRUE] * len(plan.tasks)
+        self.ran = [TRUE] * len(graph.tasks)
+        self.succeeded = [TRUE] * len(graph.tasks)
         self.guards: dict[int, Condition] = {}
         self.gave_up_at: int | None = None
         self._types = types
@@ -51,14 +52,15 @@ class Paths:
         self._decided: dict[int, Condition] = {}
         self._fallible_guards: dict[int, list[tuple[Link, Condition]]] = defaultdict(list)
         has_handlers = any(link.edge.on_error for link in graph.links)
-        self._goes_on = plan.on_failure == "continue" and (has_handlers or any(t.join == "any" for t in plan.tasks))
+        self._goes_on = plan.on_failure == "continue" and (has_handlers or any(t.join == "any" for t in graph.tasks))
         self.branching = has_handlers or self._goes_on or any(link.edge.guard is not None for link in graph.links)
 
     @cached_property
     def conditions(self) -> Conditions:
         # The facts are left open: which branch this context takes is for the run to say.
         roots = self._types.roots | {"context": shapes.ANY, "goal": shapes.ANY}
-        return Conditions(self.diagrams, self.variables, roots, self.available)
+        blocks = {nest.task.id for nest in self.graph.outline.nests.values()}
+        return Conditions(self.diagrams, self.variables, roots | self._types.per_round, self.available, blocks)
 
     @contextmanager
     def reasoning(self, task: int) -> Iterator[None]:
@@ -78,10 +80,21 @@ class Paths:
             self.diagrams.spend(1)
             for link, guard in guards:
                 self.guards[link.number] = self._unknown(link.number) if guard is None else self._guard(link, guard)
-            self.ran[task] = self.succeeded[task] = self._joined(task, guarded=True)
-            self._add_outcome(task)
+            self._decide(task)
         if self.gave_up_at is not None:
             self.ran[task] = self.succeeded[task] = self._unknown(~task)
+
+    def at_end(self) -> Condition:
+        """That the plan's `outputs` and `successWhen` are evaluated."""
+        return TRUE
+
+    def arrived(self, task: int) -> Condition:
+        """That the task, or the block which it ends, began."""
+        return self.ran[self.graph.outline.nodes_of(task)[0]]
+
+    def cut(self, task: int) -> Condition:
+        """That an earlier task of the same body left it, by a jump or an exception."""
+        return FALSE
 
     def live(self, link: Link) -> Condition:
         """That the source ended in the way that the edge needs."""
@@ -125,6 +138,14 @@ class Paths:
             return any(path[0] == "context" for variable in variables for path in variable.reads)
         return True
 
+    def depends_on_values(self, condition: Condition) -> bool:
+        """Whether guards have a part in it, and not only failures."""
+        return any(self.variables.by_number[number].reads for number in self.diagrams.support(condition))
+
+    def _decide(self, task: int) -> None:
+        self.ran[task] = self.succeeded[task] = self._joined(task, guarded=True)
+        self._add_outcome(task, goes_on=self._goes_on)
+
     def _guard(self, link: Link, guard: Expression) -> Condition:
         truth = self.conditions.test(guard.tree)
         sound = self.diagrams.either(*truth)
@@ -147,13 +168,16 @@ class Paths:
                 by_source[link.source].append(arrives(link))
         return self.diagrams.all_of(map(self.diagrams.any_of, by_source.values()))
 
-    def _add_outcome(self, task: int) -> None:
-        """Each kind of error edge matches failures that the others do not, so each is one more outcome."""
+    def _add_outcome(self, task: int, *, goes_on: bool) -> Condition:
+        """Each kind of error edge matches failures that the others do not, so each is one more outcome.
+
+        Returns when the task fails with no edge for it, if the plan `goes_on` after that.
+        """
         kinds = {link.edge.on_error for link in self.graph.outgoing[task] if link.edge.on_error}
-        if not kinds and not self._goes_on:
-            return
-        unhandled = [_UNHANDLED] if self._goes_on and not {"FATAL_ERROR", "REFUSED"} <= kinds else []
-        outcomes = shapes.from_schema({"enum": [SUCCESS, *sorted(kinds), *unhandled]}, {})
+        if not kinds and not goes_on:
+            return FALSE
+        unhandled = [_UNHANDLED] if goes_on and not {"FATAL_ERROR", "REFUSED"} <= kinds else []
+        outcomes = shapes.one_of((SUCCESS, *sorted(kinds), *unhandled))
         variable = self.variables.add(("outcome", task), f"the outcome of {self.graph.tasks[task].id}", outcomes)
 
         def ended(outcome: str) -> Condition:
@@ -161,8 +185,9 @@ class Paths:
 
         self.succeeded[task] = ended(SUCCESS)
         self._failed.update({(task, kind): ended(kind) for kind in sorted(kinds)})
+        return ended(_UNHANDLED) if unhandled else FALSE
 
-    def _unknown(self, key: int) -> Condition:
+    def _unknown(self, key: Hashable) -> Condition:
         return self.variables.among(self.variables.add(key, "", shapes.BOOLEAN, uncertain=True), [point(True)])
 
     def _unverified(self, task: int) -> Condition:
@@ -186,13 +211,12 @@ class Paths:
     @cached_property
     def _dominators(self) -> Forest:
         """Each task hangs under one whose success it needs."""
+        return self.graph.forest(self._needed_success)
 
-        def parent_of(forest: Forest, task: int) -> int:
-            links = self.graph.incoming[task]
-            handled = {link.source for link in links if link.edge.on_error}
-            sure = {link.source: link.source for link in links} | {source: forest.parent[source] for source in handled}
-            if needed := self.graph.needs_all(task):
-                return forest.deepest(sure[source] for source in needed)
-            return reduce(forest.meet, sure.values()) if sure else NO_TASK
-
-        return self.graph.forest(parent_of)
+    def _needed_success(self, forest: Forest, task: int) -> int:
+        links = self.graph.incoming[task]
+        handled = {link.source for link in links if link.edge.on_error}
+        sure = {link.source: link.source for link in links} | {source: forest.parent[source] for source in handled}
+        if needed := self.graph.needs_all(task):
+            return forest.deepest(sure[source] for source in needed)
+        return reduce(forest.meet, sure.values()) if sure else NO_TASK

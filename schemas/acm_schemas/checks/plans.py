@@ -1,27 +1,41 @@
 """All the checks of one plan, in order."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
+from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.checks import advice
+from acm_schemas.checks.computes import Computes
 from acm_schemas.checks.contracts import check_contract
-from acm_schemas.checks.diagrams import FALSE, TRUE
+from acm_schemas.checks.diagrams import FALSE, TRUE, Condition
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.graph import NO_TASK, Link
+from acm_schemas.checks.flow import Flow
+from acm_schemas.checks.graph import Link
+from acm_schemas.checks.joins import check_join
+from acm_schemas.checks.outline import NO_TASK, Nest, Scope
 from acm_schemas.checks.paths import Paths
 from acm_schemas.checks.plan_types import PlanTypes
 from acm_schemas.checks.preconditions import Preconditions
 from acm_schemas.checks.reachability import check_branches, check_reachable
 from acm_schemas.checks.reads import Reader
+from acm_schemas.checks.rewriting import expression_in_full
+from acm_schemas.checks.schemas import prepared
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.structure import check_size, checked_graph
-from acm_schemas.checks.tasks import check_task, likeness
+from acm_schemas.checks.tasks import check_items, check_task, likeness
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Goal, Plan
 from acm_schemas.expressions import Expression, ExpressionError, Reference, parse
+
+# Advice on how a graph is drawn, which the author of a script neither chose nor could follow.
+_NOT_FOR_SCRIPTS = (
+    *("irreversible-write", "optional-field", "possible-mismatch", "skipped-join", "undecided"),
+    *("unhandled-value", "unrelated-supplier"),
+)
 
 
 def check_plan(
@@ -34,13 +48,17 @@ def check_plan(
     checker = PlanChecker(plan, contracts, context, goal)
     found = checker.run()
     for name, (at, faults) in checker.contract_faults.items():
-        path = child_path("", *at, "capability")
+        path = child_path("", *checker.findings.place(at), "capability")
         found += (replace(f, path=path, message=f"In the contract of {name}, {f.path}: {f.message}") for f in faults)
     if context is not None and plan.context_ref is not None:
         from acm_schemas.binding import check_context_ref
 
         found += check_context_ref(plan.context_ref, context)
     return found
+
+
+def _is_compiled(plan: Plan) -> bool:
+    return "source" in plan.metadata and any(task.line is not None for task in plan.tasks)
 
 
 class PlanChecker:
@@ -50,14 +68,16 @@ class PlanChecker:
     def __init__(
         self, plan: Plan, contracts: Mapping[str, Capability] | None, context: Context | None, goal: Goal | None
     ) -> None:
-        self.findings = Findings()
+        self.findings = Findings(_NOT_FOR_SCRIPTS if _is_compiled(plan) else ())
         check_size(plan, self.findings)
-        self.plan = Plan(tasks=[]) if self.findings.errors or plan.format_needed > 1 else plan
+        self.plan = Plan(tasks=[]) if self.findings.errors else plan
         self.goal = goal
         self.contract_faults: dict[str, tuple[Steps, list[Diagnostic]]] = {}
         self.graph, self._doubtful = checked_graph(self.plan, self.findings)
         self.types = PlanTypes(self.plan, self.graph, contracts, context, goal)
-        self.paths = Paths(self.plan, self.graph, self.types)
+        self.outline = self.graph.outline
+        self.paths = (Flow if self.outline.is_format_2 else Paths)(self.plan, self.graph, self.types)
+        self._computes = Computes(self.graph, self.findings)
         self._preconditions = Preconditions(self.paths, self.types, self.findings)
         # For an expression whose place is in doubt: the tasks that it reads need only exist.
         self._unplaced = Reader(self.paths, self.findings, NO_TASK, None, lambda: FALSE)
@@ -68,11 +88,15 @@ class PlanChecker:
     @collector_paused()
     def run(self) -> list[Diagnostic]:
         for task in self.graph.order:
-            self._check_guards(task)
-            self._check_task(task)
+            if (nest := self.outline.nests.get(task)) and isinstance(self.paths, Flow):
+                self._check_marker(task, nest, self.paths)
+            else:
+                self._check_guards(task)
+                self._check_task(task)
         for number in self.graph.loose:
-            if (guard := self.plan.edges[number].guard) is not None:
-                self._site(self._unplaced, self._tolerated_keys).condition(guard, ("edges", number, "guard"))
+            if (guard := self.outline.edges[number].guard) is not None:
+                site = self._site(self._unplaced, self._tolerated_keys, self.outline.edge_scopes[number])
+                site.condition(guard, ("edges", number, "guard"))
         self._check_conclusion()
         self._check_parameters()
         self._advise()
@@ -88,32 +112,57 @@ class PlanChecker:
         understood = [(link, self._check_guard(link)) for link in guarded]
         if paths.branching:
             paths.add(task, understood)
-            if paths.ran[task] != TRUE or guarded:
+            if (paths.ran[task] != TRUE or guarded) and not self.outline.is_inner_marker(task):
                 with paths.reasoning(task):
                     paths.diagrams.spend(1)
                     check_reachable(task, paths, self.findings)
+                    if len(self.graph.incoming[task]) > 1 and task not in self._doubtful:
+                        contract = self.types.contracts.get(self.graph.tasks[task].capability)
+                        check_join(task, contract, paths, self.findings)
+
+    def _check_marker(self, node: int, nest: Nest, flow: Flow) -> None:
+        """A block's expressions, each at the marker where it is evaluated."""
+        task, scope, at = nest.task, self.outline.scopes[node], ("tasks", node)
+        if node == scope.start and scope.part == "body" and nest.block.while_ is not None:
+            site = self._site_at(node, lambda: flow.tested(nest))
+            test = site.condition(nest.block.while_, (*at, "block", "while"))
+            flow.add_test(nest, test and expression_in_full(test, scope))
+        self._check_guards(node)
+        if node == nest.entry:
+            self.types.items[task.id] = check_items(task, self.types, self._site_at(node, lambda: flow.ran[node]), at)
+        elif node == (nest.parts("body")[0].end if task.is_loop else nest.exit):
+            site = self._site_at(node, lambda: flow.output_rendered(nest))
+            outputs = nest.block.outputs
+            self.types.block_outputs[task.id] = site.template(outputs or None, (*at, "block", "outputs"))
 
     def _check_guard(self, link: Link) -> Expression | None:
         """The guard, if paths can be worked out from it."""
-        at = ("edges", link.number, "guard")
-        reader = Reader(self.paths, self.findings, link.target, link, lambda: self.paths.evaluated(link))
-        guard = self._site(reader, self._tolerated_keys).condition(link.edge.guard or "", at)
+        at, scope = ("edges", link.number, "guard"), self.outline.scopes[link.target]
+        reader = Reader(self.paths, self.findings, link.target, link, lambda: self.paths.evaluated(link), scope)
+        guard = self._site(reader, self._tolerated_keys, scope).condition(link.edge.guard or "", at)
         if guard and not guard.references and not guard.test({}):
             # A plain `false` is how people switch a branch off, so it is no ground for refusing the plan.
             message = f"This guard is always false, so the edge to {link.edge.target} is never taken."
             self.findings.warn("unused-edge", at, message, "Remove it, if the branch is not wanted.")
             return None
         if guard:
-            self._guards[link.number] = guard
+            guard = self._guards[link.number] = expression_in_full(guard, scope)
         return guard
 
     def _check_task(self, position: int) -> None:
-        task, paths, findings = self.plan.tasks[position], self.paths, self.findings
-        before, errors = findings.count, findings.errors
-        reader = Reader(paths, findings, position, None, lambda: paths.ran[position])
+        task, paths, findings = self.graph.tasks[position], self.paths, self.findings
+        before, errors, scope = findings.count, findings.errors, self.outline.scopes[position]
+        reader = Reader(paths, findings, position, None, lambda: paths.ran[position], scope)
+        if task.output_schema is not None:
+            prepared(task.output_schema).report_faults(("tasks", position, "outputSchema"), findings)
+        if task.compute:
+            self._site(reader, self._guarded_keys, scope).template(task.input, ("tasks", position, "input"))
+            self._computes.check(position, task.compute, placed=position not in self._doubtful)
+        if not task.capability:
+            return
         kind = likeness(task, reader)
         if kind not in self._faultless:
-            check_task(task, self.types, self._site(reader, self._guarded_keys), ("tasks", position))
+            check_task(task, self.types, self._site(reader, self._guarded_keys, scope), ("tasks", position))
             if kind is not None and findings.count == before:
                 self._faultless.add(kind)
         faults = self._check_contract(task.capability, ("tasks", position))
@@ -128,7 +177,7 @@ class PlanChecker:
 
     def _check_contract(self, name: str, at: Steps) -> list[Diagnostic]:
         contract = self.types.contracts.get(name)
-        if contract is None:
+        if contract is None or name in BUILTIN_CALLS:
             return []
         if name not in self.contract_faults:
             findings = Findings()
@@ -140,7 +189,7 @@ class PlanChecker:
         return self.contract_faults[name][1]
 
     def _check_conclusion(self) -> None:
-        site = self._site(Reader(self.paths, self.findings, NO_TASK, None, lambda: TRUE), self._guarded_keys)
+        site = self._site_at(NO_TASK, self.paths.at_end)
         site.template(self.plan.outputs, ("outputs",))
         if self.plan.success_when is not None:
             site.condition(self.plan.success_when, ("successWhen",))
@@ -168,10 +217,10 @@ class PlanChecker:
             advice.check_stranded_writes(self.graph, contracts, self.findings)
         limits = self.goal.constraints if self.goal else None
         if limits and limits.max_time_seconds is not None:
-            advice.check_time(paths, contracts, limits.max_time_seconds, self.findings)
+            advice.check_time(paths, self.types, limits.max_time_seconds, self.findings)
         with paths.reasoning(NO_TASK):
             if limits and limits.max_cost is not None:
-                advice.check_cost(paths, contracts, limits.max_cost, self.findings)
+                advice.check_cost(paths, self.types, limits.max_cost, self.findings)
             for source, links in enumerate(self.graph.outgoing if self._guards and paths.gave_up_at is None else ()):
                 if len(links) > 1:
                     check_branches(source, self._guards, paths, self.findings)
@@ -184,14 +233,20 @@ class PlanChecker:
         )
         self.findings.warn("undecided", at, message, hint)
 
-    def _site(self, reader: Reader, guarded_keys: Collection[Steps]) -> Site:
+    def _site_at(self, node: int, when: Callable[[], Condition]) -> Site:
+        scope = self.outline.top if node == NO_TASK else self.outline.scopes[node]
+        return self._site(Reader(self.paths, self.findings, node, None, when, scope), self._guarded_keys, scope)
+
+    def _site(self, reader: Reader, guarded_keys: Collection[Steps], scope: Scope) -> Site:
         reader = self._unplaced if reader.task in self._doubtful else reader
-        return Site(self.findings, self.types.roots, self.types.known, guarded_keys, self._parameters_read, reader)
+        roots = self.types.roots_in(scope)
+        return Site(self.findings, roots, self.types.known, guarded_keys, self._parameters_read, reader)
 
     @cached_property
     def _guard_references(self) -> list[Reference]:
         found: list[Reference] = []
-        for text in filter(None, (edge.guard for edge in self.plan.edges)):
+        tests = (nest.block.while_ for node, nest in self.outline.nests.items() if node == nest.entry)
+        for text in filter(None, chain((edge.guard for edge in self.outline.edges), tests)):
             with suppress(ExpressionError):
                 found += parse(text).references
         return found

@@ -4,11 +4,12 @@ import math
 from collections.abc import Mapping
 from itertools import product
 
+from acm_schemas.checks.deferral import Deferral
 from acm_schemas.checks.diagrams import TRUE, Condition
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.paths import Doubt, Paths
 from acm_schemas.checks.plan_types import PlanTypes
-from acm_schemas.checks.rewriting import follow, output_of, rewrite, template_tree
+from acm_schemas.checks.rewriting import follow, in_full, output_of, rewrite, template_tree
 from acm_schemas.checks.supply import Match, Supply, capabilities_read
 from acm_schemas.diagnostics import Severity
 from acm_schemas.documents import Capability
@@ -28,6 +29,7 @@ class Preconditions:
         self._tasks = paths.graph.tasks
         self._types = types
         self._findings = findings
+        self._deferral = Deferral(paths)
         self._supplies: dict[str, Supply] = {}
 
     def check(self, task: int, contract: Capability, *, faulty_input: bool) -> None:
@@ -35,6 +37,8 @@ class Preconditions:
         matches = {name: self._supply(name).match(task) for name in capabilities_read(contract)}
         if faulty_input and any(match.unsure for match in matches.values()):
             return
+        deferred = {name for name, match in matches.items() if any(map(self._deferral.is_consulted, match.in_loops))}
+        matches = {name: match for name, match in matches.items() if name not in deferred}
         supplied = [self._is_supplied(task, name, match, faulty_input) for name, match in matches.items()]
         if not all(supplied):
             return
@@ -45,7 +49,8 @@ class Preconditions:
                 if faulty_input and any(reference.root == "input" for reference in references):
                     continue
                 if names := dict.fromkeys(str(ref.path[0]) for ref in references if ref.root == "outputs"):
-                    self._check_supplied(task, text, part, {name: matches[name] for name in names})
+                    if deferred.isdisjoint(names):
+                        self._check_supplied(task, text, part, {name: matches[name] for name in names})
                 elif not self._check_own(task, text, self._restated(task, part, {})):
                     break
 
@@ -58,6 +63,8 @@ class Preconditions:
         stated, paths, found = self._tasks[task], self._paths, match.equal or match.unsure
         needs = f"{stated.capability} requires the output of {capability}"
         hint = f"Add a task that calls {capability} with the same inputs, and an edge from it to {stated.id}."
+        if match.in_loops:
+            return True
         if not found:
             message = f"{needs}, but no ancestor of {stated.id} calls it."
             if match.unequal is not None:
@@ -78,6 +85,8 @@ class Preconditions:
         failures = (self._diagrams.without(paths.ran[one], paths.succeeded[one]) for one in match.equal)
         one_failed = self._diagrams.both(paths.ran[task], self._diagrams.any_of(failures))
         doubt = paths.doubt(self._diagrams.either(none_ran, one_failed))
+        if doubt and self._deferral.code_decides(found, task):
+            return True
         if doubt and doubt.proved:
             message = f"{needs}, but {stated.id} is reached without its success{doubt.example}."
             self._report("error", "missing-supplier", task, message, f"Put {first.id} on every path to {stated.id}.")
@@ -88,7 +97,7 @@ class Preconditions:
 
     def _check_supplied(self, task: int, text: str, part: Node, matches: Mapping[str, Match]) -> None:
         """Each sure supplier must satisfy the condition. Of the unsure ones, it is enough that one does."""
-        choices = [match.equal or match.unsure for match in matches.values()]
+        choices = [match.equal or match.unsure or match.in_loops for match in matches.values()]
         if any(self._tasks[one].for_each is not None for found in choices for one in found):
             return  # Which item supplies it is known only at run time, as has been reported.
         if math.prod(map(len, choices)) > _MAX_COMBINATIONS:
@@ -103,9 +112,20 @@ class Preconditions:
             faults = [(self._diagrams.all_of(fault for fault, _ in faults), faults[0][1])]
         for fault, restated in faults:
             if doubt := self._paths.doubt(fault):
+                if self._deferral.code_decides((one for found in choices for one in found), task):
+                    return
+                if doubt.proved and not all(match.equal or match.unsure for match in matches.values()):
+                    self._report_unheeded(task, text, choices)
+                    return
                 per_item = any(reference.root in ("item", "index") for reference in references_of(restated))
                 self._report_unproved(task, text, describe(restated), Doubt(False) if per_item else doubt)
                 return
+
+    def _report_unheeded(self, task: int, text: str, choices: list[list[int]]) -> None:
+        stated, names = self._tasks[task], " or ".join(self._tasks[found[0]].id for found in choices)
+        message = f"{stated.capability} requires {text}, but nothing tests the output of {names}, in an earlier loop."
+        hint = f"Move {stated.id} into that loop behind a guard, or keep only the items that pass."
+        self._report("error", "requires-unguarded", task, message, hint)
 
     def _report_unproved(self, task: int, text: str, guard: str, doubt: Doubt) -> None:
         stated = self._tasks[task]
@@ -149,7 +169,9 @@ class Preconditions:
                 return output_of(self._tasks[chosen[str(steps[0].key)]].id, steps[1:])
             return follow(template_tree(escape(defaults) | stated.input), steps) if root == "input" else None
 
-        return rewrite(condition, substitute)
+        scope = self._paths.graph.outline.scopes[task]
+        return in_full(rewrite(condition, substitute), scope, own_items=stated.for_each is not None)
 
     def _report(self, severity: Severity, code: str, task: int, message: str, hint: str) -> None:
-        self._findings.add(severity, code, ("tasks", task), message, hint)
+        if code != "undecided" or not self._deferral.has_computed_input(task):
+            self._findings.add(severity, code, ("tasks", task), message, hint)

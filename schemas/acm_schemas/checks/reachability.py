@@ -30,6 +30,8 @@ def check_reachable(task: int, paths: Paths, findings: Findings) -> None:
     elif dead:
         message = f"{name} can never run: {_why_dead(dead[0], paths)}."
         findings.error("never-runs", ("edges", dead[0].number, "guard"), message, "Correct the guard.")
+    elif len(links) == len(graph.incoming[task]) and paths.cut(task) != FALSE and len(links) == 1:
+        return  # An earlier jump or exception always leaves the body, as in a script that returns early.
     elif len(links) == len(graph.incoming[task]):
         message = f"{name} can never run: it has join: all, but {_exclusive_sources(task, paths)}."
         hint = f"Set join: any on {name}, so that it runs after whichever branch was taken."

@@ -6,19 +6,24 @@ from dataclasses import dataclass
 from acm_schemas.checks import domains
 from acm_schemas.checks.diagrams import FALSE, TRUE, Condition
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.graph import NO_TASK, Link
+from acm_schemas.checks.graph import Link
+from acm_schemas.checks.outline import NO_TASK, Scope
 from acm_schemas.checks.paths import Paths
+from acm_schemas.checks.rewriting import expression_in_full
 from acm_schemas.diagnostics import Severity, Steps
 from acm_schemas.documents import Task
 from acm_schemas.expressions import Expression, Reference, nodes
-from acm_schemas.expressions.nodes import TASK_ROOTS, Chain, Field, Name, Node, Tolerance, describe
+from acm_schemas.expressions.nodes import Chain, Field, Name, Node, Tolerance, describe
+
+TASK_ROOTS = nodes.TASK_ROOTS | {"outcomes"}
+_HELD = {"outputs": "output", "policy": "verdict", "outcomes": "outcomes"}
 
 
 @dataclass(slots=True)
 class Reader:
     """Where an expression is evaluated: for `task`, or at the plan's end if that is NO_TASK.
 
-    `when` gives the condition under which it is. A guard has its `link`.
+    `when` gives the condition under which it is. A guard has its `link`. With no `scope`, any task is in sight.
     """
 
     paths: Paths
@@ -26,6 +31,7 @@ class Reader:
     task: int
     link: Link | None
     when: Callable[[], Condition]
+    scope: Scope | None = None
 
     def check_names(self, expression: Expression, at: Steps) -> None:
         for reference in expression.references:
@@ -34,8 +40,14 @@ class Reader:
 
     def check_presence(self, expression: Expression, at: Steps) -> None:
         if self.paths.branching and any(map(self.is_unsure, expression.references)):
+            if self.scope and (self.link or not self._has_own_items()):
+                expression = expression_in_full(expression, self.scope)
             with self.paths.reasoning(self.task):
                 self._walk(expression.tree, Tolerance.NONE, self._with_values_present(expression), at)
+
+    def _has_own_items(self) -> bool:
+        task = self.paths.graph.tasks[self.task] if self.task != NO_TASK else None
+        return task is not None and task.for_each is not None and task.block is None
 
     def is_unsure(self, reference: Reference) -> bool:
         """Whether it takes reasoning to tell that the task which is read has run."""
@@ -52,7 +64,9 @@ class Reader:
         """The task with this id, if it plainly has an output by now."""
         graph = self.paths.graph
         source = graph.index.get(name)
-        if source is None or not graph.precedes(source, self.task):
+        if source is None or not graph.tasks[source].capability or not graph.precedes(source, self.task):
+            return None
+        if self.scope and self.scope is not (home := graph.outline.scopes[source]) and home.hiding_loop(self.scope):
             return None
         sure = self.paths.succeeded[source] == TRUE or self.paths.follows_success(source, self.task)
         return graph.tasks[source] if sure else None
@@ -68,16 +82,33 @@ class Reader:
         source = graph.index.get(name)
         if source is None:
             self._report_unknown(name, reference, expression, at)
+        elif self.scope and (loop := graph.outline.scopes[source].hiding_loop(self.scope)):
+            message = f"{name} runs in the rounds of {loop.task.id}, so it cannot be read from outside them."
+            hint = f"Put what is needed in the outputs of {loop.task.id}, and read the list outputs.{loop.task.id}."
+            self.findings.error("not-visible", at, message, hint)
         elif self.task != NO_TASK and not graph.precedes(source, self.task):
-            reader = graph.tasks[self.task].id
-            message = f"{name} is not an ancestor of {reader}, so it may not have ended when it is read."
-            hint = f"Add an edge from {name} to {reader}."
-            if source == self.task:
-                message = f"{reader} reads itself before it has ended."
-                hint = "Read an earlier task. In verification and compensation, a task's own result is `output`."
-            elif graph.precedes(self.task, source):
-                message, hint = f"{reader} reads {name}, which runs after it.", "Read an earlier task, or reorder them."
-            self.findings.error("not-an-ancestor", at, message, hint)
+            self.findings.error("not-an-ancestor", at, *self._why_not_earlier(source))
+        elif reference.root == "outcomes" and graph.tasks[source].for_each is None:
+            message = f"{name} has no forEach, so it has no outcomes."
+            self.findings.error("not-visible", at, message, f"Read outputs.{name}, or add an onError edge from it.")
+        elif reference.root == "policy" and not graph.tasks[source].capability:
+            message = f"{name} is no call, so the policy gives no verdict on it."
+            self.findings.error("not-visible", at, message, "Read the verdict on a call.")
+
+    def _why_not_earlier(self, source: int) -> tuple[str, str]:
+        graph = self.paths.graph
+        name, reader = graph.tasks[source].id, graph.tasks[self.task].id
+        if name == reader:
+            hint = "Read an earlier task. In verification and compensation, a task's own result is `output`."
+            return f"{reader} reads itself before it has ended.", hint
+        if self.task in graph.outline.nodes_of(source):
+            hint = "Read a task inside it. In a while loop, the last round's outputs are `previous`."
+            return f"{reader} reads {name}, which holds it and has not ended.", hint
+        if graph.precedes(self.task, source):
+            return f"{reader} reads {name}, which runs after it.", "Read an earlier task, or reorder them."
+        first, second = graph.outline.side_by_side(source, self.task)
+        hint = f"Add an edge from {first} to {second}." if first != second else f"Read it after {first}."
+        return f"{name} is not an ancestor of {reader}, so it may not have ended when it is read.", hint
 
     def _report_unknown(self, name: str, reference: Reference, expression: Expression, at: Steps) -> None:
         ids = self.paths.graph.index
@@ -143,5 +174,5 @@ class Reader:
             message = f"It could not be decided whether {name} has always run when {describe(chain)} is read."
             self.findings.warn("undecided", at, message, hint)
             return
-        message = f"{describe(chain)} is read, but {name} has no {'output' if root == 'outputs' else 'verdict'}"
+        message = f"{describe(chain)} is read, but {name} has no {_HELD[root]}"
         self.findings.error("may-be-skipped", at, f"{message}{doubt.example}.", hint)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from acm_schemas.expressions import Expression, nodes
-from acm_schemas.expressions.nodes import Chain, Field, Index, Literal, Method, Name, Node, Step
+from acm_schemas.checks.outline import Scope
+from acm_schemas.expressions import Expression, nodes, parse
+from acm_schemas.expressions.nodes import Chain, Field, Index, Literal, Method, Name, Node, Step, describe
 from acm_schemas.expressions.templates import split
 
 # Given a root name and the steps read from it, the node to put in their place, or None to leave them.
@@ -44,6 +45,29 @@ def rewrite(node: Node, substitute: Substitute, bound: frozenset[str] = frozense
         case nodes.Arrow(params, body):
             return nodes.Arrow(params, rewrite(body, substitute, bound.union(params)))
     return node
+
+
+def in_full(node: Node, scope: Scope, *, own_items: bool = False) -> Node:
+    """With `item` written as `loops.<id>.item`, and its like too, so that a name means one thing in the whole plan.
+
+    A call with `own_items` keeps its `item` and `index`.
+    """
+    owners = scope.owners()
+    if not owners:
+        return node
+
+    def substitute(root: str, steps: list[Step]) -> Node | None:
+        if root not in owners or (own_items and root in ("item", "index")):
+            return None
+        return Chain(Name("loops"), [Field(owners[root].task.id), Field(root), *steps])
+
+    return rewrite(node, substitute)
+
+
+def expression_in_full(expression: Expression, scope: Scope) -> Expression:
+    if not scope.blocks or scope.owners().keys().isdisjoint(ref.root for ref in expression.references):
+        return expression
+    return parse(describe(in_full(expression.tree, scope)))
 
 
 def output_of(task_id: str, steps: Sequence[Step]) -> Node:

@@ -4,6 +4,7 @@ A type may allow more than its schema does, never less: what is not understood i
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from acm_schemas.expressions.quantities import WORDS
@@ -148,6 +149,11 @@ def from_data(value: Any) -> Type:
 def from_literal(value: Any) -> Type:
     kind = kind_of(value)
     return (ABSENT,) if kind == "undefined" else (Shape(kind, (value,)),)
+
+
+@lru_cache(maxsize=256)
+def one_of(texts: tuple[str, ...]) -> Type:
+    return from_schema({"enum": list(texts)}, {})
 
 
 def record(fields: Mapping[str, Type]) -> Type:

@@ -1,6 +1,7 @@
 """One expression in its place: parsed, its reads checked, and typed."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,16 +10,17 @@ from typing import Any, NamedTuple
 from acm_schemas.checks import shapes
 from acm_schemas.checks.diagrams import OverBudget
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.inference import Inference
-from acm_schemas.checks.reads import Reader
+from acm_schemas.checks.inference import Inference, member_type
+from acm_schemas.checks.reads import TASK_ROOTS, Reader
 from acm_schemas.checks.shapes import ANY, Type
 from acm_schemas.diagnostics import Severity, Steps
-from acm_schemas.expressions import Expression, ExpressionError, nodes, parse
+from acm_schemas.expressions import Expression, ExpressionError, Reference, nodes, parse
 from acm_schemas.expressions.evaluation import Frame
 from acm_schemas.expressions.semantics import UNDEFINED
 from acm_schemas.expressions.templates import split
 
 DYNAMIC = object()
+_ESCAPED = re.compile(r"\$\$\{([^{}]*)\}")
 
 
 class Typed(NamedTuple):
@@ -72,6 +74,8 @@ class Site:
         except ExpressionError as error:
             self._report(error, at, "error")
             return Typed(ANY)
+        if "$${" in template:
+            self._check_escapes(template, at)
         if len(parts) == 1 and isinstance(parts[0], Expression):
             return self.check(parts[0], at)
         values = [part if isinstance(part, str) else self.check(part, at).value for part in parts]
@@ -91,13 +95,33 @@ class Site:
         self.findings.error("not-json", at, "This value is not JSON.", "Use text, a finite number, a list or a dict.")
         return Typed(ANY)
 
-    def template(self, template: Any, at: Steps) -> None:
+    def template(self, template: Any, at: Steps) -> Type:
         """Check a template of which no type is demanded."""
-        if isinstance(template, dict | list):
-            for key, item in template.items() if isinstance(template, dict) else enumerate(template):
-                self.template(item, (*at, key))
-        else:
-            self.leaf(template, at)
+        if isinstance(template, dict):
+            return shapes.record({key: self.template(item, (*at, key)) for key, item in template.items()})
+        if isinstance(template, list):
+            return (shapes.ListOf(shapes.union([self.template(item, (*at, n)) for n, item in enumerate(template)])),)
+        return self.leaf(template, at).type
+
+    def _check_escapes(self, template: str, at: Steps) -> None:
+        """`$${outputs.t1.total}` was most likely meant as a dollar sign and an amount."""
+        for escaped in _ESCAPED.finditer(template):
+            try:
+                references = parse(escaped[1].strip()).references
+            except ExpressionError:
+                continue
+            if references and all(map(self._exists, references)):
+                message = f"{escaped[0]} is not evaluated: it gives the text {escaped[0][1:]}, since $${{ is an escape."
+                hint = f"For a dollar sign and then the value, write ${{'$'}}{escaped[0][1:]}."
+                self.findings.warn("escaped-expression", at, message, hint)
+
+    def _exists(self, reference: Reference) -> bool:
+        type_ = self.roots.get(reference.root, ())
+        if reference.root in TASK_ROOTS:
+            return bool(self.reader and reference.path and reference.path[0] in self.reader.paths.graph.index)
+        for key in reference.path:
+            type_ = member_type(type_, key)
+        return bool(type_) and bool(reference.path or reference.root in ("item", "index"))
 
     def check(self, expression: Expression, at: Steps) -> Typed:
         references, errors = expression.references, self.findings.errors

@@ -6,15 +6,21 @@ Sets of tasks are bit masks over the callers of one capability, so that long pla
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import reduce
+from itertools import islice
+from operator import or_
 from typing import Any, Literal, NamedTuple
 
 from acm_schemas.canonical import canonical_json
 from acm_schemas.checks.graph import Graph
-from acm_schemas.checks.rewriting import template_tree
+from acm_schemas.checks.outline import Nest, Outline
+from acm_schemas.checks.rewriting import in_full, template_tree
 from acm_schemas.diagnostics import AcmError
-from acm_schemas.documents import Capability, Plan, Task
+from acm_schemas.documents import Capability, Plan
 from acm_schemas.expressions import ExpressionError, parse, render, template_expressions
 from acm_schemas.expressions.nodes import describe
+
+_LOOPS_TRIED = 16
 
 Origin = Literal["known", "parameter", "fact", "computed"]
 
@@ -28,28 +34,22 @@ _DIFFERS_FROM: dict[Origin, tuple[Origin, ...]] = {
 
 
 def suppliers(plan: Plan, contracts: Mapping[str, Capability]) -> dict[str, dict[str, list[str]]]:
-    """For each task whose contract has `requires`: its ancestors that call each capability which those read."""
+    """For each call whose contract has `requires`: the calls that may have run before it, by the capability read.
+
+    Those are its ancestors at any depth, and the calls of earlier rounds of the loops around it.
+    """
     used = (contracts[name] for name in {task.capability for task in plan.calls} if name in contracts)
     wanted = {contract.name: capabilities_read(contract) for contract in used if contract.requires}
     if not wanted:
         return {}
-    if plan.format_needed > 1:
-        calls = plan.calls
-        return {
-            task.id: {
-                name: [one.id for one in calls[:at] if one.capability == name] for name in wanted[task.capability]
-            }
-            for at, task in enumerate(calls)
-            if task.capability in wanted
-        }
-    graph = Graph(plan)
+    graph = Graph(Outline(plan))
     callers = {name: Callers(graph, name) for names in wanted.values() for name in names}
     return {
         task.id: {
-            name: [plan.tasks[found].id for found in callers[name].among(callers[name].before[position])]
+            name: [graph.tasks[found].id for found in callers[name].among(callers[name].earlier(position))]
             for name in wanted[task.capability]
         }
-        for position, task in enumerate(plan.tasks)
+        for position, task in enumerate(graph.tasks)
         if task.capability in wanted
     }
 
@@ -69,25 +69,45 @@ class Callers:
         self.tasks = [position for position, task in enumerate(graph.tasks) if task.capability == capability]
         self.before = [0] * len(graph.tasks)
         bits = {task: bit for bit, task in enumerate(self.tasks)}
+        self._scopes = graph.outline.scopes
+        self._within: dict[Nest, int] = defaultdict(int)
+        self._directly_in: dict[Nest | None, int] = defaultdict(int)
+        for task, bit in bits.items():
+            loops = self._scopes[task].loops
+            self._directly_in[loops[-1] if loops else None] |= 1 << bit
+            for loop in loops:
+                self._within[loop] |= 1 << bit
         for task in graph.order:
             passed_on = self.before[task] | 1 << bits[task] if task in bits else self.before[task]
             for link in graph.outgoing[task]:
                 earlier = self.before[link.target]
                 self.before[link.target] = earlier | passed_on if earlier else passed_on
 
-    def among(self, mask: int) -> Iterator[int]:
+    def earlier(self, task: int) -> int:
+        in_turn = (loop for loop in self._scopes[task].loops if not loop.task.has_independent_rounds)
+        return reduce(or_, (self._within[loop] for loop in in_turn), self.before[task])
+
+    def visible(self, task: int) -> int:
+        """Those that are not in the rounds of a loop which the task is outside of."""
+        return reduce(or_, (self._directly_in[loop] for loop in self._scopes[task].loops), self._directly_in[None])
+
+    def among(self, mask: int, *, newest_first: bool = False) -> Iterator[int]:
         while mask:
-            lowest = mask & -mask
-            yield self.tasks[lowest.bit_length() - 1]
-            mask ^= lowest
+            bit = (mask if newest_first else mask & -mask).bit_length() - 1
+            yield self.tasks[bit]
+            mask ^= 1 << bit
 
 
 class Match(NamedTuple):
-    """A task's ancestors of one capability, by how their inputs compare with its own."""
+    """A task's ancestors of one capability, by how their inputs compare with its own.
+
+    Those `in_loops` ran in the rounds of a loop that has ended, so only the run can tell which of them is meant.
+    """
 
     equal: list[int]
     unsure: list[int]
     unequal: int | None
+    in_loops: list[int]
 
 
 class Supply:
@@ -105,7 +125,7 @@ class Supply:
             task = graph.tasks[position]
             self._repeated |= (task.for_each is not None) << bit
             for name in task.input:
-                origin, binding = self._binding(task, name)
+                origin, binding = self._binding(position, name)
                 self._naming[name] |= 1 << bit
                 self._by_origin[name, origin] |= 1 << bit
                 self._by_binding[name, binding] |= 1 << bit
@@ -114,25 +134,28 @@ class Supply:
         task = self._graph.tasks[position]
         ancestors = equal = possible = self._callers.before[position]
         for name in task.input.keys() & self._naming.keys():
-            origin, binding = self._binding(task, name)
+            origin, binding = self._binding(position, name)
             others = self._naming[name] & ~self._by_binding.get((name, binding), 0)
             equal &= ~others
             for other_origin in _DIFFERS_FROM[origin]:
                 possible &= ~(others & self._by_origin[name, other_origin])
-        equal &= ~self._repeated
-        among = self._callers.among
-        unsure = [] if equal else list(among(possible))
-        return Match(list(among(equal)), unsure, next(among(ancestors & ~possible), None))
+        visible, among = self._callers.visible(position), self._callers.among
+        equal &= visible & ~self._repeated
+        unsure = [] if equal else list(among(possible & visible))
+        in_loops = [] if equal else list(islice(among(possible & ~visible, newest_first=True), _LOOPS_TRIED))
+        return Match(list(among(equal)), unsure, next(among(ancestors & ~possible), None), in_loops)
 
-    def _binding(self, task: Task, name: str) -> tuple[Origin, object]:
+    def _binding(self, position: int, name: str) -> tuple[Origin, object]:
         """Where an input comes from, and a key that is equal for inputs that are."""
+        task, scope = self._graph.tasks[position], self._graph.outline.scopes[position]
+        own_items = task.for_each is not None
         template = task.input[name]
         try:
             roots = {ref.root for expression in template_expressions(template) for ref in expression.references}
             if roots <= self._known.keys():
                 return "known", canonical_json(render(template, self._known))
-            spelling = describe(template_tree(template))
+            spelling = describe(in_full(template_tree(template), scope, own_items=own_items))
         except AcmError:
             return "computed", task.id  # The fault is reported with the input.
         origin: Origin = "parameter" if roots == {"params"} else "fact" if roots == {"context"} else "computed"
-        return origin, (spelling, task.id if roots & {"item", "index"} else None)
+        return origin, (spelling, task.id if own_items and roots & {"item", "index"} else None)

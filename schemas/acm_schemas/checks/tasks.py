@@ -5,6 +5,7 @@ from collections.abc import Hashable
 
 from acm_schemas.checks import shapes
 from acm_schemas.checks.arguments import Call
+from acm_schemas.checks.blocks import check_output_schema
 from acm_schemas.checks.contracts import check_approval, check_callee, check_compensation
 from acm_schemas.checks.plan_types import PlanTypes
 from acm_schemas.checks.reads import Reader
@@ -14,6 +15,7 @@ from acm_schemas.diagnostics import Steps
 from acm_schemas.documents import Task
 
 _PLAIN_READ = re.compile(r"\$\{outputs\.([A-Za-z_]\w*)(\.[\w.]+)\}", re.ASCII)
+_RESHAPING = ("for_each", "output_schema")
 _PLAIN_FIELDS = {"id", "capability", "input", "title", "rationale", "join", "retry", "timeout_sec", "metadata"}
 
 
@@ -28,7 +30,9 @@ def likeness(task: Task, reader: Reader) -> Hashable:
     for name, template in task.input.items():
         if isinstance(template, str) and "${" in template:
             read = _PLAIN_READ.fullmatch(template)
-            if not (read and (source := reader.sure_source(read[1])) and source.for_each is None):
+            if not (
+                read and (source := reader.sure_source(read[1])) and source.model_fields_set.isdisjoint(_RESHAPING)
+            ):
                 return None
             key.append((name, source.capability, read[2]))
         elif isinstance(template, str | int | float):
@@ -40,12 +44,10 @@ def likeness(task: Task, reader: Reader) -> Hashable:
 
 def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
     check_callee(task.capability, task.capability_version, types, site, at)
-    takes, gives = types.signature(task.capability)
-    if task.for_each is not None:
-        site = site.seeing(item=_item_type(task.for_each, site, (*at, "forEach")), index=shapes.COUNT)
-    elif task.concurrency is not None or task.on_item_error != "fail":
-        key = "onItemError" if task.concurrency is None else "concurrency"
-        site.findings.warn("no-effect", (*at, key), f"{key} applies only to forEach.", "Remove it, or add forEach.")
+    takes = types.signature(task.capability).input
+    check_output_schema(task, at, site.findings)
+    if items := check_items(task, types, site, at):
+        site = site.seeing(item=items, index=shapes.COUNT)
     Call(site, task.capability, takes, (*at, "input")).check(task.input)
     if not (task.idem_key or task.policy_input or task.approval or task.verification or task.compensation):
         return
@@ -54,7 +56,7 @@ def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
         site.text(task.idem_key, (*at, "idemKey"))
     site.template(task.policy_input, (*at, "policyInput"))
     check_approval(task.approval, site, at)
-    site = site.seeing(output=gives.type)
+    site = site.seeing(output=types.result_of(task))
     for position, text in enumerate(task.verification):
         site.condition(text, (*at, "verification", position))
     if task.compensation:
@@ -64,8 +66,20 @@ def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
             site.findings.warn("no-effect", (*at, "compensation"), message, "Remove the compensation.")
 
 
-def _item_type(template: str, site: Site, at: Steps) -> Type:
-    listed = site.text(template, at).type
+def check_items(task: Task, types: PlanTypes, site: Site, at: Steps) -> Type:
+    """The type of the items of a call or a block. It is empty with no `forEach`."""
+    if task.for_each is not None:
+        listed = site.text(task.for_each, (*at, "forEach"))
+        if task.block and isinstance(listed.value, list):
+            types.rounds[task.id] = len(listed.value)
+        return _item_type(task.for_each, listed.type, site, (*at, "forEach"))
+    if task.concurrency is not None or task.on_item_error != "fail":
+        key = "onItemError" if task.concurrency is None else "concurrency"
+        site.findings.warn("no-effect", (*at, key), f"{key} applies only to forEach.", "Remove it, or add forEach.")
+    return ()
+
+
+def _item_type(template: str, listed: Type, site: Site, at: Steps) -> Type:
     items = shapes.union(shape.item() for shape in listed if shape.kind in ("array", "any"))
     if not items:
         hint = "Bind it to a list." if "${" in template else f"It is a template: write ${{{template}}}."

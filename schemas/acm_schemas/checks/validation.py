@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.checks.contracts import contract_differences
 from acm_schemas.checks.plans import PlanChecker
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, near_matches, under
@@ -83,7 +84,7 @@ def _check_set(
         context = as_context(None)
     if catalogue is not None:
         found += _check_agreement(plan_set.capabilities, contracts)
-    elif not at_hand and any(plan.tasks for plan in plan_set.plans):
+    elif not at_hand and any(t.capability not in BUILTIN_CALLS for plan in plan_set.plans for t in plan.calls):
         message = "No contracts are at hand, so capabilities, arguments, types and `requires` were not checked."
         found.append(Diagnostic("no-contracts", message, "Give --capabilities or --tools.", severity="warning"))
     in_contracts: list[Diagnostic] = []

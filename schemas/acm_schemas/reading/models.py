@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic, Steps, close_names, kind_of, near_matches
-from acm_schemas.documents import Document
+from acm_schemas.documents import KIND_KEYS, Document
 from acm_schemas.reading.origins import remember
 from acm_schemas.reading.places import Fields, Placed, place_of, value_at
 from acm_schemas.reading.respell import Respeller, fields_hint
@@ -36,9 +36,11 @@ _EXPECTED = {
     "string_type": "text",
 }
 _OBJECT_TYPES = ("dict_type", "model_type", "model_attributes_type")
+_NO_KIND = "Add it, or make the task a compute, a block, a break or a continue."
 _ROUNDS_OF_MENDING = 3
 # After these, the rest of the document is not what it seems.
 _BEYOND_MENDING = ("wrong-document", "unsupported-version", "too-large")
+_BESIDE_BLOCK = ("foreach", "concurrency", "onitemerror", "id")
 _FROM_ELSEWHERE = {
     "dependson": "Order is stated in the plan's edges: {from: ..., to: ...}.",
     "needs": "Order is stated in the plan's edges: {from: ..., to: ...}.",
@@ -48,6 +50,8 @@ _FROM_ELSEWHERE = {
     "args": "A task's arguments are its 'input'.",
     "arguments": "A task's arguments are its 'input'.",
     "tool": "A task names its tool in 'capability'.",
+    **dict.fromkeys(("tasks", "edges", "while", "handlers", "else", "finally"), "That belongs under a task's 'block'."),
+    **dict.fromkeys(("code", "gives"), "That belongs under a task's 'compute'."),
 }
 
 
@@ -80,7 +84,17 @@ def _validated(model: type[Model], tree: Placed) -> tuple[Model | None, Problems
     try:
         return model.model_validate(tree.value), {}
     except ValidationError as error:
-        return None, _by_place(tree.value, error.errors(include_url=False))
+        return None, _with_missing_kinds(tree, _by_place(tree.value, error.errors(include_url=False)))
+
+
+def _with_missing_kinds(tree: Placed, problems: Problems) -> Problems:
+    """A task of no kind lacks its `capability`. The model says so only of a task that has no other fault."""
+    for steps in dict.fromkeys(place[:end] for place in problems for end in range(len(place) + 1)):
+        task = value_at(tree.value, steps)
+        if isinstance(task, Fields) and set(KIND_KEYS) <= set(task.known) and task.keys().isdisjoint(KIND_KEYS):
+            problems.pop(steps, None)
+            problems[*steps, "capability"] = [ErrorDetails(type="missing", loc=(), msg=_NO_KIND, input=task)]
+    return problems
 
 
 def _mend(tree: Placed, problems: Problems, damage: Damage) -> None:
@@ -89,8 +103,10 @@ def _mend(tree: Placed, problems: Problems, damage: Damage) -> None:
         if meant := _meant(tree, steps):
             damage.rename(tree, steps, meant)
         else:
-            damage.drop(tree, steps, matters=fold(str(steps[-1])) in _FROM_ELSEWHERE)
+            damage.drop(tree, steps, matters=fold(str(steps[-1])) in (*_FROM_ELSEWHERE, *_BESIDE_BLOCK))
     for steps, (error, *_) in problems.items():
+        if error["msg"] == _NO_KIND and not error["input"].keys().isdisjoint(KIND_KEYS):
+            continue  # The key of its kind was misspelt.
         if error["type"] == "missing" and value_at(tree.value, steps) is None:
             damage.stand_in(tree, steps, f"(unnamed {len(damage.made_up) + 1})")
         elif error["type"] == "string_type" and type(error["input"]) is int:
@@ -129,6 +145,9 @@ def _diagnostics(tree: Placed, problems: Problems) -> Iterator[Diagnostic]:
             yield place.fault("unknown-field", f"There is no field {steps[-1]!r} here.", hint, of_key=True)
         elif errors[0]["type"] != "missing":
             yield place.fault("schema", *_complaint(errors))
+        elif errors[0]["msg"] == _NO_KIND:
+            if misspelt.isdisjoint((*steps[:-1], key) for key in KIND_KEYS):
+                yield place.fault("schema", "The required field 'capability' is missing.", _NO_KIND)
         elif steps not in misspelt:
             yield place.fault("schema", f"The required field {steps[-1]!r} is missing.", "Add it.")
 
@@ -158,6 +177,8 @@ def _unknown_field_hint(key: str, known: tuple[str, ...]) -> str:
         return f"Did you mean {meant!r}?"
     if fold(key) in _FROM_ELSEWHERE and ("join" in known or "guard" in known):
         return _FROM_ELSEWHERE[fold(key)]
+    if fold(key) in _BESIDE_BLOCK and "while" in known:
+        return "That belongs to the task, beside its 'block'."
     remedy = "Remove it, or move it under 'metadata'." if "metadata" in known else "Remove it."
     return f"{remedy} {fields_hint(known).replace('Its', 'The')}" if known else remedy
 

@@ -1,19 +1,21 @@
 """What is left of a faulty document, so that its faults do not hide the ones that a checker would find."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, path_steps
-from acm_schemas.documents import Document, PlanSet
+from acm_schemas.documents import Body, Document, Plan, PlanSet
 from acm_schemas.reading.places import Fields, Items, Place, Placed, place_of, value_at
 
 # Without one of these, a task, an edge or a plan means something else.
 _STRUCTURAL = {"id", "capability", "input", "join", "forEach", "from", "to", "guard", "onError", "edges", "parameters"}
+_STRUCTURAL |= {"block", "compute", "break", "continue", "tasks", "test", "while", "handlers", "else", "finally"}
 # Faults that may be nothing more than the absence of such a field.
 _CONSEQUENCES = {
     *("missing-argument", "unknown-name", "unknown-parameter", "unused-parameter", "no-effect", "not-an-ancestor"),
     *("never-runs", "may-be-skipped", "missing-supplier", "unrelated-supplier", "requires-unguarded", "requires-false"),
+    *("bad-block", "bad-jump", "not-visible", "unknown-variable", "skipped-join"),
 }
 
 
@@ -74,8 +76,16 @@ def _targets(plan_set: PlanSet, tree: Placed, altered: set[Place]) -> set[Place]
     """The tasks that altered edges lead to."""
     found: set[Place] = set()
     for number, plan in enumerate(plan_set.plans if altered else ()):
-        edges = enumerate(plan.edges)
-        names = {edge.target for at, edge in edges if place_of(tree, ("plans", number, "edges", at)) in altered}
-        positions = (at for at, task in enumerate(plan.tasks) if task.id in names)
-        found.update(place_of(tree, ("plans", number, "tasks", at)) for at in positions)
+        for path, body in _bodies(plan, ("plans", number)):
+            edges = enumerate(body.edges)
+            names = {edge.target for at, edge in edges if place_of(tree, (*path, "edges", at)) in altered}
+            positions = (at for at, task in enumerate(body.tasks) if task.id in names)
+            found.update(place_of(tree, (*path, "tasks", at)) for at in positions)
     return found
+
+
+def _bodies(body: Plan | Body, path: Steps) -> Iterator[tuple[Steps, Plan | Body]]:
+    yield path, body
+    for position, task in enumerate(body.tasks):
+        for steps, inner in task.block.bodies() if task.block else ():
+            yield from _bodies(inner, (*path, "tasks", position, "block", *steps))

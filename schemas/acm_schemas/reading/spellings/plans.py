@@ -1,11 +1,16 @@
 """The specification's PlanSet, and the reference's plans."""
 
+from typing import Any
+
 from acm_schemas.diagnostics import AcmError
-from acm_schemas.documents import FORMAT_VERSION, Edge, Plan
-from acm_schemas.limits import MAX_TASKS
+from acm_schemas.documents import FORMAT_VERSION, Plan
+from acm_schemas.limits import MAX_BLOCK_DEPTH, MAX_TASKS
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries
 from acm_schemas.reading.respell import Respeller, Spelling, describe
 from acm_schemas.reading.spellings.common import ENVELOPE, from_metadata, hoist, unwrap
+from acm_schemas.reading.spellings.tasks import has_no_null_guard
+
+_OTHER_BODIES = ("test", "else", "finally")
 
 
 def set_of(plans: list[Placed], place: Place) -> Fields:
@@ -75,32 +80,61 @@ def _inheriting(entry: Placed, inherited: dict[str, Placed], reader: Respeller) 
 
 def _rewrite_plan(plan: Fields, reader: Respeller) -> None:
     _check_format_version(plan)
-    if plan.get("formatVersion") == FORMAT_VERSION:
+    if plan.get("formatVersion") in range(1, FORMAT_VERSION + 1):
         del plan["formatVersion"]
     unwrap(plan, reader, "Plan", "PlanGraph")
     hoist(plan, "id")
     hoist(plan, "capabilityMapVersion")
-    tasks = plan.get("tasks")
-    if isinstance(tasks, list) and len(tasks) > MAX_TASKS:
-        message = f"The plan has {len(tasks):,} tasks, more than the limit of {MAX_TASKS:,}."
+    _check_size(plan)
+    _pass_on_join(plan, reader)
+
+
+def _check_size(plan: Fields) -> None:
+    """Before any model is built. Tasks under keys in another spelling are counted later, by the checker."""
+    bodies: list[Any] = [plan]
+    count = 0
+    for _ in range(MAX_BLOCK_DEPTH + 1):
+        lists = [body["tasks"] for body in bodies if isinstance(body, dict) and isinstance(body.get("tasks"), list)]
+        count += sum(map(len, lists))
+        blocks = [task["block"] for tasks in lists for task in tasks if isinstance(task, dict) and "block" in task]
+        bodies = [body for block in blocks if isinstance(block, dict) for body in _bodies_of(block)]
+    if count > MAX_TASKS:
+        message = f"The plan has {count:,} tasks, more than the limit of {MAX_TASKS:,}."
         raise AcmError([plan.at("tasks").fault("too-large", message, "Use forEach, or split the plan.")])
-    join, place = plan.take("join")
-    if join is not None and isinstance(tasks, list):
-        plan["tasks"] = Items(_with_join(task, Placed(join, place), reader) for task in entries(*plan.take("tasks")))
+    if bodies:
+        message = f"The plan's blocks are nested more than {MAX_BLOCK_DEPTH} deep."
+        raise AcmError([plan.at("tasks").fault("too-deep", message, "Put some of them one after another.")])
+
+
+def _bodies_of(block: dict[str, Any]) -> list[Any]:
+    handlers = block.get("handlers")
+    return [block, *map(block.get, _OTHER_BODIES), *(handlers if isinstance(handlers, list) else ())]
+
+
+def _pass_on_join(body: Fields, reader: Respeller) -> None:
+    """The `join` of a plan or a body is the default for its tasks, at any depth."""
+    join = body.take("join")
+    if join.value is None:
+        return
+    for key in ("tasks", "handlers"):
+        if isinstance(body.get(key), list):
+            listed = body.take(key)
+            body.put(key, Items(_with_join(entry, join, reader) for entry in entries(*listed)), listed.place)
+    for key in body.keys() & _OTHER_BODIES:
+        body.put(key, *_with_join(body.take(key), join, reader))
 
 
 def _with_join(entry: Placed, join: Placed, reader: Respeller) -> Placed:
     if not isinstance(entry.value, dict):
         return entry
-    task = reader.fields(*entry, "join")
-    task.offer("join", *join)
-    return Placed(task, entry.place)
+    holder = reader.fields(*entry, "join", "block")
+    holder.offer("join", *join)
+    if "block" in holder:
+        holder.put("block", *_with_join(holder.take("block"), join, reader))
+    return Placed(holder, entry.place)
 
 
-def _has_no_null_guard(edge: Edge) -> bool:
-    return edge.guard is not None or "guard" not in edge.model_fields_set
-
-
+BODY = Spelling(foreign=("join",), rewrite=_pass_on_join)
 PLAN_SET = Spelling(
     descriptive=("id", "name", "title", "description", "version", "goalId"),
     foreign=("capabilityMapVersion",),
@@ -111,4 +145,4 @@ PLAN = Spelling(
     foreign=(*ENVELOPE, "formatVersion", "join"),
     rewrite=_rewrite_plan,
 )
-EDGE = Spelling(descriptive=("id", "label", "title", "description", "rationale"), as_written=_has_no_null_guard)
+EDGE = Spelling(descriptive=("id", "label", "title", "description", "rationale"), as_written=has_no_null_guard)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from acm_schemas.diagnostics import AcmError, kind_of, near_matches
-from acm_schemas.documents import ErrorKind, Retry, Task
+from acm_schemas.documents import KIND_KEYS, Edge, ErrorKind, Retry, Task
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, members
 from acm_schemas.reading.plain import plain
 from acm_schemas.reading.respell import Respeller, Spelling, describe
@@ -26,6 +26,7 @@ def _rewrite_task(task: Fields, reader: Respeller) -> None:
         _merge_spec(task, reader)
     unwrap(task, reader, "TaskSpec", "Task")
     hoist(task, "id")
+    _keep_one_kind(task, reader)
     if "retryPolicy" in task:
         for stated in (task.take("retry"), task.take("retryPolicy")):
             reader.merge(task, "retry", reader.respell(Retry, *stated), stated.place)
@@ -42,6 +43,14 @@ def _rewrite_task(task: Fields, reader: Respeller) -> None:
         if value:
             why = "asks for a model's hooks and tools inside the task, which we do not run"
             reader.unsupported(place, why, "Remove it, and make that work a task of its own.")
+
+
+def _keep_one_kind(task: Fields, reader: Respeller) -> None:
+    stated = [key for key in KIND_KEYS if task.get(key) is not None]
+    for key in stated[1:]:
+        message = f"The task has both {stated[0]!r} and {key!r}, but a task does only one thing."
+        hint = "Make it two tasks, with an edge between them."
+        reader.faults.append(task.take(key).place.fault("conflicting-fields", message, hint, of_key=True))
 
 
 def _name_capability(call: Fields, reader: Respeller) -> None:
@@ -199,7 +208,17 @@ def _folded(kinds: Any, place: Place) -> set[str]:
     return {fold(str(kind.value)) for kind in entries(kinds, place)}
 
 
+def has_no_null_guard(edge: Edge) -> bool:
+    return edge.guard is not None or "guard" not in edge.model_fields_set
+
+
 def _needs_no_rewriting(task: Task) -> bool:
+    if block := task.block:
+        left_blank = block.while_ is None and "while_" in block.model_fields_set
+        return not left_blank and all(
+            all(map(_needs_no_rewriting, body.tasks)) and all(map(has_no_null_guard, body.edges))
+            for _, body in block.bodies()
+        )
     may_read_itself = task.compensation or any(task.id in text for text in task.verification)
     return "@" not in task.capability and not may_read_itself and not task.policy_input
 
