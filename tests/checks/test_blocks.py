@@ -138,7 +138,7 @@ def test_the_items_of_two_loops_are_not_confused():
     [
         ([compute("a", "n = 1"), compute("b", "m = n + len([])", "m"), reads("outputs.b.m")], []),
         ([compute("a", "n = (")], ["syntax"]),
-        ([compute("a", "import os")], ["unsupported"]),
+        ([compute("a", "import os")], ["unknown-module"]),
         ([compute("a", "total = 1"), compute("b", "m = totl")], ["unknown-variable"]),
         ([compute("a", "m = n"), compute("b", "n = 1")], ["unknown-variable"]),
         ([compute("a", "n += 1")], ["unknown-variable"]),

@@ -61,6 +61,11 @@ def test_plans(code, severity, example):
     assert (code, severity) in found(PLAN | keys(example), **GIVEN)
 
 
+@examples("Blocks and compute tasks")
+def test_blocks(code, severity, example):
+    assert (code, severity) in found(PLAN | {"tasks": [*PLAN["tasks"], {"id": "b"} | keys(example)]}, **GIVEN)
+
+
 @examples("Plan files")
 def test_plan_files(code, severity, example):
     assert (code, severity) in found(

@@ -59,7 +59,9 @@ def test_a_supplier_whose_failure_is_caught():
 
     assert found(trying(), pay("a"), guard="outputs.r?.tier !== 'HIGH'") == ["missing-supplier"]
     assert found(trying(), pay("a"), guard="outputs.r?.tier === 'LOW'") == []
-    assert found(block("all", tasks=[trying({"id": "j", "break": "all"}), pay("a")], edges=[edge("t", "p", SAFE)])) == []
+    assert (
+        found(block("all", tasks=[trying({"id": "j", "break": "all"}), pay("a")], edges=[edge("t", "p", SAFE)])) == []
+    )
 
 
 def test_no_supplier_or_one_for_another_order():

@@ -74,7 +74,9 @@ def test_a_field_on_the_wrong_side_of_block():
 
 def test_limits_count_every_depth():
     half = {"tasks": [{}] * 50_000}
-    assert [fault.code for fault in faults_of({"tasks": [{"id": "b", "block": half | {"else": half}}]})] == ["too-large"]
+    assert [fault.code for fault in faults_of({"tasks": [{"id": "b", "block": half | {"else": half}}]})] == [
+        "too-large"
+    ]
     nested = {"id": "a", "capability": "look"}
     for depth in range(33):
         load({"tasks": [nested]})

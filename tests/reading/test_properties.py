@@ -23,7 +23,7 @@ from tests.reading.test_bundles import FILES
 
 READERS = (load, as_goal, as_context, as_catalogue, as_plan_set, context_ref)
 KEYS = sorted(
-    {info.alias for model in SPELLINGS for info in model.model_fields.values()}
+    {info.alias or name for model in SPELLINGS for name, info in model.model_fields.items()}
     | {key for spelling in SPELLINGS.values() for key in (*spelling.aliases, *spelling.foreign, *spelling.descriptive)}
     | {"facts", "summary", "checks", "assertions", "expr", "ID", "", *REMARKS}
 )

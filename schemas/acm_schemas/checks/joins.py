@@ -32,9 +32,7 @@ def check_join(task: int, contract: Capability | None, paths: Paths, findings: F
             continue
         if not any(_is_conditional(source, passed, paths) for source in _needs(stated, contract, task, paths)):
             branch, name, before = link.edge.source, stated.id, graph.tasks[early].id
-            message = (
-                f"{name} is skipped whenever {branch} is, though an edge from {before} leads past it."
-            )
+            message = f"{name} is skipped whenever {branch} is, though an edge from {before} leads past it."
             hint = f"To run {name} either way, set join: any on it. To run it only after {branch}, state join: all."
             findings.warn("skipped-join", ("tasks", task), message, hint)
         return

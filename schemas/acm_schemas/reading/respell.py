@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel, FailFast, TypeAdapter, ValidationError
 
 from acm_schemas.diagnostics import Diagnostic, kind_of
-from acm_schemas.documents import Body
+from acm_schemas.documents import Body, Name
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, members
 from acm_schemas.reading.sources import fold
 
@@ -52,7 +52,7 @@ class Respeller:
         origin, arguments = _shape(annotation, type(value))
         if origin is BaseModel and isinstance(value, dict):
             return self._document(arguments[0], value, place)
-        if origin is list and (isinstance(value, list) or (isinstance(value, str) and arguments[0] is str)):
+        if origin is list and (isinstance(value, list) or (isinstance(value, str) and arguments[0] in (str, Name))):
             return self._list(arguments[0], value, place)
         if origin is dict and isinstance(value, dict) and arguments[1] is not Any:
             named = Fields(place)
@@ -177,7 +177,7 @@ def _annotations(model: type[BaseModel]) -> dict[str, tuple[Any, bool]]:
 
 @cache
 def _names(model: type[BaseModel], spelling: Spelling) -> dict[str, str]:
-    names = {name: info.alias or name for name, info in model.model_fields.items()}
+    names = dict(zip(model.model_fields, _annotations(model), strict=True))
     names |= {key: key for key in (*_annotations(model), *spelling.descriptive, *spelling.foreign)}
     names |= spelling.aliases
     return names | {fold(key): name for key, name in names.items()}
