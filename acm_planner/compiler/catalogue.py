@@ -1,7 +1,6 @@
 """The tools under the names that a script calls them by, and the arguments of a call under the contract's names."""
 
 import ast
-import builtins
 import keyword
 import re
 import unicodedata
@@ -11,13 +10,11 @@ from functools import cached_property
 
 from acm_planner.compiler.source import Faults
 from acm_planner.compiler.types import ANY, Field, Type, type_of_schema
+from acm_schemas.compute import PREDEFINED
 from acm_schemas.diagnostics import close_names, near_matches
 from acm_schemas.documents import Capability
 
-_RESERVED = frozenset(
-    {*dir(builtins), "facts", "one", "ToolError", "math", "re", "json", "collections", "decimal"}
-    | {"date", "time", "datetime", "timedelta", "timezone", "Decimal", "Counter", "defaultdict"}
-)
+_RESERVED = PREDEFINED | {"facts"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,6 +44,7 @@ class Type:
     options: tuple["Type", ...] = ()  # A union's members, none of which is a union.
     choices: tuple[Any, ...] = ()  # An enum's values.
     title: str = ""
+    is_closed: bool = False  # Whether a record's schema forbids other fields, rather than not naming any.
 
     @property
     def members(self) -> tuple["Type", ...]:
@@ -161,10 +162,10 @@ class _Reader:
         rest = None if further is False else self.read(further, depth)
         if any(keyword in schema for keyword in ("patternProperties", "then", "else", "dependentSchemas")):
             rest = ANY
-        properties = schema.get("properties")
+        properties, is_closed = schema.get("properties"), schema.get("additionalProperties") is False
         required = [name for name in _listed(schema.get("required")) if isinstance(name, str)]
         if not isinstance(properties, dict) or not properties:
-            properties, rest = {}, rest or (None if schema.get("additionalProperties") is False else ANY)
+            properties, rest = {}, rest or (None if is_closed else ANY)
         fields = {
             name: Field(self.read(part, depth), name in required, part if isinstance(part, dict) else {})
             for name, part in properties.items()
@@ -172,7 +173,7 @@ class _Reader:
         fields |= {name: Field(rest or ANY) for name in required if name not in fields}
         if rest and not fields:
             return Type("dict", rest)
-        return Type("record", rest, fields, title=str(schema.get("title", "")))
+        return Type("record", rest, fields, title=str(schema.get("title", "")), is_closed=is_closed)
 
 
 def _listed(value: Any) -> list[Any]:

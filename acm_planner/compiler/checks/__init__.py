@@ -1,0 +1,39 @@
+"""All that can be found wrong with a script before it is lowered: constructs, names, fields, arguments and types."""
+
+from typing import Any
+
+from acm_planner.compiler.catalogue import ScriptTools
+from acm_planner.compiler.checks.analysis import Analysis
+from acm_planner.compiler.checks.constructs import check_constructs, check_recursion, is_inert
+from acm_planner.compiler.checks.statements import Statements
+from acm_planner.compiler.source import Faults, Script
+
+__all__ = ["check_script", "is_inert"]
+
+_MOST_PASSES = 24
+
+
+def check_script(script: Script, tools: ScriptTools, facts: dict[str, Any] | None, faults: Faults) -> None:
+    """Report to `faults`. With `facts` None, any fact may exist.
+
+    Passes are repeated until they learn nothing new of what each variable and container may hold, and one more then
+    reports. If they do not come to rest, values are left to be checked when the plan runs.
+    """
+    check_constructs(tools, faults)
+    analysis = Analysis(script, tools, facts)
+    for _ in range(_MOST_PASSES):
+        expected = len(analysis.expected_keys)
+        _run_pass(analysis)
+        if not analysis.heap.has_changed and expected == len(analysis.expected_keys):
+            analysis.is_settled = True
+            break
+    analysis.faults = faults
+    _run_pass(analysis)
+    check_recursion(analysis.calls, faults)
+
+
+def _run_pass(analysis: Analysis) -> None:
+    tree = analysis.script.tree
+    scope = analysis.scopes[tree]
+    scope.latest, scope.assigned, analysis.heap.has_changed = {}, set(), False
+    Statements(analysis, scope).run(tree.body)

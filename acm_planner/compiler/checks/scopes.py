@@ -1,0 +1,87 @@
+"""Which variable a name means, by Python's rules."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from acm_planner.compiler.checks.values import Cell, Value
+
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+class Scope:
+    def __init__(self, node: ast.Module | Definition | Comprehension, parent: "Scope | None") -> None:
+        self.node, self.parent = node, parent
+        self.cells: defaultdict[str, Cell] = defaultdict(Cell)
+        self.returns = Cell()
+        self.latest: dict[str, Value] = {}  # Variables that are surely assigned here, with what they now hold.
+        self.assigned: set[str] = set()  # Variables that may be assigned here.
+        self.globals: set[str] = set()
+        if isinstance(node, Comprehension):
+            self.names = bound_names(generator.target for generator in node.generators)
+            return
+        body = [node.body] if isinstance(node, ast.Lambda) else node.body
+        self.names = bound_names(body)
+        if not isinstance(node, ast.Module):
+            self.names |= {one.arg for one in parameters(node.args)}
+            for statement in own_nodes(body):
+                if isinstance(statement, ast.Global | ast.Nonlocal):
+                    self.names -= set(statement.names)
+                    self.globals.update(statement.names if isinstance(statement, ast.Global) else ())
+        else:
+            self.names |= {name for one in ast.walk(node) if isinstance(one, ast.Global) for name in one.names}
+
+    def chain(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def owner(self, name: str) -> "Scope | None":
+        for scope in self.chain():
+            if name in scope.globals:
+                return list(self.chain())[-1]
+            if name in scope.names:
+                return scope
+        return None
+
+    def runs_with(self, outer: "Scope") -> bool:
+        """Whether this code runs at the moment when `outer` comes to it, unlike a function or a generator."""
+        is_eager = isinstance(self.node, ast.ListComp | ast.SetComp | ast.DictComp)
+        return self is outer or (is_eager and self.parent is not None and self.parent.runs_with(outer))
+
+
+def parameters(arguments: ast.arguments) -> list[ast.arg]:
+    spread = [one for one in (arguments.vararg, arguments.kwarg) if one]
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *spread]
+
+
+def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """All nodes but the bodies of definitions and the targets of comprehensions."""
+    pending = list(roots)
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif isinstance(node, Definition):
+            pending.append(node.args)
+        elif not isinstance(node, ast.ClassDef):
+            pending += ast.iter_child_nodes(node)
+
+
+def bound_names(roots: Iterable[ast.AST]) -> set[str]:
+    names = set()
+    for node in own_nodes(roots):
+        match node:
+            case ast.Name(name, ast.Store() | ast.Del()):
+                names.add(name)
+            case ast.alias(name, alias) if name != "*":
+                names.add(alias or name.partition(".")[0])
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                names.add(name)
+            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
+                names.add(name)
+            case ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)):
+                names.add(name)
+    return names
