@@ -13,6 +13,7 @@ from acm_runtime.answers import RunData
 from acm_runtime.machine.program import Program
 from acm_runtime.policy import Policy
 from acm_runtime.spec import RunSpec, digest_document
+from acm_runtime.values.literals import without_secret_literals
 from acm_runtime.values.sensitivity import compiled
 from acm_runtime.values.shelf import Values
 from acm_schemas.binding import check_context_ref, context_ref
@@ -109,8 +110,13 @@ def default_key(subject: Mapping[str, Any] | str, context_ref: str, params: Mapp
 def _run_data(spec: RunSpec, plans: PlanSet, salt: str, inherited: list[Any]) -> RunData:
     """The state machine copies `replan` and `planner` into the ledger, so it is given only their shown forms."""
     data = RunData(Program(spec, plans), Values(), salt, inherited=inherited)
-    if (shown := data.shown_spec) is spec:
+    if data.base.shown is None:
         return data
+    lifted = without_secret_literals(spec, data.validators, data.base.shown, [*data.secrets, *inherited])
+    if lifted is not spec:
+        spec, plans = lifted, PlanSet.model_validate(lifted.plans)
+        data = RunData(Program(spec, plans), Values(), salt, inherited=inherited)
+    shown = data.shown_spec
     planner = {"planner": shown.plans["planner"]} if "planner" in shown.plans else {}
     told = replace(spec, replan=shown.replan, plans=spec.plans | planner)
     return data if told == spec else RunData(Program(told, plans), Values(), salt, shown)

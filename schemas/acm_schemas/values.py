@@ -74,6 +74,11 @@ class SchemaValidator:
         """
         return list(self._misshapen(value, [self._schema], ())) if self.has_sensitive else []
 
+    def has_sensitive_field(self, name: str) -> bool:
+        """Whether a field of this name, at any depth, is or holds a secret."""
+        fields = (part.get("properties", {}).get(name) for _, part in subschemas(self._schema))
+        return self._holds_secret([field for field in fields if isinstance(field, dict)])
+
     def _marked(self, value: Any, schemas: list[Any]) -> Any:
         if not schemas or not isinstance(value, str | dict | list):
             return value

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from acm_runtime.policy.quantities import for_opa
 from acm_runtime.policy.verdicts import OutsidePolicy, Request, Verdict
 from acm_schemas.diagnostics import UsageError
 
@@ -25,10 +26,10 @@ class OpaPolicy(OutsidePolicy):
         token = os.environ.get(TOKEN_VARIABLE, "").strip()
         if not (token.isascii() and token.isprintable()):
             return Verdict("deny", f"{TOKEN_VARIABLE} holds characters that a header cannot.")
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         try:
             async with httpx.AsyncClient(verify=self._tls, timeout=None) as client:
-                response = await client.post(self._strict_url, json={"input": dict(request)}, headers=headers)
+                response = await client.post(self._strict_url, content=for_opa({"input": request}), headers=headers)
         except httpx.TransportError as error:
             return Verdict("deny", f"OPA at {self._url} cannot be reached: {str(error) or type(error).__name__}.")
         if response.status_code != httpx.codes.OK:
