@@ -45,6 +45,14 @@ def format_of(schema: Mapping[str, Any]) -> str | None:
     return DECIMAL if str(schema.get("pattern", "")).startswith(_PYDANTIC_DECIMAL) else None
 
 
+def marked_text(text: str, formats: list[str], *, may_be_plain: bool) -> str:
+    """Where plain text is allowed too, as in `date | str`, only what reads as a quantity is one."""
+    text = str(text)
+    if fitting := next((name for name in formats if read_quantity(text, name) is not None), None):
+        return QuantityText(text, fitting)
+    return text if may_be_plain or not formats else QuantityText(text, formats[0])
+
+
 @lru_cache(maxsize=1024)
 def read_quantity(text: str, format_name: str) -> Quantity | None:
     """None if the text is not of that format. A year or a month stands for its first day."""

@@ -9,7 +9,7 @@ from typing import Any
 import jsonschema_rs
 
 from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, child_path, kind_of, near_matches
-from acm_schemas.quantities import QuantityText, format_of, read_quantity
+from acm_schemas.quantities import format_of, marked_text
 from acm_schemas.subschemas import SENSITIVE, child_schemas, portable, resolve, subschemas
 
 Schema = dict[str, Any] | bool
@@ -90,15 +90,9 @@ class SchemaValidator:
         return {name: self._marked(item, child_schemas(parts, name)) for name, item in value.items()}
 
     def _marked_text(self, text: str, schemas: list[Any]) -> str:
-        """Where plain text is allowed too, as in `date | str`, only what reads as a quantity is one."""
         parts = self._applying(schemas, text, every_branch=True)
-        formats = list(filter(None, map(format_of, parts)))
-        if not formats:
-            return str(text)
-        if fitting := next((name for name in formats if read_quantity(str(text), name) is not None), None):
-            return QuantityText(text, fitting)
         may_be_plain = any(part.get("type") == "string" and not format_of(part) for part in parts)
-        return str(text) if may_be_plain else QuantityText(text, formats[0])
+        return marked_text(text, list(filter(None, map(format_of, parts))), may_be_plain=may_be_plain)
 
     def _misshapen(self, value: Any, schemas: list[Any], steps: Steps) -> Iterator[Steps]:
         parts = self._applying(schemas, value, every_branch=True)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from acm_schemas.checks import domains, quantities, shapes
 from acm_schemas.checks.diagrams import FALSE, TRUE, Condition, Diagrams
 from acm_schemas.checks.domains import Span, point, whole
-from acm_schemas.checks.inference import RESULTS, member_type
+from acm_schemas.checks.inference import RESULTS, member_type, quiet_type_of
 from acm_schemas.checks.shapes import ABSENT, ANY, Type
 from acm_schemas.checks.variables import Variable, Variables
 from acm_schemas.diagnostics import Steps
@@ -189,7 +189,14 @@ class Conditions:
         )
         reads = [(reference.root, *reference.path) for reference in references]
         name = describe(node)
-        return self._unless(skipped, self.variables.add(name, name, _result_type(node), reads, uncertain=uncertain))
+        variable = self.variables.find(name) or self.variables.add(
+            name, name, self._type_of_term(node, tolerance), reads, uncertain=uncertain
+        )
+        return self._unless(skipped, variable)
+
+    def _type_of_term(self, node: Node, tolerance: Tolerance) -> Type:
+        inferred = quiet_type_of(node, self.roots, tolerance)
+        return inferred if shapes.formats_of(inferred) else _result_type(node)
 
     def _may_be_missing(self, reference: Reference) -> bool:
         """Whether the reference allows for a task that really may not have run."""

@@ -156,6 +156,8 @@ class Inference:
             for listed in holder.items if isinstance(holder, nodes.Array) else ():
                 self._check_listed(listed, types[0], describe(step.args[0]))
         special = {"map": (ListOf(shapes.union(types)),), "split": (ListOf(STRING),)}
+        if step.name == "reduce" and any(map(shapes.formats_of, types)):
+            special["reduce"] = shapes.union(types if types[1:] else [*types, items])
         derived = {"same": (ListOf(items),), "item": (*items, ABSENT)}
         return special.get(step.name) or derived.get(builtin.gives) or RESULTS.get(builtin.gives, ANY)
 
@@ -235,6 +237,11 @@ class Inference:
         hint = "Compare their fields or lengths." if kinds_of(left) & kinds_of(right) - _NOTHING else _CONVERT
         self.findings.error("type-mismatch", self.at, f"{sides}, so they cannot be {verb}.", hint)
         return ANY
+
+
+def quiet_type_of(node: Node, roots: Mapping[str, Type], tolerance: Tolerance = Tolerance.NONE) -> Type:
+    """The type alone, of an expression whose faults are reported elsewhere."""
+    return Inference(roots, Findings(), (), lambda *_: True, lambda: "warning").type_of(node, tolerance)
 
 
 def _amount_type(arguments: list[Type]) -> Type:
