@@ -377,8 +377,8 @@ class Plan(Document):
     @property
     def format_needed(self) -> Literal[1, 2]:
         """The oldest format that can say this plan."""
-        is_new = (not task.capability or task.capability.startswith(BUILTIN_PREFIX) for task in self.tasks)
-        return 2 if any(is_new) else 1
+        names = {task.capability for task in self.tasks}
+        return 2 if any(not name or name.startswith(BUILTIN_PREFIX) for name in names) else 1
 
 
 class Selection(Document):

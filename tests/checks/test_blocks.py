@@ -99,6 +99,7 @@ def test_blocks_nest_only_so_deep():
         ([RISK, loop("b", TAGS, **{"else": in_turn(reads("item"))})], ["unknown-name"]),
         ([block("b", outputs={"n": "${index}"}, **{"while": "(previous?.n ?? 0) < 3"})], []),
         ([block("b", outputs={"count": "${index}"}, **{"while": "(previous?.cont ?? 0) < 3"})], ["unknown-field"]),
+        ([RISK, loop("b", TAGS, block("c", reads("item"), **{"while": "index < 1"}))], ["unknown-name"]),
         ([RISK, loop("b", TAGS, reads("previous"))], ["unknown-name"]),
         ([RISK, loop("b", TAGS, outputs={"tag": "${item}"}), reads("outputs.b.map(one => one.tag.length)")], []),
         ([RISK, loop("b", TAGS, outputs={"tag": "${item}"}), reads("outputs.b.tag")], ["unknown-field"]),
@@ -123,6 +124,14 @@ def test_a_branch_is_dead_by_the_guards_around_its_block():
     inner = block("b", tasks=[task("s"), task("t")], edges=[edge("s", "t", "outputs.r.tier === 'HIGH'")])
     [fault] = check([RISK, inner], [edge("r", "b", "outputs.r.tier === 'LOW'")])
     assert (fault.code, fault.path) == ("never-runs", "tasks[1].block.edges[0].guard")
+
+
+@pytest.mark.parametrize("target", ["inner", "outer"])
+def test_outputs_are_rendered_after_a_jump_too(target):
+    leaving = block("g", tasks=[RISK, {"id": "j", "break": target}], edges=[edge("r", "j", "outputs.r.ok")])
+    for read, expected in (("outputs.r.name", []), ("outputs.late.name", ["may-be-skipped"])):
+        inner = block("inner", leaving, task("late", "risk"), outputs={"name": f"${{{read}}}"})
+        assert found(block("outer", inner)) == found(block("outer", inner | {"forEach": "${[1]}"})) == expected
 
 
 def test_the_items_of_two_loops_are_not_confused():

@@ -1,9 +1,16 @@
 """The checker: whatever can be known from a plan and its contracts is found before anything runs.
 
-`plans` takes each task through the checks in the order of the graph (`structure`, `graph`). Types come from JSON
-Schemas (`shapes`) and flow through expressions (`inference`) into arguments (`arguments`). Guards become decision
-diagrams (`domains`, `diagrams`, `conditions`) that say when each task runs (`paths`), which is what `reachability`,
-`reads` and `preconditions` ask about.
+A plan is first laid flat (`outline`): a block becomes markers around its bodies, and a loop one round that stands for
+any. `structure` and `blocks` find the faults in its form and leave a graph without cycles (`graph`). `plans` then takes
+each node once, in the graph's order, so that all which precedes it is known.
+
+Two kinds of knowledge grow on the way. Types (`types/`) come from JSON Schemas and flow through expressions (`sites`)
+into arguments. Conditions (`logic/`) are decision diagrams that say when each node runs, given the guards, jumps and
+exceptions before it. A dead branch, a read of a skipped task (`reads`) and an unguarded `requires` (`supply`,
+`preconditions`) are each one question about those conditions, so no path is ever listed.
+
+A fault is an error only if some run shows it. What cannot be decided is a warning, or is left to the run (`deferral`).
+Checks report at nodes, and `findings` maps those back to places in the document.
 """
 
 from acm_schemas.checks.contracts import contract_differences, invariant_scope

@@ -42,18 +42,18 @@ def catches(names: Collection[str], raised: str) -> bool:
 
 def always_raised(compute: Compute) -> str | None:
     """The type of the exception, if the code never reaches its end."""
-    return _read(compute.code).raised
+    return read_code(compute.code).raised
 
 
 def may_refuse(compute: Compute) -> bool:
     """Whether the code may raise on purpose, itself or in a function that an earlier task defined."""
-    code = _read(compute.code)
+    code = read_code(compute.code)
     calls_own = any(f"{name}(" in compute.code for name in code.free - PREDEFINED)
     return code.raised is None and (calls_own or _REFUSING.search(compute.code) is not None)
 
 
 @lru_cache(maxsize=4096)
-def _read(text: str) -> _Code:
+def read_code(text: str) -> _Code:
     if found := faults(text):
         return _Code(found)
     with warnings.catch_warnings(action="ignore"):
@@ -77,7 +77,7 @@ class Computes:
 
     def check(self, node: int, compute: Compute, *, placed: bool) -> None:
         """For a task that is not surely `placed` in the graph, any other may have come first."""
-        task, code, at = self._graph.tasks[node], _read(compute.code), ("tasks", node, "compute")
+        task, code, at = self._graph.tasks[node], read_code(compute.code), ("tasks", node, "compute")
         for fault in code.faults:
             message = f"Line {fault.line} of the code: {fault.message}"
             self._findings.error(fault.code, (*at, "code"), message, fault.hint or "Correct the code.")
@@ -115,11 +115,11 @@ class Computes:
         found = defaultdict(list)
         for node in self._graph.order:
             if compute := (task := self._graph.tasks[node]).compute:
-                for name in {*task.input, *_read(compute.code).assigned}:
+                for name in {*task.input, *read_code(compute.code).assigned}:
                     found[name].append(node)
         return found
 
     @cached_property
     def _has_unread_code(self) -> bool:
         """Faulty code may have been meant to set any variable."""
-        return any(_read(task.compute.code).faults for task in self._graph.tasks if task.compute)
+        return any(read_code(task.compute.code).faults for task in self._graph.tasks if task.compute)

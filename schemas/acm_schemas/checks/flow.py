@@ -47,6 +47,7 @@ class Flow(Paths):
         self._cut_after = [FALSE] * len(graph.tasks)
         self._raised_in: dict[Scope, list[Escapes]] = defaultdict(list)
         self._left: dict[Scope, Escapes] = {}
+        self._passed_on: dict[Nest, Escapes] = {}
         self._tests: dict[Nest, Truth] = {}
 
     def at_end(self) -> Condition:
@@ -65,11 +66,14 @@ class Flow(Paths):
                 self._tests[nest] = self.conditions.test(test.tree)
 
     def output_rendered(self, nest: Nest) -> Condition:
-        if not nest.task.is_loop:
-            return self.succeeded[nest.exit]
-        [body] = nest.parts("body")
-        own = (when for escape, when in self._left.get(body, {}).items() if _is_jump_to(escape, nest))
-        return self.diagrams.any_of([self.ran[body.end], *own])
+        """That the block, or one round of it, ends normally or by a jump."""
+        if nest.task.is_loop:
+            [body] = nest.parts("body")
+            ended, escapes = self.ran[body.end], self._left.get(body, {})
+        else:
+            ended, escapes = self.succeeded[nest.exit], self._passed_on.get(nest, {})
+        jumps = (when for escape, when in escapes.items() if escape.kind in ("break", "continue"))
+        return self.diagrams.any_of([ended, *jumps])
 
     def _decide(self, task: int) -> None:
         nest, scope = self._outline.nests.get(task), self._outline.scopes[task]
@@ -190,6 +194,7 @@ class Flow(Paths):
         escapes.pop(Escape("break", nest.task.id), None)
         raised = {escape: escapes.pop(escape) for escape in list(escapes) if escape.kind == "raise"}
         self.ran[nest.exit] = self.succeeded[nest.exit] = diagrams.without(self.ran[nest.entry], self._any(escapes))
+        self._passed_on[nest] = escapes
         self._escape(nest.exit, self.cut(nest.entry), escapes | self._fail(nest.exit, raised))
 
     def _test(self, nest: Nest) -> Truth:
@@ -216,7 +221,3 @@ class Flow(Paths):
         if self._outline.is_inner_marker(task):
             return self._outline.nests[task].entry
         return super()._needed_success(forest, task)
-
-
-def _is_jump_to(escape: Escape, nest: Nest) -> bool:
-    return escape.kind in ("break", "continue") and escape.name == nest.task.id

@@ -22,7 +22,7 @@ _CONVERT = "Convert with Number() or String(), or read another field."
 RESULTS: dict[str, Type] = {"boolean": BOOLEAN, "number": NUMBER, "string": STRING, "array": (ListOf(ANY),)}
 _TYPE_NAMES = shapes.from_schema({"enum": ["boolean", "number", "object", "string", "undefined"]}, {})
 _WHERE = {
-    "item": "in a task or a block with forEach",
+    "item": "in a task or a block with forEach. That of an outer loop is loops.<id>.item",
     "index": "in a task with forEach, or in a loop",
     "loops": "in the rounds of a loop",
     "previous": "in a while loop",

@@ -35,7 +35,7 @@ class Scope:
     def owners(self) -> dict[str, "Nest"]:
         """The block that each of `item`, `index`, `previous` and `error` belongs to here."""
         owners = {"error": self.in_handler} if self.in_handler else {}
-        for loop in self.loops:
+        for loop in self.loops[-1:]:
             owners["index"] = owners["previous" if loop.task.for_each is None else "item"] = loop
         return owners
 

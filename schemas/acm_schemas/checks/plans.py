@@ -87,11 +87,13 @@ class PlanChecker:
 
     @collector_paused()
     def run(self) -> list[Diagnostic]:
+        nests = self.outline.nests
         for task in self.graph.order:
-            if (nest := self.outline.nests.get(task)) and isinstance(self.paths, Flow):
-                self._check_marker(task, nest, self.paths)
+            if task in nests and isinstance(self.paths, Flow):
+                self._check_marker(task, nests[task], self.paths)
             else:
-                self._check_guards(task)
+                if self.paths.branching:
+                    self._check_guards(task)
                 self._check_task(task)
         for number in self.graph.loose:
             if (guard := self.outline.edges[number].guard) is not None:
@@ -107,18 +109,14 @@ class PlanChecker:
     def _check_guards(self, task: int) -> None:
         paths = self.paths
         guarded = [link for link in self.graph.incoming[task] if link.edge.guard is not None]
-        if not guarded and not paths.branching:
-            return
         understood = [(link, self._check_guard(link)) for link in guarded]
-        if paths.branching:
-            paths.add(task, understood)
-            if (paths.ran[task] != TRUE or guarded) and not self.outline.is_inner_marker(task):
-                with paths.reasoning(task):
-                    paths.diagrams.spend(1)
-                    check_reachable(task, paths, self.findings)
-                    if len(self.graph.incoming[task]) > 1 and task not in self._doubtful:
-                        contract = self.types.contracts.get(self.graph.tasks[task].capability)
-                        check_join(task, contract, paths, self.findings)
+        paths.add(task, understood)
+        if (paths.ran[task] != TRUE or guarded) and not self.outline.is_inner_marker(task):
+            with paths.reasoning(task):
+                paths.diagrams.spend(1)
+                check_reachable(task, paths, self.findings)
+                if len(self.graph.incoming[task]) > 1 and task not in self._doubtful:
+                    check_join(task, self.types.contracts.get(self.graph.tasks[task].capability), paths, self.findings)
 
     def _check_marker(self, node: int, nest: Nest, flow: Flow) -> None:
         """A block's expressions, each at the marker where it is evaluated."""

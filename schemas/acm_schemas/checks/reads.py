@@ -40,7 +40,7 @@ class Reader:
 
     def check_presence(self, expression: Expression, at: Steps) -> None:
         if self.paths.branching and any(map(self.is_unsure, expression.references)):
-            if self.scope and (self.link or not self._has_own_items()):
+            if self.scope and self.scope.blocks and (self.link or not self._has_own_items()):
                 expression = expression_in_full(expression, self.scope)
             with self.paths.reasoning(self.task):
                 self._walk(expression.tree, Tolerance.NONE, self._with_values_present(expression), at)
@@ -82,7 +82,7 @@ class Reader:
         source = graph.index.get(name)
         if source is None:
             self._report_unknown(name, reference, expression, at)
-        elif self.scope and (loop := graph.outline.scopes[source].hiding_loop(self.scope)):
+        elif self.scope and graph.outline.nests and (loop := graph.outline.scopes[source].hiding_loop(self.scope)):
             message = f"{name} runs in the rounds of {loop.task.id}, so it cannot be read from outside them."
             hint = f"Put what is needed in the outputs of {loop.task.id}, and read the list outputs.{loop.task.id}."
             self.findings.error("not-visible", at, message, hint)
