@@ -4,7 +4,9 @@ Every task follows the one before it, so no jump races another task. A world fix
 """
 
 import random
+from functools import reduce
 from itertools import count, product
+from operator import getitem
 
 import pytest
 
@@ -193,3 +195,49 @@ def test_refused_reads_are_exact(seed):
         assert {(task["id"], source) for task, source in refused_reads(drawing.plan, found)} == broken, drawing.plan
         refused += len(broken)
     assert refused > 50
+
+
+def bodies_of(body):
+    yield body
+    for block in (task["block"] for task in body["tasks"] if "block" in task):
+        for inner in (block, *block.get("handlers", ()), *filter(None, map(block.get, ("test", "else", "finally")))):
+            yield from bodies_of(inner)
+
+
+def damage(rng, plan):
+    bodies = list(bodies_of(plan))
+    tasks = [task for body in bodies for task in body["tasks"]]
+    body, task, names = rng.choice(bodies), rng.choice(tasks), [task["id"] for task in rng.choices(tasks, k=3)]
+    root = rng.choice(["outputs", "outcomes", "policy", "loops", "item", "previous", "error"])
+    read, edges = f"{root}.{names[2]}.v", body.setdefault("edges", [])
+    near = [one["id"] for one in rng.choices(body["tasks"] or tasks, k=2)]
+    rng.choice(
+        [
+            lambda: task.update(id=names[0]),
+            lambda: task.update(forEach=f"${{{read}}}", onItemError="continue"),
+            lambda: task.update(input={"x": f"${{{read}}}"}),
+            lambda: task.get("block", {}).update({"while": read, "outputs": {"v": f"${{{read}}}"}}),
+            lambda: task.get("block", {}).update(handlers=[{"catch": ["Exception"], "tasks": []}] * 2),
+            lambda: body["tasks"].append({"id": "jump", rng.choice(["break", "continue"]): names[0]}),
+            lambda: body["tasks"].append({"id": "code", "compute": {"code": rng.choice(["x = 1", "y = x"])}}),
+            lambda: edges.append(edge(*names[:2], read)),
+            lambda: edges.append(edge(*near, rng.choice([read, None]), onError=rng.choice([None, "FATAL_ERROR"]))),
+            lambda: edges.clear(),
+            lambda: plan.update(onFailure="continue"),
+        ]
+    )()
+
+
+def test_any_damage_gives_diagnostics_with_a_place_and_a_remedy():
+    rng, seen = random.Random(7), set()
+    contracts = [CONTRACTS[0] | {"sideEffects": True, "requires": ["outputs.flag.v"], "cost": 1, "latencySec": 1}]
+    for _ in range(400):
+        plan = Drawing(rng).plan
+        for _ in range(rng.randint(1, 5)):
+            damage(rng, plan)
+        for fault in check(**plan, contracts=contracts, goal={"constraints": {"maxCost": 1, "maxTimeSeconds": 1}}):
+            *steps, _ = path_steps(fault.path)
+            assert reduce(getitem, steps, plan) is not None
+            assert fault.hint
+            seen.add(fault.code)
+    assert {"cycle", "edge-across-blocks", "duplicate-id", "bad-jump", "bad-block", "not-visible"} <= seen

@@ -1,6 +1,6 @@
 import pytest
 
-from acm_schemas.checks import paths
+from acm_schemas.checks.logic import paths
 from tests.checks.plans import TEXT, check, codes, diamond, edge, fields, task
 
 HIGH, NOT_HIGH = "$r.tier === 'HIGH'", "$r.tier !== 'HIGH'"

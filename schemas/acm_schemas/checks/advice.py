@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from acm_schemas.builtin_calls import BUILTIN_CALLS, SLEEP
-from acm_schemas.checks.diagrams import FALSE, TRUE
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.graph import Graph
+from acm_schemas.checks.logic.diagrams import FALSE, TRUE
+from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.checks.outline import NO_TASK
-from acm_schemas.checks.paths import Paths
-from acm_schemas.checks.plan_types import PlanTypes
+from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.documents import Capability
 
 

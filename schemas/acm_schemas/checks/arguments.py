@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from acm_schemas.checks import shapes
-from acm_schemas.checks.inference import enum_hint, excluded_by, member_type
-from acm_schemas.checks.schemas import Schema
-from acm_schemas.checks.shapes import ANY, Shape, Type, in_words
 from acm_schemas.checks.sites import DYNAMIC, Site, Typed
+from acm_schemas.checks.types import shapes
+from acm_schemas.checks.types.inference import enum_hint, excluded_by, member_type
+from acm_schemas.checks.types.schemas import Schema
+from acm_schemas.checks.types.shapes import ANY, Shape, Type, in_words
 from acm_schemas.diagnostics import Severity, Steps, child_path, path_steps
 from acm_schemas.expressions import Expression, nodes
 from acm_schemas.expressions.semantics import UNDEFINED

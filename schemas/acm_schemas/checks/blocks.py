@@ -2,10 +2,11 @@
 
 from pydantic.alias_generators import to_camel
 
-from acm_schemas.checks.computes import EXCEPTIONS, catches
+from acm_schemas.checks.computes import catches
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.graph import Graph
 from acm_schemas.checks.outline import Nest, Scope
+from acm_schemas.compute import EXCEPTIONS
 from acm_schemas.diagnostics import Steps
 from acm_schemas.documents import BUILTIN_PREFIX, Task
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from acm_schemas.checks import shapes
 from acm_schemas.checks.arguments import Call
-from acm_schemas.checks.plan_types import Lookup, PlanTypes
-from acm_schemas.checks.shapes import Type
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.supply import capabilities_read
+from acm_schemas.checks.types import shapes
+from acm_schemas.checks.types.plan_types import Lookup, PlanTypes
+from acm_schemas.checks.types.shapes import Type
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
 from acm_schemas.documents import BUILTIN_PREFIX, Approval, Capability, Compensation
 from acm_schemas.expressions.evaluation import FieldScope

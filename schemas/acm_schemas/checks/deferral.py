@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from acm_schemas.checks.computes import may_refuse
-from acm_schemas.checks.paths import Paths
+from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.expressions import ExpressionError, Reference, template_expressions
 
 

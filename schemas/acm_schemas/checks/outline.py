@@ -35,8 +35,10 @@ class Scope:
     def owners(self) -> dict[str, "Nest"]:
         """The block that each of `item`, `index`, `previous` and `error` belongs to here."""
         owners = {"error": self.in_handler} if self.in_handler else {}
-        for loop in self.loops[-1:]:
+        for loop in self.loops:
             owners["index"] = owners["previous" if loop.task.for_each is None else "item"] = loop
+        if "item" in owners and owners["item"] is not owners["index"]:
+            del owners["item"]
         return owners
 
     def hiding_loop(self, reader: "Scope") -> "Nest | None":

@@ -10,22 +10,22 @@ from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.checks import advice
 from acm_schemas.checks.computes import Computes
 from acm_schemas.checks.contracts import check_contract
-from acm_schemas.checks.diagrams import FALSE, TRUE, Condition
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.flow import Flow
 from acm_schemas.checks.graph import Link
-from acm_schemas.checks.joins import check_join
+from acm_schemas.checks.logic.diagrams import FALSE, TRUE, Condition
+from acm_schemas.checks.logic.flow import Flow
+from acm_schemas.checks.logic.joins import check_join
+from acm_schemas.checks.logic.paths import Paths
+from acm_schemas.checks.logic.reachability import check_branches, check_reachable
 from acm_schemas.checks.outline import NO_TASK, Nest, Scope
-from acm_schemas.checks.paths import Paths
-from acm_schemas.checks.plan_types import PlanTypes
 from acm_schemas.checks.preconditions import Preconditions
-from acm_schemas.checks.reachability import check_branches, check_reachable
 from acm_schemas.checks.reads import Reader
 from acm_schemas.checks.rewriting import expression_in_full
-from acm_schemas.checks.schemas import prepared
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.structure import check_size, checked_graph
 from acm_schemas.checks.tasks import check_items, check_task, likeness
+from acm_schemas.checks.types.plan_types import PlanTypes
+from acm_schemas.checks.types.schemas import prepared
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Goal, Plan

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from itertools import product
 
 from acm_schemas.checks.deferral import Deferral
-from acm_schemas.checks.diagrams import TRUE, Condition
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.paths import Doubt, Paths
-from acm_schemas.checks.plan_types import PlanTypes
+from acm_schemas.checks.logic.diagrams import TRUE, Condition
+from acm_schemas.checks.logic.paths import Doubt, Paths
 from acm_schemas.checks.rewriting import follow, in_full, output_of, rewrite, template_tree
 from acm_schemas.checks.supply import Match, Supply, capabilities_read
+from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.diagnostics import Severity
 from acm_schemas.documents import Capability
 from acm_schemas.expressions import ExpressionError, escape, nodes, parse, truthy

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from acm_schemas.checks import domains
-from acm_schemas.checks.diagrams import FALSE, TRUE, Condition
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.graph import Link
+from acm_schemas.checks.logic import domains
+from acm_schemas.checks.logic.diagrams import FALSE, TRUE, Condition
+from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.checks.outline import NO_TASK, Scope
-from acm_schemas.checks.paths import Paths
 from acm_schemas.checks.rewriting import expression_in_full
 from acm_schemas.diagnostics import Severity, Steps
 from acm_schemas.documents import Task

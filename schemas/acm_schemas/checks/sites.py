@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from acm_schemas.checks import shapes
-from acm_schemas.checks.diagrams import OverBudget
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.inference import Inference, member_type
+from acm_schemas.checks.logic.diagrams import OverBudget
 from acm_schemas.checks.reads import TASK_ROOTS, Reader
-from acm_schemas.checks.shapes import ANY, Type
+from acm_schemas.checks.types import shapes
+from acm_schemas.checks.types.inference import Inference, member_type
+from acm_schemas.checks.types.shapes import ANY, Type
 from acm_schemas.diagnostics import Severity, Steps
 from acm_schemas.expressions import Expression, ExpressionError, Reference, nodes, parse
 from acm_schemas.expressions.evaluation import Frame

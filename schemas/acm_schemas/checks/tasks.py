@@ -3,14 +3,14 @@
 import re
 from collections.abc import Hashable
 
-from acm_schemas.checks import shapes
 from acm_schemas.checks.arguments import Call
 from acm_schemas.checks.blocks import check_output_schema
 from acm_schemas.checks.contracts import check_approval, check_callee, check_compensation
-from acm_schemas.checks.plan_types import PlanTypes
 from acm_schemas.checks.reads import Reader
-from acm_schemas.checks.shapes import ANY, Type
 from acm_schemas.checks.sites import Site
+from acm_schemas.checks.types import shapes
+from acm_schemas.checks.types.plan_types import PlanTypes
+from acm_schemas.checks.types.shapes import ANY, Type
 from acm_schemas.diagnostics import Steps
 from acm_schemas.documents import Task
 

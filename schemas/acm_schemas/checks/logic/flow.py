@@ -10,15 +10,15 @@ from collections.abc import Hashable, Iterable
 from typing import Literal, NamedTuple
 
 from acm_schemas.builtin_calls import CANNOT, NOW, SLEEP
-from acm_schemas.checks import shapes
 from acm_schemas.checks.computes import ANY_EXCEPTION, always_raised, catches
-from acm_schemas.checks.conditions import Truth
-from acm_schemas.checks.diagrams import FALSE, TRUE, Condition
-from acm_schemas.checks.domains import point
 from acm_schemas.checks.graph import Forest, Graph, Link
+from acm_schemas.checks.logic.conditions import Truth
+from acm_schemas.checks.logic.diagrams import FALSE, TRUE, Condition
+from acm_schemas.checks.logic.domains import point
+from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.checks.outline import Nest, Scope
-from acm_schemas.checks.paths import Paths
-from acm_schemas.checks.plan_types import PlanTypes
+from acm_schemas.checks.types import shapes
+from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.documents import BUILTIN_PREFIX, Plan
 from acm_schemas.expressions import Expression
 

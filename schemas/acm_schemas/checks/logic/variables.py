@@ -4,9 +4,9 @@ from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from acm_schemas.checks.diagrams import Condition, Diagrams, Example
-from acm_schemas.checks.domains import Domain, Span, point
-from acm_schemas.checks.shapes import Type
+from acm_schemas.checks.logic.diagrams import Condition, Diagrams, Example
+from acm_schemas.checks.logic.domains import Domain, Span, point
+from acm_schemas.checks.types.shapes import Type
 from acm_schemas.diagnostics import Steps
 
 SUCCESS = "(success)"  # The outcome of a task that goes without saying.

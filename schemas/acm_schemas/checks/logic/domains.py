@@ -8,8 +8,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
 
-from acm_schemas.checks.quantities import on_number_line
-from acm_schemas.checks.shapes import Shape, Type, bounds, formats_of
+from acm_schemas.checks.types.quantities import on_number_line
+from acm_schemas.checks.types.shapes import Shape, Type, bounds, formats_of
 from acm_schemas.expressions.semantics import UNDEFINED, kind_of, to_units
 from acm_schemas.quantities import DECIMAL
 

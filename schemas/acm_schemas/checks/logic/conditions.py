@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
-from acm_schemas.checks import domains, quantities, shapes
-from acm_schemas.checks.diagrams import FALSE, TRUE, Condition, Diagrams
-from acm_schemas.checks.domains import Span, point, whole
-from acm_schemas.checks.inference import RESULTS, member_type, quiet_type_of
-from acm_schemas.checks.shapes import ABSENT, ANY, Type
-from acm_schemas.checks.variables import Variable, Variables
+from acm_schemas.checks.logic import domains
+from acm_schemas.checks.logic.diagrams import FALSE, TRUE, Condition, Diagrams
+from acm_schemas.checks.logic.domains import Span, point, whole
+from acm_schemas.checks.logic.variables import Variable, Variables
+from acm_schemas.checks.types import quantities, shapes
+from acm_schemas.checks.types.inference import RESULTS, member_type, quiet_type_of
+from acm_schemas.checks.types.shapes import ABSENT, ANY, Type
 from acm_schemas.diagnostics import Steps
 from acm_schemas.expressions import nodes
 from acm_schemas.expressions.evaluation import Frame, compile_node

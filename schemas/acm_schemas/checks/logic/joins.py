@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from acm_schemas.checks.diagrams import FALSE, Condition
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.paths import Paths
+from acm_schemas.checks.logic.diagrams import FALSE, Condition
+from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.documents import Capability, Task, all_tasks
 from acm_schemas.expressions import ExpressionError, template_expressions

@@ -5,9 +5,20 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from acm_schemas.checks import quantities, shapes
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.shapes import ABSENT, ANY, BOOLEAN, NUMBER, STRING, ListOf, Shape, Type, in_words, kinds_of
+from acm_schemas.checks.types import quantities, shapes
+from acm_schemas.checks.types.shapes import (
+    ABSENT,
+    ANY,
+    BOOLEAN,
+    NUMBER,
+    STRING,
+    ListOf,
+    Shape,
+    Type,
+    in_words,
+    kinds_of,
+)
 from acm_schemas.diagnostics import Severity, Steps
 from acm_schemas.expressions import nodes
 from acm_schemas.expressions.evaluation import name_hint
@@ -155,7 +166,7 @@ class Inference:
             self._check_listed(step.args[0], items, f"an item of {describe(holder)}")
             for listed in holder.items if isinstance(holder, nodes.Array) else ():
                 self._check_listed(listed, types[0], describe(step.args[0]))
-        special = {"map": (ListOf(shapes.union(types)),), "split": (ListOf(STRING),)}
+        special: dict[str, Type] = {"map": (ListOf(shapes.union(types)),), "split": (ListOf(STRING),)}
         if step.name == "reduce" and any(map(shapes.formats_of, types)):
             special["reduce"] = shapes.union(types if types[1:] else [*types, items])
         derived = {"same": (ListOf(items),), "item": (*items, ABSENT)}

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.shapes import ANY, from_schema
+from acm_schemas.checks.types.shapes import ANY, from_schema
 from acm_schemas.diagnostics import Steps, path_steps
 from acm_schemas.subschemas import portable, subschemas
 

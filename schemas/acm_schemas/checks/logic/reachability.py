@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from itertools import combinations, islice
 
-from acm_schemas.checks.diagrams import FALSE, Condition
-from acm_schemas.checks.domains import point
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.graph import Link
-from acm_schemas.checks.paths import Paths
-from acm_schemas.checks.variables import Variable
+from acm_schemas.checks.logic.diagrams import FALSE, Condition
+from acm_schemas.checks.logic.domains import point
+from acm_schemas.checks.logic.paths import Paths
+from acm_schemas.checks.logic.variables import Variable
 from acm_schemas.expressions import Expression
 from acm_schemas.expressions.semantics import UNDEFINED
 

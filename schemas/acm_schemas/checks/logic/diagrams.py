@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from acm_schemas.checks.domains import END, START, Cut, Domain, Span, merged
+from acm_schemas.checks.logic.domains import END, START, Cut, Domain, Span, merged
 
 Condition = int
 Example = list[tuple[int, Span]]

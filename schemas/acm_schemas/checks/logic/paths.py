@@ -10,15 +10,15 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from acm_schemas.checks import shapes
-from acm_schemas.checks.conditions import Conditions
-from acm_schemas.checks.diagrams import FALSE, TRUE, Condition, Diagrams, OverBudget
-from acm_schemas.checks.domains import point
 from acm_schemas.checks.graph import Forest, Graph, Link
+from acm_schemas.checks.logic.conditions import Conditions
+from acm_schemas.checks.logic.diagrams import FALSE, TRUE, Condition, Diagrams, OverBudget
+from acm_schemas.checks.logic.domains import point
+from acm_schemas.checks.logic.variables import SUCCESS, Variables
 from acm_schemas.checks.outline import NO_TASK
-from acm_schemas.checks.plan_types import PlanTypes
 from acm_schemas.checks.rewriting import output_of, rewrite
-from acm_schemas.checks.variables import SUCCESS, Variables
+from acm_schemas.checks.types import shapes
+from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.documents import Plan
 from acm_schemas.expressions import Expression, ExpressionError, parse
 from acm_schemas.expressions.nodes import Field, Node, Step

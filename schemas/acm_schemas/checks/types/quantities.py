@@ -5,8 +5,8 @@ from decimal import Decimal
 from itertools import product
 from typing import Any
 
-from acm_schemas.checks import shapes
-from acm_schemas.checks.shapes import Shape, Type
+from acm_schemas.checks.types import shapes
+from acm_schemas.checks.types.shapes import Shape, Type
 from acm_schemas.expressions.quantities import NUMBER, RESULT_FORMATS, are_comparable
 from acm_schemas.quantities import DECIMAL, DURATION, MOMENTS, as_decimal, read_quantity, seconds_in
 

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from acm_schemas.builtin_calls import BUILTIN_CALLS
-from acm_schemas.checks import shapes
 from acm_schemas.checks.graph import Graph
-from acm_schemas.checks.inference import member_type
 from acm_schemas.checks.outline import Nest, Scope
-from acm_schemas.checks.schemas import SILENT, Schema, prepared
-from acm_schemas.checks.shapes import ABSENT, ANY, ListOf, Shape, Type
+from acm_schemas.checks.types import shapes
+from acm_schemas.checks.types.inference import member_type
+from acm_schemas.checks.types.schemas import SILENT, Schema, prepared
+from acm_schemas.checks.types.shapes import ABSENT, ANY, ListOf, Shape, Type
 from acm_schemas.documents import BUILTIN_PREFIX, Capability, Context, Goal, Plan, Task
 
 _VERDICT = {
