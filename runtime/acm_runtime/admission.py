@@ -143,7 +143,7 @@ def _failover_plan(plans: PlanSet, first: Plan) -> Plan | None:
 
 def _contracts_used(plans: list[Plan], offered: Mapping[str, Capability]) -> dict[str, Capability]:
     names: dict[str, None] = {}
-    for task in (task for plan in plans for task in plan.tasks):
+    for task in (task for plan in plans for task in plan.calls):
         names[task.capability] = None
         contract = offered.get(task.capability)
         if compensation := task.compensation or (contract and contract.compensation):

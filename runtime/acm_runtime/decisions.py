@@ -41,8 +41,9 @@ def settlement(
         ticket=wait.ticket, by=_who(by), decided=now_ms(), reason=_text(history, wait, reason), outcome=outcome
     )
     if outcome == "done":
-        output, name = plain_json(output, "output"), data.program.node(wait.plan, wait.job).contract.name
-        if fault := schema_fault("output", data.validators[name].output, output):
+        output, node = plain_json(output, "output"), data.program.node(wait.plan, wait.job)
+        name = node.contract.name
+        if fault := schema_fault("output", data.output_validator(node), output):
             raise AcmError.of("bad-output", fault, f"Give what {name} would have returned. Nothing was recorded.")
         event.output = data.keep_output(wait.plan, wait.job, wait.input, output)
     return Letter(wait.ticket, event, history.turn_page())

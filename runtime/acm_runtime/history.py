@@ -11,14 +11,24 @@ from pydantic_core import from_json, to_json
 from acm_runtime.answers import RunData, answer, policy_request, ruling
 from acm_runtime.ledger import Chain
 from acm_runtime.machine import Machine, UnexpectedEvent
-from acm_runtime.machine.commands import AskPolicy, Command, Question
-from acm_runtime.machine.events import Answer, Event, Interrupted, Resumed, Started, event_from_json, event_to_json
+from acm_runtime.machine.commands import AskPolicy, Command, Compute, Question
+from acm_runtime.machine.events import (
+    Answer,
+    Computed,
+    Event,
+    Interrupted,
+    Resumed,
+    Started,
+    event_from_json,
+    event_to_json,
+)
 from acm_runtime.machine.jobs import has_expired
 from acm_runtime.machine.program import Program
 from acm_runtime.machine.state import State
 from acm_runtime.policy import Policy
 from acm_runtime.spec import RULES_VERSION, RunSpec
 from acm_runtime.values.shelf import Values
+from acm_runtime.wording import worded_entry
 from acm_schemas.diagnostics import UsageError
 
 
@@ -68,21 +78,30 @@ class History:
             self.ledger.append(self.chain.append(note, self.state.now))
         if command and isinstance(event, Answer):
             self.answered.append((command, event))
+            if isinstance(command, Compute) and isinstance(event, Computed):
+                self.data.sandboxes[command.plan].recorded.append((command, event))
+        if self.data.sandboxes and self.state.status != "running":
+            self.data.close_sandboxes()
         return commands
 
-    def advance(self, event: Event, at: int, policy: Policy | None = None) -> list[Command]:
-        """Apply `event` unless it is stale, then answer all that needs no waiting. Returns what does."""
+    def advance(self, event: Event, at: int, policy: Policy | None = None, *, blocking: bool = True) -> list[Command]:
+        """Apply `event` unless it is stale, then answer all that needs no waiting. Returns what does.
+
+        A compute may take seconds, so it is returned too unless the caller allows `blocking`.
+        """
         if not self.machine.accepts(event):
             return []
         event.at = at
-        return self.answer_at_once(self.apply(event), at, policy)
+        return self.answer_at_once(self.apply(event), at, policy, blocking=blocking)
 
-    def answer_at_once(self, commands: Iterable[Command], at: int, policy: Policy | None) -> list[Command]:
+    def answer_at_once(
+        self, commands: Iterable[Command], at: int, policy: Policy | None, *, blocking: bool = True
+    ) -> list[Command]:
         todo, outside = deque(commands), []
         evaluate = policy and policy.evaluate
         while todo:
             command = todo.popleft()
-            if isinstance(command, Question):
+            if isinstance(command, Question) and (blocking or not isinstance(command, Compute)):
                 reply = answer(self.data, command)
             elif evaluate and isinstance(command, AskPolicy):
                 reply = ruling(self.data, command, evaluate(policy_request(self.data, command)))
@@ -133,7 +152,7 @@ class History:
         return [*decisions, Resumed()] if decisions or expired else []
 
     def entries(self) -> list[dict[str, Any]]:
-        return [from_json(line) for line in self.ledger]
+        return [worded_entry(line) for line in self.ledger]
 
 
 def open_history(shown: dict[str, Any], real: dict[str, Any] | None, values: Values, salt: str) -> History:

@@ -16,7 +16,7 @@ from acm_runtime.answers.binding import real_key
 from acm_runtime.answers.evaluation import passes_at_once
 from acm_runtime.calls import FatalError, RetryableError, TaskContext, Tool
 from acm_runtime.machine.commands import Invoke
-from acm_runtime.machine.events import Failure, Raised, Returned
+from acm_runtime.machine.events import FailureKind, Raised, Returned
 from acm_runtime.threads import ToolThreads
 from acm_runtime.tools import Toolbox, functions
 from acm_runtime.tools.secrets import redact_environment
@@ -156,7 +156,7 @@ async def _call_async(
         _live_writes.discard(write)
 
 
-def _describe(error: BaseException | None, command: Invoke) -> tuple[Failure, str]:
+def _describe(error: BaseException | None, command: Invoke) -> tuple[FailureKind, str]:
     if error is None:
         limit = "the goal's deadline" if command.until_deadline else f"its limit of {command.timeout_sec:g} s"
         return "timeout", f"The call ran past {limit}."

@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from pydantic_core import from_json
-
+from acm_runtime.wording import worded_entry
 from acm_schemas.events import Event, OnEvent
 
 
@@ -13,6 +12,6 @@ def publish(lines: Iterable[str], on_event: OnEvent | None) -> None:
         return
     for line in lines:
         try:
-            on_event(Event(from_json(line)))
+            on_event(Event(worded_entry(line)))
         except Exception:  # A broken progress display must not stop a run between a write and its record.
             logging.getLogger("acm_runtime").exception("on_event raised; the run goes on")

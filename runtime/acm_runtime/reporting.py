@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from acm_runtime.history import History
+from acm_runtime.machine.blocks import round_failure, rounds_of
 from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.program import UNDO
-from acm_runtime.machine.state import Call, Job
+from acm_runtime.machine.state import Call, Fault, Frame, Job
 from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus, Waiting
+from acm_runtime.wording import sentence
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import PlanSet
@@ -18,6 +20,8 @@ _REMEDIES = {
     "plan-refused": "Change the plan or the policy, then start a new run with --again.",
     "deadline-exceeded": "Raise the goal's maxTimeSeconds, or plan less work.",
     "budget-exceeded": "Raise the goal's maxCost, or plan cheaper work.",
+    "loop-bound": "If so many are meant, raise it: `with options(rounds=N)` in a script, `rounds` in a block.",
+    "sandbox-limit": "Look for a loop that does not end, or let a tool do the heavy work.",
     "outputs-failed": "Give a default, with ?? or ?., to what may be absent.",
 }
 
@@ -27,7 +31,8 @@ def result_of(history: History, bundle: Path | None = None) -> RunResult:
     state, shown = history.state, history.data.values.shown
     graph = history.data.program.graphs[state.progress.plan]
     waiting = [_waiting(history, wait) for wait in state.waiting.values()]
-    reasons = {state.progress.jobs[wait.job].task: wait.message for wait in state.waiting.values()}
+    reasons = {state.progress.jobs[wait.job].task: sentence(wait.message) for wait in state.waiting.values()}
+    fell_short = state.status == "recovered" or state.goal_met is False or bool(state.progress.uncovered)
     return RunResult(
         run_id=history.run_id,
         plan_id=graph.plan.id,
@@ -38,7 +43,7 @@ def result_of(history: History, bundle: Path | None = None) -> RunResult:
         waiting=waiting,
         bundle=bundle,
         cost=round(state.cost, 9),
-        degraded=graph.plan.degraded or state.status == "recovered" or state.goal_met is False,
+        degraded=graph.plan.degraded or fell_short,
         diagnostics=_diagnostics(history),
     )
 
@@ -51,11 +56,18 @@ def record_of(history: History, result: RunResult) -> RunRecord:
 
 
 def task_status(history: History) -> dict[str, TaskStatus]:
-    state, jobs = history.state, history.state.progress.jobs
-    tasks = history.data.program.graphs[state.progress.plan].nodes
-    statuses = {task: _job_status(jobs[task]) if task in jobs else "pending" for task in tasks}
+    """Of each task of the plan, and then of each instance of a task in a block."""
+    state, progress = history.state, history.state.progress
+    statuses: dict[str, TaskStatus] = {
+        task.id: "pending" for task in history.data.program.plans.get(progress.plan).tasks
+    }
+    statuses |= {job.id: _job_status(job) for job in progress.jobs.values() if job.undoes is None}
     for wait in state.waiting.values():
-        statuses[jobs[wait.job].task] = "unknown" if wait.reason == "unknown" else "waiting"
+        job = progress.jobs[progress.jobs[wait.job].task]
+        statuses[job.id] = "unknown" if wait.reason == "unknown" else "waiting"
+        while job.frame is not None:
+            job = progress.jobs[progress.frames[job.frame].block]
+            statuses[job.id] = statuses[job.id] if job.outcome else "waiting"
     return statuses
 
 
@@ -72,7 +84,9 @@ def listed(names: list[str]) -> str:
 
 
 def _waiting(history: History, wait: AwaitPerson) -> Waiting:
-    return Waiting(waiting_name(history, wait), wait.reason, history.data.values.shown(wait.input), wait.message)
+    return Waiting(
+        waiting_name(history, wait), wait.reason, history.data.values.shown(wait.input), sentence(wait.message)
+    )
 
 
 def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | None) -> TaskResult:
@@ -80,13 +94,10 @@ def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | N
     node = history.data.program.node(progress.plan, task_id)
     job, name = progress.jobs.get(task_id) or Job(task_id, task_id), node.contract.name
     items = None
-    if node.task.for_each:
-        items = [
-            TaskResult(
-                name, _call_status(call), call.attempts, shown(call.input), shown(call.output), call.error, call.reason
-            )
-            for call in job.calls
-        ]
+    if node.task.is_loop:
+        items = [_round(history, job, frame) for frame in rounds_of(progress.frames, job)]
+    elif node.task.for_each:
+        items = [_item(history, name, call) for call in job.calls]
     # A write that failed a later check still has the output that it returned.
     output = job.output or (job.calls[0].output if job.calls and items is None else None)
     return TaskResult(
@@ -96,14 +107,29 @@ def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | N
         input=shown(job.input),
         output=shown(output),
         error=job.error,
-        reason=waits_for or job.reason,
+        reason=waits_for or sentence(job.reason),
         items=items,
+        kind=node.kind,
+        line=node.task.line,
     )
+
+
+def _item(history: History, capability: str, call: Call) -> TaskResult:
+    given, output = map(history.data.values.shown, (call.input, call.output))
+    return TaskResult(capability, _call_status(call), call.attempts, given, output, call.error, sentence(call.reason))
+
+
+def _round(history: History, loop: Job, frame: Frame) -> TaskResult:
+    """A round's `input` is its item."""
+    item, output = map(history.data.values.shown, (frame.item, frame.output))
+    error, reason = round_failure(frame, loop)
+    status: TaskStatus = frame.outcome or ("waiting" if history.state.status == "waiting" else "running")
+    return TaskResult("", status, 0, item, output, error, sentence(reason), kind="round")
 
 
 def _job_status(job: Job) -> TaskStatus:
     if job.outcome is None:
-        return "running" if any(call.attempts for call in job.calls) else "pending"
+        return "running" if job.phase == "open" or any(call.attempts for call in job.calls) else "pending"
     return "compensated" if {call.effect for call in job.calls if call.effect} == {"undone"} else job.outcome
 
 
@@ -113,15 +139,24 @@ def _call_status(call: Call) -> TaskStatus:
     return call.outcome or ("unknown" if call.phase == "unknown" else "running" if call.attempts else "pending")
 
 
+def _explain(history: History, fault: Fault) -> Diagnostic:
+    graph = history.data.program.graphs[history.state.progress.plan]
+    line = fault.line or (graph.node(fault.task).task.line if fault.task else None)
+    message = sentence(fault.message)
+    return Diagnostic(fault.code, f"Line {line}, {message}" if line else message, _REMEDIES[fault.code], line=line)
+
+
 def _diagnostics(history: History) -> list[Diagnostic]:
     state, progress = history.state, history.state.progress
+    failed_over = f"{history.spec.plan_id} failed, so {progress.plan} ran."
     found = [
-        Diagnostic(
-            "failed-over", f"{history.spec.plan_id} failed, so {progress.plan} ran. {fault.message}", severity="warning"
-        )
+        Diagnostic("failed-over", f"{failed_over} {sentence(fault.message)}", severity="warning")
         for fault in state.earlier_faults
     ]
-    found += [Diagnostic(fault.code, fault.message, _REMEDIES[fault.code]) for fault in progress.faults]
+    found += [_explain(history, fault) for fault in progress.faults]
+    for said in dict.fromkeys(progress.uncovered):
+        message = f"No tool serves a part of the goal: {history.data.values.shown(said)['reason']}"
+        found.append(Diagnostic("uncovered", message, "Do that part by other means.", severity="warning"))
     standing = [job.id for job in progress.jobs.values() if any(call.effect == "standing" for call in job.calls)]
     if standing and state.status in ("failed", "cancelled"):
         hint = "A new run would make them again. Undo them by hand, or give them a compensation."

@@ -15,7 +15,10 @@ RunStatus = Literal["running", "succeeded", "recovered", "failed", "waiting", "c
 
 @dataclass(frozen=True, slots=True)
 class TaskResult:
-    """`reason` says why a task failed, waits or was skipped. `items` has the outcomes of a `forEach`."""
+    """`reason` says why a task failed, waits or was skipped. `items` has those of a `forEach`, or a loop's rounds.
+
+    Only a task whose `kind` is `call` has a `capability`. `line` is its place in the script that it was compiled from.
+    """
 
     capability: str
     status: TaskStatus
@@ -25,10 +28,13 @@ class TaskResult:
     error: str | None = None
     reason: str | None = None
     items: list["TaskResult"] | None = None
+    kind: str = "call"
+    line: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         items = None if self.items is None else [item.to_dict() for item in self.items]
         optional = {"input": self.input, "error": self.error, "reason": self.reason, "items": items}
+        optional |= {"kind": None if self.kind == "call" else self.kind, "line": self.line}
         return {
             "capability": self.capability,
             "status": self.status,

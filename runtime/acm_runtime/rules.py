@@ -12,11 +12,14 @@ class Rules:
 
     # Ledger entries hold a message's code and arguments, in place of its sentence.
     coded_messages: bool = True
+    # The `formatVersion` of a run's bundle.
+    bundle_format: int = 2
 
 
 RULES = {
     1: Rules(
         coded_messages=False,
+        bundle_format=1,
     ),
     2: Rules(),
 }

@@ -9,16 +9,17 @@ from typing import Any
 from acm_runtime.admission import SIMULATION, PlanSource, Request, admit, plain_json
 from acm_runtime.history import History
 from acm_runtime.machine.commands import Invoke, Sleep
-from acm_runtime.machine.events import Event, Failure, Raised, Returned, Started, Woke
+from acm_runtime.machine.events import Event, FailureKind, Raised, Returned, Started, Woke
 from acm_runtime.observers import publish
 from acm_runtime.reporting import result_of
 from acm_runtime.results import RunResult
+from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.diagnostics import AcmError, UsageError, close_names, kind_of, near_matches
 from acm_schemas.documents import Capability, PlanSet
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set, read_data
 
-_FAILURES: dict[str, Failure] = {"RETRYABLE_ERROR": "retryable", "FATAL_ERROR": "fatal", "UNKNOWN": "exception"}
+_FAILURES: dict[str, FailureKind] = {"RETRYABLE_ERROR": "retryable", "FATAL_ERROR": "fatal", "UNKNOWN": "exception"}
 _ABOUT_WRITES = ("irreversible-write", "writes-stand")
 
 
@@ -66,12 +67,13 @@ def _stated_contracts(plans: PlanSet) -> dict[str, Capability]:
     """The file's own contracts, for when no tool is at hand. A bare plan has only names."""
     if plans.capabilities:
         return {contract.name: contract for contract in plans.capabilities}
-    calls = [call for plan in plans.plans for task in plan.tasks for call in (task, task.compensation) if call]
-    return {call.capability: Capability(name=call.capability) for call in calls}
+    calls = [call for plan in plans.plans for task in plan.calls for call in (task, task.compensation) if call]
+    names = (call.capability for call in calls if call.capability not in BUILTIN_CALLS)
+    return {name: Capability(name=name) for name in names}
 
 
 def _pretend(history: History, command: Invoke, given: dict[str, Any]) -> Event:
-    output = _output_for(command, given)
+    output = _output_for(history, command, given)
     if not (isinstance(output, dict) and "$error" in output):
         kept = history.data.keep_output(command.plan, command.job, command.input, output)
         return Returned(ticket=command.ticket, output=kept)
@@ -84,13 +86,18 @@ def _pretend(history: History, command: Invoke, given: dict[str, Any]) -> Event:
     )
 
 
-def _output_for(command: Invoke, given: dict[str, Any]) -> Any:
+def _output_for(history: History, command: Invoke, given: dict[str, Any]) -> Any:
+    """A list under the id of a task that has items, or lies in a loop, has an output for each item or round."""
     if command.name in given:
         return given[command.name]
-    of_task = given.get(command.job)
-    if isinstance(of_task, list) and command.index < len(of_task):
-        return of_task[command.index]
-    if command.job in given and not isinstance(of_task, list):
+    node = history.data.program.node(command.plan, command.job)
+    of_task, position = given.get(node.task.id), command.index
+    if node.loop and node.task.for_each is None:
+        position = int(command.job.rpartition("[")[2].partition("]")[0])
+    is_each = isinstance(of_task, list) and (node.loop or node.task.for_each)
+    if is_each and position < len(given[node.task.id]):
+        return given[node.task.id][position]
+    if node.task.id in given and not is_each:
         return of_task
     if command.capability in given and of_task is None:
         return given[command.capability]

@@ -1,10 +1,12 @@
 """Everything that is fixed when a run starts."""
 
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from acm_schemas.canonical import digest_bytes
+from acm_schemas.diagnostics import Steps
 
 # What each version does is in `rules`.
 RULES_VERSION = 2
@@ -40,6 +42,19 @@ class RunSpec:
     @property
     def digest(self) -> str:
         return digest_document(self.to_dict())
+
+
+def stated_tasks(body: Mapping[str, Any], place: Steps = ()) -> Iterator[tuple[Steps, dict[str, Any]]]:
+    """Each task of a plan in its file form, at any depth, with its path in the plan."""
+    for position, task in enumerate(body.get("tasks", ())):
+        at = (*place, "tasks", position)
+        yield at, task
+        if block := task.get("block"):
+            yield from stated_tasks(block, (*at, "block"))
+            for key in ("test", "else", "finally"):
+                yield from stated_tasks(block.get(key, {}), (*at, "block", key))
+            for number, handler in enumerate(block.get("handlers", ())):
+                yield from stated_tasks(handler, (*at, "block", "handlers", number))
 
 
 def digest_document(document: Any) -> str:

@@ -28,7 +28,30 @@ CONTRACTS = {
 }
 
 
-def random_plan(rng, plan_id):
+def random_block(rng, task_id, around):
+    """`around` has the id of each block that a jump may go to, and whether that is a loop."""
+
+    def body(arm, targets):
+        return random_body(rng, f"{task_id}{arm}", targets, depth=len(task_id) // 3 + 1)
+
+    kind, fields = rng.choice(["each", "for", "while", "try"]), {}
+    if kind == "each":
+        block = body("b", [])
+        fields = {"concurrency": rng.randint(2, 3), "onItemError": rng.choice(["fail", "continue", "continue"])}
+    else:
+        block = body("b", [*around, (task_id, kind != "try")])
+    if kind in ("each", "for"):
+        fields["forEach"] = "${[1, 2, 3]}"
+    elif kind == "while":
+        block |= {"while": "index < 2", "rounds": rng.choice([1, 5, 5])}
+    arms = {"while": ["test", "else"], "try": ["handlers", "else", "finally"]}.get(kind, ["else"])
+    for arm in (arm for arm in arms if rng.random() < 0.5):
+        inner = body(arm[0], [] if arm == "test" else around)
+        block[arm] = [inner | {"catch": ["ToolError"]}] if arm == "handlers" else inner
+    return {"id": task_id, "block": block | ({"outputs": {"go": True}} if rng.random() < 0.3 else {}), **fields}
+
+
+def random_body(rng, prefix, around, depth):
     options = [
         {"retry": retry(2)},
         {"join": "any"},
@@ -37,17 +60,28 @@ def random_plan(rng, plan_id):
         {"forEach": "${[1, 2, 3]}", "concurrency": rng.randint(1, 3), "onItemError": rng.choice(["fail", "continue"])},
     ]
     tasks, edges = [], []
-    for number in range(rng.randint(1, 6)):
+    for number in range(rng.randint(1, 3 if depth else 6)):
+        task_id = f"{prefix}t{number}"
         fields = {key: value for option in options if rng.random() < 0.3 for key, value in option.items()}
         capability = rng.choice(list(CONTRACTS))
         if capability != "read" and rng.random() < 0.7:
             fields["compensation"] = {"capability": rng.choice(["write", "again"])}
         for source in rng.sample(tasks, min(number, rng.randint(0, 2))):
-            guard = {} if "forEach" in source else {"guard": f"outputs.{source['id']}.go"}
+            guard = {} if "forEach" in source or "capability" not in source else {"guard": f"outputs.{source['id']}.go"}
             kind = rng.choice([{}, {}, guard, {"onError": rng.choice(["FATAL_ERROR", "REFUSED"])}])
-            edges.append(edge(source["id"], f"t{number}", **kind))
-        tasks.append(task(f"t{number}", capability, **fields))
-    return plan(*tasks, edges=edges, id=plan_id, onFailure=rng.choice(["stop", "stop", "continue"]))
+            edges += [] if source.keys() & {"break", "continue"} else [edge(source["id"], task_id, **kind)]
+        if depth < 2 and rng.random() < 0.2:
+            tasks.append(random_block(rng, task_id, around))
+        elif around and rng.random() < 0.2:
+            target, is_loop = rng.choice(around)
+            tasks.append({"id": task_id, rng.choice(["break", "continue"]) if is_loop else "break": target})
+        else:
+            tasks.append(task(task_id, capability, **fields))
+    return {"tasks": tasks, "edges": edges}
+
+
+def random_plan(rng, plan_id):
+    return plan(id=plan_id, onFailure=rng.choice(["stop", "stop", "continue"])) | random_body(rng, "", [], 0)
 
 
 def random_run(rng):
@@ -108,10 +142,10 @@ def test_every_run_ends_soundly_survives_json_and_replays(batch, tmp_path):
         state = history.state
         history.apply(ev.Started(spec=history.spec.digest))
         while not state.ended:
-            assert len(history.events) < 1000
+            assert len(history.events) < 5000
             event = next_event(rng, history, effects)
             event.at = state.now + 1
-            twin = rng.random() < 0.1 and Machine(
+            twin = rng.random() < 0.03 and Machine(
                 history.data.program, State.from_json(json.loads(json.dumps(state.to_json())))
             )
             commands = history.apply(event)
@@ -120,8 +154,9 @@ def test_every_run_ends_soundly_survives_json_and_replays(batch, tmp_path):
         progress = state.progress
         assert (progress.busy, state.pending, state.waiting) == (0, {}, {})
         assert all(job.outcome for job in progress.jobs.values())
+        assert all(frame.phase == "ended" and not frame.has_lane for frame in progress.frames.values())
         if state.status in ("succeeded", "recovered"):
-            assert not any(job.outcome == "cancelled" for job in progress.jobs.values())
+            assert not any(job.outcome == "cancelled" and job.frame is None for job in progress.jobs.values())
         elif state.status == "cancelled" or history.data.program.graphs[progress.plan].plan.on_failure == "stop":
             assert progress.to_undo == []
         write_bundle(history, tmp_path / str(seed), None)

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from acm_runtime.answers.binding import bind
-from acm_runtime.answers.evaluation import check_output, collect, conclude, evaluate_guards
+from acm_runtime.answers.blocks import collect, evaluate_while, list_items, render_outputs
+from acm_runtime.answers.computing import compute
+from acm_runtime.answers.evaluation import check_output, conclude, evaluate_guards, read_clock
 from acm_runtime.answers.requests import policy_request, ruling
 from acm_runtime.answers.scopes import RunData
 from acm_runtime.machine import commands as cmd
@@ -17,6 +19,11 @@ _ANSWERS: dict[type[cmd.Question], Callable[[RunData, Any], Answer]] = {
     cmd.EvaluateGuards: evaluate_guards,
     cmd.Bind: bind,
     cmd.CheckOutput: check_output,
+    cmd.ReadClock: read_clock,
+    cmd.Compute: compute,
+    cmd.ListItems: list_items,
+    cmd.EvaluateWhile: evaluate_while,
+    cmd.RenderOutputs: render_outputs,
     cmd.Collect: collect,
     cmd.Conclude: conclude,
 }

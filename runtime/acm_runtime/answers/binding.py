@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+from acm_runtime.answers.blocks import items_of
 from acm_runtime.answers.evaluation import schema_fault
-from acm_runtime.answers.preconditions import Suppliers, unmet_requirement
+from acm_runtime.answers.preconditions import suppliers_for, unmet_requirement
 from acm_runtime.answers.scopes import RunData, Scope
+from acm_runtime.answers.suppliers import Suppliers
 from acm_runtime.machine.commands import Bind
 from acm_runtime.machine.events import Bound, BoundCall
 from acm_runtime.machine.program import Node
+from acm_schemas.builtin_calls import SLEEP
 from acm_schemas.canonical import canonical_json, digest
-from acm_schemas.diagnostics import AcmError, kind_of
+from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import parse, render
 
 
@@ -25,20 +28,13 @@ class _Binding:
 def bind(data: RunData, command: Bind) -> Bound:
     node = data.program.node(command.plan, command.job)
     scope = data.scope(command.reads, command.undoes)
-    suppliers = {name: Suppliers(data, calls) for name, calls in command.suppliers.items()} if command.suppliers else {}
+    suppliers = suppliers_for(data, command) if command.suppliers else {}
     if node.task.for_each is None:
         only = _bind_call(data, command, node, scope, suppliers)
         return Bound(ticket=command.ticket, calls=[only.call], input=only.call.input, approval=only.approval)
-    try:
-        items = render(node.task.for_each, scope.real)
-        if not isinstance(items, list):
-            return Bound(ticket=command.ticket, fault=f"forEach needs a list, and got {kind_of(items)}.")
-        shown = data.shown_form(scope, node.task.for_each, items)
-    except AcmError as error:
-        return Bound(ticket=command.ticket, fault=f"forEach could not be evaluated: {data.explain(error, scope)}")
-    if not isinstance(shown, list):
-        shown = [data.masker.token(item) for item in items]
-    scopes = (scope.extend("item", item, shown[at]).extend("index", at, at) for at, item in enumerate(items))
+    if isinstance(items := items_of(data, scope, node.task.for_each), str):
+        return Bound(ticket=command.ticket, fault=items)
+    scopes = (scope.extend("item", *item).extend("index", at, at) for at, item in enumerate(items))
     bindings = [_bind_call(data, command, node, item_scope, suppliers) for item_scope in scopes]
     _separate_keys(data, [binding.call for binding in bindings])
     return Bound(
@@ -49,7 +45,9 @@ def bind(data: RunData, command: Bind) -> Bound:
     )
 
 
-def _bind_call(data: RunData, command: Bind, node: Node, scope: Scope, suppliers: dict[str, Suppliers]) -> _Binding:
+def _bind_call(
+    data: RunData, command: Bind, node: Node, scope: Scope, suppliers: dict[str, list[Suppliers]]
+) -> _Binding:
     binding = _Binding(BoundCall())
     try:
         _fill(data, node, scope, suppliers, binding)
@@ -61,7 +59,7 @@ def _bind_call(data: RunData, command: Bind, node: Node, scope: Scope, suppliers
     return binding
 
 
-def _fill(data: RunData, node: Node, scope: Scope, suppliers: dict[str, Suppliers], binding: _Binding) -> None:
+def _fill(data: RunData, node: Node, scope: Scope, suppliers: dict[str, list[Suppliers]], binding: _Binding) -> None:
     task, call, validator = node.task, binding.call, data.validators[node.contract.name].input
     real = validator.with_defaults(render(task.input, scope.real))
     shown = data.shown_form(scope, task.input, real, validator.sensitive_paths(real))
@@ -70,6 +68,8 @@ def _fill(data: RunData, node: Node, scope: Scope, suppliers: dict[str, Supplier
     if fault := schema_fault("input", validator, real):
         call.error, call.fault = "FATAL_ERROR", data.scrub(fault, call.input)
         return
+    if node.contract.name == SLEEP:
+        call.wait_ms = round(real["seconds"] * 1000)
     scope = scope.extend("input", real, shown)
     if node.contract.requires and (fault := unmet_requirement(data, node.contract.requires, suppliers, scope)):
         call.error, call.fault = "REFUSED", fault

@@ -3,8 +3,9 @@
 from typing import Any
 
 from acm_runtime.answers.scopes import RunData
-from acm_runtime.machine.commands import CheckOutput, Collect, EvaluateGuards, Invoke, Question
-from acm_runtime.machine.events import Checked, Collected, Concluded, Guarded
+from acm_runtime.ledger import timestamp
+from acm_runtime.machine.commands import CheckOutput, EvaluateGuards, Invoke, Question, ReadClock
+from acm_runtime.machine.events import Checked, Concluded, Guarded, Returned
 from acm_schemas.checks import invariant_scope
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import parse, render
@@ -36,7 +37,7 @@ def passes_at_once(data: RunData, command: Invoke, output: Any) -> bool:
     node = data.program.node(command.plan, command.job)
     if not node.contract.output_schema or node.contract.invariants or node.task.verification or data.sensitivity.any:
         return False
-    return not data.validators[command.capability].output.faults(output)
+    return not data.output_validator(node).faults(output)
 
 
 def check_output(data: RunData, command: CheckOutput) -> Checked:
@@ -45,7 +46,7 @@ def check_output(data: RunData, command: CheckOutput) -> Checked:
 
 def _output_fault(data: RunData, command: CheckOutput) -> str | None:
     node, call = data.program.node(command.plan, command.job), command.call
-    if fault := schema_fault("output", data.validators[node.contract.name].output, data.values.real(call.output)):
+    if fault := schema_fault("output", data.output_validator(node), data.values.real(call.output)):
         return str(data.scrub(fault, call.output))
     if not (node.contract.invariants or node.task.verification):
         return None
@@ -62,11 +63,9 @@ def _output_fault(data: RunData, command: CheckOutput) -> str | None:
     return None
 
 
-def collect(data: RunData, command: Collect) -> Collected:
-    values = data.values
-    real = [values.real(digest) for digest in command.outputs]
-    shown = [values.shown(digest) for digest in command.outputs] if data.sensitivity.any else real
-    return Collected(ticket=command.ticket, output=values.put(real, shown))
+def read_clock(data: RunData, command: ReadClock) -> Returned:
+    now = timestamp(command.now)
+    return Returned(ticket=command.ticket, output=data.values.put(now, now))
 
 
 def conclude(data: RunData, command: Question) -> Concluded:

@@ -1,21 +1,26 @@
 """A run's documents and values as expressions see them, beside the form in which they may be shown."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from acm_runtime.answers.sandboxes import Sandboxes
+from acm_runtime.answers.suppliers import Suppliers
 from acm_runtime.machine.commands import Exchange, Reads
-from acm_runtime.machine.program import Program
-from acm_runtime.spec import RunSpec
+from acm_runtime.machine.messages import frozen_sentence
+from acm_runtime.machine.program import Node, Program
+from acm_runtime.spec import RunSpec, stated_tasks
 from acm_runtime.values.masks import Echoes, Masker, hidden_paths, hides, leaves, reach, secrets_in
 from acm_runtime.values.secrecy import SecretsMet
-from acm_runtime.values.sensitivity import Sensitivity
+from acm_runtime.values.sensitivity import Sensitivity, compiled
 from acm_runtime.values.shelf import Values
 from acm_schemas.binding import context_scope
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Steps
 from acm_schemas.expressions import Expression, template_expressions
+from acm_schemas.values import SchemaValidator
 
 
 @dataclass(slots=True)
@@ -67,6 +72,24 @@ class RunData:
         self.base = Scope(_roots(program.spec), _roots(self.shown_spec) if self.sensitivity.any else None)
         self.secrets = secrets_in(program.spec.to_dict(), self.shown_spec.to_dict()) if self.sensitivity.any else []
         self._fixed, self._met = Echoes(self.secrets), SecretsMet(values)
+        self.suppliers_in_loops: dict[tuple[str, str], Suppliers] = {}
+        self.sandboxes: dict[str, Sandboxes] = defaultdict(Sandboxes)
+
+    @cached_property
+    def shown_code(self) -> dict[tuple[str, str], str]:
+        """The code of each compute task as it may be shown, by plan and task."""
+        plans = self.shown_spec.plans["plans"]
+        tasks = ((plan["id"], task) for plan in plans for _, task in stated_tasks(plan))
+        return {(plan_id, task["id"]): task["compute"]["code"] for plan_id, task in tasks if "compute" in task}
+
+    def close_sandboxes(self) -> None:
+        """Free their processes. The next compute makes the variables again."""
+        for sandboxes in self.sandboxes.values():
+            sandboxes.close()
+
+    def output_validator(self, node: Node) -> SchemaValidator:
+        own = node.task.output_schema
+        return self.validators[node.contract.name].output if own is None else compiled(own)
 
     @cached_property
     def earlier_writes(self) -> dict[tuple[str, str], list[int]]:
@@ -102,6 +125,10 @@ class RunData:
             return said
         return self.masker.scrub(said, self._fixed, self._met.held_by(self.values, digests))
 
+    def scrub_all(self, value: Any) -> Any:
+        """The value less every secret that the run has met."""
+        return self.masker.scrub(value, self._fixed, self._met.everything()) if self.sensitivity.any else value
+
     def explain(self, error: AcmError, scope: Scope) -> str:
         """An expression's error names keys, and a computed key may be a secret."""
         text = " ".join(
@@ -121,7 +148,19 @@ def _with_reads(
     base: dict[str, Any], read: Callable[[str], Any], reads: Reads, call: Exchange | None
 ) -> dict[str, Any]:
     scope = {**base, "outputs": {task: read(kept) for task, kept in reads.outputs.items()}, "policy": reads.policy}
+    if reads.outcomes:
+        scope["outcomes"] = {task: read(kept) for task, kept in reads.outcomes.items()}
+    if reads.loops:
+        loops = {
+            loop: {"index": round_.index} | ({"item": read(round_.item)} if round_.item else {})
+            for loop, round_ in reads.loops.items()
+        }
+        scope |= {"loops": loops, "previous": reads.previous and read(reads.previous), **next(iter(loops.values()))}
+    if error := reads.error:
+        scope["error"] = {"type": error.type, "message": frozen_sentence(error.message), "task": error.task}
     if call:
         named = (("input", call.input), ("output", call.output), ("item", call.item))
-        scope |= {name: read(kept) for name, kept in named if kept} | {"index": call.index}
+        scope |= {name: read(kept) for name, kept in named if kept}
+        if call.index is not None:
+            scope["index"] = call.index
     return scope

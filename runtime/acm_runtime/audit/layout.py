@@ -16,7 +16,7 @@ from acm_runtime.values.shelf import shelf_lines
 from acm_schemas.canonical import digest_bytes
 from acm_schemas.collector import collector_paused
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.sig"
@@ -61,7 +61,7 @@ def manifest_file(history: History, files: Mapping[str, bytes], signer: str | No
         {
             "apiVersion": "acm.ddse.ai/v0.5",
             "kind": "ReplayBundle",
-            "formatVersion": FORMAT_VERSION,
+            "formatVersion": history.data.program.rules.bundle_format,
             "rulesVersion": history.spec.rules_version,
             "runId": history.run_id,
             "status": history.state.status,

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from acm_runtime.answers import RunData, policy_request
+from acm_runtime.answers.blocks import block_of
+from acm_runtime.answers.computing import differences
 from acm_runtime.answers.scopes import Scope
+from acm_runtime.answers.variables import evaluate, evaluate_masked, has_met_masked
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.program import Node
@@ -26,7 +29,7 @@ def reads_masked(policy: Policy, request: dict[str, Any]) -> bool:
 
 
 def is_masked(data: RunData, command: cmd.Command, event: ev.Event, sheet: Policy | None) -> bool:
-    if not data.sensitivity.any or isinstance(command, cmd.Collect):
+    if not data.sensitivity.any or isinstance(command, cmd.Collect | cmd.ReadClock):
         return False
     if isinstance(command, cmd.AskPolicy):
         return sheet is not None and reads_masked(sheet, policy_request(data, command))
@@ -37,11 +40,22 @@ def is_masked(data: RunData, command: cmd.Command, event: ev.Event, sheet: Polic
     node = graph.node(command.job)
     if isinstance(command, cmd.EvaluateGuards):
         return data.scope(command.reads).hides(parse(node.incoming[at].guard or "") for at in command.edges)
+    if isinstance(command, cmd.Compute) and isinstance(event, ev.Computed):
+        return has_met_masked(data, command) or _any_masked(data, [event.output])
+    if isinstance(event, ev.Listed):
+        return data.scope(command.reads).hides(node.expressions) or _any_masked(data, event.items)
+    if isinstance(command, cmd.EvaluateWhile):
+        return data.scope(command.reads).hides([parse(block_of(data, command).while_ or "")])
+    if isinstance(command, cmd.RenderOutputs) and isinstance(event, ev.Rendered):
+        read = template_expressions(block_of(data, command).outputs)
+        return data.scope(command.reads).hides(read) or _any_masked(data, [event.output])
     if isinstance(command, cmd.CheckOutput):
         checks = map(parse, [*node.task.verification, *node.contract.invariants])
         return _any_masked(data, [command.call.output]) or data.scope(command.reads, command.call).hides(checks)
     assert isinstance(command, cmd.Bind) and isinstance(event, ev.Bound)
     supplied = [part for calls in command.suppliers.values() for c in calls for part in (c.input, c.output)]
+    if command.supplied_in_loops:  # Searching them all for each round would be quadratic.
+        return True
     earlier = [
         write["input"] for write in data.program.spec.earlier_writes if write["capability"] == node.contract.name
     ]
@@ -68,6 +82,13 @@ def visible_part_holds(data: RunData, command: cmd.Command, event: ev.Event) -> 
             case cmd.CheckOutput() as check, ev.Checked(fault=None):
                 conditions = data.program.node(check.plan, check.job).task.verification
                 return all(_may_be(data.scope(check.reads, check.call), text, True) for text in conditions)
+            case cmd.Compute() as code, ev.Computed() as computed:
+                return _code_holds(data, code, computed)
+            case cmd.ListItems() as listing, ev.Listed(fault=None) as listed:
+                return _items_hold(data, listing, listed)
+            case cmd.RenderOutputs() as block, ev.Rendered(fault=None) as rendered:
+                shown = data.values.shown(rendered.output)
+                return _arguments_hold(data.scope(block.reads), block_of(data, block).outputs, shown)
             case cmd.Conclude() as end, ev.Concluded(fault=None) as concluded:
                 plan, scope = data.program.graphs[end.plan].plan, data.scope(end.reads)
                 goal_holds = not plan.success_when or _may_be(scope, plan.success_when, concluded.goal_met)
@@ -75,6 +96,32 @@ def visible_part_holds(data: RunData, command: cmd.Command, event: ev.Event) -> 
     except AcmError:
         return False
     return True
+
+
+def _code_holds(data: RunData, command: cmd.Compute, event: ev.Computed) -> bool:
+    """All that a compute showed is what its code gives for the masked inputs."""
+    if event.fault is not None:
+        return True
+    if not has_met_masked(data, command):
+        again = evaluate(data, command)
+        outcome = None if isinstance(again, AcmError) else again.real
+    else:
+        outcome = evaluate_masked(data, command)
+    if outcome and outcome.limit:
+        return True
+    shown, gives = data.values.shown(event.output), (outcome and outcome.gives) or {}
+    return all(_shows_only(value, gives.get(name)) for name, value in shown.items())
+
+
+def _shows_only(shown: Any, value: Any) -> bool:
+    return all(hides(shown, path) for path in differences(shown, value))
+
+
+def _items_hold(data: RunData, command: cmd.ListItems, event: ev.Listed) -> bool:
+    template, scope = data.program.node(command.plan, command.job).task.for_each or "", data.scope(command.reads)
+    items = [own.real["item"] for own in _item_scopes(scope, template, len(event.items))]
+    pairs = zip(map(data.values.shown, event.items), items, strict=False)
+    return len(items) == len(event.items) and all(item == MARK or _shows_only(shown, item) for shown, item in pairs)
 
 
 def _may_be(scope: Scope, condition: str, recorded: bool | None) -> bool:

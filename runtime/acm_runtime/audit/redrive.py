@@ -22,6 +22,11 @@ _SUBJECTS: dict[type[cmd.Command], str] = {
     cmd.EvaluateGuards: "the guards",
     cmd.Bind: "the input",
     cmd.CheckOutput: "the output checks",
+    cmd.ReadClock: "the time",
+    cmd.Compute: "the code",
+    cmd.ListItems: "the items",
+    cmd.EvaluateWhile: "the condition",
+    cmd.RenderOutputs: "the outputs",
     cmd.Collect: "the collected output",
     cmd.Conclude: "the outputs",
     cmd.AskPolicy: "the policy verdict",
@@ -34,6 +39,7 @@ class Redrive:
         policy = history.spec.policy
         self._sheet = restore_policy(policy) if policy and policy["kind"] == "sheet" else None
         self._masked: dict[str, dict[str, None]] = defaultdict(dict)
+        self._stopped_by_limit: list[str] = []
 
     def over(self, events: Iterable[str]) -> None:
         """Raises AcmError at the first entry that differs."""
@@ -57,6 +63,8 @@ class Redrive:
         policy = self._history.spec.policy
         if policy and not self._sheet:
             yield f"The verdicts of the outside policy ({policy['kind']}) are taken as recorded."
+        for job in self._stopped_by_limit:
+            yield f"That a limit of the sandbox stopped {job} is taken as recorded."
         for subject, jobs in self._masked.items():
             yield f"Sensitive values are masked, so {subject} of {', '.join(jobs)} could not be recomputed in full."
 
@@ -84,7 +92,13 @@ class Redrive:
             or (isinstance(command, cmd.AskPolicy) and not self._sheet)
         ):
             return None
-        subject, job = _SUBJECTS[type(command)], command.job or command.plan
+        subject = _SUBJECTS[type(command)]
+        job = (
+            data.program.node(command.plan, command.job).task.id if "." in command.job else command.job or command.plan
+        )
+        if isinstance(event, ev.Computed) and event.limit:  # Whether a limit is reached depends on the machine.
+            self._stopped_by_limit.append(command.job)
+            return None
         if is_masked(data, command, event, self._sheet):
             self._masked[subject][job] = None
             holds = visible_part_holds(data, command, event)
@@ -104,6 +118,7 @@ class Redrive:
 def _substance(event: ev.Event) -> dict[str, Any]:
     """An answer without its wording, which a later release may improve."""
     data = ev.event_to_json(event)
+    data.pop("line", None)
     for part in (data, *data.get("calls", ())):
         part.update({key: True for key in ("fault", "approval") if key in part})
     if isinstance(event, ev.Ruled):

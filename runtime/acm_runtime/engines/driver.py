@@ -6,16 +6,20 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from acm_runtime.answers import policy_request, ruling
+from acm_runtime.answers.computing import computed
+from acm_runtime.answers.variables import evaluate
 from acm_runtime.engines.base import Letter, Session, now_ms
 from acm_runtime.engines.database import StoreUnavailable
 from acm_runtime.history import History, Page
 from acm_runtime.invoker import Invoker
 from acm_runtime.machine import events as ev
-from acm_runtime.machine.commands import AskPolicy, Command, Invoke, Sleep
+from acm_runtime.machine.commands import AskPolicy, Command, Compute, Invoke, Sleep
 from acm_runtime.observers import publish
 from acm_runtime.policy import Policy
+from acm_runtime.threads import ToolThreads
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
 
@@ -23,6 +27,7 @@ LETTER_POLL_SEC = 0.25
 LETTER_STALE_SEC = 0.01
 STORE_PATIENCE_SEC = 20.0
 GRACE_SEC = 5.0
+COMPUTE_STREAK_SEC = 0.005
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +39,26 @@ class Journal:
     letters: Callable[[], Awaitable[list[Letter]]]
 
 
+@dataclass(frozen=True, slots=True)
+class _Crashed:
+    error: BaseException
+
+
+def _caught(work: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return work(*arguments)
+    except BaseException as error:  # It is raised again on the event loop.
+        return _Crashed(error)
+
+
 class Driver:
     """Whatever ends while one commit is being written goes into the next, so concurrent calls share an fsync."""
 
     def __init__(self, history: History, journal: Journal, session: Session, policy: Policy | None) -> None:
         self._history, self._journal, self._session, self._policy = history, journal, session, policy
         self._invoker = Invoker(session.toolbox)
+        self._sandbox_thread = ToolThreads()
+        self._evaluation: asyncio.Future[Any] | None = None
         self._next_page = journal.pages
         self._unsaved: dict[int, Page] = {}
         self._taken: list[int] = []
@@ -66,6 +85,7 @@ class Driver:
             for task in (ticker, *self._running.values()):
                 task.cancel()
             self._invoker.close()
+            self._sandbox_thread.close()
 
     @collector_paused()
     def _begin(self, letters: list[Letter]) -> None:
@@ -76,6 +96,7 @@ class Driver:
 
     async def _loop(self) -> None:
         while True:
+            self._compute_while_quick()
             await self._commit()
             self._launch()
             if not self._history.state.pending:
@@ -90,13 +111,29 @@ class Driver:
                 self._letters_read = time.monotonic()
             self._take_finished()
 
+    def _compute_while_quick(self) -> None:
+        """A compute has no effect, so it need not wait for a commit. Quick ones share the next call's."""
+        data, give_up = self._history.data, time.monotonic() + COMPUTE_STREAK_SEC
+        while command := next((command for command in self._to_launch if isinstance(command, Compute)), None):
+            self._evaluation = self._sandbox_thread.call(_caught, evaluate, data, command)
+            if not self._evaluation.done() or time.monotonic() > give_up:
+                return
+            self._to_launch.remove(command)
+            self._apply(self._computed(command, self._evaluation.result()))
+
+    def _computed(self, command: Compute, result: Any) -> ev.Computed:
+        self._evaluation = None
+        if isinstance(result, _Crashed):
+            raise result.error
+        return computed(self._history.data, command, result)
+
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(LETTER_POLL_SEC)
             self._wake.set()
 
     def _apply(self, event: ev.Event) -> None:
-        self._to_launch += self._history.advance(event, now_ms(), self._policy)
+        self._to_launch += self._history.advance(event, now_ms(), self._policy, blocking=False)
 
     def _read(self, letters: Iterable[Letter]) -> None:
         for letter in letters:
@@ -145,6 +182,9 @@ class Driver:
         data = self._history.data
         if isinstance(command, Invoke):
             return await self._invoker.invoke(data, command, alone=len(self._running) == 1)
+        if isinstance(command, Compute):
+            evaluation = self._evaluation or self._sandbox_thread.call(_caught, evaluate, data, command)
+            return self._computed(command, await evaluation)
         if isinstance(command, AskPolicy) and self._policy:
             verdict = await self._policy.decide(policy_request(data, command))
             return ruling(data, command, verdict, self._session.toolbox.redact)

@@ -6,11 +6,24 @@ A call holds one of the run's slots from when it leaves the queue until it ends,
 import math
 from typing import Any
 
-from acm_runtime.machine.commands import AskPolicy, AwaitPerson, CheckOutput, Exchange, Invoke, Sleep, WaitReason
+from acm_runtime.machine import failures, lanes
+from acm_runtime.machine.commands import (
+    AskPolicy,
+    AwaitPerson,
+    CheckOutput,
+    Exchange,
+    Invoke,
+    ReadClock,
+    Sleep,
+    WaitReason,
+)
 from acm_runtime.machine.core import Core
-from acm_runtime.machine.events import Checked, Failure, Raised, Returned, Settled, Woke
+from acm_runtime.machine.events import Checked, FailureKind, Raised, Returned, Settled, Woke
+from acm_runtime.machine.messages import Message, Text, say
+from acm_runtime.machine.phases import CallPhase, move
 from acm_runtime.machine.program import UNDO
-from acm_runtime.machine.state import CallPhase, Fault, Job, Outcome
+from acm_runtime.machine.state import Call, Fault, Job, Outcome
+from acm_schemas import builtin_calls
 from acm_schemas.documents import ErrorKind, Retry
 from acm_schemas.expressions import parse
 
@@ -19,7 +32,7 @@ LONGEST_BACKOFF_MS = 3_600_000
 
 
 def enqueue(core: Core, job: Job, index: int, phase: CallPhase) -> None:
-    job.calls[index].phase = phase
+    move(job.calls[index], phase)
     # A call that policy has just cleared goes first, so that the verdict is fresh when it is made.
     if phase == "to-call" and job.verdict is not None and len(job.calls) == 1:
         core.progress.queue.appendleft((job.id, index))
@@ -36,9 +49,11 @@ def dispatch_next(core: Core) -> None:
     if must_give_up(core, job, index):
         give_up(core, job, index)
         return
+    if job.frame is not None and job.undoes is None and lanes.hold_for_lane(core, job, index):
+        return
     core.progress.busy += 1
     if call.phase == "to-ask":
-        call.phase = "asking"
+        move(call, "asking")
         core.issue(
             AskPolicy(job=job.id, index=index, action="task.pre", input=call.input, policy_input=call.policy_input)
         )
@@ -46,8 +61,23 @@ def dispatch_next(core: Core) -> None:
         earlier = core.program.spec.earlier_writes[call.earlier_write]
         core.note("TASK_REUSED", task=core.call_name(job, index), fromRun=earlier["runId"], input=call.input)
         _take_result(core, job, index, earlier["output"], earlier["fault"])
+    elif core.node(job).is_builtin:
+        _serve_builtin(core, job, index)
     else:
         _invoke(core, job, index)
+
+
+def is_under_policy(core: Core, job: Job) -> bool:
+    return core.program.spec.policy is not None and not core.node(job).is_builtin
+
+
+def exchange(core: Core, job: Job, index: int) -> Exchange:
+    call = job.calls[index]
+    return Exchange(call.input, call.output, call.item, index if core.node(job).task.for_each else None)
+
+
+def as_supply(call: Call) -> Exchange:
+    return Exchange(call.input, call.output if call.outcome == "succeeded" else None)
 
 
 def must_give_up(core: Core, job: Job, index: int) -> bool:
@@ -70,7 +100,7 @@ def _enforce_limits(core: Core, job: Job) -> None:
     if _time_left_ms(core) <= 0:
         _halt_at_deadline(core)
     elif budget is not None and round(cost, 9) > budget:
-        message = f"{job.id} would bring the cost to {cost:g}, past the goal's budget of {budget:g}."
+        message = say("budget-exceeded", task=job.id, cost=cost, budget=budget)
         core.halt("budget", Fault("budget-exceeded", message, job.id))
 
 
@@ -80,27 +110,45 @@ def _time_left_ms(core: Core) -> float:
 
 
 def _halt_at_deadline(core: Core) -> None:
-    message = f"The run cannot finish within the goal's {core.program.limits.max_time_seconds:g} s."
+    message = say("deadline-exceeded", seconds=core.program.limits.max_time_seconds or 0)
     core.halt("deadline", Fault("deadline-exceeded", message))
+
+
+def _begin_attempt(core: Core, job: Job, index: int) -> None:
+    contract, call = core.node(job).contract, job.calls[index]
+    move(call, "calling")
+    call.attempts += 1
+    core.state.cost += contract.cost or 0
+    core.note(
+        "TASK_START" if job.undoes is None else "COMPENSATION_START",
+        task=core.call_name(job, index).removesuffix(UNDO),
+        capability=contract.name,
+        attempt=call.attempts,
+        idempotencyKey=call.key,
+        input=call.input,
+    )
+
+
+def _serve_builtin(core: Core, job: Job, index: int) -> None:
+    name, call = core.node(job).contract.name, job.calls[index]
+    _begin_attempt(core, job, index)
+    if name == builtin_calls.NOW:
+        core.issue(ReadClock(job=job.id, index=index, now=core.state.now))
+    elif name == builtin_calls.SLEEP:
+        core.progress.busy -= 1
+        _sleep(core, job, index, call.wait_ms or 0)
+    else:
+        core.progress.uncovered.append(call.input or "")
+        _finish(core, job, index, None, "FATAL_ERROR")
 
 
 def _invoke(core: Core, job: Job, index: int) -> None:
     node, call, name = core.node(job), job.calls[index], core.call_name(job, index)
     assert call.input is not None
-    call.phase = "calling"
-    call.attempts += 1
-    core.state.cost += node.contract.cost or 0
+    _begin_attempt(core, job, index)
     own_limit = UNDO_TIMEOUT_SEC if job.undoes is not None else node.task.timeout_sec or math.inf
     time_left = math.inf if job.undoes is not None else _time_left_ms(core) / 1000
     timeout = min(own_limit, time_left)
-    core.note(
-        "TASK_START" if job.undoes is None else "COMPENSATION_START",
-        task=name.removesuffix(UNDO),
-        capability=node.contract.name,
-        attempt=call.attempts,
-        idempotencyKey=call.key,
-        input=call.input,
-    )
     core.issue(
         Invoke(
             job=job.id,
@@ -108,6 +156,7 @@ def _invoke(core: Core, job: Job, index: int) -> None:
             name=name,
             capability=node.contract.name,
             input=call.input,
+            stated=call.stated,
             key=call.key,
             attempt=call.attempts,
             timeout_sec=None if timeout == math.inf else timeout,
@@ -118,29 +167,30 @@ def _invoke(core: Core, job: Job, index: int) -> None:
 
 def on_verdict(core: Core, job: Job, command: AskPolicy, verdict: dict[str, Any]) -> None:
     index, effect = command.index, verdict["effect"]
-    grounds = describe_verdict(verdict)
     if command.action == "task.post":
-        _finish(core, job, index, None if effect == "allow" else f"Policy denied its output{grounds}", "REFUSED")
+        denial = None if effect == "allow" else describe_verdict("policy-denied-output", verdict)
+        _finish(core, job, index, denial, "REFUSED")
         return
     core.progress.busy -= 1
     if job.verdict is None or (job.verdict["effect"] != "deny" and effect != "allow"):
         job.verdict = verdict
     if effect == "deny":
-        fail(core, job, index, "REFUSED", f"Policy denied it{grounds}")
+        fail(core, job, index, "REFUSED", describe_verdict("policy-denied-call", verdict))
         return
     if effect == "require-approval":
-        job.approval = f"Policy requires approval{grounds}"
-    job.calls[index].phase = "cleared"
+        job.approval = describe_verdict("policy-requires-approval", verdict)
+    move(job.calls[index], "cleared")
     job.open_calls -= 1
     core.changed.append(job)
 
 
-def describe_verdict(verdict: dict[str, Any]) -> str:
-    rule = f" (rule {verdict['rule']})" if verdict.get("rule") else ""
-    return f"{rule}: {verdict['reason']}" if verdict.get("reason") else f"{rule}."
+def describe_verdict(decision: str, verdict: dict[str, Any]) -> Message:
+    grounds = {key: str(verdict[key]) for key in ("rule", "reason") if verdict.get(key)}
+    code = "verdict" + "-by-rule" * ("rule" in grounds) + "-because" * ("reason" in grounds)
+    return say(code, decision=say(decision), **grounds)
 
 
-def on_returned(core: Core, job: Job, command: Invoke, event: Returned) -> None:
+def on_returned(core: Core, job: Job, command: Invoke | ReadClock, event: Returned) -> None:
     _correct_cost(core, job, event.cost)
     _take_result(core, job, command.index, event.output, event.fault, checked=bool(event.checked))
 
@@ -149,17 +199,19 @@ def _take_result(
     core: Core, job: Job, index: int, output: str | None, fault: str | None, *, checked: bool = False
 ) -> None:
     node, call = core.node(job), job.calls[index]
-    call.phase, call.output, call.in_doubt, call.reason = "calling", output, False, None
+    move(call, "calling")
+    call.output, call.in_doubt, call.reason = output, False, None
     if node.contract.side_effects and job.undoes is None:
         call.effect, call.output_fault = "standing", fault
         if node.undo:
             core.progress.to_undo.append((job.id, index))
+            if isolated := next(lanes.isolated_rounds(core, job.frame), None):
+                isolated.to_undo.append((job.id, index))
     if fault or checked or not node.checks_output:
         _after_checks(core, job, index, fault)
     else:
-        exchange = Exchange(call.input, output, call.item, index)
-        reads = core.reads(map(parse, node.task.verification))
-        core.issue(CheckOutput(job=job.id, index=index, call=exchange, reads=reads))
+        reads = core.reads(map(parse, node.task.verification), job.frame)
+        core.issue(CheckOutput(job=job.id, index=index, call=exchange(core, job, index), reads=reads))
 
 
 def on_checked(core: Core, job: Job, command: CheckOutput, event: Checked) -> None:
@@ -171,7 +223,7 @@ def on_checked(core: Core, job: Job, command: CheckOutput, event: Checked) -> No
 
 def _after_checks(core: Core, job: Job, index: int, fault: str | None) -> None:
     call = job.calls[index]
-    if fault or core.program.spec.policy is None:
+    if fault or not is_under_policy(core, job):
         _finish(core, job, index, fault, "COMPENSATION_REQUIRED" if call.effect else "FATAL_ERROR")
     else:
         ask = AskPolicy(job=job.id, index=index, action="task.post", input=call.input, output=call.output)
@@ -179,7 +231,7 @@ def _after_checks(core: Core, job: Job, index: int, fault: str | None) -> None:
         core.issue(ask)
 
 
-def _finish(core: Core, job: Job, index: int, fault: str | None, error: ErrorKind) -> None:
+def _finish(core: Core, job: Job, index: int, fault: Text | None, error: ErrorKind) -> None:
     core.progress.busy -= 1
     if fault:
         fail(core, job, index, error, fault)
@@ -187,28 +239,39 @@ def _finish(core: Core, job: Job, index: int, fault: str | None, error: ErrorKin
         _end(core, job, index, "succeeded")
 
 
+def on_cut_off(core: Core, job: Job, command: Invoke) -> None:
+    """The process that made the call is gone."""
+    crash = Raised(ticket=command.ticket, failure="crash", message="")
+    _take_error(core, job, command, crash, say("process-stopped"))
+
+
 def on_raised(core: Core, job: Job, command: Invoke, event: Raised) -> None:
+    _take_error(core, job, command, event, event.message)
+
+
+def _take_error(core: Core, job: Job, command: Invoke, event: Raised, cause: Text) -> None:
     index, call, contract = command.index, job.calls[command.index], core.node(job).contract
     core.progress.busy -= 1
     _correct_cost(core, job, event.cost)
-    core.note("ERROR", task=command.name, attempt=call.attempts, failure=event.failure, message=event.message)
-    call.reason = event.message
+    core.note("ERROR", task=command.name, attempt=call.attempts, failure=event.failure, message=cause)
+    call.reason = cause
     call.in_doubt |= contract.side_effects and event.failure not in ("retryable", "fatal")
     if event.failure == "timeout" and command.until_deadline:
         _halt_at_deadline(core)
     if call.in_doubt and not contract.idempotent:
-        _become_unknown(core, job, index, event.message)
+        _become_unknown(core, job, index, cause)
     elif event.failure == "crash":
         enqueue(core, job, index, "to-call")
     elif retry := _retry_left(core, job, index, event.failure):
-        _back_off(core, job, index, backoff_ms(retry, call.attempts, event.jitter))
+        asked_for = min(event.retry_after_ms or 0, LONGEST_BACKOFF_MS)
+        _sleep(core, job, index, max(backoff_ms(retry, call.attempts, event.jitter), asked_for))
     elif call.in_doubt:
-        _become_unknown(core, job, index, event.message)
+        _become_unknown(core, job, index, cause)
     else:
-        fail(core, job, index, "FATAL_ERROR" if event.failure == "fatal" else "RETRYABLE_ERROR", event.message)
+        fail(core, job, index, "FATAL_ERROR" if event.failure == "fatal" else "RETRYABLE_ERROR", cause)
 
 
-def _retry_left(core: Core, job: Job, index: int, failure: Failure) -> Retry | None:
+def _retry_left(core: Core, job: Job, index: int, failure: FailureKind) -> Retry | None:
     retry = core.node(job).task.retry
     if retry is None or failure == "fatal" or job.calls[index].attempts >= retry.attempts:
         return None
@@ -225,18 +288,23 @@ def backoff_ms(retry: Retry, attempts: int, jitter: float) -> int:
     return round(wait * (0.5 + jitter / 2) if retry.jitter else wait)
 
 
-def _back_off(core: Core, job: Job, index: int, delay_ms: int) -> None:
+def _sleep(core: Core, job: Job, index: int, delay_ms: int) -> None:
+    """Wait for the next attempt, or as the built-in `sleep`."""
     if job.undoes is None and delay_ms >= _time_left_ms(core):
         _halt_at_deadline(core)
         give_up(core, job, index)
         return
-    job.calls[index].phase = "backoff"
-    core.note("RETRY_SCHEDULED", task=core.call_name(job, index), delayMs=delay_ms)
+    if not core.node(job).is_builtin:
+        move(job.calls[index], "backoff")
+        core.note("RETRY_SCHEDULED", task=core.call_name(job, index), delayMs=delay_ms)
     core.issue(Sleep(job=job.id, index=index, until=core.state.now + delay_ms))
 
 
 def on_woke(core: Core, job: Job, command: Sleep, _: Woke) -> None:
-    enqueue(core, job, command.index, "to-call")
+    if job.calls[command.index].phase == "backoff":
+        enqueue(core, job, command.index, "to-call")
+    else:
+        _end(core, job, command.index, "succeeded")
 
 
 def _correct_cost(core: Core, job: Job, reported: float | None) -> None:
@@ -244,13 +312,14 @@ def _correct_cost(core: Core, job: Job, reported: float | None) -> None:
         core.state.cost += reported - (core.node(job).contract.cost or 0)
 
 
-def _become_unknown(core: Core, job: Job, index: int, cause: str) -> None:
+def _become_unknown(core: Core, job: Job, index: int, cause: Text) -> None:
     call = job.calls[index]
-    call.phase, call.reason = "unknown", cause
+    move(call, "unknown")
+    call.reason = cause
     core.note("TASK_UNKNOWN", task=core.call_name(job, index), message=cause)
     reason: WaitReason = "unknown" if job.undoes is None else "compensation"
-    message = f"{core.node(job).contract.name} may or may not have taken effect: {cause}"
-    core.issue(AwaitPerson(job=job.id, index=index, reason=reason, message=message, input=call.input))
+    message = say("call-unknown", capability=core.node(job).contract.name, cause=cause)
+    lanes.wait(core, job, AwaitPerson(job=job.id, index=index, reason=reason, message=message, input=call.input))
 
 
 def on_settled(core: Core, job: Job, index: int, event: Settled) -> None:
@@ -261,30 +330,34 @@ def on_settled(core: Core, job: Job, index: int, event: Settled) -> None:
     elif event.outcome == "retry":
         enqueue(core, job, index, "to-call")
     else:
-        fail(core, job, index, "FATAL_ERROR", f"Settled as failed by {event.by}.")
+        fail(core, job, index, "FATAL_ERROR", say("settled-as-failed", by=event.by))
 
 
-def fail(core: Core, job: Job, index: int, error: ErrorKind, reason: str) -> None:
+def fail(core: Core, job: Job, index: int, error: ErrorKind, reason: Text) -> None:
     node, call = core.node(job), job.calls[index]
     call.error, call.reason = error, reason
     if not node.task.for_each:
-        core.blame(job, error, reason)
+        failures.blame(core, job, error, reason)
     elif node.task.on_item_error == "fail":
-        core.blame(job, error, f"item {index}: {reason}")
+        failures.blame(core, job, error, say("item-failed", index=index, cause=reason))
     else:
         core.state.recovered = True
     # A halted run undoes this write later, in its place among the others.
     if call.effect and node.undo and core.progress.halt is None:
-        call.phase = "undoing"
+        move(call, "undoing")
         begin_undo(core, job, index)
     else:
         _end(core, job, index, "failed")
 
 
-def begin_undo(core: Core, job: Job, index: int) -> None:
-    undo = Job(core.call_name(job, index) + UNDO, job.id, undoes=index)
+def begin_undo(core: Core, job: Job, index: int) -> bool:
+    """False if the write's compensation has been begun before."""
+    undo = Job(core.call_name(job, index) + UNDO, job.id, undoes=index, frame=job.frame)
+    if undo.id in core.progress.jobs:
+        return False
     core.progress.jobs[undo.id] = undo
     core.changed.append(undo)
+    return True
 
 
 def on_undo_ended(core: Core, undo: Job) -> None:
@@ -299,14 +372,19 @@ def on_undo_ended(core: Core, undo: Job) -> None:
         core.note("COMPENSATION_ABANDONED", task=name, message=undo.reason)
     if call.phase == "undoing":
         _end(core, job, undo.undoes, "failed")
+    elif frame := next((frame for frame in core.frames_around(job.frame) if frame.phase == "undoing"), None):
+        core.idle_frames.append(frame)
 
 
 def _end(core: Core, job: Job, index: int, outcome: Outcome) -> None:
-    call = job.calls[index]
-    call.phase, call.outcome = "ended", outcome
+    node, call = core.node(job), job.calls[index]
+    move(call, "ended")
+    call.outcome = outcome
     job.open_calls -= 1
     core.changed.append(job)
-    if core.node(job).task.for_each and (call.attempts or outcome != "cancelled"):
+    if node.supplies and node.loop:
+        core.progress.supplied.setdefault(node.task.id, []).append(as_supply(call))
+    if node.task.for_each and (call.attempts or outcome != "cancelled"):
         core.note(
             "TASK_END",
             task=core.call_name(job, index),

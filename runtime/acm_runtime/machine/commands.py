@@ -3,16 +3,40 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from acm_runtime.machine.messages import Text
+
 PolicyAction = Literal["plan.admit", "task.pre", "task.post"]
 WaitReason = Literal["approval", "unknown", "compensation"]
 
 
 @dataclass(slots=True)
+class Round:
+    """A round of an enclosing loop. A `while` has no `item`."""
+
+    index: int
+    item: str | None = None
+
+
+@dataclass(slots=True)
+class Caught:
+    """The exception that a handler took. `ticket` is that of the compute that raised it."""
+
+    type: str
+    message: Text
+    task: str
+    ticket: int
+
+
+@dataclass(slots=True)
 class Reads:
-    """The outputs and policy verdicts, by task, that a command's expressions may read."""
+    """What a command's expressions read of the run so far. Keys are task ids, and `loops` has the innermost first."""
 
     outputs: dict[str, str] = field(default_factory=dict)
     policy: dict[str, dict[str, Any]] = field(default_factory=dict)
+    outcomes: dict[str, str] | None = None
+    loops: dict[str, Round] | None = None
+    previous: str | None = None
+    error: Caught | None = None
 
 
 @dataclass(slots=True)
@@ -22,12 +46,28 @@ class Exchange:
     input: str | None
     output: str | None
     item: str | None = None
-    index: int = 0
+    index: int | None = None
+
+
+@dataclass(slots=True)
+class Supplied:
+    """The first `count` calls that a task in a loop has ended. The list is shared and only grows, so none is copied."""
+
+    task: str
+    calls: list[Exchange]
+    count: int
+
+
+@dataclass(slots=True)
+class ItemOutcome:
+    status: str
+    error: str | None = None
+    message: Text | None = None
 
 
 @dataclass(slots=True, kw_only=True)
 class Command:
-    """`job` is a task's id, or that of a compensation such as `t1:undo`. `index` picks one of its calls."""
+    """`job` is a path such as `t3[17].t2`, or `t1:undo` for a compensation. `index` picks a call or round of it."""
 
     ticket: int = 0
     plan: str = ""
@@ -51,6 +91,42 @@ class EvaluateGuards(Question):
 class Bind(Question):
     suppliers: dict[str, list[Exchange]]
     undoes: Exchange | None
+    supplied_in_loops: dict[str, list[Supplied]] | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Compute(Question):
+    """Run a task's code. Only one is pending at a time, so the order of their answers is the order in which they ran.
+
+    `rounds` are the independent rounds that the task is in, outermost first, each with the id of its loop.
+    """
+
+    rounds: dict[str, str]
+    spent_rounds: list[str]
+
+
+@dataclass(slots=True, kw_only=True)
+class ListItems(Question):
+    """The items of a block's `forEach`."""
+
+
+@dataclass(slots=True, kw_only=True)
+class EvaluateWhile(Question):
+    pass
+
+
+@dataclass(slots=True, kw_only=True)
+class RenderOutputs(Question):
+    """The `outputs` of a block, for its frame `frame`."""
+
+    frame: str
+
+
+@dataclass(slots=True, kw_only=True)
+class ReadClock(Question):
+    """The run's time `now`, as the output of a call."""
+
+    now: int
 
 
 @dataclass(slots=True, kw_only=True)
@@ -60,7 +136,10 @@ class CheckOutput(Question):
 
 @dataclass(slots=True, kw_only=True)
 class Collect(Question):
+    """`outcomes` is there only if the plan reads them."""
+
     outputs: list[str | None]
+    outcomes: list[ItemOutcome] | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -87,6 +166,7 @@ class Invoke(Command):
     attempt: int
     timeout_sec: float | None
     until_deadline: bool
+    stated: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -97,7 +177,7 @@ class Sleep(Command):
 @dataclass(slots=True, kw_only=True)
 class AwaitPerson(Command):
     reason: WaitReason
-    message: str
+    message: Text
     input: str | None
     expires_at: int | None = None
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from acm_schemas.documents import ErrorKind
 
-Failure = Literal["retryable", "fatal", "exception", "timeout", "crash"]
+FailureKind = Literal["retryable", "fatal", "exception", "timeout", "crash"]
 
 
 @dataclass(kw_only=True)
@@ -67,6 +67,9 @@ class BoundCall:
     same_as_earlier: list[int] | None = None
     error: ErrorKind | None = None
     fault: str | None = None
+    wait_ms: int | None = None
+    stated: str | None = None
+    converted: bool | None = None
 
 
 @dataclass(kw_only=True)
@@ -87,6 +90,33 @@ class Checked(Answer):
 @dataclass(kw_only=True)
 class Collected(Answer):
     output: str
+    outcomes: str | None = None
+
+
+@dataclass(kw_only=True)
+class Computed(Answer):
+    """With `raised`, an exception's type and bases, `fault` is its message and `line` its place in the script.
+
+    A `fault` with no `raised` is a `limit` of the sandbox, or else an input that could not be bound.
+    """
+
+    output: str | None = None
+    fault: str | None = None
+    raised: list[str] | None = None
+    line: int | None = None
+    limit: bool | None = None
+
+
+@dataclass(kw_only=True)
+class Listed(Answer):
+    items: list[str] = field(default_factory=list)
+    fault: str | None = None
+
+
+@dataclass(kw_only=True)
+class Rendered(Answer):
+    output: str | None = None
+    fault: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -116,12 +146,13 @@ class Returned(Answer):
 
 @dataclass(kw_only=True)
 class Raised(Answer):
-    """`jitter`, from 0 to 1, spreads the wait before a retry."""
+    """`jitter`, from 0 to 1, spreads the wait before a retry. `retry_after_ms` is the least that the tool asked for."""
 
-    failure: Failure
+    failure: FailureKind
     message: str
     cost: float | None = None
     jitter: float = 1
+    retry_after_ms: int | None = None
 
 
 @dataclass(kw_only=True)
@@ -150,9 +181,12 @@ class Settled(Decision):
     output: str | None = None
 
 
-_STEERING = (Started, Paused, Interrupted, Resumed, Cancelled)
-_ANSWERS = (Guarded, Bound, Checked, Collected, Concluded, Ruled, Returned, Raised, Woke, Reviewed, Settled)
-_KINDS: dict[str, type[Event]] = {kind.__name__: kind for kind in (*_STEERING, *_ANSWERS)}
+def _kinds(base: type[Event]) -> dict[str, type[Event]]:
+    below = {name: kind for sub in base.__subclasses__() for name, kind in _kinds(sub).items()}
+    return below or {base.__name__: base}
+
+
+_KINDS = _kinds(Event)
 
 
 def event_to_json(event: Event) -> dict[str, Any]:

@@ -5,10 +5,12 @@ Every call of a job is bound and cleared before the first is made, so one approv
 
 import hashlib
 
-from acm_runtime.machine import attempts
-from acm_runtime.machine.commands import AwaitPerson, Bind, Collect, Exchange
+from acm_runtime.machine import attempts, failures, lanes
+from acm_runtime.machine.commands import AwaitPerson, Bind, Collect, ItemOutcome, Supplied
 from acm_runtime.machine.core import Core
-from acm_runtime.machine.events import Bound, Collected, Reviewed, Settled
+from acm_runtime.machine.events import Bound, Reviewed, Settled
+from acm_runtime.machine.messages import say
+from acm_runtime.machine.phases import move
 from acm_runtime.machine.state import Call, Job, Outcome
 
 
@@ -22,38 +24,43 @@ def advance(core: Core, job: Job) -> None:
 
 
 def _bind(core: Core, job: Job) -> None:
-    node, jobs = core.node(job), core.progress.jobs
-    job.phase = "binding"
-    suppliers = {
-        name: [
-            Exchange(call.input, call.output if call.outcome == "succeeded" else None)
-            for task_id in task_ids
-            for call in jobs[task_id].calls
-        ]
-        for name, task_ids in node.suppliers.items()
-    }
-    undoes = None
-    if job.undoes is not None:
-        write = jobs[job.task].calls[job.undoes]
-        undoes = Exchange(write.input, write.output, write.item, job.undoes)
-    core.issue(Bind(job=job.id, reads=core.reads(node.expressions), suppliers=suppliers, undoes=undoes))
+    node = core.node(job)
+    move(job, "binding")
+    undoes = None if job.undoes is None else attempts.exchange(core, core.progress.jobs[job.task], job.undoes)
+    command = Bind(job=job.id, reads=core.reads(node.expressions, job.frame), suppliers={}, undoes=undoes)
+    for name, task_ids in node.suppliers.items():
+        _add_suppliers(core, job, command, name, task_ids)
+    core.issue(command)
+
+
+def _add_suppliers(core: Core, job: Job, command: Bind, name: str, task_ids: list[str]) -> None:
+    """A supplier's instance in this round stands for it. Where it has made no call, those of other rounds do."""
+    command.suppliers[name] = []
+    for task_id in task_ids:
+        supplier = core.instance(task_id, job.frame)
+        if supplier and supplier.calls:
+            command.suppliers[name] += map(attempts.as_supply, supplier.calls)
+        elif calls := core.progress.supplied.get(task_id):
+            command.supplied_in_loops = command.supplied_in_loops or {}
+            command.supplied_in_loops.setdefault(name, []).append(Supplied(task_id, calls, len(calls)))
 
 
 def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
-    job.phase, job.input, job.approval = "clearing", event.input, event.approval
+    move(job, "clearing")
+    job.input, job.approval = event.input, event.approval
     core.changed.append(job)
     if event.fault:
-        core.blame(job, "FATAL_ERROR", event.fault)
+        failures.blame(core, job, "FATAL_ERROR", event.fault)
     for index, bound in enumerate(event.calls):
         key = bound.key or _default_key(core, job, index)
-        call = Call(bound.input, key, bound.item, bound.policy_input)
+        call = Call(bound.input, key, bound.item, bound.policy_input, wait_ms=bound.wait_ms, stated=bound.stated)
         job.calls.append(call)
         if bound.same_as_earlier is not None:
             _claim_earlier_write(core, job, call, bound.same_as_earlier)
         if bound.error:
             job.open_calls += 1
             attempts.fail(core, job, index, bound.error, bound.fault or "")
-        elif core.program.spec.policy is not None and call.earlier_write is None:
+        elif attempts.is_under_policy(core, job) and call.earlier_write is None:
             job.open_calls += 1
             attempts.enqueue(core, job, index, "to-ask")
 
@@ -65,7 +72,7 @@ def _claim_earlier_write(core: Core, job: Job, call: Call, same: list[int]) -> N
     if call.earlier_write is not None:
         claimed.add(call.earlier_write)
     elif earlier := next((write for write in core.program.spec.earlier_writes if write["capability"] == name), None):
-        job.approval = f"Run {earlier['runId']} already called {name}, and this is a further call."
+        job.approval = say("further-call", run=earlier["runId"], capability=name)
 
 
 def _default_key(core: Core, job: Job, index: int) -> str:
@@ -76,14 +83,15 @@ def _default_key(core: Core, job: Job, index: int) -> str:
 def _seek_approval(core: Core, job: Job) -> None:
     new_calls = (call for call in job.calls if call.phase != "ended" and call.earlier_write is None)
     if job.approval is None or core.stops(job) or not any(new_calls):
-        job.phase = "calling"
+        move(job, "calling")
         return
     node = core.node(job)
     limits = [rule.expires_sec for rule in node.approvals if rule.expires_sec]
     expires_at = core.state.now + round(min(limits) * 1000) if limits else None
-    job.phase = "approval"
+    move(job, "approval")
     core.note("APPROVAL_REQUESTED", task=job.id, capability=node.contract.name, input=job.input, message=job.approval)
-    core.issue(AwaitPerson(job=job.id, reason="approval", message=job.approval, input=job.input, expires_at=expires_at))
+    wait = AwaitPerson(job=job.id, reason="approval", message=job.approval, input=job.input, expires_at=expires_at)
+    lanes.wait(core, job, wait)
 
 
 def on_reviewed(core: Core, job: Job, wait: AwaitPerson, event: Reviewed) -> None:
@@ -98,8 +106,10 @@ def on_reviewed(core: Core, job: Job, wait: AwaitPerson, event: Reviewed) -> Non
         decidedMs=event.decided,
     )
     if not event.approved:
-        refusal = f"Rejected by {event.by}" + (f": {event.reason}" if event.reason else ".")
-        core.blame(job, "REFUSED", refusal)
+        refusal = (
+            say("rejected-because", by=event.by, reason=event.reason) if event.reason else say("rejected", by=event.by)
+        )
+        failures.blame(core, job, "REFUSED", refusal)
     elif has_expired(wait, core.state.now):
         expire(core, job)
     stop_waiting(core, job)
@@ -111,18 +121,18 @@ def has_expired(wait: AwaitPerson, now: int) -> bool:
 
 def expire(core: Core, job: Job) -> None:
     core.note("APPROVAL_EXPIRED", task=job.id)
-    core.blame(job, "REFUSED", "The approval expired before the task could start.")
+    failures.blame(core, job, "REFUSED", say("approval-expired"))
 
 
 def stop_waiting(core: Core, job: Job) -> None:
-    job.phase = "calling"
+    move(job, "calling")
     core.changed.append(job)
 
 
 def _make_calls(core: Core, job: Job) -> None:
     """An `unknown` item keeps its place under `concurrency`, so a sequence does not run past it."""
-    lanes = core.node(job).task.concurrency or core.program.spec.concurrency
-    while job.next_call < len(job.calls) and job.open_calls < lanes:
+    most_at_once = core.node(job).task.concurrency or core.program.spec.concurrency
+    while job.next_call < len(job.calls) and job.open_calls < most_at_once:
         index = job.next_call
         job.next_call += 1
         if job.calls[index].phase != "cleared":
@@ -138,24 +148,26 @@ def _make_calls(core: Core, job: Job) -> None:
 
 def _conclude(core: Core, job: Job) -> None:
     if job.error and job.undoes is not None:
-        job.phase = "stuck"
-        message = f"{core.node(job).contract.name} did not undo it: {job.reason}"
+        move(job, "stuck")
+        message = say("undo-failed", capability=core.node(job).contract.name, cause=job.reason or "")
         core.note("COMPENSATION_FAILED", task=job.id, error=job.error, message=job.reason)
-        core.issue(AwaitPerson(job=job.id, reason="compensation", message=message, input=job.input))
+        lanes.wait(core, job, AwaitPerson(job=job.id, reason="compensation", message=message, input=job.input))
     elif job.error:
         end(core, job, "failed")
     elif any(call.outcome == "cancelled" for call in job.calls):
         cancel(core, job)
     elif core.node(job).task.for_each:
-        job.phase = "collecting"
-        outputs = [call.output if call.outcome == "succeeded" else None for call in job.calls]
-        core.issue(Collect(job=job.id, outputs=outputs))
+        _collect(core, job)
     else:
         succeed(core, job, job.calls[0].output)
 
 
-def on_collected(core: Core, job: Job, _: Collect, event: Collected) -> None:
-    succeed(core, job, event.output)
+def _collect(core: Core, job: Job) -> None:
+    move(job, "collecting")
+    outputs, outcomes = [call.output if call.outcome == "succeeded" else None for call in job.calls], None
+    if core.node(job).task.id in core.graph.outcomes_read:
+        outcomes = [ItemOutcome(str(call.outcome), call.error, call.reason) for call in job.calls]
+    core.issue(Collect(job=job.id, outputs=outputs, outcomes=outcomes))
 
 
 def on_undo_settled(core: Core, job: Job, event: Settled) -> None:
@@ -163,10 +175,10 @@ def on_undo_settled(core: Core, job: Job, event: Settled) -> None:
     if event.outcome == "done":
         succeed(core, job, event.output)
     elif event.outcome == "failed":
-        job.reason = f"{event.by} let the write stand."
+        job.reason = say("write-stands", by=event.by)
         end(core, job, "failed")
     else:
-        fresh = core.progress.jobs[job.id] = Job(job.id, job.task, job.undoes)
+        fresh = core.progress.jobs[job.id] = Job(job.id, job.task, job.undoes, job.frame)
         core.changed.append(fresh)
 
 
@@ -176,12 +188,16 @@ def succeed(core: Core, job: Job, output: str | None) -> None:
 
 
 def cancel(core: Core, job: Job) -> None:
-    job.reason = "The run was cancelled." if core.progress.halt == "cancel" else "The run stopped before it could end."
+    if core.progress.halt is None and (failure := core.failure_around(job.frame)):
+        job.reason = say("body-failed", task=failure.task)
+    else:
+        job.reason = say("run-cancelled" if core.progress.halt == "cancel" else "run-stopped")
     end(core, job, "cancelled")
 
 
 def end(core: Core, job: Job, outcome: Outcome) -> None:
-    job.phase, job.outcome = "ended", outcome
+    move(job, "ended")
+    job.outcome = outcome
     if job.undoes is not None:
         attempts.on_undo_ended(core, job)
         return

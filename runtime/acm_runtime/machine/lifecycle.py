@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from acm_runtime.machine import attempts, edges, jobs
+from acm_runtime.machine import attempts, blocks, computes, edges, jobs, lanes
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.core import Core
-from acm_runtime.machine.program import UNDO, Program
+from acm_runtime.machine.program import Program
 from acm_runtime.machine.state import Fault, Job, Progress, State
 from acm_runtime.results import RunStatus
+from acm_schemas.documents import TaskKind
 
 
 class UnexpectedEvent(Exception):
@@ -78,9 +79,8 @@ def _steer(core: Core, event: ev.Event) -> None:
             state.paused = True
             core.note("RUN_INTERRUPTED")
             for lost in [command for command in state.pending.values() if isinstance(command, cmd.Invoke)]:
-                crash = ev.Raised(ticket=lost.ticket, failure="crash", message="The process stopped during the call.")
                 del state.pending[lost.ticket]
-                attempts.on_raised(core, core.progress.jobs[lost.job], lost, crash)
+                attempts.on_cut_off(core, core.progress.jobs[lost.job], lost)
         case ev.Resumed():
             state.paused, state.status = False, "running"
             core.note("RUN_RESUMED")
@@ -109,11 +109,9 @@ def _on_ruled(core: Core, job: Job | None, command: cmd.AskPolicy, event: ev.Rul
         attempts.on_verdict(core, job, command, verdict)
         return
     if verdict["effect"] != "allow":
-        core.progress.faults.append(
-            Fault("plan-refused", f"Policy denied the plan{attempts.describe_verdict(verdict)}")
-        )
+        core.progress.faults.append(Fault("plan-refused", attempts.describe_verdict("policy-denied-plan", verdict)))
         core.halt("failure")
-    edges.open_roots(core)
+    edges.open_roots(core, list(core.progress.jobs.values()))
 
 
 def _on_settled(core: Core, job: Job, wait: cmd.AwaitPerson, event: ev.Settled) -> None:
@@ -142,10 +140,9 @@ def _begin_plan(core: Core, method: str) -> None:
         contextRef=core.program.spec.context_ref,
         capabilityMapVersion=plan.capability_map_version,
     )
-    for task_id, node in core.graph.nodes.items():
-        core.progress.jobs[task_id] = Job(task_id, task_id, open_sources=len(node.incoming))
+    body = edges.add_jobs(core, plan.tasks, None)
     if core.program.spec.policy is None:
-        edges.open_roots(core)
+        edges.open_roots(core, body)
     else:
         core.issue(cmd.AskPolicy(action="plan.admit"))
 
@@ -153,29 +150,43 @@ def _begin_plan(core: Core, method: str) -> None:
 def _step(core: Core) -> bool:
     """Do the most urgent thing that needs no event. Calls start last, after every failure has had its effect."""
     state, progress = core.state, core.progress
-    if core.newly_halted:
+    if core.newly_stopped:
         _withdraw_waits(core)
     elif core.ended:
         edges.on_task_ended(core, core.ended.popleft())
     elif core.changed:
-        jobs.advance(core, core.changed.popleft())
+        job = core.changed.popleft()
+        _ADVANCES[core.node(job).kind](core, job)
+    elif core.idle_frames:
+        blocks.advance_frame(core, core.idle_frames.popleft())
     elif state.paused or state.ended:
         return False
+    elif progress.to_compute and not progress.computing:
+        computes.dispatch_next(core)
     elif progress.queue and progress.busy < core.program.spec.concurrency:
         attempts.dispatch_next(core)
     elif state.pending:
         return False
     elif state.waiting:
-        state.status, state.paused = "waiting", True
-        core.note("RUN_WAITING", tasks=len(state.waiting))
+        _rest(core)
     else:
         _wind_up(core)
     return True
 
 
+def _rest(core: Core) -> None:
+    """Only waits are left. A round that still has a lane gives it up first, since another may then go on."""
+    state = core.state
+    for wait in state.waiting.values():
+        lanes.step_aside(core, core.progress.jobs[wait.job])
+    if not core.changed:
+        state.status, state.paused = "waiting", True
+        core.note("RUN_WAITING", tasks=len(state.waiting))
+
+
 def _withdraw_waits(core: Core) -> None:
-    """After a halt, nobody is asked to approve a task, and no task waits to be tried again."""
-    core.newly_halted = False
+    """Nobody is asked to approve a task that has been stopped, and no such task waits to be tried again."""
+    core.newly_stopped = False
     state = core.state
     for command in [*state.waiting.values(), *state.pending.values()]:
         job = core.progress.jobs.get(command.job)
@@ -192,9 +203,7 @@ def _wind_up(core: Core) -> None:
     progress, plan = core.progress, core.graph.plan
     if progress.to_undo and (progress.halt == "cancel" or (progress.halt and plan.on_failure == "stop")):
         task_id, index = progress.to_undo.pop()
-        job = progress.jobs[task_id]
-        if core.call_name(job, index) + UNDO not in progress.jobs:
-            attempts.begin_undo(core, job, index)
+        attempts.begin_undo(core, progress.jobs[task_id], index)
     elif progress.halt == "cancel":
         _end(core, "cancelled")
     elif progress.faults and (target := _failover_target(core)):
@@ -205,7 +214,7 @@ def _wind_up(core: Core) -> None:
     elif progress.faults:
         _end(core, "failed")
     elif plan.outputs or plan.success_when:
-        core.issue(cmd.Conclude(reads=core.reads(core.graph.conclusion)))
+        core.issue(cmd.Conclude(reads=core.reads(core.graph.conclusion, None)))
     else:
         _end(core, "recovered" if core.state.recovered else "succeeded")
 
@@ -242,6 +251,14 @@ def _end(core: Core, status: RunStatus) -> None:
     )
 
 
+_ADVANCES: dict[TaskKind, Callable[[Core, Job], None]] = {
+    "call": jobs.advance,
+    "compute": computes.advance,
+    "block": blocks.advance,
+    "break": blocks.jump,
+    "continue": blocks.jump,
+}
+
 # Each answer that a command can have, and what takes it, given the core, the job, the command and the answer.
 _TRANSITIONS: dict[tuple[type[cmd.Command], type[ev.Event]], Callable[[Core, Any, Any, Any], None]] = {
     (cmd.EvaluateGuards, ev.Guarded): edges.on_guarded,
@@ -253,6 +270,11 @@ _TRANSITIONS: dict[tuple[type[cmd.Command], type[ev.Event]], Callable[[Core, Any
     (cmd.Sleep, ev.Woke): attempts.on_woke,
     (cmd.AwaitPerson, ev.Settled): _on_settled,
     (cmd.CheckOutput, ev.Checked): attempts.on_checked,
-    (cmd.Collect, ev.Collected): jobs.on_collected,
+    (cmd.ReadClock, ev.Returned): attempts.on_returned,
+    (cmd.Compute, ev.Computed): computes.on_computed,
+    (cmd.ListItems, ev.Listed): blocks.on_listed,
+    (cmd.EvaluateWhile, ev.Guarded): blocks.on_while_evaluated,
+    (cmd.RenderOutputs, ev.Rendered): blocks.on_rendered,
+    (cmd.Collect, ev.Collected): blocks.on_collected,
     (cmd.Conclude, ev.Concluded): _on_concluded,
 }

@@ -2,20 +2,41 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from acm_runtime.rules import RULES
 from acm_runtime.spec import RunSpec
+from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.checks import suppliers
-from acm_schemas.documents import Approval, Capability, Constraints, Edge, ErrorKind, Plan, PlanSet, Task
+from acm_schemas.compute import assigned_names
+from acm_schemas.documents import (
+    Approval,
+    Body,
+    Capability,
+    Compute,
+    Constraints,
+    Edge,
+    ErrorKind,
+    Plan,
+    PlanSet,
+    Task,
+    TaskKind,
+    all_tasks,
+)
 from acm_schemas.expressions import Expression, parse, template_expressions
 
 UNDO = ":undo"
 
+_NO_CONTRACT = Capability.model_construct(name="", side_effects=False)
+
 
 @dataclass(slots=True)
 class Node:
-    """A task with its contract and edges. A compensation is a node too, with no edges."""
+    """A task with its contract and edges. A compensation is a node too, with no edges.
+
+    `loop` is the innermost loop whose rounds hold the task, and `path` leads to it from one of those, or from the top.
+    """
 
     task: Task
     contract: Capability
@@ -24,6 +45,11 @@ class Node:
     outgoing: list[Edge] = field(default_factory=list)
     suppliers: dict[str, list[str]] = field(default_factory=dict)
     undo: "Node | None" = None
+    kind: TaskKind = "call"
+    is_builtin: bool = False
+    loop: "Node | None" = None
+    path: str = ""
+    supplies: bool = False
 
     @property
     def approvals(self) -> list[Approval]:
@@ -45,10 +71,11 @@ class Node:
 class Graph:
     def __init__(self, plan: Plan, contracts: Mapping[str, Capability]) -> None:
         self.plan = plan
-        self.nodes = {task.id: _node(task, contracts) for task in plan.tasks}
-        for edge in plan.edges:
-            self.nodes[edge.source].outgoing.append(edge)
-            self.nodes[edge.target].incoming.append(edge)
+        self.nodes: dict[str, Node] = {}
+        self._variables: dict[str, frozenset[str]] = {}
+        self._add(plan, contracts, None, "")
+        self.has_blocks = len(self.nodes) > len(plan.tasks)
+        self.has_computes = any(node.kind == "compute" for node in self.nodes.values())
         if any(contract.requires for contract in contracts.values()):
             self._find_suppliers(contracts)
         self.conclusion = template_expressions(plan.outputs) + _parse_all([plan.success_when])
@@ -56,9 +83,49 @@ class Graph:
     def node(self, job_id: str) -> Node:
         if node := self.nodes.get(job_id):
             return node
-        undo = self.nodes[job_id.removesuffix(UNDO).partition("[")[0]].undo
-        assert undo is not None
-        return undo
+        path = job_id.removesuffix(UNDO)
+        last = path.rpartition(".")[2] if self.has_blocks else path
+        node = self.nodes[last.partition("[")[0]]
+        if path == job_id:
+            return node
+        assert node.undo is not None
+        return node.undo
+
+    @cached_property
+    def outcomes_read(self) -> set[str]:
+        """The tasks whose items' outcomes some expression may read."""
+        expressions = [*self.conclusion]
+        for node in self.nodes.values():
+            expressions += node.expressions + _parse_all(edge.guard for edge in node.incoming)
+            if node.undo:
+                expressions += node.undo.expressions
+            if block := node.task.block:
+                expressions += template_expressions(block.outputs) + _parse_all([block.while_])
+        paths = {ref.path[:1] for expression in expressions for ref in expression.references if ref.root == "outcomes"}
+        return set(self.nodes) if () in paths else {str(path[0]) for path in paths}
+
+    def variables_of_rounds(self, loop_id: str) -> frozenset[str]:
+        """The variables that each independent round of this loop has for itself."""
+        if loop_id not in self._variables:
+            tasks = all_tasks([self.nodes[loop_id].task])
+            names = (name for task in tasks if task.compute for name in (*task.input, *variables_set(task.compute)))
+            self._variables[loop_id] = frozenset(names)
+        return self._variables[loop_id]
+
+    def _add(self, body: Plan | Body, contracts: Mapping[str, Capability], loop: Node | None, prefix: str) -> None:
+        for task in body.tasks:
+            node = self.nodes[task.id] = _node(task, contracts)
+            node.loop, node.path = loop, prefix + task.id
+            if node.undo:
+                node.undo.loop = loop
+            for place, inner in task.block.bodies() if task.block else ():
+                if task.is_loop and place != ("else",):
+                    self._add(inner, contracts, node, "")
+                else:
+                    self._add(inner, contracts, loop, f"{node.path}.")
+        for edge in body.edges:
+            self.nodes[edge.source].outgoing.append(edge)
+            self.nodes[edge.target].incoming.append(edge)
 
     def _find_suppliers(self, contracts: Mapping[str, Capability]) -> None:
         for task_id, found in suppliers(self.plan, contracts).items():
@@ -66,7 +133,11 @@ class Graph:
         # A compensation has no ancestors of its own, so any task of the plan may supply it.
         for undo in (node.undo for node in self.nodes.values() if node.undo):
             for name in outputs_read(_parse_all(undo.contract.requires)):
-                undo.suppliers[name] = [task.id for task in self.plan.tasks if task.capability == name]
+                undo.suppliers[name] = [task.id for task in self.plan.calls if task.capability == name]
+        if self.has_blocks:
+            needing = (part for node in self.nodes.values() for part in (node, node.undo) if part)
+            for task_id in {task_id for part in needing for found in part.suppliers.values() for task_id in found}:
+                self.nodes[task_id].supplies = True
 
 
 class Program:
@@ -95,6 +166,16 @@ def outputs_read(expressions: Iterable[Expression]) -> list[str]:
     return list(dict.fromkeys(str(ref.path[0]) for ref in references if ref.root == "outputs" and ref.path))
 
 
+def variables_set(compute: Compute) -> list[str]:
+    """A task written by hand may leave its `sets` out. In a bundle, masking may have broken its code."""
+    if "sets" in compute.model_fields_set:
+        return compute.sets
+    try:
+        return sorted(assigned_names(compute.code))
+    except SyntaxError:
+        return []
+
+
 def _always_approved(contract: Capability) -> Capability:
     if not contract.side_effects:
         return contract
@@ -103,8 +184,12 @@ def _always_approved(contract: Capability) -> Capability:
 
 
 def _node(task: Task, contracts: Mapping[str, Capability]) -> Node:
-    contract = contracts[task.capability]
-    node = Node(task, contract, _task_expressions(task, contract))
+    if not task.capability:
+        return Node(task, _NO_CONTRACT, _task_expressions(task, _NO_CONTRACT), kind=task.kind)
+    contract = contracts.get(task.capability) or BUILTIN_CALLS[task.capability]
+    if task.output_schema is not None:
+        contract = contract.model_copy(update={"output_schema": task.output_schema})
+    node = Node(task, contract, _task_expressions(task, contract), is_builtin=task.capability not in contracts)
     compensation = task.compensation or contract.compensation
     if compensation and contract.side_effects:
         undo = Task(id=task.id, capability=compensation.capability, input=compensation.input, retry=task.retry)

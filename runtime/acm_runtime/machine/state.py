@@ -8,13 +8,13 @@ from typing import Any, Literal, Self
 from pydantic import TypeAdapter
 
 from acm_runtime.machine import commands
-from acm_runtime.machine.commands import AwaitPerson, Command
+from acm_runtime.machine.commands import AwaitPerson, Command, Exchange
+from acm_runtime.machine.messages import Text
+from acm_runtime.machine.phases import CallPhase, FramePhase, JobPhase
 from acm_runtime.results import RunStatus
 from acm_schemas.documents import ErrorKind
 
 Outcome = Literal["succeeded", "failed", "skipped", "cancelled"]
-CallPhase = Literal["to-ask", "asking", "cleared", "to-call", "calling", "backoff", "unknown", "undoing", "ended"]
-JobPhase = Literal["blocked", "binding", "clearing", "approval", "calling", "collecting", "stuck", "ended"]
 Halt = Literal["failure", "deadline", "budget", "cancel"]
 
 
@@ -35,16 +35,88 @@ class Call:
     output: str | None = None
     output_fault: str | None = None
     error: ErrorKind | None = None
-    reason: str | None = None
+    reason: Text | None = None
+    wait_ms: int | None = None
+    stated: str | None = None
+
+
+@dataclass(slots=True)
+class Failure:
+    """A task's failure on its way out through the blocks around it.
+
+    `types` are its exception's type and bases, and there are none if no handler may take it. `ticket` is that of the
+    compute that raised it. `reported` tells that it is among the plan's faults.
+    """
+
+    task: str
+    error: ErrorKind
+    reason: Text
+    types: list[str] = field(default_factory=list)
+    message: Text = ""
+    ticket: int = 0
+    line: int | None = None
+    reported: bool = False
+
+
+@dataclass(slots=True)
+class Jump:
+    """A `break` or `continue` on its way out to the block `target`. `by` is the job that made it."""
+
+    kind: Literal["break", "continue"]
+    target: str
+    by: str
+
+
+@dataclass(slots=True)
+class Frame:
+    """One round of a loop, named like `t3[17]`, or the one pass through any other body, named like its block.
+
+    `exit` is what has cut the present body short, and `postponed` what waits for `finally` to end. `outcome` stays None
+    for the round whose `while` was false. The last three fields serve rounds that fail or wait alone.
+    """
+
+    id: str
+    block: str
+    index: int | None = None
+    item: str | None = None
+    phase: FramePhase = "new"
+    tasks: list[str] = field(default_factory=list)
+    open_jobs: int = 0
+    exit: Failure | Jump | None = None
+    postponed: Failure | Jump | None = None
+    caught: Failure | None = None
+    output: str | None = None
+    outcome: Outcome | None = None
+    to_undo: list[tuple[str, int]] = field(default_factory=list)
+    has_lane: bool = False
+    held_calls: list[tuple[str, int]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Loop:
+    """`items` is None for a `while`. `exit` is what ends it early, and `finished` tells that no round is to begin."""
+
+    items: list[str] | None
+    begun: int = 0
+    open_rounds: int = 0
+    lanes_taken: int = 0
+    held_rounds: deque[str] = field(default_factory=deque)
+    previous: str | None = None
+    exit: Failure | Jump | None = None
+    finished: bool = False
 
 
 @dataclass(slots=True)
 class Job:
-    """A task, or the compensation of call `undoes` of a task. Only a `forEach` has other than one call."""
+    """An instance of a task, named by its path, or the compensation of call `undoes` of the job `task`.
+
+    `jump` is set on a block that a break or continue has passed through. Its outgoing edges are not taken.
+    """
 
     id: str
     task: str
     undoes: int | None = None
+    frame: str | None = None
     phase: JobPhase = "blocked"
     open_sources: int = 0
     open_handlers: int = 0
@@ -52,13 +124,17 @@ class Job:
     next_call: int = 0
     calls: list[Call] = field(default_factory=list)
     input: str | None = None
-    approval: str | None = None
+    approval: Text | None = None
     verdict: dict[str, Any] | None = None
     outcome: Outcome | None = None
     output: str | None = None
     error: ErrorKind | None = None
-    reason: str | None = None
+    reason: Text | None = None
     unhandled: bool = False
+    failure: Failure | None = None
+    jump: Jump | None = None
+    loop: Loop | None = None
+    outcomes: str | None = None
 
 
 @dataclass(slots=True)
@@ -66,13 +142,18 @@ class Fault:
     """A reason why the plan failed."""
 
     code: str
-    message: str
+    message: Text
     task: str | None = None
+    line: int | None = None
 
 
 @dataclass(slots=True)
 class Progress:
-    """How far one plan has come. A failover begins a new one."""
+    """How far one plan has come. A failover begins a new one.
+
+    `supplied` has, by task, the ended calls in loops that some `requires` may read. `uncovered` has the inputs of the
+    `cannot` calls that were reached, and `spent_rounds` the independent rounds whose variables can go.
+    """
 
     plan: str
     jobs: dict[str, Job] = field(default_factory=dict)
@@ -81,6 +162,12 @@ class Progress:
     to_undo: list[tuple[str, int]] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     halt: Halt | None = None
+    frames: dict[str, Frame] = field(default_factory=dict)
+    to_compute: deque[str] = field(default_factory=deque)
+    computing: bool = False
+    spent_rounds: list[str] = field(default_factory=list)
+    supplied: dict[str, list[Exchange]] = field(default_factory=dict)
+    uncovered: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)

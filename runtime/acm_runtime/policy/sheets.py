@@ -7,8 +7,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from acm_runtime.policy.verdicts import STRICTEST_FIRST, Policy, Request, Verdict
+from acm_runtime.spec import stated_tasks
 from acm_schemas.diagnostics import AcmError, Diagnostic, Severity, child_path, close_names, near_matches
-from acm_schemas.documents import Capability
+from acm_schemas.documents import BUILTIN_PREFIX, Capability
 from acm_schemas.expressions import Expression, ExpressionError, parse
 from acm_schemas.policy_sheets import PolicySheet, Rule
 from acm_schemas.reading import as_document, locate
@@ -118,7 +119,9 @@ def _matches(capability: str, pattern: str) -> bool:
 
 
 def _capabilities_of(plan: Mapping[str, Any]) -> Iterator[str]:
-    for task in plan["tasks"]:
+    for _, task in stated_tasks(plan):
+        if task.get("capability", BUILTIN_PREFIX).startswith(BUILTIN_PREFIX):
+            continue
         yield task["capability"]
         if task.get("compensation"):
             yield task["compensation"]["capability"]

@@ -114,6 +114,10 @@ class Masker:
         return [self.hide(item, below.get(index, ())) for index, item in enumerate(value)]
 
 
+def is_token(text: str) -> bool:
+    return _TOKEN.fullmatch(text) is not None
+
+
 def leaves(value: Any, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from acm_runtime.machine.program import Program
-from acm_runtime.spec import RunSpec
+from acm_runtime.machine.program import UNDO, Graph, Program
+from acm_runtime.spec import RunSpec, stated_tasks
 from acm_runtime.values.masks import Echoes, Masker, leaves, reach, secrets_in
+from acm_runtime.values.provenance import Provenance, references
+from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.diagnostics import Steps
-from acm_schemas.documents import Capability, Plan
+from acm_schemas.documents import Capability
 from acm_schemas.expressions import Reference, template_expressions
 from acm_schemas.values import SchemaValidator
 
@@ -54,10 +56,8 @@ class _Feed:
                 part = () if is_made else self.per_item.path
                 yield from replace(self, source=(*taken, index, *part), per_item=None).sensitive_paths(scope)
         elif len(taken) == len(self.source):
-            for step in reversed(self.target):
-                value = {step: value} if isinstance(step, str) else [None] * step + [value]
             depth = len(self.target)
-            for path in self.validator.sensitive_paths(value):
+            for path in self.validator.sensitive_paths(_placed_at(self.target, value)):
                 if path[:depth] == self.target[: len(path)]:
                     yield taken + path[depth:]
 
@@ -68,25 +68,32 @@ class Sensitivity:
     def __init__(self, program: Program) -> None:
         self._program = program
         stated = {contract.name: contract for contract in program.plans.capabilities}
-        self.validators = validators_of(stated | program.contracts)
+        self.validators = validators_of(BUILTIN_CALLS | stated | program.contracts)
         self._parameters = [
             (name, compiled(schema))
             for graph in program.graphs.values()
             for name, schema in graph.plan.parameters.items()
         ]
         marked = [v for pair in self.validators.values() for v in (pair.input, pair.output)]
+        nodes = (node for graph in program.graphs.values() for node in graph.nodes.values())
+        marked += [compiled(node.task.output_schema) for node in nodes if node.task.output_schema]
         self.any = any(v.has_sensitive for v in (*marked, *(validator for _, validator in self._parameters)))
         self.any |= bool(program.spec.replan and program.spec.replan["masked"])
         self._feeds: dict[tuple[str, ...], list[_Feed]] = {}
+        self._secrets_in_code: list[str] = []
         for plan_id, graph in program.graphs.items() if self.any else ():
-            for feed in self._find_feeds(graph.plan):
+            for feed in self._find_feeds(graph):
                 origin = (plan_id, str(feed.source[1])) if feed.source[0] == "outputs" and feed.source[1:] else ()
                 self._feeds.setdefault(origin, []).append(feed)
 
     def output_paths(self, plan_id: str, job_id: str, output: Any) -> list[Steps]:
         """The sensitive places in the output of one call."""
         node = self._program.node(plan_id, job_id)
-        paths = self.validators[node.contract.name].output.sensitive_paths(output)
+        job_id, own = job_id if job_id.endswith(UNDO) else node.task.id, node.task.output_schema
+        validator = (
+            self.validators[node.contract.name].output if own is None and node.kind == "call" else compiled(own or {})
+        )
+        paths = validator.sensitive_paths(output)
         for feed in self._feeds.get((plan_id, job_id), ()):
             if not node.task.for_each:
                 paths += [path[2:] for path in feed.sensitive_paths({"outputs": {job_id: output}})]
@@ -110,7 +117,7 @@ class Sensitivity:
         # Documents keep their shape, so that they still read as a context, a goal and a plan.
         paths = [(*path, *below) for path in paths for below, _ in leaves(reach(given, path)[0])]
         shown = masker.hide(given, paths)
-        secrets = Echoes([*secrets_in(given, shown), *inherited])
+        secrets = Echoes([*secrets_in(given, shown), *inherited, *self._secrets_in_code])
         plans = shown["plans"] | ({"goal": shown["goal"]} if shown["goal"] else {})
         return replace(
             spec,
@@ -123,47 +130,60 @@ class Sensitivity:
 
     def _literal_paths(self) -> Iterator[Steps]:
         for at_plan, plan in enumerate(self._program.spec.plans["plans"]):
-            for at_task, task in enumerate(plan["tasks"]):
-                place: Steps = ("plans", "plans", at_plan, "tasks", at_task)
+            for place, task in stated_tasks(plan, ("plans", "plans", at_plan)):
                 for call, at in ((task, place), (task.get("compensation"), (*place, "compensation"))):
-                    if call and call["capability"] in self.validators and (template := call.get("input")):
+                    if call and call.get("capability") in self.validators and (template := call.get("input")):
                         for path in self.validators[call["capability"]].input.sensitive_paths(template):
                             found = leaves(reach(template, path)[0], (*at, "input", *path))
                             yield from (where for where, leaf in found if not template_expressions(leaf))
 
-    def _find_feeds(self, plan: Plan) -> Iterator[_Feed]:
-        for node in self._program.graphs[plan.id].nodes.values():
-            lists = list(_references(node.task.for_each))
+    def _find_feeds(self, graph: Graph) -> Iterator[_Feed]:
+        provenance = Provenance(graph)
+        for node in (node for node in graph.nodes.values() if node.kind == "call"):
             for part in filter(None, (node, node.undo)):
                 validator = self.validators[part.contract.name].input
                 for target, leaf in leaves(part.task.input) if validator.has_sensitive else ():
-                    for read in _references(leaf):
-                        for source, per_item in _origins(read, node.task.id, node.task.input, lists):
+                    is_secret = _is_sensitive(validator, target)
+                    for read in references(leaf):
+                        for source, per_item in provenance.origins(read, node):
                             yield _Feed(source, per_item, target, validator)
+                            if is_secret:
+                                reads, literals = provenance.ingredients(source)
+                                yield from (_Feed(*origin, target, validator) for origin in reads)
+                                self._secrets_in_code += literals
 
 
-def _origins(
-    read: Reference, task_id: str, write_input: Any, lists: list[Reference]
-) -> Iterable[tuple[Steps, Reference | None]]:
-    """Where a value first appears. `output` and `input` occur in a compensation, and mean those of its write."""
-    if read.root == "item":
-        return [((source.root, *source.path), read) for source in lists]
-    if read.root == "output":
-        return [(("outputs", task_id, *([0] if lists else []), *read.path), None)]
-    if read.root == "input":
-        earlier = _references(reach(write_input, read.path)[0])
-        return [origin for source in earlier for origin in _origins(source, task_id, None, lists)]
-    return [((read.root, *read.path), None)]
+def _placed_at(path: Steps, value: Any) -> Any:
+    for step in reversed(path):
+        value = {step: value} if isinstance(step, str) else [None] * step + [value]
+    return value
 
 
-def _references(template: Any) -> Iterator[Reference]:
-    return (reference for expression in template_expressions(template) for reference in expression.references)
+def _is_sensitive(validator: SchemaValidator, path: Steps) -> bool:
+    return any(found == path[: len(found)] for found in validator.sensitive_paths(_placed_at(path, "text")))
 
 
-_PROSE = frozenset({"intent", "mustInclude", "rationale", "title", "uncovered", "planner", "metadata", "default"})
+_PROSE = frozenset(
+    {"intent", "mustInclude", "rationale", "title", "uncovered", "planner", "metadata", "default", "code"}
+)
 _REPLAN_PROSE = ("cause", "difference")
 _TEMPLATES = frozenset({"input", "idemKey", "policyInput", "outputs"})
-_HOLDS_PROSE = frozenset({"goal", "acceptance", "selection", "plans", "tasks", "compensation"})
+_HOLDS_PROSE = frozenset(
+    {
+        "goal",
+        "acceptance",
+        "selection",
+        "plans",
+        "tasks",
+        "compensation",
+        "compute",
+        "block",
+        "test",
+        "handlers",
+        "else",
+        "finally",
+    }
+)
 
 
 def _scrub_prose(part: Any, masker: Masker, secrets: Echoes) -> Any:

@@ -1,0 +1,33 @@
+"""The sentences for the state machine's messages. No ledger holds them, so they may be improved here at any time."""
+
+from typing import Any, overload
+
+from pydantic_core import from_json
+
+from acm_runtime.machine.messages import FROZEN_SENTENCES, Message, Text
+
+SENTENCES = FROZEN_SENTENCES | {
+    "body-failed": "It could not go on, since {task} failed.",
+    "body-left": "{jump} had left the block.",
+    "loop-bound": "The loop would pass its bound of {rounds:,} rounds.",
+}
+
+_WORDED_DETAILS = ("message", "reason", "cause")
+
+
+@overload
+def sentence(text: Text) -> str: ...
+@overload
+def sentence(text: None) -> None: ...
+def sentence(text: Text | None) -> str | None:
+    return text.worded(SENTENCES) if isinstance(text, Message) else text
+
+
+def worded_entry(line: str) -> dict[str, Any]:
+    """A line of a ledger as people and programs are given it, with a sentence for each coded message."""
+    entry: dict[str, Any] = from_json(line)
+    details = entry["details"]
+    for key in _WORDED_DETAILS:
+        if isinstance(details.get(key), dict):
+            details[key] = sentence(Message.from_json(details[key]))
+    return entry
