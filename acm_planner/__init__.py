@@ -1,4 +1,4 @@
-"""Compiles a goal into a plan file."""
+"""Compiles a goal or a script into a plan file."""
 
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from acm_planner.solving.entry import plan, plan_async
     from acm_planner.solving.milestones import HiPlan
     from acm_planner.solving.outcome import Solution
+    from acm_planner.solving.scripts import compile_script
     from acm_planner.solving.solver import solve, solve_async
     from acm_planner.views.differences import diff
     from acm_planner.views.formats import show
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "HiPlan",
     "Solution",
+    "compile_script",
     "demo",
     "diff",
     "init",
@@ -40,6 +42,7 @@ if not TYPE_CHECKING:  # A type checker that saw __getattr__ would accept any mi
             "solving.entry": ["plan", "plan_async"],
             "solving.milestones": ["HiPlan"],
             "solving.outcome": ["Solution"],
+            "solving.scripts": ["compile_script"],
             "solving.solver": ["solve", "solve_async"],
             "views.differences": ["diff"],
             "views.formats": ["show"],

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
 
-from acm_planner.cli import audit, plans, runs, serving, solving, starting, values
+from acm_planner.cli import audit, plans, runs, scripts, serving, solving, starting, values
 from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs
 from acm_schemas.collector import allow_collector_pauses
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
@@ -22,6 +22,8 @@ Command = Callable[..., Reply]
 COMMANDS: dict[str, Command] = {
     "demo": starting.demo,
     "init": starting.init,
+    "tools": scripts.list_tools,
+    "compile": scripts.compile_script,
     "plan": plans.plan,
     "validate": plans.validate,
     "show": plans.show,
@@ -107,7 +109,7 @@ def build_app(output: Output, only: str | None = None) -> typer.Typer:
         version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
         as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
     ) -> Reply | None:
-        """Compile a goal into a plan that people can read and programs can check, run it, and replay the record."""
+        """Compile a goal or a script into a plan that can be read and checked, run it, and replay the record."""
         if context.invoked_subcommand is None and not version:
             context.fail("Missing command.")
         return None if context.invoked_subcommand else starting.version(output)
@@ -125,7 +127,9 @@ def _dispatch(arguments: Sequence[str], name: str | None, output: Output) -> Rep
     program, words = "acm", list(arguments) or ["--help"]
     if words[0] in COMMANDS:  # To read the options of `acm` itself, typer would load pydantic, even for help.
         command, program, words = command.commands[name], f"acm {name}", words[1:]
-        if name == "worker" or (words and not words[0].startswith("-")):  # Or else `--tools F PLAN` would be misread.
+        if name in ("worker", "tools") or (
+            words and not words[0].startswith("-")
+        ):  # Or else `--tools F PLAN` would be misread.
             words = values.with_flag_repeated(words, "--tools")
     try:
         with redirect_stdout(output.stream):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 Goal = Annotated[str, Argument(metavar="GOAL", help="A goal file, or the goal in words.")]
-PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A plan file, or a bare plan.")]
+PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A plan file, a bare plan, or a script.")]
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id or key, as `acm runs` lists it.")]
 TaskId = Annotated[str, Argument(metavar="TASK", help="The task's id, such as t2 or t2[17].")]
 

@@ -13,6 +13,7 @@ from acm_planner.cli import options, values
 from acm_planner.cli.options import Place, PlanOptions, given
 from acm_planner.cli.output import Exit, Output, Reply, checked_target, write_file
 from acm_planner.cli.runs import next_steps
+from acm_planner.cli.scripts import deliver
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
 if TYPE_CHECKING:
@@ -51,10 +52,7 @@ def plan(
       acm plan "Refund the order" --tools tools.py --param orderId:string -o plan.json
     """
     from acm_planner.solving.outcome import shortfalls
-    from acm_planner.views.plan_text import plan_sheet
-    from acm_planner.views.subjects import Subject
-    from acm_schemas.canonical import digest
-    from acm_schemas.reading import as_context, dump
+    from acm_schemas.reading import as_context
 
     if not capabilities and not tools:
         raise values.wrong_call("There is nothing to plan with.", "Give --tools FILE or --capabilities FILE.")
@@ -66,23 +64,12 @@ def plan(
         plans = acm_planner.plan(
             values.goal_source(goal), params=params, on_event=on_event, **sources, **planning.keywords()
         )
-    if target:
-        write_file(target, dump(plans))
-    warnings = shortfalls(plans, plans.chosen) or _checker_warnings(plans, facts)
-    if target or out.stream.isatty():
-        out.print(plan_sheet(Subject(plans, plans.chosen)))
-        out.say(f"Wrote {target}." if target else "Not saved: add -o plan.json to keep it.")
-    else:
-        out.document(dump(plans))
-    document = plans.to_dict()
-    data = {"planId": plans.chosen.id, "degraded": plans.chosen.degraded, "digest": digest(document)}
-    data |= {"file": target and str(target), "planSet": document}
-    return Reply(data, Exit.DEGRADED if plans.chosen.degraded else Exit.DONE, warnings)
+    return deliver(out, plans, target, shortfalls(plans, plans.chosen) or _checker_warnings(plans, facts))
 
 
 def validate(
     out: Output,
-    file: Annotated[Path, Argument(metavar="FILE", help="A plan file, or a bundle.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A plan file, a script, or a bundle.")],
     context: options.Context = None,
     capabilities: options.Capabilities = None,
     tools: options.Tools = None,
@@ -112,7 +99,9 @@ def validate(
 
 def show(
     out: Output,
-    source: Annotated[str, Argument(metavar="FILE|RUN|BUNDLE", help="A plan file, a run's id or key, or a bundle.")],
+    source: Annotated[
+        str, Argument(metavar="FILE|RUN|BUNDLE", help="A plan file, a script, a run's id or key, or a bundle.")
+    ],
     place: Place,
     format: Annotated[
         Format | None, Option("--format", help="By default text, or what the suffix of the -o file implies.")
@@ -121,6 +110,8 @@ def show(
     plan: options.PlanId = None,
     context: options.Context = None,
     public_key: options.PublicKey = None,
+    tools: options.Tools = None,
+    capabilities: options.Capabilities = None,
 ) -> Reply:
     """Display a plan or a run as text, Mermaid, DOT or HTML.
 
@@ -129,13 +120,16 @@ def show(
       acm show plan.json
       acm show plan.json --format html -o plan.html
     """
+    from acm_planner.solving.scripts import compiled
     from acm_planner.views.formats import render, text_sheet
     from acm_planner.views.subjects import find_subject
 
-    target = checked_target(target, source, context, public_key)
+    target = checked_target(target, source, context, public_key, *capabilities or (), *tools or ())
     format = format or _format_for(target)
     runtime = acm_runtime.Runtime(**place.keywords())
-    subject = find_subject(source, runtime, plan=plan, context=context, public_key=public_key)
+    subject = find_subject(
+        compiled(source, tools, capabilities, context), runtime, plan=plan, context=context, public_key=public_key
+    )
     if format == "text" and not target and not out.as_json:
         out.print(text_sheet(subject))
         result = subject.record and subject.record.result
@@ -153,9 +147,12 @@ def show(
 
 def diff(
     out: Output,
-    a: Annotated[str, Argument(metavar="A", help="A plan file, a context, a run's id or a bundle.")],
+    a: Annotated[str, Argument(metavar="A", help="A plan file, a script, a context, a run's id or a bundle.")],
     b: Annotated[str, Argument(metavar="B", help="Another of the same kind.")],
     store: options.Store = options.DEFAULT_STORE,
+    tools: options.Tools = None,
+    capabilities: options.Capabilities = None,
+    context: options.Context = None,
 ) -> Reply:
     """Compare two plans, contexts or runs.
 
@@ -165,7 +162,7 @@ def diff(
     """
     from acm_planner.views.differences import diff_sheet
 
-    found = views.diff(a, b, store=store)
+    found = views.diff(a, b, store=store, tools=tools, capabilities=capabilities, context=context)
     out.print(diff_sheet(found))
     return Reply(found.to_dict())
 

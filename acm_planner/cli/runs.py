@@ -12,10 +12,11 @@ from acm_planner import views
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Decision, Place, RunOptions, given
 from acm_planner.cli.output import Exit, Output, Reply
+from acm_planner.cli.scripts import at_lines, read_plans
 
 if TYPE_CHECKING:
     from acm_runtime.results import RunResult
-    from acm_schemas.documents import PlanSet
+    from acm_schemas.documents import Context, PlanSet
 
 T = TypeVar("T")
 Step = tuple[str, list[str]]
@@ -31,6 +32,8 @@ def simulate(
     param: options.Values = None,
     plan: options.PlanId = None,
     failover: options.Failover = False,
+    tools: options.Tools = None,
+    capabilities: options.Capabilities = None,
 ) -> Reply:
     """See which path a plan would take, calling no tool.
 
@@ -38,9 +41,11 @@ def simulate(
     Example:
       acm simulate plan.json --outputs outputs.yaml --context context.yaml --param orderId=O123
     """
-    plans, params = _plans_and_params(plan_file, plan, param)
-    result = acm_runtime.simulate(plans, outputs=outputs, context=context, params=params, plan=plan, failover=failover)
-    return report(out, result)
+    facts = _read_context(context)
+    plans, warnings = read_plans(plan_file, tools, capabilities, facts)
+    params = _params(plans, plan, param)
+    result = acm_runtime.simulate(plans, outputs=outputs, context=facts, params=params, plan=plan, failover=failover)
+    return report(out, at_lines(result, plans, plan_file, warnings))
 
 
 def run(
@@ -68,11 +73,13 @@ def run(
         raise values.wrong_call(
             "There are no tools to call.", "Give --tools FILE. Only Temporal's workers bring their own."
         )
-    plans, params = _plans_and_params(plan_file, plan, param)
-    keywords = given(context=context, plan=plan, expect_digest=expect_digest) | running.keywords() | place.keywords()
+    facts = _read_context(context)
+    plans, warnings = read_plans(plan_file, tools, None, facts)
+    params = _params(plans, plan, param)
+    keywords = given(context=facts, plan=plan, expect_digest=expect_digest) | running.keywords() | place.keywords()
     with views.Progress() as on_event:
         result = acm_runtime.run(plans, tools=tools or (), params=params, on_event=on_event, **keywords)
-    return report(out, result, next_steps(result, place, tools, running.sign))
+    return report(out, at_lines(result, plans, plan_file, warnings), next_steps(result, place, tools, running.sign))
 
 
 def list_runs(out: Output, place: Place) -> Reply:
@@ -262,13 +269,17 @@ def _exit_code(result: "RunResult") -> Exit:
     return Exit.DEGRADED if result.degraded else Exit.DONE
 
 
-def _plans_and_params(file: Path, plan_id: str | None, words: list[str] | None) -> tuple["PlanSet", dict[str, Any]]:
-    from acm_schemas.reading import as_plan_set
+def _read_context(file: Path | None) -> "Context | None":
+    """Once, as it may be a pipe."""
+    from acm_schemas.reading import as_context
 
-    plans = as_plan_set(file)
+    return file and as_context(file)
+
+
+def _params(plans: "PlanSet", plan_id: str | None, words: list[str] | None) -> dict[str, Any]:
     ranked = [*plans.plans, plans.get(plan_id) if plan_id else plans.chosen]
     schemas = {name: schema for plan in ranked for name, schema in plan.parameters.items()}
-    return plans, values.param_values(words or (), schemas)
+    return values.param_values(words or (), schemas)
 
 
 def _ask(action: Callable[["acm_runtime.Runtime"], Awaitable[T]], **keywords: Any) -> T:

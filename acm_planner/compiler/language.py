@@ -14,6 +14,7 @@ FUNCTIONS = {
 """Each function with its parameters."""
 
 SCRIPT_NAMES = frozenset({*FUNCTIONS, "facts", "ToolError"})
+TIME_MEMBERS = frozenset({"sleep", "time"})  # All of the module `time` that a script can use, as recorded calls.
 
 _BRIEF = """\
 Write a Python script that calls the tools as functions. It is compiled into a plan and checked before anything runs.
@@ -21,7 +22,7 @@ Write a Python script that calls the tools as functions. It is compiled into a p
 - Begin with a docstring that states the goal. Name a tool's arguments, as its stub does. Fields of a result read as
   `r.name` or `r["name"]`, and have the stub's types: a `date`, `datetime` or `Decimal` field is one.
 - Use variables, `if`, `for`, `while`, `try`, `raise`, `assert`, comprehensions, f-strings, lambdas, helpers, and the
-  usual built-ins and methods. There are no classes, `async`, `yield`, recursion, files, network or `eval`.
+  usual built-ins and methods. There are no classes, `async`, recursion, files, network or `eval`.
 - `date`, `time`, `datetime`, `timedelta`, `timezone`, `Decimal`, `Counter`, `defaultdict`, `math`, `re` and `json` need
   no import. Only these modules can be imported:
   {modules}.

@@ -4,9 +4,10 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import acm_runtime
+from acm_planner.solving.scripts import compiled
 from acm_planner.views.sheet import Sheet
 from acm_planner.views.subjects import FilePath, Source, find_run
 from acm_planner.views.words import clip, compact, count
@@ -14,7 +15,10 @@ from acm_runtime.results import RunRecord
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError, child_path
 from acm_schemas.documents import Catalogue, Document, Plan, PlanSet, Task
-from acm_schemas.reading import as_plan_set, load
+from acm_schemas.reading import ContextSource, as_plan_set, load
+
+if TYPE_CHECKING:
+    from acm_runtime.tools import ToolSource
 
 _ABSENT: Any = object()
 _VALUE_WIDTH = 200
@@ -45,9 +49,20 @@ class Diff:
         return diff_sheet(self).render()
 
 
-def diff(a: Source | Document, b: Source | Document, *, store: FilePath = ".acm") -> Diff:
-    """Compare two plans, two contexts, two catalogues or two runs. A run is a bundle, or an id in `store`."""
-    old, new = _read(a, store), _read(b, store)
+def diff(
+    a: Source | Document,
+    b: Source | Document,
+    *,
+    store: FilePath = ".acm",
+    tools: "ToolSource | None" = None,
+    capabilities: Any = None,
+    context: ContextSource = None,
+) -> Diff:
+    """Compare two plans, two contexts, two catalogues or two runs. A run is a bundle, or an id in `store`.
+
+    A script counts as the plan that it compiles to, with `tools` or `capabilities`, and `context`.
+    """
+    old, new = (_read(compiled(source, tools, capabilities, context), store) for source in (a, b))
     if type(old) is not type(new):
         message = f"A {_kind(old)} cannot be compared with a {_kind(new)}."
         raise UsageError.of("unlike-documents", message, "Give two plans, two contexts or two runs.")

@@ -1,8 +1,9 @@
 """`show`: one subject, four formats."""
 
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import acm_runtime
+from acm_planner.solving.scripts import compiled
 from acm_planner.views.diagrams import dot, mermaid
 from acm_planner.views.page.document import page
 from acm_planner.views.plan_text import plan_sheet
@@ -11,6 +12,9 @@ from acm_planner.views.sheet import Sheet
 from acm_planner.views.subjects import FilePath, Source, Subject, find_subject
 from acm_schemas.diagnostics import UsageError, near_matches
 from acm_schemas.reading import ContextSource
+
+if TYPE_CHECKING:
+    from acm_runtime.tools import ToolSource
 
 Format = Literal["text", "mermaid", "dot", "html"]
 
@@ -24,14 +28,18 @@ def show(
     public_key: FilePath | None = None,
     store: FilePath = ".acm",
     color: bool = False,
+    tools: "ToolSource | None" = None,
+    capabilities: Any = None,
 ) -> str:
-    """Draw a plan file, a bundle, or the run of that id in `store`.
+    """Draw a plan file, a script, a bundle, or the run of that id in `store`.
 
     `plan` picks a plan other than the chosen one. The view says so when `context` is not the planned one. A run's
     bundle is replayed for its verdict, against `public_key` when given. `color` adds terminal colours to text.
+    A script is compiled against `tools` or `capabilities`.
     """
     if format not in get_args(Format):
         raise UsageError.of("wrong-call", f"There is no format {format!r}.", near_matches(format, get_args(Format)))
+    subject = compiled(subject, tools, capabilities, context)
     found = find_subject(subject, acm_runtime.Runtime(store=store), plan=plan, context=context, public_key=public_key)
     return render(found, format, color=color)
 

@@ -29,6 +29,7 @@ from acm_schemas.canonical import is_plain
 from acm_schemas.diagnostics import AcmError, UsageError, near_matches
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set
+from acm_schemas.reading.scripts import compile_file, is_script
 
 Location = str | os.PathLike[str]
 
@@ -90,18 +91,23 @@ class Runtime:
         """Run until the plan ends or waits for a person. A run that is refused raises AcmError and calls no tool."""
         if key is not None and (again or not _is_name(key)):
             raise UsageError.of("bad-option", "A key is non-empty text, and excludes `again`.", "Give a new key.")
-        request = Request(
-            plans=as_plan_set(plans),
-            context=None if context is None else as_context(context),
-            params=params or {},
-            plan_id=plan,
-            failover=failover,
-            expect_digest=expect_digest,
-            policy=self._policy,
-            concurrency=self._concurrency,
-            engine=self._engine.name,
-        )
+        plan_set = None if is_script(plans) else as_plan_set(plans)
+        known = None if context is None else as_context(context)
         async with self._caller(on_event) as caller:
+            if plan_set is None:
+                contracts = [tool.contract for tool in caller.toolbox.tools.values()]
+                plan_set = compile_file(str(plans), contracts or None, known)[0]
+            request = Request(
+                plans=plan_set,
+                context=known,
+                params=params or {},
+                plan_id=plan,
+                failover=failover,
+                expect_digest=expect_digest,
+                policy=self._policy,
+                concurrency=self._concurrency,
+                engine=self._engine.name,
+            )
             admitted = await self._admit(request, caller.toolbox, follows)
             fresh = History(admitted.data)
             entry = await self._register(admitted, fresh, key or admitted.default_key, again, bundle)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 
 from acm_planner.compiler.catalogue import ScriptTools
-from acm_planner.compiler.language import SCRIPT_NAMES
+from acm_planner.compiler.language import SCRIPT_NAMES, TIME_MEMBERS
 from acm_planner.compiler.source import Faults, syntax_fault
 from acm_schemas import compute
 from acm_schemas.diagnostics import close_names
@@ -36,6 +36,8 @@ def check_constructs(tools: ScriptTools, faults: Faults) -> None:
             _check_import(node, tools, faults)
         if isinstance(node, ast.Import | ast.ImportFrom) or (isinstance(node, ast.With) and _is_options(node)):
             excused[node.lineno, node.col_offset + 1] = node
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield | ast.YieldFrom):
+            excused[node.value.lineno, node.value.col_offset + 1] = node
     for fault in compute.faults(tree):
         # The clock is a recorded call, and members are judged with the values that names really have.
         if fault.code not in ("clock", "unknown-member") and (fault.line, fault.column) not in excused:
@@ -68,7 +70,8 @@ def _is_options(node: ast.With) -> bool:
 
 def _check_import(node: ast.Import | ast.ImportFrom, tools: ScriptTools, faults: Faults) -> None:
     for alias in node.names:
-        if is_inert(node, alias, tools):
+        module = node.module if isinstance(node, ast.ImportFrom) else alias.name
+        if is_inert(node, alias, tools) or (module == "time" and alias.name in TIME_MEMBERS):
             continue
         is_foreign = isinstance(node, ast.ImportFrom) and node.module not in sys.stdlib_module_names
         if is_foreign and (close := close_names(alias.name, tools.roots | SCRIPT_NAMES, 0.75)):

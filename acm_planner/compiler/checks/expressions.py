@@ -155,6 +155,10 @@ class Expressions:
                 return self._dict(node)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
                 return self._comprehension(node)
+            case ast.Yield(inner) | ast.YieldFrom(inner):
+                given = NONE if inner is None else (self.value if isinstance(node, ast.Yield) else self.items)(inner)
+                self.heap.add(self.scope.returns, self.heap.collection(self.scope, "iterator", given))
+                return ANYTHING
             case ast.Lambda(_, body):
                 scope = self.enter(node)
                 self.heap.add(scope.returns, Expressions(self.analysis, scope).value(body))

@@ -186,6 +186,8 @@ def _no_member(analysis: Analysis, owner: Named, name: str) -> tuple[str, str, s
     whole = f"{owner.name}.{name}"
     if owner.name == "datetime" and name in MODULES["datetime"]:
         return "unknown-method", "Here datetime is the class, not the module.", f"Write {name} alone."
+    if whole == "time.sleep":
+        return "unknown-method", "Here time is the class, not the module.", "Write sleep(seconds)."
     if owner.kind != "group":
         return "unknown-method", f"Scripts have no {whole}.", near_matches(name, members_of(owner))
     siblings = {tool.removeprefix(f"{owner.name}."): tool for tool in analysis.tools.by_name}

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from acm_planner.compiler.checks.analysis import Analysis
 from acm_planner.compiler.checks.scopes import Scope
 from acm_planner.compiler.checks.values import ANYTHING, STR, Named, Value, only
-from acm_planner.compiler.language import FUNCTIONS
+from acm_planner.compiler.language import FUNCTIONS, TIME_MEMBERS
 from acm_schemas.compute import METHODS, MODULES, PREDEFINED
 from acm_schemas.compute.dialect import CLOCK_METHODS, PREDEFINED_MEMBERS, PREDEFINED_MODULES
 from acm_schemas.diagnostics import close_names, near_matches
 
+_MODULES = MODULES | {"time": TIME_MEMBERS}
 _CLASSES = ("date", "datetime", "time", "timedelta")
 _CLASS_MEMBERS = CLOCK_METHODS | {"min", "max", "resolution", "year", "month", "day", "hour", "minute", "days"}
 _NO_CODE = "Write the code itself."
@@ -41,7 +42,7 @@ def lookup(analysis: Analysis, name: str) -> Value | None:
 
 
 def members_of(owner: Named) -> frozenset[str]:
-    return MODULES[owner.name] if owner.kind == "module" else METHODS[owner.name] | _CLASS_MEMBERS
+    return _MODULES[owner.name] if owner.kind == "module" else METHODS[owner.name] | _CLASS_MEMBERS
 
 
 def member_of(analysis: Analysis, owner: Named, name: str) -> Value | None:
@@ -59,9 +60,9 @@ def member_of(analysis: Analysis, owner: Named, name: str) -> Value | None:
 
 def imported(analysis: Analysis, node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Value]]:
     for alias in node.names:
-        if isinstance(node, ast.Import) and alias.name in MODULES and alias.name not in analysis.tools.roots:
+        if isinstance(node, ast.Import) and alias.name in _MODULES and alias.name not in analysis.tools.roots:
             found: Value | None = only(Named(alias.name, "module"))
-        elif isinstance(node, ast.ImportFrom) and node.module in MODULES:
+        elif isinstance(node, ast.ImportFrom) and node.module in _MODULES:
             found = member_of(analysis, Named(node.module, "module"), alias.name)
         else:
             found = lookup(analysis, alias.name)

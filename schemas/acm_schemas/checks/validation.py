@@ -32,9 +32,18 @@ def validate(plans: Any, *, context: Any = None, capabilities: Any = None) -> Re
 
     Without `capabilities`, the plan file's own contracts are used. Without `context`, a bundle's own is used, and
     otherwise facts are not checked. Faults are reported, not raised; only an unreadable file raises UsageError.
+    The path of a script is compiled against `capabilities` and `context`.
     """
     from acm_schemas import reading
+    from acm_schemas.reading.scripts import compile_file, is_script
 
+    if is_script(plans):
+        try:
+            return Report(compile_file(plans, capabilities, context)[1])
+        except UsageError:
+            raise
+        except AcmError as error:
+            return Report(sorted(error.diagnostics, key=_in_order))
     plan_set, plan_error = _read(lambda: reading.as_plan_set(plans), PlanSet)
     facts, context_error = _read(
         lambda: reading.bundled_context(plans) if context is None else reading.as_context(context), Context

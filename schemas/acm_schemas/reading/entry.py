@@ -160,6 +160,8 @@ def _data(given: Any, bundled: type[Document] | None) -> Placed:
             return Bundle(path).require(bundled)
         if path.suffix.lower() in _PYTHON_ENDINGS:
             hint = "Give a JSON or YAML file here. Python tools are given with --tools."
+            if bundled is PlanSet:
+                hint += " Compile a script first: `acm compile`, or acm_planner.compile_script(Path(...), tools=...)."
             raise UsageError.of("wrong-document", "This is Python code, not a document.", hint, file=str(path))
         source = file_source(path)
         given, place = source.data, Place(source)

@@ -156,6 +156,8 @@ def _outside(reference: str) -> AcmError:
 
 def source_line(diagnostic: Diagnostic) -> str | None:
     """The line that a diagnostic points at, if its file can still be read."""
+    if diagnostic.excerpt is not None and not diagnostic.excerpt.endswith("..."):
+        return diagnostic.excerpt
     if diagnostic.file is None or diagnostic.line is None:
         return None
     path = Path(diagnostic.file)
