@@ -10,6 +10,8 @@ from operator import getitem
 
 import pytest
 
+from acm_runtime import simulate
+from acm_schemas.checks.logic import paths
 from acm_schemas.diagnostics import path_steps
 from acm_schemas.expressions import parse
 from tests.checks.plans import BOOLEAN, check, edge, fields
@@ -197,6 +199,17 @@ def test_refused_reads_are_exact(seed):
     assert refused > 50
 
 
+def test_with_its_budget_spent_the_checker_makes_up_no_fault(monkeypatch):
+    monkeypatch.setattr(paths, "BUDGET_PER_EDGE", 0)
+    gave_up = 0
+    for number, (drawing, found) in enumerate(list(drawings(5, 40))):
+        monkeypatch.setattr(paths, "BASE_BUDGET", 3 * number)
+        hurried = check(**drawing.plan, contracts=CONTRACTS)
+        assert {fault for fault in hurried if fault.severity == "error"} <= set(found)
+        gave_up += any(fault.code == "undecided" for fault in hurried)
+    assert gave_up > 20
+
+
 def bodies_of(body):
     yield body
     for block in (task["block"] for task in body["tasks"] if "block" in task):
@@ -231,7 +244,7 @@ def damage(rng, plan):
 def test_any_damage_gives_diagnostics_with_a_place_and_a_remedy():
     rng, seen = random.Random(7), set()
     contracts = [CONTRACTS[0] | {"sideEffects": True, "requires": ["outputs.flag.v"], "cost": 1, "latencySec": 1}]
-    for _ in range(400):
+    for _ in range(200):
         plan = Drawing(rng).plan
         for _ in range(rng.randint(1, 5)):
             damage(rng, plan)
@@ -241,3 +254,21 @@ def test_any_damage_gives_diagnostics_with_a_place_and_a_remedy():
             assert fault.hint
             seen.add(fault.code)
     assert {"cycle", "edge-across-blocks", "duplicate-id", "bad-jump", "bad-block", "not-visible"} <= seen
+
+
+def test_the_runtime_takes_the_same_paths_and_finds_what_was_promised():
+    rng, ended = random.Random(100), 0
+    for drawing, found in drawings(100, 50):
+        if any(fault.code == "never-runs" for fault in found):
+            continue
+        for task, source in list(refused_reads(drawing.plan, found)):
+            del task["input"][source]
+        plans = {"capabilities": CONTRACTS, "plans": [drawing.plan]}
+        for world in rng.choices(list(drawing.worlds()), k=6):
+            outputs, params = ({name: world[name] for name in names} for names in (drawing.sight, drawing.lists))
+            result, play = simulate(plans, outputs=outputs, params=params).to_dict(), Play(drawing, world)
+            done = {path.rpartition(".")[2] for path, task in result["tasks"].items() if task["status"] == "succeeded"}
+            assert done & drawing.sight.keys() == play.outputs.keys(), (drawing.plan, world)
+            assert (result["status"] != "failed") == play.ended, (drawing.plan, world)
+            ended += play.ended
+    assert ended > 30

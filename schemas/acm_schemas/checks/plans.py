@@ -16,7 +16,7 @@ from acm_schemas.checks.logic.diagrams import FALSE, TRUE, Condition
 from acm_schemas.checks.logic.flow import Flow
 from acm_schemas.checks.logic.joins import check_join
 from acm_schemas.checks.logic.paths import Paths
-from acm_schemas.checks.logic.reachability import check_branches, check_reachable
+from acm_schemas.checks.logic.reachability import check_branches, check_dead_calls, check_reachable
 from acm_schemas.checks.outline import NO_TASK, Nest, Scope
 from acm_schemas.checks.preconditions import Preconditions
 from acm_schemas.checks.reads import Reader
@@ -34,7 +34,7 @@ from acm_schemas.expressions import Expression, ExpressionError, Reference, pars
 # Advice on how a graph is drawn, which the author of a script neither chose nor could follow.
 _NOT_FOR_SCRIPTS = (
     *("irreversible-write", "optional-field", "possible-mismatch", "skipped-join", "undecided"),
-    *("unhandled-value", "unrelated-supplier"),
+    *("unhandled-value", "unrelated-supplier", "unused-edge"),
 )
 
 
@@ -68,7 +68,8 @@ class PlanChecker:
     def __init__(
         self, plan: Plan, contracts: Mapping[str, Capability] | None, context: Context | None, goal: Goal | None
     ) -> None:
-        self.findings = Findings(_NOT_FOR_SCRIPTS if _is_compiled(plan) else ())
+        self._is_script = _is_compiled(plan)
+        self.findings = Findings(_NOT_FOR_SCRIPTS if self._is_script else ())
         check_size(plan, self.findings)
         self.plan = Plan(tasks=[]) if self.findings.errors else plan
         self.goal = goal
@@ -99,6 +100,8 @@ class PlanChecker:
             if (guard := self.outline.edges[number].guard) is not None:
                 site = self._site(self._unplaced, self._tolerated_keys, self.outline.edge_scopes[number])
                 site.condition(guard, ("edges", number, "guard"))
+        if self._is_script:
+            check_dead_calls(self.paths, self.findings)
         self._check_conclusion()
         self._check_parameters()
         self._advise()
@@ -111,7 +114,7 @@ class PlanChecker:
         guarded = [link for link in self.graph.incoming[task] if link.edge.guard is not None]
         understood = [(link, self._check_guard(link)) for link in guarded]
         paths.add(task, understood)
-        if (paths.ran[task] != TRUE or guarded) and not self.outline.is_inner_marker(task):
+        if (paths.ran[task] != TRUE or guarded) and not (self._is_script or self.outline.is_inner_marker(task)):
             with paths.reasoning(task):
                 paths.diagrams.spend(1)
                 check_reachable(task, paths, self.findings)
