@@ -1,4 +1,4 @@
-"""A tool file: MCP servers, HTTP endpoints and commands, with their contracts."""
+"""A tool file: MCP servers, OpenAPI descriptions, HTTP endpoints and commands, with their contracts."""
 
 from typing import Annotated, Any, Literal
 
@@ -115,6 +115,28 @@ class HttpTool(HttpFields):
     idempotency_header: Name = Field(default="Idempotency-Key", description="Carries a write's idempotency key.")
 
 
+class OpenApiTool(HttpFields):
+    """What replaces the description's own account of one operation."""
+
+    name: Name | None = Field(default=None, description="What plans call it by.")
+
+
+class OpenApi(Document):
+    """An HTTP API, from its OpenAPI 3.0 or 3.1 description. `baseUrl`, `headers` and `query` may read `${env.NAME}`."""
+
+    spec: Name = Field(description="The description's JSON or YAML file, relative to this file.")
+    base_url: Name | None = Field(default=None, description="Put before each path, in place of the stated server.")
+    headers: dict[str, Scalar] = Field(default_factory=dict, description="Sent with every request.")
+    query: dict[str, Scalar] = Field(default_factory=dict, description="Query parameters of every request.")
+    prefix: str = Field(default="", description="Put before each tool's name.")
+    tools: dict[str, OpenApiTool] | list[Name] = Field(
+        default_factory=dict, description="Contract fields by `operationId`. A list is `includeTools`."
+    )
+    include_tools: list[Name] | None = Field(default=None, description="Offer only these names or patterns.")
+    exclude_tools: list[Name] = Field(default_factory=list, description="Do not offer these names or patterns.")
+    idempotency_header: Name = Field(default="Idempotency-Key", description="Carries a write's idempotency key.")
+
+
 class ExitCodes(Document):
     """What a program's exit codes mean. After any other code, the effect of a write is unknown."""
 
@@ -143,6 +165,7 @@ class ToolFile(Document):
     kind: Literal["ToolFile"] = Field(default="ToolFile", description="The kind of document.")
     format_version: Literal[1] = Field(default=1, description="The version of this format.")
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict, description="MCP servers by name.")
+    openapi: dict[Name, OpenApi] = Field(default_factory=dict, description="OpenAPI descriptions by name.")
     http: dict[Name, HttpTool] = Field(default_factory=dict, description="HTTP endpoints by tool name.")
     commands: dict[Name, CommandTool] = Field(default_factory=dict, description="Programs by tool name.")
     not_secret: list[Name] = Field(default_factory=list, description="Variables whose values need not be redacted.")

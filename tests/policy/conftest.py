@@ -20,6 +20,9 @@ decision := {"effect": "deny", "rule": "too-large", "reason": "Too large."} if {
 
 deny contains "No gifts." if input.input.gift
 
+default within_limit := true
+within_limit := false if to_number(input.input.amount) > 100
+
 conflict := 1 if input.action
 conflict := 2 if input.action
 """

@@ -71,6 +71,8 @@ def test_only_a_sheet_can_be_recomputed_and_a_function_cannot_be_restored():
         ("/decision", {"amount": 500}, "require-approval", "'days': 2"),
         ("/decision", {"amount": 5000}, "deny", "Too large."),
         ("/deny", {}, "deny", "answer is a list"),
+        ("/within_limit", {"amount": "50"}, "allow", ""),
+        ("/within_limit", {"amount": "5,000"}, "deny", "to_number"),
         ("/conflict", {}, "deny", "answered 500"),
     ],
 )

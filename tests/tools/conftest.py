@@ -29,6 +29,8 @@ class Recorder(BaseHTTPRequestHandler):
         self.send_response(status)
         for header in {"Content-Type": media_type, "Location": "/elsewhere", "Set-Cookie": "visit=1"}.items():
             self.send_header(*header)
+        for header in self.server.more_headers.items():
+            self.send_header(*header)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
@@ -42,7 +44,7 @@ class Recorder(BaseHTTPRequestHandler):
 @pytest.fixture
 def api():
     with ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as server:
-        server.seen, server.statuses, server.reply = [], [], None
+        server.seen, server.statuses, server.reply, server.more_headers = [], [], None, {}
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

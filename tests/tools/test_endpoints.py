@@ -77,6 +77,15 @@ def test_a_conflict_on_a_repeated_key_proves_nothing(api):
         call(endpoint(api.url, idempotent=True), "tool", attempt=2)
 
 
+def test_the_whole_response_holds_the_status_headers_and_links(api):
+    api.statuses, api.reply = [201], ("application/json", b"[1]")
+    api.more_headers = {"Link": '</items?page=2>; rel="next last", </items>; rel=first'}
+    whole = call(endpoint(api.url, output="response"), "tool")
+    assert (whole["status"], whole["headers"]["location"], whole["body"]) == (201, "/elsewhere", [1])
+    assert whole["links"] == {"next": "/items?page=2", "last": "/items?page=2", "first": "/items"}
+    assert "set-cookie" not in whole["headers"]
+
+
 def test_a_refused_connection_changed_nothing():
     with pytest.raises(RetryableError, match="could not connect"):
         call(endpoint(f"http://127.0.0.1:{free_port()}/"), "tool")

@@ -11,6 +11,7 @@ from acm_runtime.calls import Tool
 from acm_runtime.tools.http.calls import Connections, response_schema
 from acm_runtime.tools.http.endpoints import Endpoint
 from acm_runtime.tools.mcp.settings import server_faults
+from acm_runtime.tools.openapi.tools import Api
 from acm_runtime.tools.programs import TEXT_OUTPUT_SCHEMA, Program
 from acm_runtime.tools.secrets import Secrets
 from acm_runtime.tools.templates import Setting, implied_input_schema, unknown_inputs
@@ -39,12 +40,15 @@ async def open_tool_file(
     ]
     faults = [f for kind, name, c in callers for f in _caller_faults(c, child_path(kind, name), setting, for_calls)]
     faults += [fault for _, path, spec in _servers(document) for fault in server_faults(spec, path, setting)]
-    if not (callers or document.mcp_servers or document.servers):
-        faults.append(Diagnostic("no-tools", "The tool file has no tools.", "Add mcpServers, http or commands."))
+    described = _openapi_tools(document, setting, connections, faults, for_calls)
+    if not (callers or document.mcp_servers or document.servers or document.openapi):
+        faults.append(
+            Diagnostic("no-tools", "The tool file has no tools.", "Add mcpServers, openapi, http or commands.")
+        )
     if faults:
         raise UsageError(locate(faults, document))
     tools = [(child_path(kind, name), Tool(_contract(name, caller), caller.call)) for kind, name, caller in callers]
-    tools += await _open_servers(document, setting, stack)
+    tools += described + await _open_servers(document, setting, stack)
     return [(f"{path} in {source}" if isinstance(source, Path) else path, tool) for path, tool in tools]
 
 
@@ -62,6 +66,14 @@ def _contract(name: str, caller: Endpoint | Program) -> Capability:
     if isinstance(caller, Endpoint) and caller.spec.output == "response":
         implied["output_schema"] = response_schema({})
     return Capability.model_validate({"name": name, **implied, **caller.spec.contract_fields()})
+
+
+def _openapi_tools(
+    document: ToolFile, setting: Setting, connections: Connections, faults: list[Diagnostic], for_calls: bool
+) -> list[tuple[str, Tool]]:
+    places = {name: child_path("openapi", name) for name in document.openapi}
+    apis = {path: Api(name, path, document.openapi[name], setting, connections) for name, path in places.items()}
+    return [(path, tool) for path, api in apis.items() for tool in api.tools(faults, for_calls=for_calls)]
 
 
 def _servers(document: ToolFile) -> Iterator[tuple[str, str, McpServer]]:

@@ -1,6 +1,5 @@
 """Making one HTTP request for a tool, and telling from its answer whether anything changed."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -47,14 +46,14 @@ class Connections:
         self._secrets = secrets
         self._clients: dict[bool, httpx.AsyncClient] = {}
 
-    async def call(self, spec: HttpTool, request: Request, context: TaskContext) -> Any:
+    async def call(self, spec: HttpTool, request: Request, context: TaskContext, what: str) -> Any:
+        """`what` names the request in messages."""
         writes = spec.side_effects is not False
         # A conflict on a key that the service has seen may mean that the first request is under way, or done.
         shared_key = context.has_business_key or request.has_header(spec.idempotency_header)
         may_conflict = writes and (shared_key or bool(spec.idempotent and context.attempt > 1))
         if writes:
             request.offer_header(spec.idempotency_header, context.idempotency_key)
-        what = re.sub(r"://[^/]*@", "://", f"{spec.method} {spec.url.partition('?')[0]}")
         # A kept connection that the server has just closed looks like a lost answer, and would make a write unknown.
         response = await self._send(self._client(reuse=not writes), spec.method, request, context, what)
         if response.is_success:

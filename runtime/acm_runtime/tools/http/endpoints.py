@@ -25,6 +25,7 @@ class Endpoint:
     def __init__(self, spec: HttpTool, setting: Setting, connections: Connections) -> None:
         self.spec = spec
         self.templates = spec.model_dump(include={"url", "headers", "query", "body", "form"}, exclude_none=True)
+        self.label = re.sub(r"://[^/]*@", "://", f"{spec.method} {spec.url.partition('?')[0]}")
         self._setting = setting
         self._connections = connections
 
@@ -40,7 +41,7 @@ class Endpoint:
             yield Diagnostic("bad-url", problem, hint, f"{path}.url")
 
     async def call(self, task_input: dict[str, Any], context: TaskContext) -> Any:
-        return await self._connections.call(self.spec, self.request(task_input), context)
+        return await self._connections.call(self.spec, self.request(task_input), context, self.label)
 
     def request(self, task_input: dict[str, Any]) -> Request:
         payload = self._payload(task_input)

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Install the project with the lowest versions that pyproject.toml allows, and use it. Then try the MCP client on the
+# last release of the SDK's first major and the first of its second.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+"$root/.venv/bin/python" -m venv "$work/venv"
+"$work/venv/bin/pip" install --quiet uv
+install() { "$work/venv/bin/uv" pip install --quiet --native-tls --python "$work/venv" "$@"; }
+tests() { (cd "$root" && "$work/venv/bin/python" -m pytest -q -p no:cacheprovider "$@"); }
+
+install --resolution lowest-direct --requirements "$root/pyproject.toml" --extra mcp --extra temporal --extra otel
+install --no-deps "$root"
+install pytest hypothesis
+(cd "$work" && venv/bin/python "$root/.ci/installed.py" '[mcp,temporal,otel]')
+tests tests/models/test_clients.py tests/tools/test_{functions,mcp,mcp_oddities}.py
+echo "ok: the lowest versions"
+
+for sdk in 'mcp<2' 'mcp==2.0.0'; do
+    install --upgrade-package mcp "$sdk"
+    tests tests/tools/test_mcp.py
+    echo "ok: $sdk"
+done
