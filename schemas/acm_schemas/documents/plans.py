@@ -1,26 +1,19 @@
-"""The ACM documents, in the one spelling that we write. Keys are camelCase in files and snake_case here.
-
-A field's description is also its text in the published JSON Schemas.
-"""
+"""Plans, their tasks and blocks, and the file that holds them."""
 
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
-    ModelWrapValidatorHandler,
-    PrivateAttr,
     StrictBool,
     model_validator,
 )
-from pydantic.alias_generators import to_camel
 
 from acm_schemas.diagnostics import AcmError, near_matches
+from acm_schemas.documents.base import METADATA, PINNED, Amount, Count, Document, JsonSchema, Name, Seconds
+from acm_schemas.documents.capabilities import Approval, Capability, Compensation
+from acm_schemas.documents.goals import Goal
 
 API_VERSION = "acm.ddse.ai/v0.5"
 FORMAT_VERSION = 2
@@ -30,167 +23,10 @@ KIND_KEYS = ("block", "compute", "capability", "break", "continue")
 DEFAULT_ROUNDS = 10_000
 
 
-def _whole_as_int(number: float) -> float:
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
-
-
-def _boolean_as_object(schema: Any) -> Any:
-    return {} if schema is True else {"not": {}} if schema is False else schema
-
-
-JsonSchema = Annotated[
-    dict[str, Any], BeforeValidator(_boolean_as_object, json_schema_input_type=dict[str, Any] | bool)
-]
-Name = Annotated[str, Field(min_length=1)]
-Count = Annotated[int, Field(strict=True, ge=1)]
-Amount = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0), AfterValidator(_whole_as_int)]
-Seconds = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0), AfterValidator(_whole_as_int)]
 ErrorKind = Literal["RETRYABLE_ERROR", "FATAL_ERROR", "COMPENSATION_REQUIRED", "REFUSED"]
 TaskKind = Literal["call", "compute", "block", "break", "continue"]
 
-_METADATA = "Anything descriptive. It never changes a run."
-_PINNED = "The version that the capability's contract must have."
 _CONTEXT_REF = "The digest of the context that was planned for. A run with another context is refused."
-
-
-class Document(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, populate_by_name=True, extra="forbid", frozen=True, defer_build=True
-    )
-
-    always_written: ClassVar[frozenset[str]] = frozenset()
-
-    def model_post_init(self, _: Any, /) -> None:
-        if self.always_written:
-            self.__pydantic_fields_set__.update(self.always_written)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The file form: the fields that were stated, and no defaults."""
-        return self.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
-
-
-class Constraints(Document):
-    """Bounds on a plan. Other keys are free-form: they are kept, and expressions may read them."""
-
-    model_config = ConfigDict(extra="allow")
-
-    max_time_seconds: Seconds | None = Field(default=None, description="How long the work may take.")
-    max_cost: Amount | None = Field(default=None, description="What it may cost, in the unit of the contracts' costs.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, data: Any) -> Any:
-        """The file form has none, and a document must read back equal."""
-        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
-
-
-class Acceptance(Document):
-    """What a finished run should have produced."""
-
-    must_include: list[str] = Field(default_factory=list, description="Results that the plan should give.")
-
-
-class PolicyContext(Document):
-    """What a goal demands of any run that serves it."""
-
-    policy_sheet: str | None = Field(default=None, description="The policy meant. A run given no policy is refused.")
-    approvals_required: list[str | dict[str, Any]] = Field(
-        default_factory=list, description="Who should approve. If any is named, every write waits for an approval."
-    )
-
-
-class Goal(Document):
-    """What is wanted."""
-
-    always_written = frozenset({"id"})
-
-    id: Name = Field(default="goal-1", description="The goal's name.")
-    intent: str = Field(description="The request, in words.")
-    constraints: Constraints = Field(default_factory=Constraints, description="Bounds on time, cost and the like.")
-    acceptance: Acceptance = Field(default_factory=Acceptance, description="What a run should produce.")
-    policy_context: PolicyContext = Field(default_factory=PolicyContext, description="Policy and approvals demanded.")
-    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
-
-
-class Context(Document):
-    """The facts that a plan is bound to. Other keys, such as `sources` and `assumptions`, are kept and hashed too."""
-
-    model_config = ConfigDict(extra="allow")
-
-    id: str | None = Field(default=None, description="The context's name.")
-    facts: dict[str, Any] = Field(default_factory=dict, description="Values that expressions read as context.facts.")
-
-    _key_order: tuple[str, ...] = PrivateAttr(default=())
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _keep_as_parsed(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
-        if not isinstance(data, dict):
-            return handler(data)
-        context = handler({key: deepcopy(value) for key, value in data.items()})
-        context._key_order = tuple(data)
-        return context
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Context) and self._stated() == other._stated()
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document as parsed, nulls and key order included, since that is what is hashed."""
-        return deepcopy(self._stated())
-
-    def _stated(self) -> dict[str, Any]:
-        stated = {key: value for key, value in self if key in self.model_fields_set}
-        return {key: stated[key] for key in self._key_order} | stated
-
-
-class Approval(Document):
-    """A person must agree before the call."""
-
-    when: str | None = Field(default=None, description="An expression. Approval is needed only when it is true.")
-    expires_sec: Seconds | None = Field(default=None, description="How long the request stays open.")
-
-
-class Compensation(Document):
-    """The call that undoes a write."""
-
-    capability: Name = Field(description="The capability to call.")
-    capability_version: str | None = Field(default=None, description=_PINNED)
-    input: dict[str, Any] = Field(
-        default_factory=dict, description="Its arguments. Templates may read the write's `input` and `output`."
-    )
-
-
-class Capability(Document):
-    """The contract of one tool: all that the planner and the checker know of it."""
-
-    name: Name = Field(description="What tasks call it by.")
-    version: str | None = Field(default=None, description="The contract's version.")
-    title: str | None = Field(default=None, description="A name for people.")
-    description: str = Field(default="", description="What it does. The planner matches this against the goal.")
-    input_schema: JsonSchema = Field(default_factory=dict, description="The JSON Schema of its arguments.")
-    output_schema: JsonSchema = Field(default_factory=dict, description="The JSON Schema of its result.")
-    side_effects: StrictBool = Field(default=True, description="Whether a call may change anything.")
-    idempotent: StrictBool = Field(default=False, description="Whether a second call with the same key is harmless.")
-    requires: list[str] = Field(
-        default_factory=list,
-        description="Preconditions over `input`, `context`, `params` and `outputs.<capability name>`.",
-    )
-    invariants: list[str] = Field(default_factory=list, description="Postconditions over `input` and `output`.")
-    approval: StrictBool | Approval = Field(default=False, description="Whether a person must agree to each call.")
-    compensation: Compensation | None = Field(default=None, description="How a call is undone.")
-    cost: Amount | None = Field(default=None, description="The expected cost of a call.")
-    latency_sec: Amount | None = Field(default=None, description="The expected duration of a call.")
-    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
-
-
-class Catalogue(Document):
-    """The capabilities that plans may use."""
-
-    always_written = frozenset({"version"})
-
-    version: str = Field(default="v1", description="Plans record it as capabilityMapVersion.")
-    capabilities: list[Capability] = Field(description="The contracts, each with a name of its own.")
-    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
 
 
 class Retry(Document):
@@ -212,7 +48,7 @@ class Edge(Document):
     target: Name = Field(alias="to", description="The later task.")
     guard: str | None = Field(default=None, description="An expression. The edge is taken only when it is true.")
     on_error: ErrorKind | None = Field(default=None, description="The edge is taken when `from` fails this way.")
-    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
+    metadata: dict[str, Any] = Field(default_factory=dict, description=METADATA)
 
 
 class Compute(Document):
@@ -277,7 +113,7 @@ class Task(Document):
 
     id: Name = Field(description="Unique in its plan. Expressions read the task's output as outputs.<id>.")
     capability: Name = Field(default="", description="The capability to call.")
-    capability_version: str | None = Field(default=None, description=_PINNED)
+    capability_version: str | None = Field(default=None, description=PINNED)
     title: str | None = Field(default=None, description="A name for people.")
     rationale: str | None = Field(default=None, description="Why the task is there.")
     milestone: str | None = Field(default=None, description="The milestone that it serves.")
@@ -302,7 +138,7 @@ class Task(Document):
     continue_: Name | None = Field(
         default=None, alias="continue", description="The id of an enclosing loop, whose round ends here."
     )
-    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
+    metadata: dict[str, Any] = Field(default_factory=dict, description=METADATA)
 
     @model_validator(mode="after")
     def _of_one_kind(self) -> Self:
@@ -363,7 +199,7 @@ class Plan(Document):
     on_failure: Literal["stop", "continue"] = Field(
         default="stop", description="After an unhandled failure: stop and compensate, or run the independent tasks."
     )
-    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
+    metadata: dict[str, Any] = Field(default_factory=dict, description=METADATA)
 
     @property
     def degraded(self) -> bool:
@@ -404,7 +240,7 @@ class PlanSet(Document):
     plans: list[Plan] = Field(min_length=1, description="Plan-A, its alternatives and the fallback.")
     selection: Selection = Field(description="Which plan runs.")
     planner: dict[str, Any] = Field(default_factory=dict, description="The strategy, seed, scores and model calls.")
-    metadata: dict[str, Any] = Field(default_factory=dict, description=_METADATA)
+    metadata: dict[str, Any] = Field(default_factory=dict, description=METADATA)
 
     @model_validator(mode="after")
     def _state_format(self) -> Self:
