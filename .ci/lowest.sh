@@ -11,7 +11,14 @@ trap 'rm -rf "$work"' EXIT
 install() { "$work/venv/bin/uv" pip install --quiet --native-tls --python "$work/venv" "$@"; }
 tests() { (cd "$root" && "$work/venv/bin/python" -m pytest -q -p no:cacheprovider "$@"); }
 
-install --resolution lowest-direct --requirements "$root/pyproject.toml" --extra mcp --extra temporal --extra otel
+# Each bound becomes a pin, so that one which cannot be met fails here and is not raised in silence.
+"$work/venv/bin/python" - "$root/pyproject.toml" >"$work/lowest.txt" <<'PYTHON'
+import re, sys, tomllib
+project = tomllib.load(open(sys.argv[1], "rb"))["project"]
+extras = [line for name, lines in project["optional-dependencies"].items() if name not in ("dev", "bench") for line in lines]
+print("\n".join(re.sub(r">=([\d.]+)", r"==\1.*", line) for line in project["dependencies"] + extras))
+PYTHON
+install --resolution lowest-direct --requirements "$work/lowest.txt"
 install --no-deps "$root"
 install pytest hypothesis
 (cd "$work" && venv/bin/python "$root/.ci/installed.py" '[mcp,temporal,otel]')

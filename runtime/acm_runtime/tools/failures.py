@@ -5,7 +5,6 @@ from http import HTTPStatus
 
 from acm_runtime.calls import FatalError, RetryableError
 
-_LONGEST_PAUSE_SEC = 24 * 3600
 _TRY_AGAIN = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_EARLY, HTTPStatus.TOO_MANY_REQUESTS)
 
 
@@ -30,6 +29,6 @@ def retry_after_ms(error: BaseException | None) -> int | None:
     """The pause that a failed call asks for. A header's text counts too, if it is a number."""
     asked = error.retry_after if isinstance(error, RetryableError | CallError) else None
     try:
-        return None if asked is None else math.ceil(min(max(float(asked), 0), _LONGEST_PAUSE_SEC) * 1000)
+        return None if asked is None else math.ceil(max(float(asked), 0) * 1000)
     except (TypeError, ValueError, OverflowError):
         return None

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel, FailFast, TypeAdapter, ValidationError
 
 from acm_schemas.diagnostics import Diagnostic, kind_of
-from acm_schemas.documents import Body, Name
+from acm_schemas.documents import Name
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, members
 from acm_schemas.reading.sources import fold
 
@@ -170,8 +170,8 @@ def _list_adapter(model: type) -> TypeAdapter[list[Any]]:
 @cache
 def _annotations(model: type[BaseModel]) -> dict[str, tuple[Any, bool]]:
     """Each key of a model's file form, with its type and whether it is required."""
-    if issubclass(model, Body):
-        model.model_rebuild()  # Its tasks are declared after it, and known only by name until it is built.
+    # Until it is built, a model knows later ones only by name, and under pydantic 2.11 it has no aliases.
+    model.model_rebuild()
     return {info.alias or name: (info.annotation, info.is_required()) for name, info in model.model_fields.items()}
 
 
