@@ -12,12 +12,27 @@ from acm_schemas.compute.scopes import bound_names, free_names, name_bound_by
 
 CODE_FUNCTION = "_acm_code"
 
-_PRELUDE_FILES = ("tables", "records", "iteration", "texts", "dates", "library", "giving", "driver")
+_PRELUDE_FILES = (
+    *(
+        "tables",
+        "records",
+        "exceptions",
+        "sets",
+        "iteration",
+        "texts",
+        "formatting",
+        "dates",
+        "date_reading",
+        "operators",
+    ),
+    *("pattern_syntax", "patterns", "library", "giving", "driver"),
+)
 _TABLES = {
     "METHODS": {kind: sorted(names) for kind, names in dialect.METHODS.items()},
     "MEMBERS": {module: sorted(names) for module, names in dialect.MODULES.items()},
     "MAX_GIVEN_BYTES": limits.MAX_GIVEN_BYTES,
     "MAX_GIVEN_NESTING": limits.MAX_GIVEN_NESTING,
+    "MAX_MESSAGE_CHARACTERS": limits.MAX_MESSAGE_CHARACTERS,
 }
 
 
@@ -34,8 +49,9 @@ def prelude() -> Prelude:
     tree = ast.parse("\n".join([*(f"{name} = {value!r}" for name, value in _TABLES.items()), *sources]))
     tree = _Stripper().visit(tree)
     own, used = bound_names(tree.body), free_names(tree)
-    built_in = sorted(used - own | dialect.WITHHELD)
-    _add_prefix(tree, own | set(built_in))
+    built_in = sorted(used - own | {"AssertionError"})
+    _add_prefix(tree, own | used)
+    methods = frozenset(name.removeprefix("method_") for name in own if name.startswith("method_"))
     replaced = [name for name in sorted(dialect.PREDEFINED) if f"builtin_{name}" in own]
     lines = [
         *(f"_acm_{name} = {name}" for name in built_in),
@@ -44,9 +60,14 @@ def prelude() -> Prelude:
         *(f"{name} = _acm_MODULES[{name!r}]" for name in sorted(dialect.PREDEFINED_MODULES)),
         *(f"{name} = _acm_MODULES[{module!r}].{name}" for name, module in dialect.PREDEFINED_MEMBERS.items()),
         *(f"_acm_INITIAL[{name!r}] = {name}" for name in sorted(dialect.PREDEFINED | dialect.WITHHELD)),
+        *(f"_acm_CALLERS[{name!r}] = {_caller(name, methods)}" for name in sorted(dialect.METHOD_NAMES)),
+        "_acm_mend_exceptions()",
     ]
-    methods = frozenset(name.removeprefix("method_") for name in own if name.startswith("method_"))
     return Prelude("\n".join(lines), methods)
+
+
+def _caller(method: str, mended: frozenset[str]) -> str:
+    return f"_acm_method_{method}" if method in mended else f"lambda o, /, *a, **k: o.{method}(*a, **k)"
 
 
 class _Stripper(ast.NodeTransformer):

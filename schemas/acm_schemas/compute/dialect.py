@@ -134,8 +134,7 @@ METHODS = {
     "float": _names("as_integer_ratio fromhex hex is_integer"),
     "list": _names("append clear copy count extend index insert pop remove reverse sort"),
     "tuple": _names("count index"),
-    "range": _names("count index"),
-    "dict": _names(_DICT),
+    "dict": _names(f"{_DICT} move_to_end"),
     "defaultdict": _names(_DICT),
     "Counter": _names(f"{_DICT} elements most_common subtract total"),
     "deque": _names(
@@ -152,13 +151,17 @@ METHODS = {
     "timedelta": _names("total_seconds"),
     "timezone": _names(_ZONE),
     "Decimal": _names(
-        "adjusted as_integer_ratio as_tuple compare copy_abs copy_negate copy_sign exp fma from_float is_finite "
-        "is_infinite is_nan is_signed is_zero ln log10 max min normalize quantize remainder_near same_quantum scaleb "
-        "sqrt to_eng_string to_integral to_integral_exact to_integral_value"
+        "adjusted as_integer_ratio as_tuple canonical compare compare_signal compare_total compare_total_mag copy_abs "
+        "copy_negate copy_sign exp fma from_float is_canonical is_finite is_infinite is_nan is_normal is_qnan "
+        "is_signed is_snan is_subnormal is_zero ln log10 logb max max_mag min min_mag next_minus next_plus "
+        "next_toward normalize number_class quantize remainder_near same_quantum scaleb sqrt to_eng_string "
+        "to_integral to_integral_exact to_integral_value"
     ),
     "Pattern": _names("findall finditer fullmatch match search split sub subn"),
-    "Match": _names("end group groupdict groups span start"),
+    "Match": _names("end expand group groupdict groups span start"),
 }
 """The methods of each type, by the type's `__name__`."""
+
+METHOD_NAMES = frozenset().union(*METHODS.values(), ("_asdict", "_make", "_replace"))
 
 CLOCK_METHODS = _names("now today utcnow")

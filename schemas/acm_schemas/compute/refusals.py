@@ -50,7 +50,6 @@ _MISSING_METHODS = {
     "add_note": "Put the note in the message.",
     "conjugate": "Use the number itself.",
     "from_bytes": "Write int(data.hex(), 16).",
-    "move_to_end": "Write d[key] = d.pop(key).",
     "to_bytes": "Write bytes.fromhex(format(number, '08x')).",
     "utctimetuple": "Write moment.astimezone(timezone.utc).timetuple().",
     "with_traceback": "Raise the exception itself.",

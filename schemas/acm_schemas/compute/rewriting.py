@@ -7,13 +7,19 @@ import ast
 import warnings
 from collections.abc import Sequence
 
-from acm_schemas.compute.dialect import EXCEPTIONS, METHODS, WITHHELD
+from acm_schemas.compute.dialect import BUILTINS, METHOD_NAMES, METHODS, WITHHELD
 from acm_schemas.compute.scopes import assigned_names, declared_names, in_scope
 
-_ALL_METHODS = frozenset().union(*METHODS.values()) | {"_asdict", "_make", "_replace"}
-_CONSTRUCTORS = frozenset(
-    {"OrderedDict", "deque", "enumerate", "filter", "list", "map", "reversed", "str", "tuple", "type"}
-)
+_PLAIN_FUNCTIONS = BUILTINS - {"list", "object", "str", "tuple"}
+_CLASS_METHODS = frozenset(name for name in METHOD_NAMES if name.startswith("from")) | {"combine", "strptime"}
+_OPERATORS = {
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.Mod: "modulo",
+    ast.FloorDiv: "floor_divide",
+    ast.BitOr: "union",
+}
+_IN_PLACE = {ast.Mult: "multiply_in_place", ast.Div: "divide", ast.Mod: "modulo", ast.FloorDiv: "floor_divide"}
 _EAGER_FUNCTIONS = frozenset({"Counter", "dict", "frozenset", "list", "max", "min", "set", "sorted", "sum", "tuple"})
 _NEVER_SETS = (ast.List, ast.Tuple, ast.ListComp, ast.Constant, ast.Dict, ast.DictComp, ast.JoinedStr)
 
@@ -130,6 +136,24 @@ class _Rewriter(ast.NodeTransformer):
             node.value = _in_order(node.value)
         return node
 
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Add):
+            node.value = _in_order(node.value)
+        if type(node.op) not in _IN_PLACE:
+            return [node]
+        target, steps = node.target, []
+        if isinstance(target, ast.Subscript):
+            parts = ast.Tuple([target.value, _key(target.slice)], ast.Load())
+            steps = [ast.Assign([_name("_acm_owner, _acm_key")], parts)]
+            target = ast.Subscript(_name("_acm_owner"), _name("_acm_key"), ast.Load())
+        return [*steps, ast.Assign([target], _prelude(_IN_PLACE[type(node.op)], target, node.value))]
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        self.generic_visit(node)
+        error = _prelude("new_exception", _name("_acm_AssertionError"), *filter(None, [node.msg]))
+        return ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Raise(error, None)], [])
+
     def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
         return [_statement(f"{each.asname or each.name} = _acm_MODULES[{each.name!r}]") for each in node.names]
 
@@ -145,7 +169,7 @@ class _Rewriter(ast.NodeTransformer):
                 unbind = f"try: raise _acm_ValueError\nexcept _acm_ValueError as {target.id}: pass"
                 statements += [_statement(target.id), _statement(unbind)]
             elif isinstance(target, ast.Subscript):
-                key = ast.Subscript(_name("_acm_KEY"), self.visit(target.slice), ast.Load())
+                key = _key(self.visit(target.slice))
                 statements.append(ast.copy_location(ast.Expr(_prelude("delete", self.visit(target.value), key)), node))
             elif isinstance(target, ast.Tuple | ast.List):
                 statements += self.visit_Delete(ast.copy_location(ast.Delete(target.elts), node))
@@ -215,13 +239,18 @@ class _Rewriter(ast.NodeTransformer):
         return ast.Call(ast.Attribute(ast.Constant(""), "join", ast.Load()), [ast.List(parts, ast.Load())], [])
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-        owner = self.visit(node.value)
-        if node.attr not in _ALL_METHODS:
-            return _prelude("attribute", owner, node.attr)
-        # Monty has no bound methods, so one is made from a function that calls it.
-        rest: list[ast.expr] = [ast.Starred(_name("_acm_rest"), ast.Load())]
-        call = self._method_call(_name("_acm_owner"), node.attr, rest, [ast.keyword(None, _name("_acm_named"))])
-        return _prelude("attribute_or_method", owner, node.attr, _lambda("_acm_owner, *_acm_rest, **_acm_named", call))
+        return _prelude("attribute", self.visit(node.value), node.attr)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        is_text = isinstance(node.slice, ast.Constant) and isinstance(node.slice.value, str)
+        if is_text or not isinstance(node.ctx, ast.Load) or isinstance(node.slice, ast.Slice):
+            return node
+        return _prelude("item_of", node.value, _key(node.slice))
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        return _prelude(_OPERATORS[type(node.op)], node.left, node.right) if type(node.op) in _OPERATORS else node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         function = node.func
@@ -229,27 +258,30 @@ class _Rewriter(ast.NodeTransformer):
             node.args[0] = ast.ListComp(first.elt, first.generators)
         arguments = [self.visit(argument) for argument in node.args]
         keywords = [self.visit(keyword) for keyword in node.keywords]
-        if isinstance(function, ast.Attribute):
+        if isinstance(function, ast.Attribute) and function.attr in METHOD_NAMES and not _may_be_unbound(function):
             return self._method_call(self.visit(function.value), function.attr, arguments, keywords)
-        if isinstance(function, ast.Name) and (function.id in _CONSTRUCTORS or function.id in EXCEPTIONS):
-            return ast.Call(_prelude("constructor", function), arguments, keywords)
-        return ast.Call(self.visit(function), arguments, keywords)
+        if isinstance(function, ast.Name) and function.id in _PLAIN_FUNCTIONS:
+            return ast.Call(function, arguments, keywords)
+        return ast.Call(_prelude("constructor", self.visit(function)), arguments, keywords)
 
     def _method_call(self, owner: ast.expr, name: str, arguments: list[ast.expr], named: list[ast.keyword]) -> ast.Call:
-        if name in _ALL_METHODS and not isinstance(owner, ast.Constant):
-            if isinstance(owner, ast.Name) and owner.id in METHODS and name not in _CLASS_METHODS:
-                # As in `str.lower(text)`, unless a variable has taken the type's name.
-                unbound = ast.Attribute(owner, name, ast.Load())
-                if owner.id != "_acm_owner":
-                    return ast.Call(self.visit_Attribute(unbound), arguments, named)
-            if name in METHODS["dict"]:
-                owner = _prelude("without_field", owner, name)
+        if name in METHODS["dict"]:
+            owner = _prelude("without_field", owner, name)
         if name in self._mended_methods:
             return ast.Call(_name(f"_acm_method_{name}"), [owner, *arguments], named)
         return ast.Call(ast.Attribute(owner, name, ast.Load()), arguments, named)
 
 
-_CLASS_METHODS = frozenset(name for name in _ALL_METHODS if name.startswith("from")) | {"combine", "strptime"}
+def _key(index: ast.expr) -> ast.expr:
+    """What stands between brackets, as an expression that can stand anywhere."""
+    has_slice = any(isinstance(part, ast.Slice) for part in (index, *getattr(index, "elts", ())))
+    return ast.Subscript(_name("_acm_KEY"), index, ast.Load()) if has_slice else index
+
+
+def _may_be_unbound(method: ast.Attribute) -> bool:
+    """As in `str.lower(text)`."""
+    owner = getattr(method.value, "id", None) or getattr(method.value, "attr", None)
+    return owner in METHODS and method.attr not in _CLASS_METHODS
 
 
 def _takes_all_at_once(function: ast.expr, generator: ast.GeneratorExp) -> bool:

@@ -44,7 +44,7 @@ def in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
             pending += _evaluated_at_definition(node)
         elif isinstance(node, ast.comprehension):
             pending += [node.iter, *node.ifs]
-        else:
+        elif not isinstance(node, ast.ClassDef):
             pending += ast.iter_child_nodes(node)
 
 

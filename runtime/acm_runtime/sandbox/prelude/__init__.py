@@ -3,6 +3,7 @@
 It mends what Monty lacks or does otherwise than CPython 3.11. `programs.prelude` joins the files, and there:
 
 - `builtin_NAME` becomes the predefined name `NAME`;
-- `method_NAME(owner, ...)` serves each call `owner.NAME(...)`, whatever the owner;
-- `MODULE_NAME`, as listed in `library.py`, is a member of a module.
+- `method_NAME(owner, ...)` serves each call `owner.NAME(...)`, whatever the owner.
+
+The rewritten code calls the other functions by their names, with `_acm_` in front.
 """

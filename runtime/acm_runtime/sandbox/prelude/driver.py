@@ -5,7 +5,8 @@ from typing import Any
 
 from acm_runtime.sandbox.prelude.giving import json_form
 from acm_runtime.sandbox.prelude.records import ABSENT, as_records, builtin_ToolError, type_name
-from acm_runtime.sandbox.prelude.tables import INITIAL, MAX_GIVEN_BYTES
+from acm_runtime.sandbox.prelude.tables import INITIAL, MAX_GIVEN_BYTES, MAX_MESSAGE_CHARACTERS
+from acm_runtime.sandbox.prelude.texts import text_of
 
 CODES: list[Callable[[], None]] = []
 NAME_SETS: list[list[str]] = []
@@ -45,13 +46,13 @@ def run(
         room = [MAX_GIVEN_BYTES]
         given = {}
         for name in gives:
-            value = read(name)
+            value = value_of(name)
             if value is not ABSENT and value is not INITIAL.get(name, ABSENT):
                 given[name] = json_form(value, room, 1, False)
         return given if room[0] >= 0 else None
     except BaseException as error:
         RAISED[ref] = error
-        return type_name(type(error)), str(error), CURRENT_LINE or None
+        return type_name(type(error)), text_of(error)[:MAX_MESSAGE_CHARACTERS], CURRENT_LINE or None
 
 
 def caught(name: str, message: str, ref: int) -> BaseException:
@@ -61,7 +62,7 @@ def caught(name: str, message: str, ref: int) -> BaseException:
     return error
 
 
-def read(name: str) -> Any:
+def value_of(name: str) -> Any:
     try:
         return VARIABLES[name][0]()
     except NameError:
@@ -72,7 +73,7 @@ def swap(values: dict[str, Any]) -> dict[str, Any]:
     """Put these values in place, and give those that were there."""
     before = {}
     for name, value in values.items():
-        before[name] = read(name)
+        before[name] = value_of(name)
         if value is not ABSENT:
             VARIABLES[name][1](value)
         elif before[name] is not ABSENT:
@@ -91,5 +92,5 @@ def enter(rounds: list[tuple[str, int]], forgotten: list[str]) -> None:
         SET_ASIDE.pop(key, None)
     for key, names in rounds[shared:]:
         ENTERED.append(
-            (key, swap(SET_ASIDE.pop(key)) if key in SET_ASIDE else {name: read(name) for name in NAME_SETS[names]})
+            (key, swap(SET_ASIDE.pop(key)) if key in SET_ASIDE else {name: value_of(name) for name in NAME_SETS[names]})
         )

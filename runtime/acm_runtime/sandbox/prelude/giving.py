@@ -6,9 +6,10 @@ import json
 import math
 from typing import Any
 
-from acm_runtime.sandbox.prelude.iteration import in_order
 from acm_runtime.sandbox.prelude.records import type_name
+from acm_runtime.sandbox.prelude.sets import in_order
 from acm_runtime.sandbox.prelude.tables import MAX_GIVEN_BYTES, MAX_GIVEN_NESTING
+from acm_runtime.sandbox.prelude.texts import text_of
 
 TIMES = (datetime.date, datetime.time, datetime.timedelta)
 VIEWS = {"deque", "dict_items", "dict_keys", "dict_values", "frozenset", "range", "set"}
@@ -38,7 +39,7 @@ def json_form(value: Any, room: list[int], depth: int, lenient: bool) -> Any:
             return None
         return [json_form(item, room, depth + 1, lenient) for item in in_order(value)]
     if lenient and isinstance(value, BaseException):
-        return str(value)
+        return text_of(value)
     return no_form(TypeError(f"a value of type {type_name(kind)} has no JSON form"), lenient)
 
 
@@ -53,8 +54,8 @@ def number_form(number: Any, room: list[int], lenient: bool) -> Any:
         room[0] -= len(str(number))
     if fits:
         return number
-    shown = f"a number of more than {MAX_DIGITS} digits" if type(number) is int else str(number)[:40]
-    return no_form(ValueError(f"{shown} has no JSON form"), lenient)
+    what = f"a number of more than {MAX_DIGITS} digits" if type(number) is int else str(number)[:40]
+    return no_form(ValueError(f"{what} has no JSON form"), lenient)
 
 
 def object_form(value: dict[Any, Any], room: list[int], depth: int, lenient: bool) -> dict[str, Any]:
@@ -74,7 +75,7 @@ def key_form(key: Any, lenient: bool) -> str:
     if isinstance(key, (datetime.date, datetime.time)):
         return key.isoformat()
     if lenient or type(key) is decimal.Decimal:
-        return str(key)
+        return text_of(key)
     raise TypeError(f"a key of type {type_name(type(key))} has no JSON form")
 
 

@@ -1,24 +1,27 @@
-"""Attributes: the fields of records, bound methods, and the members of modules and exceptions.
+"""Attributes: the fields of records, bound methods, and the members of modules.
 
 Monty cannot subclass. So a record is a defaultdict without a factory, and ToolError is a type that nothing else raises.
 """
 
 import binascii
 import functools
+import itertools
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from typing import Any
 
-from acm_runtime.sandbox.prelude.tables import INITIAL, METHODS
+from acm_runtime.sandbox.prelude.tables import CALLERS, INITIAL, METHODS
 
 builtin_ToolError = binascii.Incomplete
 ABSENT: Any = []
-TYPE_NAMES: dict[Any, str] = {builtin_ToolError: "ToolError", re.error: "error"}
+TYPE_NAMES: dict[Any, str] = {builtin_ToolError: "ToolError", re.error: "error", itertools.chain: "generator"}
 CLASS_METHODS = {"combine", "maketrans", "strptime", "utcfromtimestamp", "_make"}
-METHOD_CALLERS: dict[str, Any] = {}
-ODD_ARGUMENTS: dict[int, tuple[BaseException, tuple[Any, ...]]] = {}
-"""Monty's exceptions hold one text at most. This keeps the arguments of the others, by their ids."""
+TUPLE_METHODS = {"count", "index", "_asdict", "_replace"}
+ATTRIBUTES: dict[str, Callable[[Any], Any]] = {"__class__": type}
+"""The attributes that Monty lacks, each as a function of its owner that gives ABSENT for other owners."""
+CONSTRUCTORS: dict[Any, Any] = {}
+"""What to call in place of a type."""
 
 
 class Module:
@@ -39,6 +42,11 @@ class Key:
 
 
 KEY = Key()
+TYPE_NAMES[Module], TYPE_NAMES[Key] = "module", "object"
+
+
+def constructor(function: Any) -> Any:
+    return CONSTRUCTORS.get(function, function) if isinstance(function, type) else function
 
 
 def as_records(value: Any) -> Any:
@@ -61,43 +69,46 @@ def type_name(kind: Any) -> str:
     return TYPE_NAMES.get(kind) or kind.__name__.rpartition(".")[2]
 
 
+def kind_of(value: Any) -> str:
+    return "Record" if is_record(value) else type_name(type(value))
+
+
 def attribute(owner: Any, name: str) -> Any:
-    if type(owner) is defaultdict and owner.default_factory is None:
-        if name in owner:
-            return owner[name]
-        if name != "__class__":
-            raise AttributeError(f"'Record' object has no attribute {name!r}")
-    if type(owner) is Module:
-        if name in owner._acm_members:
-            return owner._acm_members[name]
-        raise AttributeError(f"module {owner._acm_name!r} has no attribute {name!r}")
-    if name == "__class__":
-        return type(owner)
+    kind = type(owner)
+    if kind is defaultdict and name in owner and owner.default_factory is None:
+        return owner[name]
+    if kind is Module:
+        if name not in owner._acm_members:
+            raise AttributeError(f"module {owner._acm_name!r} has no attribute {name!r}")
+        return owner._acm_members[name]
+    if name in CALLERS and (method := method_of(owner, name)):
+        return method
+    if name in ATTRIBUTES and (value := ATTRIBUTES[name](owner)) is not ABSENT:
+        return value
     if name == "__name__" and isinstance(owner, type):
         return type_name(owner)
-    if name == "args" and id(owner) in ODD_ARGUMENTS:
-        return ODD_ARGUMENTS[id(owner)][1]
     return getattr(owner, name)
 
 
-def attribute_or_method(owner: Any, name: str, caller: Callable[..., Any]) -> Any:
-    """`owner.name`, where some type has a method of that name, which `caller(owner, ...)` calls."""
-    if type(owner) is defaultdict and owner.default_factory is None and name in owner:
-        return owner[name]
+def method_of(owner: Any, name: str) -> Any:
+    """Monty has no bound methods, so one is made from the function that calls it."""
     if isinstance(owner, type):
-        if name in METHODS.get(type_name(owner), ()) or name == "_make":
-            return functools.partial(caller, owner) if name.startswith("from") or name in CLASS_METHODS else caller
-    elif name in METHODS.get(type_name(int if type(owner) is bool else type(owner)), ()) or (
-        isinstance(owner, tuple) and not hasattr(owner, name) and name in ("count", "index", "_asdict", "_replace")
-    ):
-        return functools.partial(caller, owner)
-    return attribute(owner, name)
+        if name not in METHODS.get(type_name(owner), ("_make",)):
+            return None
+        if not name.startswith("from") and name not in CLASS_METHODS:
+            return CALLERS[name]
+    elif isinstance(owner, tuple):
+        if name not in TUPLE_METHODS or hasattr(owner, name):
+            return None
+    elif name not in METHODS.get("int" if type(owner) is bool else type_name(type(owner)), ()):
+        return None
+    return functools.partial(CALLERS[name], owner)
 
 
 def without_field(owner: Any, name: str) -> Any:
     """The owner of a dict method that is about to be called. A record's field of that name would be called instead."""
-    if type(owner) is defaultdict and owner.default_factory is None and name in owner:
-        raise TypeError(f"{type_name(type(owner[name]))!r} object is not callable")
+    if type(owner) is defaultdict and name in owner and owner.default_factory is None:
+        raise TypeError(f"{kind_of(owner[name])!r} object is not callable")
     return owner
 
 
@@ -110,12 +121,10 @@ def own(value: Any, name: str) -> Any:
 
 def builtin_getattr(owner: Any, name: str, default: Any = ABSENT, /) -> Any:
     if not isinstance(name, str):
-        raise TypeError(f"attribute name must be string, not {type_name(type(name))!r}")
+        raise TypeError(f"attribute name must be string, not {kind_of(name)!r}")
     try:
         if name.startswith(("__", "_acm")) and name != "__name__" and not is_record(owner):
-            raise AttributeError(f"{type_name(type(owner))!r} object has no attribute {name!r}")
-        if name in METHOD_CALLERS:
-            return attribute_or_method(owner, name, METHOD_CALLERS[name])
+            raise AttributeError(f"{kind_of(owner)!r} object has no attribute {name!r}")
         return attribute(owner, name)
     except AttributeError:
         if default is ABSENT:
@@ -129,14 +138,6 @@ def builtin_hasattr(owner: Any, name: str, /) -> bool:
 
 def builtin_callable(value: Any, /) -> bool:
     return isinstance(value, type) or type(value) in (type(len), type(own), functools.partial)
-
-
-def new_exception(kind: Any, *arguments: Any) -> Any:
-    if not arguments or (len(arguments) == 1 and type(arguments[0]) is str):
-        return kind(*arguments)
-    error = kind(str(arguments[0] if len(arguments) == 1 else arguments))
-    ODD_ARGUMENTS[id(error)] = (error, arguments)
-    return error
 
 
 def delete(owner: Any, key: Any) -> None:
@@ -153,8 +154,23 @@ def delete(owner: Any, key: Any) -> None:
         owner[key] = KEY
         owner.remove(KEY)
     else:
-        raise TypeError(f"{type_name(type(owner))!r} object doesn't support item deletion")
+        raise TypeError(f"{kind_of(owner)!r} object doesn't support item deletion")
 
 
 def method_copy(owner: Any, /, *arguments: Any) -> Any:
     return dict(owner) if is_record(owner) and not arguments else owner.copy(*arguments)
+
+
+def method_popitem(owner: Any, /, last: bool = True) -> Any:
+    """An OrderedDict is a dict here."""
+    if last or not owner:
+        return owner.popitem()
+    key = next(iter(owner))
+    return key, owner.pop(key)
+
+
+def method_move_to_end(owner: Any, /, key: Any, last: bool = True) -> None:
+    owner[key] = owner.pop(key)
+    if not last:
+        for other in list(owner)[:-1]:
+            owner[other] = owner.pop(other)
