@@ -273,7 +273,7 @@ def _read_context(file: Path | None) -> "Context | None":
     """Once, as it may be a pipe."""
     from acm_schemas.reading import as_context
 
-    return file and as_context(file)
+    return None if file is None else as_context(file)
 
 
 def _params(plans: "PlanSet", plan_id: str | None, words: list[str] | None) -> dict[str, Any]:

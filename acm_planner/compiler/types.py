@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from acm_planner.compiler.source import Faults
 from acm_schemas.diagnostics import near_matches
+from acm_schemas.quantities import format_of
 from acm_schemas.subschemas import resolve
 
 Kind = Literal[
@@ -24,7 +25,6 @@ _FORMATS: dict[str, Kind] = {
     "duration": "timedelta",
     "decimal": "Decimal",
 }
-_DECIMAL_PATTERN = r"^(?!^[-+.]*$)[+-]?0*"  # How pydantic's pattern for a Decimal starts, where it writes one.
 _NAMED: dict[str, dict[str, Any]] = {
     **{kind: {"type": name} for name, kind in _PLAIN.items()},
     **{kind: {"type": "string", "format": name} for name, kind in _FORMATS.items()},
@@ -182,9 +182,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _is_decimal(schema: dict[str, Any]) -> bool:
     parts = [schema, *(part for part in _listed(schema.get("anyOf")) if isinstance(part, dict))]
-    return schema.get("format") == "decimal" or any(
-        str(part.get("pattern")).startswith(_DECIMAL_PATTERN) for part in parts
-    )
+    return any(format_of(part) == "decimal" for part in parts)
 
 
 def _all_of(parts: list[Type]) -> Type:

@@ -154,20 +154,20 @@ WRONG = {
         [n for n in len(loans())]  # wrong-type: range
     """,
     "constructs": """
-        import os  # unsupported: cannot import os
+        import os  # unsupported-construct: cannot import os
         from tools import laons  # unknown-tool: 'loans'
         from math import flor  # unknown-method: floor
-        class Loan: pass  # unsupported: dict
-        async def fetch(): pass  # unsupported: async
-        def ask_back(): reply = yield  # unsupported: yield
-        open("f")  # unsupported: no file
-        eval("1")  # unsupported: code itself
-        exit()  # unsupported: else
-        __import__("os")  # unsupported: reserved
-        ().__doc__  # unsupported: __doc__
-        with anything(): pass  # unsupported: try
+        class Loan: pass  # unsupported-construct: dict
+        async def fetch(): pass  # unsupported-construct: async
+        def ask_back(): reply = yield  # unsupported-construct: yield
+        open("f")  # unsupported-construct: no file
+        eval("1")  # unsupported-construct: code itself
+        exit()  # unsupported-construct: else
+        __import__("os")  # unsupported-construct: reserved
+        ().__doc__  # unsupported-construct: __doc__
+        with anything(): pass  # unsupported-construct: try
         def ping(): return pong()
-        def pong(): return ping()  # unsupported: while loop
+        def pong(): return ping()  # unsupported-construct: while loop
         limit: set[int]  # bad-annotation: list[str]
     """,
     "placement": """

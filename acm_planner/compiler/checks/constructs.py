@@ -12,7 +12,7 @@ from acm_schemas import compute
 from acm_schemas.diagnostics import close_names
 
 _FOR_EDITORS = ("typing", "typing_extensions", "__future__")
-_CODES = {"too-deep": "script-too-deep", "unknown-member": "unknown-method", "unknown-module": "unsupported"}
+_CODES = {"too-deep": "script-too-deep", "unknown-member": "unknown-method", "unknown-module": "unsupported-construct"}
 
 
 def is_inert(node: ast.Import | ast.ImportFrom, alias: ast.alias, tools: ScriptTools) -> bool:
@@ -57,7 +57,9 @@ def check_recursion(calls: Mapping[ast.AST, Mapping[ast.AST, ast.Call]], faults:
                 finished.add(path.popitem()[0])
             elif callee in path:
                 message = f"A script cannot use recursion, and {ast.unparse(call.func)}() leads back to itself."
-                faults.error(call, "unsupported", message, "Write a while loop over a list of what is left to do.")
+                faults.error(
+                    call, "unsupported-construct", message, "Write a while loop over a list of what is left to do."
+                )
             elif callee not in finished:
                 path[callee] = iter(calls.get(callee, {}).items())
 
@@ -76,7 +78,7 @@ def _check_import(node: ast.Import | ast.ImportFrom, tools: ScriptTools, faults:
         is_foreign = isinstance(node, ast.ImportFrom) and node.module not in sys.stdlib_module_names
         if is_foreign and (close := close_names(alias.name, tools.roots | SCRIPT_NAMES, 0.75)):
             if close[0] == alias.name:
-                faults.error(alias, "unsupported", f"{alias.name} cannot be renamed.", "Leave out the `as`.")
+                faults.error(alias, "unsupported-construct", f"{alias.name} cannot be renamed.", "Leave out the `as`.")
             else:
                 faults.error(alias, "unknown-tool", f"There is no tool {alias.name!r}.", f"Did you mean {close[0]!r}?")
             continue
@@ -91,7 +93,7 @@ def _check_import(node: ast.Import | ast.ImportFrom, tools: ScriptTools, faults:
 
 def _report(fault: compute.Fault, faults: Faults) -> None:
     place = ast.Pass(lineno=fault.line, col_offset=fault.column - 1)
-    faults.error(place, _CODES.get(fault.code, "unsupported"), fault.message, fault.hint)
+    faults.error(place, _CODES.get(fault.code, "unsupported-construct"), fault.message, fault.hint)
 
 
 def _check_placement(faults: Faults) -> None:

@@ -254,7 +254,9 @@ class Expressions:
             check_callable(analysis, callee, node)
 
     def _arguments(self, node: ast.Call) -> Call:
-        positional, named, spread = [], {}, []
+        positional: list[Value] = []
+        spread: list[Value] = []
+        named = {}
         for argument in node.args:
             (spread if spread or isinstance(argument, ast.Starred) else positional).append(self.value(argument))
         for given in node.keywords:

@@ -156,8 +156,7 @@ def _no_field(analysis: Analysis, node: ast.expr, owner: Value, name: Any) -> tu
     hint = near_matches(str(name), _fields(owner))
     if owner == analysis.facts:
         return "unknown-fact", f"The context has no fact {name!r}.", hint or "It has none. Give one with --context."
-    if not hint.startswith("Did"):
-        hint = f"{_shape_hint(owner, name)} {hint}".strip()
+    hint = _shape_hint(owner, name) or hint
     return "unknown-field", f"{_subject(node, owner)} has no field {name!r}.", hint
 
 

@@ -76,11 +76,13 @@ def report_unknown(analysis: Analysis, scope: Scope, node: ast.Name, use: ast.ex
         return
     variables = {one for outer in scope.chain() for one in outer.names}
     if name in _WITHHELD or (hasattr(builtins, name) and name != "_"):
-        faults.error(node, "unsupported", f"A script cannot use {name}.", _WITHHELD.get(name, "Do without it."))
+        faults.error(
+            node, "unsupported-construct", f"A script cannot use {name}.", _WITHHELD.get(name, "Do without it.")
+        )
     elif homes := [module for module, names in MODULES.items() if name == module or (name in names and len(name) > 2)]:
         line = f"import {name}" if name in MODULES else f"from {homes[0]} import {name}"
         faults.error(node, "unknown-name", f"{name!r} is not defined.", f"Add `{line}`.")
-    elif use is not None and (use is node or not close_names(name, variables, 0.75)):
+    elif use is not None and (use is node or _is_like_a_tool(analysis, use) or not close_names(name, variables, 0.75)):
         whole = ast.unparse(use)
         last = whole.rpartition(".")[2]
         same = [one for one, tool in tools.items() if last in (one.rpartition(".")[2], tool.contract.name)]
@@ -89,6 +91,10 @@ def report_unknown(analysis: Analysis, scope: Scope, node: ast.Name, use: ast.ex
         faults.error(node, "unknown-tool", f"There is no tool or function {whole!r}.", hint)
     else:
         faults.error(node, "unknown-name", f"{name!r} is not defined.", _variable_hint(analysis, name, variables))
+
+
+def _is_like_a_tool(analysis: Analysis, function: ast.expr) -> bool:
+    return bool(close_names(ast.unparse(function), analysis.tools.by_name, 0.85))
 
 
 def _listing(analysis: Analysis) -> str:
