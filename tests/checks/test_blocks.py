@@ -191,6 +191,13 @@ def test_a_task_meant_to_run_either_way():
         assert cancel_then_post(**meant) == []
 
 
+def test_a_longer_branch_and_a_third_edge_into_the_join():
+    tasks = [task("draft"), RISK, task("cancel"), block("refund"), task("post")]
+    edges = [edge("r", "cancel", "outputs.r.ok"), edge("cancel", "refund"), edge("refund", "post")]
+    assert codes(check(tasks, [*edges, edge("draft", "post"), edge("r", "post")])) == ["skipped-join?"]
+    assert codes(check(tasks, [*edges, edge("draft", "post")])) == []
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

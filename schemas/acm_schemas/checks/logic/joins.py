@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from heapq import nsmallest
 
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.logic.diagrams import FALSE, Condition
@@ -9,6 +10,8 @@ from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.documents import Capability, Task, all_tasks
 from acm_schemas.expressions import ExpressionError, template_expressions
+
+_SOURCES_TRIED = 4
 
 
 def check_join(task: int, contract: Capability | None, paths: Paths, findings: Findings) -> None:
@@ -22,20 +25,25 @@ def check_join(task: int, contract: Capability | None, paths: Paths, findings: F
         return
     if any(link.edge.guard is not None or link.edge.on_error for link in links):
         return
-    early = min((link.source for link in links), key=graph.rank.__getitem__)
-    passed = paths.succeeded[early]
-    for link in links:
-        if paths.ran[link.source] == passed or not graph.precedes(early, link.source):
+    for early in nsmallest(_SOURCES_TRIED, {link.source for link in links}, key=graph.rank.__getitem__):
+        branch = next((link.source for link in links if _is_passed(link.source, early, task, paths)), None)
+        if branch is None:
             continue
-        skipped = paths.diagrams.without(passed, paths.arrived(link.source))
-        if not paths.depends_on_values(paths.diagrams.without(skipped, paths.cut(task))):
-            continue
-        if not any(_is_conditional(source, passed, paths) for source in _needs(stated, contract, task, paths)):
-            branch, name, before = link.edge.source, stated.id, graph.tasks[early].id
-            message = f"{name} is skipped whenever {branch} is, though an edge from {before} leads past it."
-            hint = f"To run {name} either way, set join: any on it. To run it only after {branch}, state join: all."
+        needed = _needs(stated, contract, task, paths)
+        if not any(_is_conditional(source, paths.succeeded[early], paths) for source in needed):
+            name, skipped, before = stated.id, graph.tasks[branch].id, graph.tasks[early].id
+            message = f"{name} is skipped whenever {skipped} is, though an edge from {before} leads past it."
+            hint = f"To run {name} either way, set join: any on it. To run it only after {skipped}, state join: all."
             findings.warn("skipped-join", ("tasks", task), message, hint)
         return
+
+
+def _is_passed(branch: int, early: int, task: int, paths: Paths) -> bool:
+    """Whether a guard can skip the branch, which comes after `early`, and leave the way to the task open."""
+    if paths.ran[branch] == paths.succeeded[early] or not paths.graph.precedes(early, branch):
+        return False
+    skipped = paths.diagrams.without(paths.succeeded[early], paths.arrived(branch))
+    return paths.depends_on_values(paths.diagrams.without(skipped, paths.cut(task)))
 
 
 def _is_conditional(source: int, passed: Condition, paths: Paths) -> bool:
