@@ -104,7 +104,8 @@ class History:
             if isinstance(command, Question) and (blocking or not isinstance(command, Compute)):
                 reply = answer(self.data, command)
             elif evaluate and isinstance(command, AskPolicy):
-                reply = ruling(self.data, command, evaluate(policy_request(self.data, command)))
+                with self.data.arithmetic():
+                    reply = ruling(self.data, command, evaluate(policy_request(self.data, command)))
             else:
                 outside.append(command)
                 continue

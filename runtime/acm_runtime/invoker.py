@@ -9,20 +9,17 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
 from acm_runtime.answers import RunData
 from acm_runtime.answers.binding import real_key
 from acm_runtime.answers.evaluation import passes_at_once
+from acm_runtime.answers.inputs import tool_input
 from acm_runtime.calls import FatalError, RetryableError, TaskContext, Tool
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import FailureKind, Raised, Returned
 from acm_runtime.threads import ToolThreads
 from acm_runtime.tools import Toolbox, functions
 from acm_runtime.tools.secrets import redact_environment
-from acm_schemas.canonical import is_plain
-from acm_schemas.diagnostics import AcmError
-from acm_schemas.limits import MAX_NESTING
+from acm_runtime.values.outputs import error_text, output_as_json
 from acm_schemas.tracing import span
 
 _LONGEST_MESSAGE = 2000
@@ -53,7 +50,7 @@ class Invoker:
         context = TaskContext(run_id, command.name, key, command.attempt, command.timeout_sec)
         ids = {"run_id": run_id, "plan_id": command.plan, "task_id": command.name, "capability": command.capability}
         with span("acm.task", attempt=command.attempt, **ids) as traced:
-            outcome = await self._attempt(command, data.values.real(command.input), context, alone)
+            outcome = await self._attempt(command, tool_input(data, command), context, alone)
             if outcome and outcome.error is None:
                 return self._returned(data, command, outcome.result, context)
             failure, message = _describe(outcome.error if outcome else None, command)
@@ -98,13 +95,10 @@ class Invoker:
         return call.result() if done else None
 
     def _returned(self, data: RunData, command: Invoke, result: Any, context: TaskContext) -> Returned:
-        try:
-            output = self._toolbox.redact(_as_json(result))
-            kept = data.keep_output(command.plan, command.job, command.input, output)
-        except Exception as error:  # Converting a result runs the tool's own serialisers and generators.
-            fault = self._clean(data, command, f"The tool returned something that cannot be stored as JSON: {error}")
-            return Returned(ticket=command.ticket, fault=fault, cost=context.cost)
-        rejection = context.rejection and self._clean(data, command, context.rejection, kept)
+        output, fault = output_as_json(result)
+        output = self._toolbox.redact(output)
+        kept = data.keep_output(command.plan, command.job, command.input, output)
+        rejection = (said := fault or context.rejection) and self._clean(data, command, said, kept)
         checked = (not rejection and passes_at_once(data, command, output)) or None
         return Returned(ticket=command.ticket, output=kept, fault=rejection, cost=context.cost, checked=checked)
 
@@ -112,23 +106,6 @@ class Invoker:
         redacted = redact_environment(self._toolbox.redact(message.encode(errors="replace").decode()))
         text: str = data.scrub(redacted, command.input, output)
         return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}..."
-
-
-def _as_json(result: Any) -> Any:
-    if is_plain(result):
-        return result
-    converted = to_jsonable_python(result, by_alias=True)
-    if _nests_deeper(converted, MAX_NESTING):
-        raise AcmError.of("not-json", f"It is nested more than {MAX_NESTING} deep.")
-    return converted
-
-
-def _nests_deeper(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    return depth == 0 or any(
-        _nests_deeper(item, depth - 1) for item in (value.values() if isinstance(value, dict) else value)
-    )
 
 
 def _call_blocking(
@@ -161,8 +138,8 @@ def _describe(error: BaseException | None, command: Invoke) -> tuple[FailureKind
         limit = "the goal's deadline" if command.until_deadline else f"its limit of {command.timeout_sec:g} s"
         return "timeout", f"The call ran past {limit}."
     if isinstance(error, RetryableError | FatalError):
-        return "retryable" if isinstance(error, RetryableError) else "fatal", str(error) or type(error).__name__
-    return "exception", f"{type(error).__name__}: {error}".removesuffix(": ") + _place_of(error)
+        return "retryable" if isinstance(error, RetryableError) else "fatal", error_text(error) or type(error).__name__
+    return "exception", f"{type(error).__name__}: {error_text(error)}".removesuffix(": ") + _place_of(error)
 
 
 def _place_of(error: BaseException) -> str:

@@ -48,6 +48,7 @@ def standing_writes(history: History) -> list[dict[str, Any]]:
             "output": call.output,
             "fault": call.output_fault,
         }
+        | ({"stated": call.stated} if call.stated else {})
         for job, call in calls
         if call.effect == "standing" and call.earlier_write is None
     ]
@@ -55,5 +56,5 @@ def standing_writes(history: History) -> list[dict[str, Any]]:
 
 
 def copy_values(writes: list[dict[str, Any]], source: Values, target: Values) -> None:
-    for digest in filter(None, (write[part] for write in writes for part in ("input", "output"))):
+    for digest in filter(None, (write.get(part) for write in writes for part in ("input", "stated", "output"))):
         target.put(source.real(digest), source.shown(digest))

@@ -14,12 +14,18 @@ class Rules:
     coded_messages: bool = True
     # The `formatVersion` of a run's bundle.
     bundle_format: int = 2
+    # Amounts, moments and durations compare by their meaning, and long integers are not rounded.
+    exact_values: bool = True
+    # A tool gets what the plan stated, without defaults, and a vetted call is judged as its validators leave it.
+    stated_inputs: bool = True
 
 
 RULES = {
     1: Rules(
         coded_messages=False,
         bundle_format=1,
+        exact_values=False,
+        stated_inputs=False,
     ),
     2: Rules(),
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from acm_runtime.admission import changed_tools
+from acm_runtime.answers.inputs import converter_of
 from acm_runtime.audit.destinations import write_bundle
 from acm_runtime.engines.base import Engine, RunEntry, Session
 from acm_runtime.history import History
@@ -54,6 +55,7 @@ class Caller:
     def _prepare(self, history: History) -> Policy | None:
         if not self.calls_tools:
             return None
+        history.data.convert = converter_of(self.toolbox.tools)
         if self.only_cancelling and not _may_have_to_undo(history):
             try:
                 return policy_of(history.spec, self.policy)

@@ -53,6 +53,15 @@ def marked_text(text: str, formats: list[str], *, may_be_plain: bool) -> str:
     return text if may_be_plain or not formats else QuantityText(text, formats[0])
 
 
+def unmarked(value: Any) -> Any:
+    """A copy with plain text throughout."""
+    if isinstance(value, dict):
+        return {key: unmarked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(unmarked, value))
+    return str(value) if isinstance(value, QuantityText) else value
+
+
 @lru_cache(maxsize=1024)
 def read_quantity(text: str, format_name: str) -> Quantity | None:
     """None if the text is not of that format. A year or a month stands for its first day."""

@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import from_json
+
 from acm_runtime.answers.blocks import items_of
 from acm_runtime.answers.evaluation import schema_fault
+from acm_runtime.answers.inputs import is_vetted
 from acm_runtime.answers.preconditions import suppliers_for, unmet_requirement
 from acm_runtime.answers.scopes import RunData, Scope
 from acm_runtime.answers.suppliers import Suppliers
@@ -15,11 +18,14 @@ from acm_schemas.builtin_calls import SLEEP
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import parse, render
+from acm_schemas.quantities import unmarked
 
 
 @dataclass(slots=True)
 class _Binding:
     call: BoundCall
+    index: int
+    planned: Any = None
     real: Any = None
     shown: Any = None
     approval: str | None = None
@@ -27,7 +33,7 @@ class _Binding:
 
 def bind(data: RunData, command: Bind) -> Bound:
     node = data.program.node(command.plan, command.job)
-    scope = data.scope(command.reads, command.undoes)
+    scope = data.scope(command, command.undoes)
     suppliers = suppliers_for(data, command) if command.suppliers else {}
     if node.task.for_each is None:
         only = _bind_call(data, command, node, scope, suppliers)
@@ -35,7 +41,7 @@ def bind(data: RunData, command: Bind) -> Bound:
     if isinstance(items := items_of(data, scope, node.task.for_each), str):
         return Bound(ticket=command.ticket, fault=items)
     scopes = (scope.extend("item", *item).extend("index", at, at) for at, item in enumerate(items))
-    bindings = [_bind_call(data, command, node, item_scope, suppliers) for item_scope in scopes]
+    bindings = [_bind_call(data, command, node, item_scope, suppliers, at) for at, item_scope in enumerate(scopes)]
     _separate_keys(data, [binding.call for binding in bindings])
     return Bound(
         ticket=command.ticket,
@@ -46,32 +52,56 @@ def bind(data: RunData, command: Bind) -> Bound:
 
 
 def _bind_call(
-    data: RunData, command: Bind, node: Node, scope: Scope, suppliers: dict[str, list[Suppliers]]
+    data: RunData, command: Bind, node: Node, scope: Scope, suppliers: dict[str, list[Suppliers]], index: int = 0
 ) -> _Binding:
-    binding = _Binding(BoundCall())
+    binding = _Binding(BoundCall(), index)
     try:
-        _fill(data, node, scope, suppliers, binding)
+        _fill(data, command, node, scope, suppliers, binding)
         if data.program.spec.earlier_writes and command.undoes is None and not binding.call.error:
-            binding.call.same_as_earlier = data.earlier_writes.get((node.contract.name, digest(binding.real)), [])
+            binding.call.same_as_earlier = data.earlier_writes.get((node.contract.name, digest(binding.planned)), [])
     except AcmError as error:
         binding.call.error = "FATAL_ERROR"
         binding.call.fault = f"It could not be bound: {data.explain(error, scope)}"
     return binding
 
 
-def _fill(data: RunData, node: Node, scope: Scope, suppliers: dict[str, list[Suppliers]], binding: _Binding) -> None:
-    task, call, validator = node.task, binding.call, data.validators[node.contract.name].input
-    real = validator.with_defaults(render(task.input, scope.real))
-    shown = data.shown_form(scope, task.input, real, validator.sensitive_paths(real))
-    call.input = data.values.put(real, shown)
-    binding.real, binding.shown = real, shown
-    if fault := schema_fault("input", validator, real):
+def _keep_input(data: RunData, plan_id: str, node: Node, scope: Scope, binding: _Binding) -> str | None:
+    """Work out the effective input, and keep the stated one where that differs. Returns the schema's complaint."""
+    call, validator, rules = binding.call, data.validators[node.contract.name].input, data.program.rules
+
+    def shown_form(value: Any) -> Any:
+        misshapen = validator.misshapen_paths(value) if fault and rules.stated_inputs else []
+        return data.shown_form(scope, node.task.input, value, [*validator.sensitive_paths(value), *misshapen])
+
+    stated = render(node.task.input, scope.real)
+    stated = unmarked(stated) if data.quantities[plan_id].any else stated
+    real = binding.planned = validator.with_defaults(stated)
+    fault = schema_fault("input", validator, real)
+    if not fault and is_vetted(data, node):
+        # The tool will get it as it reads back from the store.
+        converted = data.convert(node.contract.name, from_json(canonical_json(stated)), binding.index)
+        if converted is not None and canonical_json(converted) != canonical_json(real):
+            real, call.converted = converted, True
+    binding.real, binding.shown = real, shown_form(real)
+    call.input = data.values.put(real, binding.shown)
+    if rules.stated_inputs and not fault and (call.converted or stated != real):
+        call.stated = data.values.put(stated, shown_form(stated))
+    return fault
+
+
+def _fill(
+    data: RunData, command: Bind, node: Node, scope: Scope, suppliers: dict[str, list[Suppliers]], binding: _Binding
+) -> None:
+    task, call, quantities = node.task, binding.call, data.quantities[command.plan]
+    if fault := _keep_input(data, command.plan, node, scope, binding):
         call.error, call.fault = "FATAL_ERROR", data.scrub(fault, call.input)
         return
     if node.contract.name == SLEEP:
-        call.wait_ms = round(real["seconds"] * 1000)
-    scope = scope.extend("input", real, shown)
-    if node.contract.requires and (fault := unmet_requirement(data, node.contract.requires, suppliers, scope)):
+        call.wait_ms = round(binding.real["seconds"] * 1000)
+    scope = scope.extend("input", quantities.input(node, binding.real), binding.shown)
+    if node.contract.requires and (
+        fault := unmet_requirement(data, command.plan, node.contract.requires, suppliers, scope, binding.planned)
+    ):
         call.error, call.fault = "REFUSED", fault
         return
     if task.for_each and _reads_item_later(node):
@@ -95,7 +125,7 @@ def _keep_key(data: RunData, scope: Scope, template: str) -> str:
     value = render(template, scope.real)
     if value in (None, ""):
         raise AcmError.of("empty-key", "The idemKey is empty.", "Bind it from a value that is always there.")
-    key = value if isinstance(value, str) else canonical_json(value).decode()
+    key = str(value) if isinstance(value, str) else canonical_json(value).decode()
     if data.shown_form(scope, template, key) == key:
         return key
     data.values.put(key, data.masker.token(key))

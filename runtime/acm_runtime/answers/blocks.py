@@ -25,7 +25,7 @@ def items_of(data: RunData, scope: Scope, template: str) -> list[tuple[Any, Any]
 
 def list_items(data: RunData, command: ListItems) -> Listed:
     template = data.program.node(command.plan, command.job).task.for_each or ""
-    items = items_of(data, data.scope(command.reads), template)
+    items = items_of(data, data.scope(command), template)
     if isinstance(items, str):
         return Listed(ticket=command.ticket, fault=items)
     return Listed(ticket=command.ticket, items=[data.values.put(real, shown) for real, shown in items])
@@ -38,7 +38,7 @@ def block_of(data: RunData, command: EvaluateWhile | RenderOutputs) -> Block:
 
 
 def evaluate_while(data: RunData, command: EvaluateWhile) -> Guarded:
-    scope = data.scope(command.reads)
+    scope = data.scope(command)
     try:
         return Guarded(ticket=command.ticket, results=[parse(block_of(data, command).while_ or "").test(scope.real)])
     except AcmError as error:
@@ -46,7 +46,7 @@ def evaluate_while(data: RunData, command: EvaluateWhile) -> Guarded:
 
 
 def render_outputs(data: RunData, command: RenderOutputs) -> Rendered:
-    templates, scope = block_of(data, command).outputs, data.scope(command.reads)
+    templates, scope = block_of(data, command).outputs, data.scope(command)
     try:
         outputs = render(templates, scope.real)
     except AcmError as error:

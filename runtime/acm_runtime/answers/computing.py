@@ -31,7 +31,7 @@ def compute(data: RunData, command: Compute) -> Computed:
 def computed(data: RunData, command: Compute, evaluated: Evaluated | AcmError) -> Computed:
     node, ticket = data.program.node(command.plan, command.job), command.ticket
     if isinstance(evaluated, AcmError):
-        fault = f"It could not be bound: {data.explain(evaluated, data.scope(command.reads))}"
+        fault = f"It could not be bound: {data.explain(evaluated, data.scope(command))}"
         return Computed(ticket=ticket, fault=fault)
     real, shadow = evaluated.real, evaluated.shadow
     if real.limit:

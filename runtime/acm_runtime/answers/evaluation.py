@@ -22,7 +22,7 @@ def schema_fault(what: str, validator: SchemaValidator, value: Any) -> str | Non
 
 
 def evaluate_guards(data: RunData, command: EvaluateGuards) -> Guarded:
-    incoming, scope = data.program.node(command.plan, command.job).incoming, data.scope(command.reads)
+    incoming, scope = data.program.node(command.plan, command.job).incoming, data.scope(command)
     guarded = Guarded(ticket=command.ticket, results=[])
     try:
         for position in command.edges:
@@ -50,7 +50,7 @@ def _output_fault(data: RunData, command: CheckOutput) -> str | None:
         return str(data.scrub(fault, call.output))
     if not (node.contract.invariants or node.task.verification):
         return None
-    scope = data.scope(command.reads, call)
+    scope = data.scope(command, call)
     fields = invariant_scope(scope.real["input"], scope.real["output"])
     checks = [("invariant", text, fields) for text in node.contract.invariants]
     checks += [("verification", text, scope.real) for text in node.task.verification]
@@ -69,7 +69,7 @@ def read_clock(data: RunData, command: ReadClock) -> Returned:
 
 
 def conclude(data: RunData, command: Question) -> Concluded:
-    plan, scope = data.program.graphs[command.plan].plan, data.scope(command.reads)
+    plan, scope = data.program.graphs[command.plan].plan, data.scope(command)
     try:
         outputs = render(plan.outputs, scope.real)
         return Concluded(

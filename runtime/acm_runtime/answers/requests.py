@@ -11,17 +11,21 @@ from acm_runtime.policy import Verdict
 
 def policy_request(data: RunData, command: AskPolicy) -> dict[str, Any]:
     request = {"action": command.action, "runId": data.program.spec.run_id, "planId": command.plan, **data.base.real}
+    quantities = data.quantities[command.plan]
+    request["params"] = quantities.params
     if command.action == "plan.admit":
         return request | {"plan": data.program.graphs[command.plan].plan.to_dict()}
-    contract = data.program.node(command.plan, command.job).contract
+    node = data.program.node(command.plan, command.job)
     request |= {
         "task": command.job,
-        "capability": contract.name,
-        "sideEffects": contract.side_effects,
-        "input": data.values.real(command.input),
-        "policyInput": data.values.real(command.policy_input) or {},
+        "capability": node.contract.name,
+        "sideEffects": node.contract.side_effects,
+        "input": quantities.input(node, data.values.real(command.input)),
+        "policyInput": quantities.policy_input(node, data.values.real(command.policy_input)) or {},
     }
-    return request | {"output": data.values.real(command.output)} if command.action == "task.post" else request
+    if command.action == "task.post":
+        request["output"] = quantities.result(node, data.values.real(command.output))
+    return request
 
 
 def ruling(

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from acm_runtime.answers.quantities import Quantities
 from acm_runtime.answers.sandboxes import Sandboxes
 from acm_runtime.answers.suppliers import Suppliers
-from acm_runtime.machine.commands import Exchange, Reads
+from acm_runtime.machine.commands import Exchange, Question, Reads
 from acm_runtime.machine.messages import frozen_sentence
 from acm_runtime.machine.program import Node, Program
 from acm_runtime.spec import RunSpec, stated_tasks
@@ -20,7 +22,11 @@ from acm_schemas.binding import context_scope
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Steps
 from acm_schemas.expressions import Expression, template_expressions
+from acm_schemas.expressions.numbers import integers_as_doubles
 from acm_schemas.values import SchemaValidator
+
+# What a capability would make of a stated input, given the call's index too. None if it takes it as it is.
+Converter = Callable[[str, dict[str, Any], int], dict[str, Any] | None]
 
 
 @dataclass(slots=True)
@@ -72,6 +78,9 @@ class RunData:
         self.base = Scope(_roots(program.spec), _roots(self.shown_spec) if self.sensitivity.any else None)
         self.secrets = secrets_in(program.spec.to_dict(), self.shown_spec.to_dict()) if self.sensitivity.any else []
         self._fixed, self._met = Echoes(self.secrets), SecretsMet(values)
+        self.quantities = {plan_id: Quantities(program, graph, values) for plan_id, graph in program.graphs.items()}
+        # Set by whoever drives the run, from its tools. A replay sets it from the record.
+        self.convert: Converter = lambda *_: None
         self.suppliers_in_loops: dict[tuple[str, str], Suppliers] = {}
         self.sandboxes: dict[str, Sandboxes] = defaultdict(Sandboxes)
 
@@ -96,12 +105,25 @@ class RunData:
         """The positions of the replaced runs' writes, by capability and the digest of the real input."""
         found: dict[tuple[str, str], list[int]] = {}
         for position, write in enumerate(self.program.spec.earlier_writes):
-            found.setdefault((write["capability"], digest(self.values.real(write["input"]))), []).append(position)
+            planned = self.as_planned(write["capability"], write["input"], write.get("stated"))
+            found.setdefault((write["capability"], digest(planned)), []).append(position)
         return found
 
-    def scope(self, reads: Reads, call: Exchange | None = None) -> Scope:
-        values = self.values
+    def as_planned(self, capability: str, input_digest: str | None, stated: str | None) -> Any:
+        """An input with its schema's defaults, before any validator: what tells whether two calls are the same."""
+        if stated is None or capability not in self.validators:
+            return self.values.real(input_digest)
+        return self.validators[capability].input.with_defaults(self.values.real(stated))
+
+    def arithmetic(self) -> AbstractContextManager[None]:
+        """Within this, expressions calculate as the run's rules say."""
+        return nullcontext() if self.program.rules.exact_values else integers_as_doubles()
+
+    def scope(self, command: Question, call: Exchange | None = None) -> Scope:
+        values, reads = self.values, command.reads
         real = _with_reads(self.base.real, values.peek, reads, call)
+        if (quantities := self.quantities[command.plan]).any:
+            quantities.mark(real, command, call)
         if self.base.shown is None:
             return Scope(real, None)
         real["policy"] = {task: values.unmask(verdict) for task, verdict in reads.policy.items()}

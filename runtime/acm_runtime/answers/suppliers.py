@@ -1,10 +1,9 @@
 """The calls that supply a `requires`, indexed by input, so that no item of a loop has to look at them all."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from acm_runtime.machine.commands import Exchange
-from acm_runtime.values.shelf import Values
 from acm_schemas.canonical import canonical_json
 
 _Names = tuple[str, ...]
@@ -14,8 +13,10 @@ _Outputs = dict[str | None, None]
 class Suppliers:
     """With `latest_only`, as for the rounds of a loop, a later call replaces an earlier one that had the same input."""
 
-    def __init__(self, values: Values, calls: Iterable[Exchange] = (), *, latest_only: bool = False) -> None:
-        self._values, self._latest_only = values, latest_only
+    def __init__(
+        self, input_of: Callable[[Exchange], Any], calls: Iterable[Exchange] = (), *, latest_only: bool = False
+    ) -> None:
+        self._input_of, self._latest_only = input_of, latest_only
         self._by_names: dict[_Names, list[tuple[dict[str, Any], str | None, str | None]]] = {}
         self._indexes: dict[_Names, dict[_Names, dict[bytes, dict[str | None, str | None]]]] = {}
         self.count = 0
@@ -26,7 +27,7 @@ class Suppliers:
             self.count += 1
             if not call.input:
                 continue
-            given, slot = self._values.real(call.input), call.input if self._latest_only else call.output
+            given, slot = self._input_of(call), (call.stated or call.input) if self._latest_only else call.output
             self._by_names.setdefault(tuple(given), []).append((given, slot, call.output))
             for shared, index in self._indexes.get(tuple(given), {}).items():
                 index.setdefault(_key(given, shared), {})[slot] = call.output

@@ -54,7 +54,7 @@ def has_met_masked(data: RunData, command: Compute) -> bool:
         for asked in (*(earlier for earlier, _ in kept.recorded[kept.looked_at :]), command):
             node = data.program.node(asked.plan, asked.job)
             kept.has_met_masked |= MARK in data.shown_code[asked.plan, node.task.id]
-            kept.has_met_masked |= data.scope(asked.reads).hides(node.expressions)
+            kept.has_met_masked |= data.scope(asked).hides(node.expressions)
         kept.looked_at = len(kept.recorded)
     return kept.has_met_masked
 
@@ -101,7 +101,7 @@ def _run(data: RunData, session: Session, command: Compute, masked: bool, *, pat
 
 
 def _inputs(data: RunData, command: Compute, masked: bool) -> dict[str, Input | Caught]:
-    graph, scope, error = data.program.graphs[command.plan], data.scope(command.reads), command.reads.error
+    graph, scope, error = data.program.graphs[command.plan], data.scope(command), command.reads.error
     node = graph.node(command.job)
     inputs: dict[str, Input | Caught] = {}
     for name, template in node.task.input.items():

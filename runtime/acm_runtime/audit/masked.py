@@ -36,22 +36,22 @@ def is_masked(data: RunData, command: cmd.Command, event: ev.Event, sheet: Polic
     assert isinstance(command, cmd.Question)
     graph = data.program.graphs[command.plan]
     if isinstance(event, ev.Concluded):
-        return data.scope(command.reads).hides(graph.conclusion) or _any_masked(data, [event.outputs])
+        return data.scope(command).hides(graph.conclusion) or _any_masked(data, [event.outputs])
     node = graph.node(command.job)
     if isinstance(command, cmd.EvaluateGuards):
-        return data.scope(command.reads).hides(parse(node.incoming[at].guard or "") for at in command.edges)
+        return data.scope(command).hides(parse(node.incoming[at].guard or "") for at in command.edges)
     if isinstance(command, cmd.Compute) and isinstance(event, ev.Computed):
         return has_met_masked(data, command) or _any_masked(data, [event.output])
     if isinstance(event, ev.Listed):
-        return data.scope(command.reads).hides(node.expressions) or _any_masked(data, event.items)
+        return data.scope(command).hides(node.expressions) or _any_masked(data, event.items)
     if isinstance(command, cmd.EvaluateWhile):
-        return data.scope(command.reads).hides([parse(block_of(data, command).while_ or "")])
+        return data.scope(command).hides([parse(block_of(data, command).while_ or "")])
     if isinstance(command, cmd.RenderOutputs) and isinstance(event, ev.Rendered):
         read = template_expressions(block_of(data, command).outputs)
-        return data.scope(command.reads).hides(read) or _any_masked(data, [event.output])
+        return data.scope(command).hides(read) or _any_masked(data, [event.output])
     if isinstance(command, cmd.CheckOutput):
         checks = map(parse, [*node.task.verification, *node.contract.invariants])
-        return _any_masked(data, [command.call.output]) or data.scope(command.reads, command.call).hides(checks)
+        return _any_masked(data, [command.call.output]) or data.scope(command, command.call).hides(checks)
     assert isinstance(command, cmd.Bind) and isinstance(event, ev.Bound)
     supplied = [part for calls in command.suppliers.values() for c in calls for part in (c.input, c.output)]
     if command.supplied_in_loops:  # Searching them all for each round would be quadratic.
@@ -59,11 +59,11 @@ def is_masked(data: RunData, command: cmd.Command, event: ev.Event, sheet: Polic
     earlier = [
         write["input"] for write in data.program.spec.earlier_writes if write["capability"] == node.contract.name
     ]
-    made = [event.input, *(part for call in event.calls for part in (call.policy_input, call.item))]
+    made = [event.input, *(part for call in event.calls for part in (call.policy_input, call.item, call.stated))]
     return (
         hides([call.key for call in event.calls])
         or _any_masked(data, [*made, *supplied, *earlier])
-        or data.scope(command.reads, command.undoes).hides([*node.expressions, *map(parse, node.contract.requires)])
+        or data.scope(command, command.undoes).hides([*node.expressions, *map(parse, node.contract.requires)])
     )
 
 
@@ -81,16 +81,16 @@ def visible_part_holds(data: RunData, command: cmd.Command, event: ev.Event) -> 
                 return _binding_holds(data, binding, bound)
             case cmd.CheckOutput() as check, ev.Checked(fault=None):
                 conditions = data.program.node(check.plan, check.job).task.verification
-                return all(_may_be(data.scope(check.reads, check.call), text, True) for text in conditions)
+                return all(_may_be(data.scope(check, check.call), text, True) for text in conditions)
             case cmd.Compute() as code, ev.Computed() as computed:
                 return _code_holds(data, code, computed)
             case cmd.ListItems() as listing, ev.Listed(fault=None) as listed:
                 return _items_hold(data, listing, listed)
             case cmd.RenderOutputs() as block, ev.Rendered(fault=None) as rendered:
                 shown = data.values.shown(rendered.output)
-                return _arguments_hold(data.scope(block.reads), block_of(data, block).outputs, shown)
+                return _arguments_hold(data.scope(block), block_of(data, block).outputs, shown)
             case cmd.Conclude() as end, ev.Concluded(fault=None) as concluded:
-                plan, scope = data.program.graphs[end.plan].plan, data.scope(end.reads)
+                plan, scope = data.program.graphs[end.plan].plan, data.scope(end)
                 goal_holds = not plan.success_when or _may_be(scope, plan.success_when, concluded.goal_met)
                 return goal_holds and _arguments_hold(scope, plan.outputs, data.values.shown(concluded.outputs))
     except AcmError:
@@ -118,7 +118,7 @@ def _shows_only(shown: Any, value: Any) -> bool:
 
 
 def _items_hold(data: RunData, command: cmd.ListItems, event: ev.Listed) -> bool:
-    template, scope = data.program.node(command.plan, command.job).task.for_each or "", data.scope(command.reads)
+    template, scope = data.program.node(command.plan, command.job).task.for_each or "", data.scope(command)
     items = [own.real["item"] for own in _item_scopes(scope, template, len(event.items))]
     pairs = zip(map(data.values.shown, event.items), items, strict=False)
     return len(items) == len(event.items) and all(item == MARK or _shows_only(shown, item) for shown, item in pairs)
@@ -130,7 +130,7 @@ def _may_be(scope: Scope, condition: str, recorded: bool | None) -> bool:
 
 
 def _guards_hold(data: RunData, command: cmd.EvaluateGuards, event: ev.Guarded) -> bool:
-    incoming, scope = data.program.node(command.plan, command.job).incoming, data.scope(command.reads)
+    incoming, scope = data.program.node(command.plan, command.job).incoming, data.scope(command)
     if event.fault is None and len(event.results) != len(command.edges):
         return False
     results = zip(command.edges, event.results, strict=False)
@@ -138,7 +138,7 @@ def _guards_hold(data: RunData, command: cmd.EvaluateGuards, event: ev.Guarded) 
 
 
 def _binding_holds(data: RunData, command: cmd.Bind, event: ev.Bound) -> bool:
-    node, scope = data.program.node(command.plan, command.job), data.scope(command.reads, command.undoes)
+    node, scope = data.program.node(command.plan, command.job), data.scope(command, command.undoes)
     inputs = [data.values.shown(call.input) for call in event.calls]
     if node.task.for_each is None:
         scopes, covered = [scope], [data.values.shown(event.input)]
@@ -149,7 +149,15 @@ def _binding_holds(data: RunData, command: cmd.Bind, event: ev.Bound) -> bool:
     if covered != inputs or len(scopes) != len(inputs):
         return False
     calls = zip(event.calls, scopes, inputs, strict=True)
-    return all(call.error or _call_holds(node, own, given, event.approval) for call, own, given in calls)
+    stated = [data.values.shown(call.stated or call.input) for call in event.calls]
+    return all(
+        call.error
+        or (
+            _arguments_hold(own, node.task.input, as_stated)
+            and _approval_holds(node, own, data.quantities[command.plan].input(node, given), event.approval)
+        )
+        for (call, own, given), as_stated in zip(calls, stated, strict=True)
+    )
 
 
 def _item_scopes(scope: Scope, template: str, count: int) -> Iterator[Scope]:
@@ -166,9 +174,7 @@ def _item_scopes(scope: Scope, template: str, count: int) -> Iterator[Scope]:
         yield scope.extend("item", item, item).extend("index", index, index)
 
 
-def _call_holds(node: Node, scope: Scope, given: Any, approval: str | None) -> bool:
-    if not _arguments_hold(scope, node.task.input, given):
-        return False
+def _approval_holds(node: Node, scope: Scope, given: Any, approval: str | None) -> bool:
     scope = scope.extend("input", given, given)
     return bool(approval) or all(rule.when and _may_be(scope, rule.when, False) for rule in node.approvals)
 

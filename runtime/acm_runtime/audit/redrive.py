@@ -39,6 +39,7 @@ class Redrive:
         policy = history.spec.policy
         self._sheet = restore_policy(policy) if policy and policy["kind"] == "sheet" else None
         self._masked: dict[str, dict[str, None]] = defaultdict(dict)
+        self._converted: dict[str, None] = {}
         self._stopped_by_limit: list[str] = []
 
     def over(self, events: Iterable[str]) -> None:
@@ -48,7 +49,9 @@ class Redrive:
             event, before = ev.event_from_json(from_json(line)), len(history.ledger)
             if not history.machine.accepts(event):
                 raise self._differs(before, f"The plan's rules allow no {type(event).__name__} at this point.")
-            if fault := self._fault_in(event):
+            with self._data.arithmetic():
+                fault = self._fault_in(event)
+            if fault:
                 raise self._differs(before, fault)
             history.apply(event, line)
             for index in range(before, len(history.ledger)):
@@ -63,10 +66,13 @@ class Redrive:
         policy = self._history.spec.policy
         if policy and not self._sheet:
             yield f"The verdicts of the outside policy ({policy['kind']}) are taken as recorded."
+        if self._converted:
+            jobs = ", ".join(self._converted)
+            yield f"What validators and default factories made of the input of {jobs} is taken as recorded."
         for job in self._stopped_by_limit:
             yield f"That a limit of the sandbox stopped {job} is taken as recorded."
-        for subject, jobs in self._masked.items():
-            yield f"Sensitive values are masked, so {subject} of {', '.join(jobs)} could not be recomputed in full."
+        for subject, masked in self._masked.items():
+            yield f"Sensitive values are masked, so {subject} of {', '.join(masked)} could not be recomputed in full."
 
     def _differs(self, index: int, why: str) -> AcmError:
         recorded = _outline(self._ledger[index]) if index < len(self._ledger) else "missing"
@@ -99,6 +105,8 @@ class Redrive:
         if isinstance(event, ev.Computed) and event.limit:  # Whether a limit is reached depends on the machine.
             self._stopped_by_limit.append(command.job)
             return None
+        if isinstance(event, ev.Bound):
+            self._convert_as_recorded(event, job)
         if is_masked(data, command, event, self._sheet):
             self._masked[subject][job] = None
             holds = visible_part_holds(data, command, event)
@@ -107,6 +115,13 @@ class Redrive:
         if _substance(again) == _substance(event):
             return None
         return f"Recomputing {subject} of {job} gives {_substance(again)}, not {_substance(event)}."
+
+    def _convert_as_recorded(self, event: ev.Bound, job: str) -> None:
+        """The bundle holds no tool's code."""
+        inputs = {index: call.input for index, call in enumerate(event.calls) if call.converted}
+        self._data.convert = lambda _, __, index: self._data.values.real(inputs.get(index))
+        if inputs:
+            self._converted[job] = None
 
     def _recompute(self, command: cmd.Command) -> ev.Event:
         if isinstance(command, cmd.Question):

@@ -77,7 +77,7 @@ def exchange(core: Core, job: Job, index: int) -> Exchange:
 
 
 def as_supply(call: Call) -> Exchange:
-    return Exchange(call.input, call.output if call.outcome == "succeeded" else None)
+    return Exchange(call.input, call.output if call.outcome == "succeeded" else None, stated=call.stated)
 
 
 def must_give_up(core: Core, job: Job, index: int) -> bool:

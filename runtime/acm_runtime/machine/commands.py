@@ -47,6 +47,7 @@ class Exchange:
     output: str | None
     item: str | None = None
     index: int | None = None
+    stated: str | None = None
 
 
 @dataclass(slots=True)

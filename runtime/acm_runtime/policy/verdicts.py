@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from acm_runtime.tools.secrets import redact_environment
+from acm_runtime.values.outputs import error_text
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import Capability
@@ -79,7 +80,9 @@ class OutsidePolicy(Policy):
         except (Exception, SystemExit) as error:
             if limit.expired():
                 return Verdict("deny", f"The policy did not answer within {self._timeout_sec:g} s.")
-            return Verdict("deny", redact_environment(f"The policy failed with {type(error).__name__}: {error}"))
+            return Verdict(
+                "deny", redact_environment(f"The policy failed with {type(error).__name__}: {error_text(error)}")
+            )
 
 
 def _as_verdict(answer: Any) -> Verdict:

@@ -60,6 +60,15 @@ class _Feed:
             for path in self.validator.sensitive_paths(_placed_at(self.target, value)):
                 if path[:depth] == self.target[: len(path)]:
                     yield taken + path[depth:]
+        elif self._has_other_shape(value, taken) and self.validator.sensitive_paths(_placed_at(self.target, "")):
+            yield taken
+
+    def _has_other_shape(self, value: Any, taken: Steps) -> bool:
+        """Whether an output has a list or text where the plan reads a field, which may then lie anywhere in it."""
+        step = self.source[len(taken)]
+        return (
+            taken[:1] == ("outputs",) and isinstance(value, list | str) and isinstance(step, str) and step != "length"
+        )
 
 
 class Sensitivity:
@@ -93,7 +102,7 @@ class Sensitivity:
         validator = (
             self.validators[node.contract.name].output if own is None and node.kind == "call" else compiled(own or {})
         )
-        paths = validator.sensitive_paths(output)
+        paths = validator.sensitive_paths(output) + validator.misshapen_paths(output)
         for feed in self._feeds.get((plan_id, job_id), ()):
             if not node.task.for_each:
                 paths += [path[2:] for path in feed.sensitive_paths({"outputs": {job_id: output}})]

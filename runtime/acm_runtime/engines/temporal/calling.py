@@ -59,7 +59,7 @@ def _own_data(shared: RunData, command: Invoke) -> RunData:
     """The run's data with shelves of the call's own, so that what is fresh on them is exactly what it adds."""
     data = copy(shared)
     data.values = Values()
-    needed = [command.input]
+    needed = [command.input, *filter(None, [command.stated])]
     if shared.sensitivity.any and (key := digest(command.key)) in shared.values.private.entries:
         needed.append(key)
     for name in needed:

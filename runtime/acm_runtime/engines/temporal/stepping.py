@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from acm_runtime.answers import policy_request, ruling
+from acm_runtime.answers.inputs import converter_of
 from acm_runtime.engines.base import Letter, now_ms
 from acm_runtime.engines.temporal.journal import RunFolder
 from acm_runtime.engines.temporal.messages import Order, Step, Stepped
@@ -43,6 +44,7 @@ class OpenRun:
         self.history, self._pages = folder.load()
         self._folder, self._toolbox = folder, toolbox
         self._policy = admit(self.history)
+        self.history.data.convert = converter_of(toolbox.tools)
         self._mark_recorded()
 
     def catch_up(self) -> None:
