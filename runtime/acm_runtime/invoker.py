@@ -18,6 +18,7 @@ from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import FailureKind, Raised, Returned
 from acm_runtime.threads import ToolThreads
 from acm_runtime.tools import Toolbox, functions
+from acm_runtime.tools.failures import retry_after_ms
 from acm_runtime.tools.secrets import redact_environment
 from acm_runtime.values.outputs import error_text, output_as_json
 from acm_schemas.tracing import span
@@ -48,6 +49,7 @@ class Invoker:
         run_id = data.program.spec.run_id
         key = real_key(data, command.key) if data.sensitivity.any else command.key
         context = TaskContext(run_id, command.name, key, command.attempt, command.timeout_sec)
+        context.has_business_key = bool(data.program.node(command.plan, command.job).task.idem_key)
         ids = {"run_id": run_id, "plan_id": command.plan, "task_id": command.name, "capability": command.capability}
         with span("acm.task", attempt=command.attempt, **ids) as traced:
             outcome = await self._attempt(command, tool_input(data, command), context, alone)
@@ -57,7 +59,12 @@ class Invoker:
             message = self._clean(data, command, message)
             traced.fail(message)
             return Raised(
-                ticket=command.ticket, failure=failure, message=message, cost=context.cost, jitter=random.random()
+                ticket=command.ticket,
+                failure=failure,
+                message=message,
+                cost=context.cost,
+                jitter=random.random(),
+                retry_after_ms=retry_after_ms(outcome.error if outcome else None),
             )
 
     async def _attempt(

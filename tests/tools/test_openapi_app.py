@@ -3,11 +3,13 @@
 import json
 import socket
 import threading
+from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
 import uvicorn
 
+from acm_planner import compile_script
 from acm_runtime import run
 from tests.tools.helpers import call, contracts, one_task
 from tests.tools.library_app import KEY, make_app
@@ -59,6 +61,29 @@ def test_a_plan_reads_and_writes(library):
     sent = result.tasks["t2"].output
     assert (sent["status"], sent["headers"]["location"], sent["body"]) == (201, "/reminders/1", "sent")
     assert result.tasks["t3"].output == shelf
+
+
+SCRIPT = """
+start = 0
+while start is not None:
+    page = list_loans(from_=start)
+    for loan in page.loans:
+        if loan.due < date(2030, 1, 4) and loan.id != 2:
+            changed = change_loan(loan_id=loan.id, fine=Decimal("1.50") * loan.id)
+            remind(to=changed.reader, tags=[f"due {loan.due:%d %b}"])
+    start = page.next
+"""
+
+
+def test_a_script_pages_through_the_loans_and_sends_only_what_it_states(library):
+    result = run(compile_script(SCRIPT, tools=library.tools), tools=library.tools, store=None)
+    assert result.status == "succeeded"
+    assert library.seen == [
+        ("change", 1, {"fine": Decimal("1.50")}),
+        ("remind", "reader1", ["due 01 Jan"]),
+        ("change", 3, {"fine": Decimal("4.50")}),
+        ("remind", "reader3", ["due 03 Jan"]),
+    ]
 
 
 def test_a_multipart_form_without_its_file(library):
