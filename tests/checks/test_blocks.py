@@ -134,14 +134,6 @@ def test_outputs_are_rendered_after_a_jump_too(target):
         assert found(block("outer", inner)) == found(block("outer", inner | {"forEach": "${[1]}"})) == expected
 
 
-@pytest.mark.parametrize(("last", "expected"), [(task("s"), ["never-runs?"]), (compute("s", "raise ValueError"), [])])
-def test_a_script_may_be_cautious(last, expected):
-    tasks = [RISK | {"metadata": {"line": 1}}, compute("c", "note = 'No name'"), last]
-    edges = [edge("r", "c", "outputs.r.name === null"), edge("c", "s")]
-    assert codes(check(tasks, edges)) == ["never-runs"]
-    assert codes(check(tasks, edges, metadata={"source": "..."})) == expected
-
-
 def test_the_items_of_two_loops_are_not_confused():
     inner = loop("c", TAGS, tasks=[task("s"), task("t")], edges=[edge("s", "t", "item === 'b'")])
     outer = loop("b", TAGS, tasks=[task("u"), inner], edges=[edge("u", "c", "item === 'a'")])
@@ -230,4 +222,4 @@ def test_the_next_round_can_strand_a_write():
     assert found(rounds, **given) == ["irreversible-write?"]
     assert found(rounds | {"onItemError": "continue"}, **given) == []
     assert found(task("w", "write"), block("b", RISK, handlers=handling()), **given) == []
-    assert found(rounds | {"metadata": {"line": 1}}, metadata={"source": "..."}, **given) == []
+    assert found(rounds | {"metadata": {"line": 1}}, **given) == []

@@ -16,7 +16,7 @@ from acm_schemas.checks.logic.diagrams import FALSE, TRUE, Condition
 from acm_schemas.checks.logic.flow import Flow
 from acm_schemas.checks.logic.joins import check_join
 from acm_schemas.checks.logic.paths import Paths
-from acm_schemas.checks.logic.reachability import check_branches, check_dead_calls, check_reachable
+from acm_schemas.checks.logic.reachability import check_branches, check_reachable
 from acm_schemas.checks.outline import NO_TASK, Nest, Scope
 from acm_schemas.checks.preconditions import Preconditions
 from acm_schemas.checks.reads import Reader
@@ -57,10 +57,6 @@ def check_plan(
     return found
 
 
-def _is_compiled(plan: Plan) -> bool:
-    return "source" in plan.metadata and any(task.line is not None for task in plan.tasks)
-
-
 class PlanChecker:
     """`contract_faults` has, by capability, where the plan first names it and the faults within its contract."""
 
@@ -68,8 +64,8 @@ class PlanChecker:
     def __init__(
         self, plan: Plan, contracts: Mapping[str, Capability] | None, context: Context | None, goal: Goal | None
     ) -> None:
-        self._is_script = _is_compiled(plan)
-        self.findings = Findings(_NOT_FOR_SCRIPTS if self._is_script else ())
+        is_compiled = any(task.metadata and task.line is not None for task in plan.tasks)
+        self.findings = Findings(_NOT_FOR_SCRIPTS if is_compiled else ())
         check_size(plan, self.findings)
         self.plan = Plan(tasks=[]) if self.findings.errors else plan
         self.goal = goal
@@ -100,8 +96,6 @@ class PlanChecker:
             if (guard := self.outline.edges[number].guard) is not None:
                 site = self._site(self._unplaced, self._tolerated_keys, self.outline.edge_scopes[number])
                 site.condition(guard, ("edges", number, "guard"))
-        if self._is_script:
-            check_dead_calls(self.paths, self.findings)
         self._check_conclusion()
         self._check_parameters()
         self._advise()
@@ -114,7 +108,7 @@ class PlanChecker:
         guarded = [link for link in self.graph.incoming[task] if link.edge.guard is not None]
         understood = [(link, self._check_guard(link)) for link in guarded]
         paths.add(task, understood)
-        if (paths.ran[task] != TRUE or guarded) and not (self._is_script or self.outline.is_inner_marker(task)):
+        if (paths.ran[task] != TRUE or guarded) and not self.outline.is_inner_marker(task):
             with paths.reasoning(task):
                 paths.diagrams.spend(1)
                 check_reachable(task, paths, self.findings)
@@ -152,7 +146,7 @@ class PlanChecker:
 
     def _check_task(self, position: int) -> None:
         task, paths, findings = self.graph.tasks[position], self.paths, self.findings
-        before, errors, scope = findings.count, findings.errors, self.outline.scopes[position]
+        errors, scope = findings.errors, self.outline.scopes[position]
         reader = Reader(paths, findings, position, None, lambda: paths.ran[position], scope)
         if task.output_schema is not None:
             prepared(task.output_schema).report_faults(("tasks", position, "outputSchema"), findings)
@@ -163,23 +157,25 @@ class PlanChecker:
             return
         kind = likeness(task, reader)
         if kind not in self._faultless:
+            before = findings.count
             check_task(task, self.types, self._site(reader, self._guarded_keys, scope), ("tasks", position))
             if kind is not None and findings.count == before:
                 self._faultless.add(kind)
-        faults = self._check_contract(task.capability, ("tasks", position))
+        if task.capability not in self.contract_faults:
+            self._check_contract(task.capability, ("tasks", position))
         if task.compensation:
             self._check_contract(task.compensation.capability, ("tasks", position, "compensation"))
         contract = self.types.contracts.get(task.capability)
         if not (contract and contract.requires) or position in self._doubtful:
             return
-        if not any(fault.severity == "error" for fault in faults):
+        if not any(fault.severity == "error" for fault in self.contract_faults[task.capability][1]):
             with paths.reasoning(position):
                 self._preconditions.check(position, contract, faulty_input=findings.errors > errors)
 
-    def _check_contract(self, name: str, at: Steps) -> list[Diagnostic]:
+    def _check_contract(self, name: str, at: Steps) -> None:
         contract = self.types.contracts.get(name)
         if contract is None or name in BUILTIN_CALLS:
-            return []
+            return
         if name not in self.contract_faults:
             findings = Findings()
             site = Site(findings, self.types.run_roots, self.types.known, (), self._parameters_read)
@@ -187,7 +183,6 @@ class PlanChecker:
             self.contract_faults[name] = at, findings.diagnostics()
             if contract.compensation and contract.side_effects:
                 self._check_contract(contract.compensation.capability, at)
-        return self.contract_faults[name][1]
 
     def _check_conclusion(self) -> None:
         site = self._site_at(NO_TASK, self.paths.at_end)

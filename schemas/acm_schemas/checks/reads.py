@@ -64,7 +64,7 @@ class Reader:
         """The task with this id, if it plainly has an output by now."""
         graph = self.paths.graph
         source = graph.index.get(name)
-        if source is None or not graph.tasks[source].capability or not graph.precedes(source, self.task):
+        if source is None or not graph.precedes(source, self.task):
             return None
         if self.scope and self.scope is not (home := graph.outline.scopes[source]) and home.hiding_loop(self.scope):
             return None

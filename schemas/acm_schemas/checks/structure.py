@@ -38,6 +38,8 @@ def check_size(plan: Plan, findings: Findings) -> None:
         tasks += sum(len(body.tasks) for body in level)
         edges += sum(len(body.edges) for body in level)
         level = [inner for body in level for task in body.tasks if task.block for _, inner in task.block.bodies()]
+        if not level:
+            break
     if level:
         message = f"The plan's blocks are nested more than {MAX_BLOCK_DEPTH} deep."
         findings.error("too-deep", ("tasks",), message, "Put some of them one after another.")

@@ -15,7 +15,6 @@ from acm_schemas.diagnostics import Steps
 from acm_schemas.documents import Task
 
 _PLAIN_READ = re.compile(r"\$\{outputs\.([A-Za-z_]\w*)(\.[\w.]+)\}", re.ASCII)
-_RESHAPING = ("for_each", "output_schema")
 _PLAIN_FIELDS = {"id", "capability", "input", "title", "rationale", "join", "retry", "timeout_sec", "metadata"}
 
 
@@ -30,9 +29,9 @@ def likeness(task: Task, reader: Reader) -> Hashable:
     for name, template in task.input.items():
         if isinstance(template, str) and "${" in template:
             read = _PLAIN_READ.fullmatch(template)
-            if not (
-                read and (source := reader.sure_source(read[1])) and source.model_fields_set.isdisjoint(_RESHAPING)
-            ):
+            if not (read and (source := reader.sure_source(read[1])) and source.capability):
+                return None
+            if source.for_each is not None or source.output_schema is not None:
                 return None
             key.append((name, source.capability, read[2]))
         elif isinstance(template, str | int | float):

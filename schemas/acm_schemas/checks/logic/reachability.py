@@ -38,23 +38,6 @@ def check_reachable(task: int, paths: Paths, findings: Findings) -> None:
         findings.error("never-runs", ("tasks", task), message, hint)
 
 
-def check_dead_calls(paths: Paths, findings: Findings) -> None:
-    """For a script, which may guard against what its tools' schemas rule out: only a call that is lost earns a word."""
-    graph = paths.graph
-    lost: dict[int, int] = {}
-    for task in reversed(graph.order):
-        if paths.ran[task] != FALSE:
-            continue
-        later = (lost[link.target] for link in graph.outgoing[task] if link.target in lost)
-        if (call := task if graph.tasks[task].capability else next(later, None)) is None:
-            continue
-        lost[task] = call
-        with paths.reasoning(task):
-            if dead := [link for link in graph.incoming[task] if paths.live(link) != FALSE == paths.taken(link)]:
-                message = f"This call of {graph.tasks[call].capability} can never run: {_why_dead(dead[0], paths)}."
-                findings.warn("never-runs", ("tasks", call), message, "Correct the condition, or remove the branch.")
-
-
 def _why_dead(link: Link, paths: Paths) -> str:
     if paths.guards[link.number] == FALSE:
         return f"the guard {link.edge.guard} is never true"
