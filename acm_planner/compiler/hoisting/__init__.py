@@ -1,0 +1,26 @@
+"""Hoisting: from a script's syntax tree to steps, in which every tool call is a statement of its own.
+
+`linking` finds the mentions of tools. One object then walks the script; its class is built up over `emitter`, `helpers`,
+`iteration`, `consumers`, `expressions` and `statements`, each of which adds one part of Python. `sharing` comes last.
+"""
+
+from acm_planner.compiler.catalogue import ScriptTools
+from acm_planner.compiler.hoisting.linking import link
+from acm_planner.compiler.hoisting.sharing import separate_rounds
+from acm_planner.compiler.hoisting.statements import Statements
+from acm_planner.compiler.scopes import Names
+from acm_planner.compiler.source import Faults
+from acm_planner.compiler.steps import Program, Pure
+from acm_planner.compiler.syntax import statement
+
+
+def hoist(tools: ScriptTools, names: Names, faults: Faults) -> Program:
+    linked = link(faults.script.tree, tools, names)
+    walker = Statements(linked, names, faults)
+    walker.declare(linked.body)
+    walker.statements(linked.body)
+    separate_rounds(walker.steps, names, faults)
+    names.builtin("iter")  # Lowering may need it.
+    aliases = [Pure(1, statement(f"{alias} = {name}", 1)) for name, alias in names.builtin_aliases.items()]
+    printed = {"printed": linked.printed} if linked.printed else {}
+    return Program([*aliases, *walker.steps], printed | walker.outputs)

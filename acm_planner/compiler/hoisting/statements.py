@@ -1,0 +1,242 @@
+"""Turns statements into steps. A statement stays whole unless it holds a call, or a jump leaves it."""
+
+import ast
+from collections.abc import Sequence
+
+from acm_planner.compiler.catalogue import dotted_name
+from acm_planner.compiler.hoisting.emitter import Deferred, Helper
+from acm_planner.compiler.hoisting.expressions import Expressions
+from acm_planner.compiler.scopes import bindings
+from acm_planner.compiler.steps import Check, Handler, If, Jump, Label, Parameter, Pure, Step, Try, Unbind, While
+from acm_planner.compiler.syntax import assignment, changed, load
+from acm_planner.compiler.types import schema_of_annotation, type_of_schema
+from acm_schemas.compute import EXCEPTIONS
+
+
+class Statements(Expressions):
+    def statements(self, body: Sequence[ast.stmt]) -> None:
+        for node in body:
+            if isinstance(node, ast.Pass | ast.Global | ast.Nonlocal) or self._defines(node):
+                continue
+            if self.has_effects(node) or self._shapes_the_graph(node):
+                self._statement(node)
+            elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+                self.emit(Pure(node.lineno, node))
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                self.assigned.update(bindings(node))
+
+    def _defines(self, node: ast.stmt) -> bool:
+        """Deal with a statement that names code with calls in it, and so leaves no variable at run time."""
+        match node:
+            case ast.FunctionDef(name) | ast.Assign([ast.Name(name)], ast.Lambda() | ast.Name()):
+                static = self.statics.get(name)
+                if static is None:
+                    return isinstance(node, ast.FunctionDef) and self.has_effects(node)  # It has been refused.
+                if not self.has_effects(load(name, node.lineno)):
+                    return False
+                if isinstance(static, Helper) and static.node in (node, getattr(node, "value", None)):
+                    self.define(static)
+                return True
+        return False
+
+    def _shapes_the_graph(self, node: ast.stmt) -> bool:
+        is_bounded = isinstance(node, ast.For | ast.While) and "rounds" in self.around.options
+        is_bare_raise = self.around.exception is not None and _raises_again(node)
+        return is_bounded or is_bare_raise or isinstance(node, ast.AnnAssign) or _is_left(node) or _is_a_check(node)
+
+    def _body(self, body: Sequence[ast.stmt]) -> list[Step]:
+        with self.collecting() as steps:
+            self.statements(body)
+        return steps
+
+    def _statement(self, node: ast.stmt) -> None:
+        line = node.lineno
+        match node:
+            case ast.If(test, body, orelse):
+                self.emit(If(line, self.test(test), self._body(body), self._body(orelse), not self.around.inlining))
+            case ast.For():
+                self.for_statement(node)
+            case ast.While():
+                self._while(node)
+            case ast.Try():
+                self._try(node)
+            case ast.With():
+                self._with(node)
+            case ast.Break() | ast.Continue() | ast.Return() | ast.Expr(ast.Yield() | ast.YieldFrom()):
+                self._transfer(node)
+            case ast.Assert(test, message):
+                with self.branch(self.test(test, is_negated=True)):
+                    reason = {"WHY": self.value(message)} if message else {}
+                    self.write("raise AssertionError(WHY)" if message else "raise AssertionError", line, **reason)
+            case ast.Raise(None) if self.around.exception:
+                self.write(f"raise {self.around.exception}", line)
+            case ast.Assign():
+                self._assign(node)
+            case ast.AugAssign():
+                self._augment(node)
+            case ast.AnnAssign(ast.Name(name), annotation):
+                schema = schema_of_annotation(annotation, self.faults)
+                is_optional = any(member.kind == "None" for member in type_of_schema(schema).members)
+                self.emit(Parameter(line, name, schema | {"default": None} if is_optional else schema))
+            case ast.Expr(value):
+                if not isinstance(rest := self.value(value), ast.Name | ast.Constant):
+                    self.emit(Pure(line, changed(node, value=rest)))
+            case ast.Delete(targets):
+                for target in targets:
+                    self.emit(Pure(line, changed(node, targets=[self.in_order(target)])))
+            case ast.Raise():
+                self.emit(Pure(line, self.in_order(node)))
+            case _:
+                self.refuse(node, "A tool cannot be called in this kind of statement.", "Use `if`, `for` or `while`.")
+
+    def _transfer(self, node: ast.stmt) -> None:
+        around, line = self.around, node.lineno
+        match node:
+            case ast.Break() if around.on_break:
+                self.emit(Jump(line, "break", around.on_break))
+            case ast.Continue() if around.on_continue:
+                self.emit(Jump(line, "continue" if around.continues_loop else "break", around.on_continue))
+            case ast.Return(value) if around.on_return:
+                label, result = around.on_return
+                self.statements([assignment(result, value or ast.Constant(None, lineno=line), line)])
+                self.emit(Jump(line, "break", label))
+            case ast.Expr(ast.Yield(value)) if around.on_yield:
+                around.on_yield(self.copy(self.value(value or ast.Constant(None, lineno=line)), "_yielded"))
+            case ast.Expr(ast.YieldFrom(value)) if around.on_yield:
+                self.stream(value)(around.on_yield)
+            case _:
+                message = (
+                    "A `yield` cannot stand inside `try`, which would catch the failures of the loop that draws it."
+                )
+                self.refuse(
+                    node, message, "Keep the value in a variable, and yield it after the `try` or in its `else`."
+                )
+
+    def _assign(self, node: ast.Assign) -> None:
+        line = node.lineno
+        match node:
+            case ast.Assign([ast.Name(name)], value) if self.is_lazy(value) and name in self.assigned_once:
+                self.statics[name] = Deferred(self.stream(value), self.loop_depth)
+            case ast.Assign([ast.Name(name)], ast.Call() as call) if not self.is_lazy(call):
+                value = self.call(call, into=name)
+                if not (isinstance(value, ast.Name) and value.id == name):
+                    self.assign(name, value, line)
+            case ast.Assign(targets, value):
+                value = self.drained(value) if isinstance(targets[0], ast.Tuple | ast.List) else self.value(value)
+                if not self.has_effects(*targets):
+                    self.emit(Pure(line, changed(node, value=value)))
+                    return
+                value = self.hold(value)
+                for target in targets:
+                    self._store(target, value, line)
+
+    def _store(self, target: ast.expr, value: ast.expr, line: int) -> None:
+        if isinstance(target, ast.Tuple | ast.List) and self.has_effects(target):
+            self.refuse(target, "A tool is called in the target of an unpacking.", "Call it on the line before.")
+        else:
+            self.assign(self.in_order(target), value, line)
+
+    def _augment(self, node: ast.AugAssign) -> None:
+        """Python reads the target before it evaluates the value."""
+        target, line = node.target, node.lineno
+        operand = self.drained if isinstance(node.op, ast.Add) else self.value
+        if isinstance(target, ast.Name) and target.id not in self.names.volatile:
+            self.emit(Pure(line, changed(node, value=operand(node.value))))
+            return
+        if isinstance(target, ast.Subscript | ast.Attribute):
+            target = changed(target, value=self.hold(self.value(target.value)))
+        if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
+            target = changed(target, slice=self.hold(self.value(target.slice), "_key"))
+        name = self.names.fresh("_value")
+        self.assign(name, self.value(changed(target, ctx=ast.Load())), line)
+        self.emit(Pure(line, changed(node, target=ast.Name(name, ast.Store(), lineno=line), value=operand(node.value))))
+        self.assign(target, load(name, line), line)
+
+    def _while(self, node: ast.While) -> None:
+        self.assigned.update(bindings(node))
+        label, line = Label(), node.lineno
+        self.loop_depth += 1
+        with self.collecting() as steps:
+            condition = self.value(node.test)
+        with self.within(on_break=label, on_continue=label, continues_loop=True):
+            body = self._body(node.body)
+        self.loop_depth -= 1
+        self.emit(
+            While(
+                line,
+                label=label,
+                title=self.title(line),
+                options=self.around.options,
+                index=self.names.fresh("_index"),
+                test=Check(line, steps, condition),
+                body=body,
+                orelse=self._body(node.orelse),
+            )
+        )
+
+    def _try(self, node: ast.Try) -> None:
+        with self.within(on_yield=None):
+            body = self._body(node.body)
+        with self.within(on_yield=None if node.finalbody else self.around.on_yield):
+            handlers, orelse = [self._handler(handler) for handler in node.handlers], self._body(node.orelse)
+            self.emit(Try(node.lineno, body, handlers, orelse, self._body(node.finalbody)))
+
+    def _handler(self, node: ast.ExceptHandler) -> Handler:
+        caught = node.type.elts if isinstance(node.type, ast.Tuple) else [node.type] if node.type else []
+        catch = [self._exception_name(one) for one in caught] or ["BaseException"]
+        name = self.names.fresh("_error") if node.name is None or node.name in bindings(*node.body) else node.name
+        with self.collecting() as body, self.within(exception=name):
+            if node.name and node.name != name:
+                self.write(f"{node.name} = {name}", node.lineno)
+            self.statements(node.body)
+            if node.name:
+                self.emit(Unbind(node.lineno, node.name))
+        return Handler(catch, name, body, node.lineno)
+
+    def _exception_name(self, node: ast.expr) -> str:
+        spelling = dotted_name(node) or ""
+        name = self.origins.get(spelling, spelling).rpartition(".")[2]
+        if name not in EXCEPTIONS:
+            self.refuse(node, "Around a call, `except` needs the names of exceptions.", "Write them out, as ToolError.")
+        return name
+
+    def _with(self, node: ast.With) -> None:
+        options = dict(self.around.options)
+        for item in node.items:
+            if not (self.is_form(item.context_expr, "options") and isinstance(item.context_expr, ast.Call)):
+                self.refuse(node, "`with` takes only options(...).", "Leave it out.")
+                return
+            for given in item.context_expr.keywords:
+                options[str(given.arg)] = self.copy(self.value(given.value), f"_{given.arg}")
+        with self.within(options=options):
+            self.statements(node.body)
+
+
+def _is_left(node: ast.AST, *, is_in_loop: bool = False) -> bool:
+    """Whether control may pass from inside a statement to a place other than its end."""
+    match node:
+        case ast.Return() | ast.Expr(ast.Yield() | ast.YieldFrom()):
+            return True
+        case ast.Break() | ast.Continue():
+            return not is_in_loop
+        case ast.For(body=body, orelse=orelse) | ast.While(body=body, orelse=orelse):
+            inner = (_is_left(part, is_in_loop=True) for part in body)
+            return any(inner) or any(_is_left(part, is_in_loop=is_in_loop) for part in orelse)
+        case ast.If() | ast.Try() | ast.ExceptHandler():
+            return any(_is_left(part, is_in_loop=is_in_loop) for part in ast.iter_child_nodes(node))
+    return False
+
+
+def _is_a_check(node: ast.stmt) -> bool:
+    """Whether a statement ends the script on a condition, whose opposite then guards all that follows."""
+    if isinstance(node, ast.If):
+        return any(isinstance(part, ast.Raise) or _is_a_check(part) for part in (*node.body, *node.orelse))
+    return isinstance(node, ast.Assert)
+
+
+def _raises_again(node: ast.AST) -> bool:
+    """Whether a statement has a bare `raise` outside of its own handlers."""
+    if isinstance(node, ast.Raise):
+        return node.exc is None
+    parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.stmt))
+    return not isinstance(node, ast.FunctionDef) and any(map(_raises_again, parts))

@@ -1,0 +1,314 @@
+"""Follows the variables through branches, loops and handlers."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from acm_planner.compiler import steps
+from acm_planner.compiler.lowering.calls import Calls
+from acm_planner.compiler.lowering.effects import Analysis
+from acm_planner.compiler.lowering.flow import Binding, Block, Exit, Fork, Guard, Guards, Node
+from acm_planner.compiler.lowering.terms import INT, Term, reference
+from acm_planner.compiler.lowering.variables import Scope
+from acm_planner.compiler.scopes import Names
+from acm_planner.compiler.source import Faults
+from acm_planner.compiler.steps import Label, Step, all_steps
+from acm_planner.compiler.syntax import expression, load, statement
+from acm_planner.compiler.types import ANY, type_of_schema, type_of_value
+from acm_schemas.documents import DEFAULT_ROUNDS
+from acm_schemas.expressions import nodes
+
+_CARRIED = "is assigned for each item of an each(), and is read after the loop or before that item has assigned it"
+
+
+@dataclass
+class Advice:
+    """What the checker made of an earlier attempt: the steps that no run reaches, and whether it could follow terms."""
+
+    unreached: set[Step] = field(default_factory=set)
+    is_plain: bool = False
+
+
+class Control(Calls):
+    def __init__(self, analysis: Analysis, names: Names, faults: Faults, advice: Advice) -> None:
+        super().__init__(analysis, names, faults)
+        self._advice = advice
+        self._jumps: dict[tuple[Label, str], list[Scope]] = defaultdict(list)
+        self._jump_log: list[Scope] = []
+
+    def program(self, program: steps.Program, facts: dict[str, Any]) -> None:
+        term = reference("context", type_of_value(facts), "facts")
+        self.receive("facts", Term(term.tree, term.type, is_path=True, fixed=(facts,)), 1)
+        self.sequence(program.steps)
+        self.origin, line = None, len(self.faults.script.text.rstrip().split("\n"))
+        for output, name in program.outputs.items() if self.is_reached else ():
+            if name in self.scope and (known := self.scope[name].term):
+                self.flow.outputs[output] = known.tree
+            elif name in self.scope:
+                piece = self.piece(statement("pass", line), load(name, line))
+                piece.code, piece.gives[name] = [], {}
+                self.flow.outputs[output] = reference(f"@{piece.serial}", ANY, name).tree
+                self.flow.optional.add(output)
+
+    def sequence(self, body: Sequence[Step]) -> None:
+        for step in body:
+            if not self.is_reached:
+                return
+            self.origin = step
+            if step in self._advice.unreached:
+                self.stop(step.line)
+            else:
+                self._step(step)
+
+    def _step(self, step: Step) -> None:
+        match step:
+            case steps.Pure():
+                self.run(step.node)
+            case steps.Call():
+                self.call(step)
+            case steps.Unbind(line, name):
+                piece = self.piece(statement(f"{name} = None", line), is_needed=False)
+                piece.code.append(statement(f"del {name}", line))
+            case steps.Parameter(line, name, schema):
+                self.flow.parameters[name] = schema
+                self.receive(name, reference("params", type_of_schema(schema), name), line)
+            case steps.Jump(line, kind, label):
+                self.add(Exit(line=line, kind=kind, label=label))
+                self._jumps[label, kind].append(self.scope)
+                self._jump_log.append(self.scope)
+                self.scope, self.is_reached = dict(self.scope), False
+            case steps.If():
+                self._if(step)
+            case steps.For():
+                self._for(step)
+            case steps.While():
+                self._while(step)
+            case steps.Try():
+                self._try(step)
+            case steps.Group():
+                self._group(step)
+
+    @contextmanager
+    def _conditional(self, body: list[Node], scopes: Sequence[Scope], since: int) -> Iterator[None]:
+        """Write a body that starts where one of these paths ended."""
+        self.condition_depth += 1
+        with self.writing(body):
+            self.join(scopes, since)
+            yield
+        self.condition_depth -= 1
+
+    def _guard(self, check: steps.Check) -> tuple[Guard, list[Scope], list[Scope]]:
+        """The guard, and the paths on which it holds and fails."""
+        guard, node = Guard(line=check.line, before=[], condition=nodes.Literal(False)), check.condition
+        with self.writing(guard.before):
+            self.sequence([*check.steps, check][: None if check in self._advice.unreached else -1])
+            if not self.is_reached:
+                return guard, [], []
+            self.origin = check
+            term = self.translator.condition(node)
+            if term and (term.is_literal or not self._advice.is_plain) and self.term(node, term):
+                guard.condition = term.tree
+            else:
+                is_boolean = isinstance(node, ast.Compare) or (type(node) is ast.UnaryOp and type(node.op) is ast.Not)
+                spelling = "TEST" if is_boolean else "True if TEST else False"
+                if not is_boolean and "bool" not in self.scope:
+                    spelling = "bool(TEST)"
+                guard.condition = self.computed("holds", expression(spelling, node.lineno, TEST=node), node)
+        decided = guard.condition.value if isinstance(guard.condition, nodes.Literal) else None
+        return guard, [] if decided is False else [self.scope], [] if decided is True else [self.scope]
+
+    def _test(self, test: steps.Check | steps.Junction) -> tuple[Guard | Guards, list[Scope], list[Scope]]:
+        if isinstance(test, steps.Check):
+            return self._guard(test)
+        guards, since = Guards(line=test.line, operator=test.operator, parts=[]), len(self.history)
+        going_on: list[Scope] = [self.scope]
+        decided: list[Scope] = []
+        for part in test.parts:
+            self.join(going_on, since)
+            if going_on:
+                guard, holds, fails = self._test(part)
+                guards.parts.append(guard)
+                going_on, decided = (holds, decided + fails) if test.operator == "and" else (fails, decided + holds)
+        return (guards, going_on, decided) if test.operator == "and" else (guards, decided, going_on)
+
+    def _if(self, step: steps.If) -> None:
+        since = len(self.history)
+        test, holds, fails = self._test(step.test)
+        if isinstance(test, Guard) and isinstance(test.condition, nodes.Literal):
+            self.nodes += test.before
+            self.sequence(step.body if holds else step.orelse)
+            return
+        self.origin = None
+        fork, ends = self.add(Fork(line=step.line, test=test, then=[], otherwise=[])), []
+        self._refuse_dead_branch(step)
+        for body, source, scopes in ((fork.then, step.body, holds), (fork.otherwise, step.orelse, fails)):
+            with self._conditional(body, scopes, since):
+                self.sequence(source)
+                ends += self.ends()
+        self.join(ends, since)
+
+    def _refuse_dead_branch(self, step: steps.If) -> None:
+        first = next((one for one in step.body if one in self._advice.unreached or type(one) is not steps.Pure), None)
+        calls = [inner.tool.name for inner in all_steps(step.body) if isinstance(inner, steps.Call)]
+        if step.is_authored and calls and first in self._advice.unreached:
+            message = f"This condition is never true here, so {calls[0]}() is never called."
+            self.faults.error(step.line, "never-runs", message, "Correct the condition, or remove its branch.")
+
+    def _group(self, step: steps.Group) -> None:
+        since, block = len(self.history), self.add(Block(line=step.line, label=step.label, title=step.title))
+        with self._conditional(block.body, self.ends(), since):
+            self.sequence(step.body)
+        self._leave([*self.ends(), *self._jumps.pop((step.label, "break"), [])], since, block)
+
+    def _leave(self, scopes: Sequence[Scope], since: int, block: Block, *, is_loop: bool = False) -> None:
+        self.join(scopes, since)
+        if not scopes:
+            self.stop(block.line)
+        elif is_loop or self._advice.is_plain:
+            self.forget_terms(self.bound_since(since))
+
+    def _try(self, step: steps.Try) -> None:
+        since, jumps_before = len(self.history), len(self._jump_log)
+        block, start = self.add(Block(line=step.line)), dict(self.scope)
+        self.catch_depth += 1
+        with self.writing(block.body):
+            self.sequence(step.body)
+        completed, interrupted, ends = self.ends(), self._anywhere_since(start, since), []
+        for handler in step.handlers:
+            block.handlers.append((handler.catch, body := []))
+            with self._conditional(body, [interrupted], since):
+                self.receive(handler.name, reference("error", ANY), handler.line)
+                self.scope[handler.name].term = None  # In a nested handler, `error` is another.
+                self.sequence(handler.body)
+                ends += self.ends()
+        with self._conditional(block.orelse, completed, since):
+            self.sequence(step.orelse)
+            ends += self.ends()
+        self.catch_depth -= 1
+        if step.final:
+            last = self._anywhere_since(start, since)
+            before_final, passing = len(self.history), self._jump_log[jumps_before:]
+            with self.writing(block.final, last):
+                self.sequence(step.final)
+            changed = {name: Binding(name, sources=[self.scope[name]]) for name in self._bound(before_final)}
+            for scope in (*ends, *passing):
+                scope.update(changed)
+            ends = ends if self.is_reached else []
+        self._leave(ends, since, block)
+
+    def _bound(self, since: int) -> list[str]:
+        return [name for name in self.bound_since(since) if name in self.scope]
+
+    def _anywhere_since(self, start: Scope, since: int) -> Scope:
+        """The variables as an exception may have left them."""
+        merged: Scope = {}
+        for binding in self.history[since:]:
+            earlier = [start[binding.name]] if binding.name in start else []
+            merged.setdefault(binding.name, Binding(binding.name, sources=earlier)).sources.append(binding)
+        return start | merged
+
+    @contextmanager
+    def _rounds(self, step: steps.Loop, block: Block, assigned: Collection[str]) -> Iterator[list[Scope]]:
+        """Write a loop's rounds, which add the paths on which it runs out to the list; then write its `else`."""
+        since, is_each = len(self.history), "concurrency" in block.settings
+        heads = self.forget_terms(sorted(assigned), _CARRIED if is_each else None)
+        exhausted: list[Scope] = []
+        self.loop_depth += 1
+        self.catch_depth += is_each
+        with self._conditional(block.body, self.ends(), since):
+            yield exhausted
+            self.sequence(step.body)
+        self.loop_depth -= 1
+        self.catch_depth -= is_each
+        for scope in (*self.ends(), *self._jumps.pop((step.label, "continue"), [])):
+            for name in heads.keys() & scope.keys():
+                heads[name].sources.append(scope[name])
+        with self._conditional(block.orelse, exhausted, since):
+            self.forget_terms(self._bound(since) if step.orelse else ())
+            self.sequence(step.orelse)
+        self._leave([*self.ends(), *self._jumps.pop((step.label, "break"), [])], since, block, is_loop=True)
+
+    def _block(self, step: steps.Loop) -> Block:
+        self.origin = None
+        settings = self.settings(step.options, "rounds", "concurrency")
+        return Block(line=step.line, label=step.label, title=step.title, settings=settings)
+
+    def _while(self, step: steps.While) -> None:
+        block = self.add(self._block(step))
+        block.origin = step
+        with self._rounds(step, block, self.analysis.within([step.test, *step.body]).assigns) as exhausted:
+            block.test, holds, fails = self._guard(step.test)
+            exhausted += map(dict, fails)
+            self.is_reached = bool(holds)
+
+    def _for(self, step: steps.For) -> None:
+        inside, line = self.analysis.within(step.body), step.line
+        assigned = {*inside.assigns, step.target}
+        if step.outcomes:
+            self._refuse_sharing(step)
+        elif not self._can_list_items(step):
+            self._for_each_in_turn(step, assigned)
+            return
+        term, stated = self.translator.items(step.items), self.item_type(step.items)
+        listing = statement(f"{step.holder} = [*ITEMS]", line, ITEMS=step.items)
+        self.piece(listing, step.items, is_needed=term is None or (term.may_fail and self.catch_depth > 0))
+        items = term.tree if term else self.computed("items", expression(f"_as_json({step.holder})", line))
+        block = self._block(step)
+        block.items = items
+        self.add(block).origin = step
+        with self._rounds(step, block, assigned) as exhausted:
+            exhausted.append(dict(self.scope))
+            self.receive(step.index, reference(f"@{block.serial}.index", INT), line)
+            item = stated and reference(f"@{block.serial}.item", stated, is_path=bool(term and term.is_path))
+            if item and item.can_be_input and self.kept(step.target, item):
+                self.receive(step.target, item, line)
+            else:
+                self.piece(statement(f"{step.target} = {step.holder}[{step.index}]", line), is_needed=False)
+                self.scope[step.target].term = self.kept(step.target, item)
+        if step.outcomes:
+            self.receive(step.outcomes, reference(f"@{block.serial}.outcomes", ANY), line)
+
+    def _can_list_items(self, step: steps.For) -> bool:
+        match step.items:
+            case ast.Call(ast.Name("range"), bounds) if not any("len(" in ast.unparse(bound) for bound in bounds):
+                span = self.translator.span(step.items)
+                if span is None or span[DEFAULT_ROUNDS:]:  # It may be huge, and meant to be left early.
+                    leaves = any(
+                        isinstance(inner, steps.Jump) and inner.kind == "break" for inner in all_steps(step.body)
+                    )
+                    if span is not None or leaves or self.catch_depth:
+                        return False
+        return self.analysis.can_list_items(step)
+
+    def _for_each_in_turn(self, step: steps.For, assigned: set[str]) -> None:
+        """Draw each item just before its round, as Python does, since the rounds bear on what is left."""
+        line, more = step.line, self.names.scratch("has_item")
+        start = statement(f"{step.holder} = {self.names.builtin('iter')}(ITEMS)", line, ITEMS=step.items)
+        self.piece(start, step.items)
+        block = self.add(self._block(step))
+        block.origin = step
+        draw = f"for {step.target} in {step.holder}:\n    {more} = True\n    break\nelse:\n    {more} = False"
+        with self._rounds(step, block, assigned | self.analysis.of(step.items).assigns) as exhausted:
+            block.test = Guard(line=line, before=[], condition=nodes.Literal(False))
+            with self.writing(block.test.before):
+                piece = self.piece(statement(draw, line))
+            piece.sets.add(step.holder)
+            piece.gives[more] = {}
+            block.test.condition = reference(f"@{piece.serial}", ANY, more).tree
+            exhausted.append(dict(self.scope))
+            self.receive(step.index, reference(f"@{block.serial}.index", INT), line)
+
+    def _refuse_sharing(self, step: steps.For) -> None:
+        inside = self.analysis.within(step.body)
+        own = {*inside.assigns, step.target, step.index, *step.gatherers.values()}
+        for inner in all_steps(step.body):
+            for name in sorted(self.analysis.holders(self.analysis.of_step(inner).changes) & inside.reads - own):
+                message = f"The items of each() run side by side, and this changes {name!r}, which they share."
+                hint = "Append to a list or add to a sum in the loop itself, and build the rest after it."
+                self.faults.error(inner.line, "shared-state", message, hint)
+            for name in sorted(self.analysis.of_step(inner).reads & step.gatherers.keys()):
+                message = f"The items of each() add to {name!r} when all have ended, so it cannot be read here."
+                self.faults.error(inner.line, "shared-state", message, "Read it after the loop, or use a plain `for`.")

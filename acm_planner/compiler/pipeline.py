@@ -1,0 +1,167 @@
+"""The passes in order, and the plan file around their result."""
+
+import ast
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from acm_planner.compiler.catalogue import ScriptTools
+from acm_planner.compiler.checks import check_script
+from acm_planner.compiler.drawing import Drawing
+from acm_planner.compiler.hoisting import hoist
+from acm_planner.compiler.lowering import Advice, Analysis, lower
+from acm_planner.compiler.remedies import Places
+from acm_planner.compiler.scopes import Names
+from acm_planner.compiler.source import Faults, Script, read_script
+from acm_planner.compiler.types import type_of_value
+from acm_schemas.binding import context_ref
+from acm_schemas.checks import check_plan
+from acm_schemas.collector import collector_paused
+from acm_schemas.diagnostics import AcmError, Diagnostic
+from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Goal, Plan, PlanSet, Selection
+from acm_schemas.reading import parsed_context
+
+Contracts = Mapping[str, Capability] | Iterable[Capability]
+
+_MAX_ATTEMPTS = 4
+# The script is right, but the checker cannot follow the way in which it was drawn.
+_OF_THE_DRAWING = frozenset({"never-runs", "may-be-skipped", "not-an-ancestor", "absent-field", "expression-limit"})
+# These advise on a graph, and a script's author can do nothing about them.
+_NOT_FOR_SCRIPTS = frozenset({"unused-edge", "always-true", "unhandled-value", "duplicate-edge", "optional-field"})
+
+
+@dataclass
+class _Compiled:
+    plan: Plan
+    goal: Goal
+    warnings: list[Diagnostic]
+
+
+def compile_plan(
+    source: str | bytes,
+    capabilities: Contracts,
+    *,
+    context: Context | None = None,
+    goal: Goal | None = None,
+    file: str | None = None,
+) -> Plan:
+    """The checked plan of a script. Raises `AcmError` with every fault, each at its line."""
+    return _compile(read_script(source, file), _by_name(capabilities), context, goal).plan
+
+
+def compile_source(
+    source: str | bytes,
+    capabilities: Contracts,
+    *,
+    context: Context | None = None,
+    goal: Goal | None = None,
+    file: str | None = None,
+) -> PlanSet:
+    """The plan file of a script, with a fallback that changes nothing. The docstring is the default goal."""
+    return compile_with_warnings(source, capabilities, context=context, goal=goal, file=file)[0]
+
+
+def compile_with_warnings(
+    source: str | bytes,
+    capabilities: Contracts,
+    *,
+    context: Context | None = None,
+    goal: Goal | None = None,
+    file: str | None = None,
+) -> tuple[PlanSet, list[Diagnostic]]:
+    contracts = _by_name(capabilities)
+    compiled = _compile(read_script(source, file), contracts, context, goal)
+    plan = compiled.plan
+    plans = PlanSet(
+        goal=compiled.goal,
+        context_ref=plan.context_ref,
+        capabilities=_used(plan, contracts),
+        plans=[plan, _fallback(plan, contracts)],
+        selection=Selection(chosen_plan_id=plan.id, method="script", rationale="Compiled from a script."),
+    )
+    return plans, compiled.warnings
+
+
+def matches_source(plan: Plan, capabilities: Contracts, *, context: Context | None = None) -> bool:
+    """Whether the source that a plan keeps still compiles to that plan, and so may be shown as its own."""
+    if not isinstance(source := plan.metadata.get("source"), str):
+        return False
+    try:
+        again = compile_plan(source, capabilities, context=context)
+    except AcmError:
+        return False
+    meaning = ("tasks", "edges", "parameters", "outputs", "success_when", "on_failure")
+    return all(getattr(again, name) == getattr(plan, name) for name in meaning)
+
+
+def _by_name(capabilities: Contracts) -> Mapping[str, Capability]:
+    return capabilities if isinstance(capabilities, Mapping) else {one.name: one for one in capabilities}
+
+
+@collector_paused()
+def _compile(
+    script: Script, contracts: Mapping[str, Capability], context: Context | None, goal: Goal | None
+) -> _Compiled:
+    faults, tools = Faults(script), ScriptTools(contracts.values())
+    stated = context or Context.model_validate(parsed_context(None))
+    goal = goal or Goal(intent=(ast.get_docstring(script.tree) or "").strip() or "Run the script.")
+    check_script(script, tools, stated.facts, faults)
+    faults.raise_errors()
+    try:
+        plan = _build(tools, contracts, stated, goal, faults)
+    except RecursionError:
+        message = "Helpers, generators and conditions are nested too deeply, once they are written out."
+        faults.error(None, "script-too-deep", message, "Call the inner helpers one after another.")
+        raise AcmError(faults.diagnostics) from None
+    faults.raise_errors()
+    bound = {"context_ref": context_ref(context), "metadata": {"source": script.text}}
+    return _Compiled(plan.model_copy(update=bound), goal, faults.diagnostics)
+
+
+def _build(
+    tools: ScriptTools, contracts: Mapping[str, Capability], context: Context, goal: Goal, faults: Faults
+) -> Plan:
+    """Lower and check. What the checker proves unreachable is left out, since it would refuse a plan that held it."""
+    names, advice = Names(faults.script.tree), Advice()
+    program = hoist(tools, names, faults)
+    faults.raise_errors()
+    analysis = Analysis(program.steps, type_of_value(context.facts))
+    for attempt in range(_MAX_ATTEMPTS, 0, -1):
+        drawing = Drawing(faults.script)
+        plan = drawing.plan(lower(program, analysis, context.facts, advice, names, faults))
+        places = Places(plan, faults.script, drawing.calls, tools)
+        found = check_plan(plan, contracts, context=context, goal=goal)
+        drawn = [fault for fault in found if fault.severity == "error" and fault.code in _OF_THE_DRAWING]
+        if not drawn or advice.is_plain:
+            break
+        dead = [places.task_of(fault) for fault in drawn if fault.code == "never-runs"]
+        steps = {step for task in dead if task and (step := drawing.origins[task.id])} - advice.unreached
+        advice.unreached |= steps
+        advice.is_plain = not steps or attempt == 2
+    faults.extend(places.restated(fault) for fault in found if fault.code not in _NOT_FOR_SCRIPTS)
+    return plan
+
+
+def _fallback(plan: Plan, contracts: Mapping[str, Capability]) -> Plan:
+    """The reads that the plan starts with, up to its first condition or task of another kind."""
+    guarded = {edge.target for edge in plan.edges if edge.guard}
+    tasks = []
+    for task in plan.tasks:
+        contract = contracts.get(task.capability)
+        if contract is None or contract.side_effects or contract.requires or task.id in guarded:
+            break
+        tasks.append(task)
+    names = ", ".join(task.capability for task in tasks)
+    fields = {
+        "id": FALLBACK_PLAN_ID,
+        "context_ref": plan.context_ref,
+        "rationale": f"Changes nothing, and only reads: {names}." if tasks else "Does nothing: no read comes first.",
+        "tasks": tasks,
+        "edges": plan.edges[: max(len(tasks) - 1, 0)],
+    }
+    return Plan.model_validate(fields | ({"parameters": plan.parameters} if plan.parameters else {}))
+
+
+def _used(plan: Plan, contracts: Mapping[str, Capability]) -> list[Capability]:
+    called = [contracts[task.capability] for task in plan.calls if task.capability in contracts]
+    names = [*(one.name for one in called), *(one.compensation.capability for one in called if one.compensation)]
+    return [contracts[name].model_copy(deep=True) for name in dict.fromkeys(names) if name in contracts]

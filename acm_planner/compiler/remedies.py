@@ -1,0 +1,121 @@
+"""The checker's faults, said of the script: at its lines, and for a missing precondition with the lines to add."""
+
+import ast
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from acm_planner.compiler.catalogue import ScriptTools
+from acm_planner.compiler.lowering.flow import Invocation
+from acm_planner.compiler.source import Script
+from acm_planner.compiler.steps import Call
+from acm_schemas.checks.supply import capabilities_read
+from acm_schemas.diagnostics import Diagnostic, path_steps
+from acm_schemas.documents import Plan, Task, all_tasks
+from acm_schemas.expressions import nodes, parse
+
+_OPERATORS = {"===": "==", "!==": "!=", "&&": "and", "||": "or", "??": "or", "!": "not "}
+_METHODS = {"startsWith": "startswith", "endsWith": "endswith", "toLowerCase": "lower", "toUpperCase": "upper"}
+_TASK = re.compile(r"(?<![\w.'\"])(outputs\.)?(t[0-9]+)\b")
+
+
+class Places:
+    """Finds the tasks and lines that the checker's paths mean."""
+
+    def __init__(self, plan: Plan, script: Script, calls: Mapping[str, Invocation], tools: ScriptTools) -> None:
+        self._plan, self._script, self._calls, self._tools = plan, script, calls, tools
+        self._tasks = {task.id: task for task in all_tasks(plan.tasks)}
+
+    def task_of(self, fault: Diagnostic) -> Task | None:
+        """The innermost task on a fault's path. An edge counts as its target."""
+        part: Any = self._plan
+        task = None
+        for step in path_steps(fault.path):
+            if isinstance(step, int):
+                part = part[step] if isinstance(part, list) and step < len(part) else None
+            else:
+                part = getattr(part, f"{step}_" if step in ("else", "finally") else step, None)
+            task = part if isinstance(part, Task) else self._tasks.get(getattr(part, "target", ""), task)
+        return task
+
+    def restated(self, fault: Diagnostic) -> Diagnostic:
+        task, hint = self.task_of(fault), fault.hint
+        if task and task.id in self._calls and fault.code in ("missing-supplier", "requires-unguarded"):
+            hint = _lines_to_add(self._calls[task.id].call, self._tools)
+        message = _TASK.sub(self._named, fault.message)
+        return self._script.diagnostic(task and task.line, fault.code, message, hint, fault.severity)
+
+    def _named(self, mention: re.Match[str]) -> str:
+        if (task := self._tasks.get(mention[2])) is None:
+            return mention[0]
+        if call := self._calls.get(task.id):
+            name = call.call.tool.name
+            return f"{name}(...)" if mention[1] else f"the call of {name} at line {task.line}"
+        return f"(the value at line {task.line})" if mention[1] else f"the code at line {task.line}"
+
+
+def _lines_to_add(call: Call, tools: ScriptTools) -> str:
+    given = {key: ast.unparse(value) for key, value in call.arguments.items()}
+    variables, lines = {}, []
+    for name in capabilities_read(call.tool.contract):
+        if supplier := tools.by_capability.get(name):
+            keys = supplier.keys if supplier.keys else {key: key for key in given}
+            needed = {alias: key for alias, key in keys.items() if key in given or supplier.field(key).is_required}
+            arguments = ", ".join(f"{alias}={given.get(key, '...')}" for alias, key in needed.items())
+            variables[name] = f"{supplier.name.rpartition('.')[2]}_result"
+            lines.append(f"{variables[name]} = {supplier.name}({arguments})")
+    roots = {"outputs": variables, "input": given}
+    condition = " and ".join(_grouped(parse(text).tree, roots) for text in call.tool.contract.requires)
+    lines += [f"if not {condition}:" if len(call.tool.contract.requires) == 1 else f"if not ({condition}):"]
+    lines += [f'    raise ValueError("{call.tool.name} is not allowed")']
+    return "Add these lines before the call, with `continue` or `return` in place of `raise` to go on:\n" + "\n".join(
+        f"    {line}" for line in lines
+    )
+
+
+def _grouped(tree: nodes.Node, roots: Mapping[str, Mapping[str, str]]) -> str:
+    is_simple = isinstance(tree, nodes.Literal | nodes.Name | nodes.Array) or (
+        isinstance(tree, nodes.Chain) and getattr(tree.steps[-1], "name", "") != "includes"
+    )
+    return _python(tree, roots) if is_simple else f"({_python(tree, roots)})"
+
+
+def _python(tree: nodes.Node, roots: Mapping[str, Mapping[str, str]]) -> str:
+    """A contract's condition as a script would write it."""
+    match tree:
+        case nodes.Literal(value):
+            return "None" if nodes.is_nullish(tree) else repr(value)
+        case nodes.Unary(operator, operand):
+            return _OPERATORS.get(operator, operator) + _grouped(operand, roots)
+        case nodes.Binary(operator, left, right):
+            return f"{_grouped(left, roots)} {_OPERATORS.get(operator, operator)} {_grouped(right, roots)}"
+        case nodes.Logical(operator, parts):
+            return f" {_OPERATORS[operator]} ".join(_grouped(part, roots) for part in parts)
+        case nodes.Conditional(test, then, otherwise):
+            return f"{_grouped(then, roots)} if {_grouped(test, roots)} else {_grouped(otherwise, roots)}"
+        case nodes.Array(items):
+            return f"[{', '.join(_python(item, roots) for item in items)}]"
+        case nodes.Call("exists", [value]):
+            return f"{_grouped(value, roots)} is not None"
+        case nodes.Chain():
+            return _path(tree, roots)
+    return nodes.describe(tree)
+
+
+def _path(chain: nodes.Chain, roots: Mapping[str, Mapping[str, str]]) -> str:
+    steps, text = list(chain.steps), _grouped(chain.base, roots)
+    if isinstance(first := steps[0], nodes.Field) and text in (*roots, "context", "params"):
+        text, steps = roots.get(text, {}).get(str(first.key), str(first.key)), steps[1:]
+    for step in steps:
+        match step:
+            case nodes.Field("length"):
+                text = f"len({text})"
+            case nodes.Field(key):
+                text += f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{key!r}]"
+            case nodes.Index(key):
+                text += f"[{_python(key, roots)}]"
+            case nodes.Method("includes", [wanted]):
+                text = f"{_grouped(wanted, roots)} in {text}"
+            case nodes.Method(name, arguments):
+                text += f".{_METHODS.get(name, name)}({', '.join(_python(one, roots) for one in arguments)})"
+    return text
