@@ -2,7 +2,7 @@
 
 The edges are the script's control flow. At each place, the *open ends* are the tasks from which a run may come, each
 with the conditions met since. The next task gets an edge from every one of them, and as they exclude each other, it
-joins on `any`. So the step after an `if` runs whichever way that went, and a step after `continue` carries the negation.
+joins on `any`. So the step after an `if` runs whichever way that went, and one after `continue` has the negation.
 """
 
 from collections.abc import Sequence

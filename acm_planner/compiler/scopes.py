@@ -71,7 +71,7 @@ def _free_in(nodes: Iterable[ast.AST]) -> set[str]:
 
 
 def exposed_names(statements: Sequence[ast.stmt], assigned: set[str]) -> set[str]:
-    """The names that the statements may read before they assign them. `assigned` gains those that they surely assign."""
+    """The names that the statements may read before they assign them. `assigned` gains those surely assigned."""
     found: set[str] = set()
     for node in statements:
         match node:

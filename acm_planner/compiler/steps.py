@@ -107,7 +107,7 @@ class Loop(Step):
 
 @dataclass(eq=False, kw_only=True)
 class For(Loop):
-    """`holder` is the variable for the items. With `outcomes` it is an `each`, and that variable tells how they ended."""
+    """`holder` is the variable for the items. With `outcomes` it is an `each`, and that one tells how they ended."""
 
     target: str
     items: ast.expr

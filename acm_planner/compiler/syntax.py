@@ -1,4 +1,4 @@
-"""Copying and building Python syntax trees. No pass changes a tree in place, since inlining reads a helper many times."""
+"""Copying and building Python syntax trees. No pass changes a tree in place, as a helper is inlined many times."""
 
 import ast
 from collections.abc import Callable, Iterator

@@ -1,7 +1,7 @@
 """Hoisting: from a script's syntax tree to steps, in which every tool call is a statement of its own.
 
-`linking` finds the mentions of tools. One object then walks the script; its class is built up over `emitter`, `helpers`,
-`iteration`, `consumers`, `expressions` and `statements`, each of which adds one part of Python. `sharing` comes last.
+`linking` finds the mentions of tools. One object then walks the script. Its class is built up over `emitter`,
+`helpers`, `iteration`, `consumers`, `expressions` and `statements`, each adding a part of Python. `sharing` comes last.
 """
 
 from acm_planner.compiler.catalogue import ScriptTools

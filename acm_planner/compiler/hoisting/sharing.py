@@ -1,4 +1,4 @@
-"""What the rounds of an `each` add to outer lists and sums is set aside, and added afterwards in the order of the items."""
+"""What the rounds of an `each` add to outer lists and sums is set aside, and added afterwards in item order."""
 
 import ast
 from typing import Any

@@ -70,8 +70,7 @@ class Calls(Variables):
                 given[key] = term.tree
                 continue
             schema = _written_out(step.tool.contract.input_schema, dict(step.tool.field(key).schema))
-            given[key] = self.computed(_stem(step, key), value, schema=_form(schema, step.tool.field(key).type))
-            assert isinstance(piece := self.nodes[-1], Piece)
+            piece, given[key] = self.computed(_stem(step, key), value, schema=_form(schema, step.tool.field(key).type))
             piece.is_sensitive = is_sensitive(schema)
             pieces.append(piece)
         for piece in pieces if is_entangled else ():  # One may change another's value, so all are given out together.
@@ -84,8 +83,7 @@ class Calls(Variables):
         forms = {key: _form(_written_out(root, dict(field.schema)), field.type) for key, field in fields.items()}
         required = [key for key, field in fields.items() if field.is_required]
         schema = {"type": "object", "properties": forms, "required": required}
-        whole = self.computed("arguments", arguments, schema=schema)
-        assert isinstance(piece := self.nodes[-1], Piece)
+        piece, whole = self.computed("arguments", arguments, schema=schema)
         piece.is_sensitive = is_sensitive(schema)
         return {key: follow(whole, [nodes.Field(key)]) for key in fields}, set(fields) - set(required)
 
@@ -149,7 +147,7 @@ def _can_be_passed(term: Term, wanted: Type) -> bool:
 
 
 def _form(schema: dict[str, Any], wanted: Type) -> dict[str, Any]:
-    """As much of an argument's schema as the sandbox needs to give its value in the right form, and to keep it secret."""
+    """As much of an argument's schema as the sandbox needs to give its value the right form, or to keep it secret."""
     return schema if is_sensitive(schema) or not _kinds_within(wanted).isdisjoint({"int", "float"}) else {}
 
 

@@ -116,7 +116,7 @@ class Control(Calls):
                 spelling = "TEST" if is_boolean else "True if TEST else False"
                 if not is_boolean and "bool" not in self.scope:
                     spelling = "bool(TEST)"
-                guard.condition = self.computed("holds", expression(spelling, node.lineno, TEST=node), node)
+                _, guard.condition = self.computed("holds", expression(spelling, node.lineno, TEST=node), node)
         decided = guard.condition.value if isinstance(guard.condition, nodes.Literal) else None
         return guard, [] if decided is False else [self.scope], [] if decided is True else [self.scope]
 
@@ -255,7 +255,7 @@ class Control(Calls):
         term, stated = self.translator.items(step.items), self.item_type(step.items)
         listing = statement(f"{step.holder} = [*ITEMS]", line, ITEMS=step.items)
         self.piece(listing, step.items, is_needed=term is None or (term.may_fail and self.catch_depth > 0))
-        items = term.tree if term else self.computed("items", expression(f"_as_json({step.holder})", line))
+        items = term.tree if term else self.computed("items", expression(f"_as_json({step.holder})", line))[1]
         block = self._block(step)
         block.items = items
         self.add(block).origin = step

@@ -63,7 +63,7 @@ class Piece(Node):
 
 @dataclass(eq=False, kw_only=True)
 class Invocation(Node):
-    """`reads` are the variables that its input comes from. Arguments in `optional` are left out when they are absent."""
+    """`reads` are the variables that its input comes from. Arguments in `optional` are left out if absent."""
 
     call: Call
     input: dict[str, Tree]

@@ -1,4 +1,4 @@
-"""Python's operators on terms. Each gives None unless, for those types, the expression language gives Python's answer."""
+"""Python's operators on terms. Each gives None unless the expression language surely gives Python's answer."""
 
 import ast
 import operator

@@ -119,8 +119,8 @@ class Variables:
                 return all(isinstance(default, ast.Constant) for default in defaults_of(function).values())
             case ast.Import() | ast.ImportFrom():
                 return "*" not in bindings(node)
-            case ast.Assign([ast.Name(target)], ast.Name(name)):  # A copy that hoisting made.
-                return (target.startswith("_") and name.startswith("_")) or target in self.names.builtin_aliases.values()
+            case ast.Assign([ast.Name(target)], ast.Name(name)):
+                return self.names.builtin_aliases.get(name) == target
         return False
 
     def _assigned_terms(self, statements: Sequence[ast.stmt], found: dict[str, Term]) -> bool:
@@ -163,12 +163,14 @@ class Variables:
             self.piece(ast.Expr(node, lineno=node.lineno), node)
         return term
 
-    def computed(self, stem: str, value: ast.expr, *parts: ast.expr, schema: dict[str, Any] | None = None) -> Tree:
+    def computed(
+        self, stem: str, value: ast.expr, *parts: ast.expr, schema: dict[str, Any] | None = None
+    ) -> tuple[Piece, Tree]:
         """Have the sandbox evaluate an expression, and give the place of the result."""
         name = self.names.scratch(stem)
         piece = self.piece(assignment(name, value, value.lineno), value, *parts)
         piece.gives[name] = schema or {}
-        return reference(f"@{piece.serial}", ANY, name).tree
+        return piece, reference(f"@{piece.serial}", ANY, name).tree
 
     def join(self, scopes: Sequence[Scope], since: int) -> None:
         """Go on from wherever one of several paths ended. They parted when `history` had that length."""
@@ -183,7 +185,7 @@ class Variables:
         return dict.fromkeys(binding.name for binding in self.history[since:])
 
     def forget_terms(self, names: Iterable[str], objection: str | None = None) -> dict[str, Binding]:
-        """From here on only the sandbox knows these variables, since the tasks that their terms read are out of sight."""
+        """From here on only the sandbox knows these variables, as their terms' tasks are out of sight."""
         return {
             name: self.bind(
                 Binding(name, sources=[self.scope[name]] if name in self.scope else [], objection=objection)
