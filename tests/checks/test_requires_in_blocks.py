@@ -80,6 +80,14 @@ def test_what_code_decides_is_left_to_the_run():
     assert found(risk("a"), compute("c", "ok = True", "ok"), pay("a"), guard="$c.ok") == ["requires-unguarded"]
 
 
+def test_a_flag_that_a_branch_sets_is_left_to_the_run():
+    branch = block("g", tasks=[risk("a"), compute("no", "ok = False")], edges=[edge("r", "no", RISKY)])
+    steps = [compute("yes", "ok = True"), branch, compute("c", "go = ok", "go"), pay("a")]
+    assert found(*steps, guard="$c.go") == []
+    assert found(*steps) == ["requires-unguarded"]
+    assert found(risk("a"), loop("l", ORDERS, pay("a")), guard="$r.tier !== 'LOW'") == ["requires-unguarded"]
+
+
 def test_a_supplier_in_an_earlier_loop():
     assessed = loop("l", ORDERS, risk(), outputs={"order": "${item}", "tier": "${outputs.r.tier}"})
     paying = loop("m", "${outputs.l.filter(one => one.tier !== 'HIGH')}", pay("${item.order}"))

@@ -21,7 +21,7 @@ class Deferral:
         return task.id in self._handed_on or task.id in self._tested or bool(task.verification)
 
     def code_decides(self, suppliers: Iterable[int], task: int) -> bool:
-        """Whether code is given a supplier's output, and from then on has a say in whether the task runs."""
+        """Whether code can know of a supplier's output, and from then on has a say in whether the task runs."""
         graph, paths = self._graph, self._paths
         takers = [self._handed_on[name] for one in suppliers if (name := graph.tasks[one].id) in self._handed_on]
         if not takers:
@@ -30,7 +30,7 @@ class Deferral:
         read = {path[1] for variable in variables for path in variable.reads if path[0] == "outputs" and path[1:]}
         deciders = [graph.index[name] for name in graph.index.keys() & read]
         deciders += self._refusing + [loop.entry for loop in graph.outline.scopes[task].loops]
-        first = min(graph.rank[taker] for taker in takers)
+        first = min(takers)
         late = (one for one in deciders if first <= graph.rank[one] and not graph.tasks[one].capability)
         return any(graph.precedes(one, task) for one in late)
 
@@ -44,7 +44,10 @@ class Deferral:
 
     @cached_property
     def _handed_on(self) -> dict[str, int]:
-        """For each task whose output goes into code, a block's outputs or a loop's items: the first to take it."""
+        """For each task, the rank from which code can know of its output.
+
+        It learns by an input, a block's outputs or a loop's items, or by being on one side of a guard.
+        """
         takers: dict[str, int] = {}
         for node in self._graph.order if self._graph.outline.is_format_2 else ():
             task, nest = self._graph.tasks[node], self._graph.outline.nests.get(node)
@@ -52,13 +55,16 @@ class Deferral:
             if nest and node in (nest.entry, nest.exit):
                 taken = task.for_each if node == nest.entry else nest.block.outputs
             for name in _outputs_read(taken):
-                takers.setdefault(name, node)
+                takers.setdefault(name, self._graph.rank[node])
+            guards = [f"${{{link.edge.guard}}}" for link in self._graph.incoming[node] if link.edge.guard]
+            for name in _outputs_read(guards):
+                takers.setdefault(name, self._graph.rank[node] + (task.compute is None))
         return takers
 
     @cached_property
     def _tested(self) -> set[str]:
-        outline = self._graph.outline
-        texts = {edge.guard for edge in outline.edges} | {nest.block.while_ for nest in outline.nests.values()}
+        """The tasks that a loop's `while` reads."""
+        texts = {nest.block.while_ for nest in self._graph.outline.nests.values()}
         return {name for text in texts if text for name in _outputs_read(f"${{{text}}}")}
 
     @cached_property
