@@ -85,6 +85,9 @@ class SchemaValidator:
         if isinstance(value, str):
             return self._marked_text(value, schemas)
         parts = self._applying(schemas, value, every_branch=False)
+        choices = filter(None, ([*part.get("anyOf", ()), *part.get("oneOf", ())] for part in parts))
+        if not all(any(branch is part for branch in branches for part in parts) for branches in choices):
+            parts = self._applying(schemas, value, every_branch=True)  # No branch fits, as when a field is masked.
         if isinstance(value, list):
             return [self._marked(item, child_schemas(parts, index)) for index, item in enumerate(value)]
         return {name: self._marked(item, child_schemas(parts, name)) for name, item in value.items()}

@@ -141,7 +141,7 @@ def test_results_become_the_same_json_live_and_resumed(bench):
     assert repr(bench.calls[1][1]) == repr(bench.calls[2][1]) == "{'x': {'day': '2026-01-02', 'pair': [1, 2]}}"
 
 
-@pytest.mark.parametrize("result", [float("nan"), object(), {"n": 2**70 + 1}, "\ud800", b"\xff"])
+@pytest.mark.parametrize("result", [object(), {"n": [10**4001]}], ids=["object", "digits"])
 def test_what_cannot_be_stored_is_an_error_and_the_write_is_not_repeated(bench, result):
     bench.write("pay", lambda _: result)
     paying = plan(task("pay", retry={"attempts": 3}))

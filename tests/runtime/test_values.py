@@ -13,7 +13,8 @@ import pytest
 from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field, SecretStr
 from pydantic.alias_generators import to_camel
 
-from acm_runtime import FatalError, capability, replay
+from acm_runtime import FatalError, Sensitive, capability, replay
+from acm_runtime.replanning import Replan
 from tests.runtime.kit import chain, edge, plan, statuses, task
 
 LONG = 2**63 + 1
@@ -274,6 +275,64 @@ def test_items_go_by_meaning(bench, claims):
     each = task("take", forEach="${$amounts}", input={"value": "${item + item}"}, verification=["item > 90"])
     assert bench.run(chain(task("amounts"), each)).status == "succeeded"
     assert sorted(received) == [181, 201]
+
+
+def test_items_and_outputs_of_blocks_go_by_meaning(bench, claims):
+    received = recording(bench, Decimal)
+    large = [{"id": "gate", "block": {"tasks": []}}, task("take", input={"value": "${item}"})]
+    body = {"tasks": large, "edges": [edge("gate", "take", guard="item > '95'")], "outputs": {"twice": "${item * 2}"}}
+    loop = {"id": "loop", "forEach": "${$amounts.filter(one => one > 0)}", "block": body}
+    result = bench.run(chain(task("amounts"), loop, outputs={"over": "${$loop.map(round => round.twice > 200)}"}))
+    assert (received, result.outputs) == ([Decimal("100.50")], {"over": [False, True]})
+
+
+def test_a_loop_carries_an_amount_from_round_to_round(bench, claims):
+    left = {"left": "${(previous?.left ?? $get.amount) - $get.limit}"}
+    loop = {"id": "loop", "block": {"while": "previous === null || previous.left > '90'", "tasks": [], "outputs": left}}
+    result = bench.run(chain(task("get"), loop))
+    assert [one["left"] for one in result.tasks["loop"].output] == ["750.00", "500.00", "250.00", "0.00"]
+
+
+def test_a_computed_amount_goes_by_meaning(bench, claims):
+    schema = {"properties": {"rest": {"type": "string", "format": "decimal"}}}
+    compute = {"code": "rest = claim.amount - claim.limit", "gives": ["rest"]}
+    sums = {"id": "sums", "input": {"claim": "${$get}"}, "compute": compute, "outputSchema": schema}
+    result = bench.run(chain(task("get"), sums, outputs={"large": "${$sums.rest > '80'}", "rest": "${$sums.rest}"}))
+    assert result.outputs == {"large": True, "rest": "750.00"}
+
+
+def test_policy_input_goes_by_meaning(bench, claims):
+    bench.write("pay")
+    rule = {"effect": "deny", "capability": "pay", "when": "policyInput.amount > policyInput.limit"}
+    bench.options = {"policy": {"rules": [rule]}}
+    result = bench.run(chain(task("get"), task("pay", policyInput={"amount": "${$get.amount}", "limit": "250"})))
+    assert "denies" in result.tasks["pay"].reason
+
+
+def test_an_amount_beside_a_masked_field_replays(bench):
+    class Account(BaseModel):
+        pin: Sensitive[int]
+        balance: Decimal
+
+    @capability(side_effects=False)
+    def account() -> Account | None:
+        return Account(pin=4321, balance="1000.00")
+
+    bench.tools.append(account)
+    bench.write("pay")
+    result = bench.run(
+        plan(task("account"), task("pay"), edges=[edge("account", "pay", guard="$account.balance > 250")])
+    )
+    assert result.tasks["pay"].status == "succeeded"
+
+
+def test_a_new_plan_does_not_repeat_a_write_whose_default_is_made_afresh(bench):
+    received = recording(bench, Order)
+    bench.write("ship", FatalError("No."), {})
+    bench.options = {"policy": {"rules": []}}
+    steps = chain(task("take", input={"value": {"amount": 600}}), task("ship"))
+    second = bench.run(steps, again=True, follows=Replan(bench.run(steps).run_id, "It failed."))
+    assert (second.status, len(received)) == ("succeeded", 1)
 
 
 def over_the_limit(request):

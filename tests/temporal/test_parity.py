@@ -2,10 +2,13 @@
 
 import asyncio
 from collections import Counter
+from decimal import Decimal
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator
 
-from acm_runtime import FatalError, RetryableError, Verdict
+from acm_runtime import FatalError, RetryableError, Verdict, capability
 from acm_runtime.replanning import Replan
 from tests.runtime.kit import Bench, chain, edge, plan, plan_set, retry, task
 
@@ -34,6 +37,20 @@ def branches_and_joins(bench):
     edges += [edge("low", "either"), edge("high", "either"), edge("high", "after")]
     edges += [edge("risk", "both"), edge("either", "both")]
     yield bench.run(plan(*tasks, edges=edges, outputs={"tier": "${outputs.low?.tier}"}, successWhen="true"))
+
+
+@case("waiting", "succeeded")
+def stated_and_validated_inputs(bench):
+    @capability(approval={"when": "input.amount > 100"})
+    def wire(amount: Annotated[Decimal, AfterValidator(lambda amount: amount * 100)], to: int) -> str:
+        return f"{amount} to {to}"
+
+    bench.tools.append(wire)
+    bench.write("put", lambda given: given, input_schema={"properties": {"active": {"default": True}}})
+    yield (waiting := bench.run(chain(task("wire", input={"amount": "5", "to": 2**63 + 1}), task("put"))))
+    bench.do("approve", waiting.run_id, "wire", by="ann")
+    yield (result := bench.resume(waiting))
+    assert [outcome.output for outcome in result.tasks.values()] == [f"500 to {2**63 + 1}", {}]
 
 
 @case("failed")

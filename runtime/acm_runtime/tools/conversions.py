@@ -169,8 +169,9 @@ def _means(stated: Any, value: Any) -> bool:
         return isinstance(stated, bool) == isinstance(value, bool) and amount == as_decimal(value)
     if value is None or type(value) is str:
         return bool(value == stated)
+    kind: Any = type(value)
     try:
-        return bool(_adapter(type(value)).validate_json(to_json(stated)) == value)
+        return bool(_adapter(kind).validate_json(to_json(stated)) == value)
     except (ValueError, TypeError, PydanticUserError):
         return False
 

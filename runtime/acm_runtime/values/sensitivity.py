@@ -66,9 +66,8 @@ class _Feed:
     def _has_other_shape(self, value: Any, taken: Steps) -> bool:
         """Whether an output has a list or text where the plan reads a field, which may then lie anywhere in it."""
         step = self.source[len(taken)]
-        return (
-            taken[:1] == ("outputs",) and isinstance(value, list | str) and isinstance(step, str) and step != "length"
-        )
+        reads_field = taken[:1] == ("outputs",) and isinstance(step, str) and step != "length"
+        return reads_field and isinstance(value, list | str)
 
 
 class Sensitivity:
