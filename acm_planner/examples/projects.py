@@ -7,7 +7,8 @@ from pathlib import Path
 
 from acm_schemas.diagnostics import Diagnostic, UsageError
 
-_FILES = ("goal.yaml", "context.yaml", "tools.py", "policy.yaml")
+# A script is no module of this package, so its file has an ending that linters pass over.
+_FILES = ("goal.yaml", "context.yaml", "tools.py", "policy.yaml", "script.py.in")
 
 _SOURCES = ["--tools", "tools.py", "--context", "context.yaml"]
 FIRST_STEPS = [
@@ -18,7 +19,11 @@ FIRST_STEPS = [
         ["acm", "run", "plan.json", *_SOURCES, "--policy", "policy.yaml", "--param", "claimId=C1"],
     ),
     (
-        "And for a large one, which waits and prints the commands that approve it:",
+        "Run a script, which loops over several claims:",
+        ["acm", "run", "script.py", *_SOURCES, "--policy", "policy.yaml", "--param", 'claimIds=["C2", "C3"]'],
+    ),
+    (
+        "Run the plan for a large claim, which waits and prints the commands that approve it:",
         ["acm", "run", "plan.json", *_SOURCES, "--policy", "policy.yaml", "--param", "claimId=C2"],
     ),
 ]
@@ -31,7 +36,7 @@ def init(directory: str | os.PathLike[str]) -> list[Path]:
 
 def project_files(name: str) -> dict[str, bytes]:
     folder = resources.files("acm_planner.examples") / name
-    return {file: (folder / file).read_bytes() for file in _FILES}
+    return {file.removesuffix(".in"): (folder / file).read_bytes() for file in _FILES}
 
 
 def write_new(directory: Path, files: Mapping[str, bytes]) -> list[Path]:

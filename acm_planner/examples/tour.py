@@ -1,4 +1,4 @@
-"""The demo: plan a refund with no model, run it against a real SQLite file, and audit the runs."""
+"""The demo: plan a refund with no model, run it against a real SQLite file, audit the runs, and run a script."""
 
 import os
 import sqlite3
@@ -31,10 +31,13 @@ class DemoResult:
     runs: dict[str, RunResult]
     replays: dict[str, ReplayResult]
     orders: dict[str, str]
+    script_run: RunResult
 
     @property
     def ok(self) -> bool:
-        succeeded = all(run.status == "succeeded" and not run.degraded for run in self.runs.values())
+        succeeded = all(
+            run.status == "succeeded" and not run.degraded for run in (*self.runs.values(), self.script_run)
+        )
         return succeeded and all(replay.verified for replay in self.replays.values())
 
     def to_dict(self) -> dict[str, Any]:
@@ -43,6 +46,7 @@ class DemoResult:
             "runs": {order: run.to_dict() for order, run in self.runs.items()},
             "replays": {order: replay.to_dict() for order, replay in self.replays.items()},
             "orders": self.orders,
+            "scriptRun": self.script_run.to_dict(),
         }
 
 
@@ -87,7 +91,20 @@ def _tour(folder: Path, file: TextIO | None, *, kept: bool) -> DemoResult:
     for caveat in dict.fromkeys(fault.message for replay in replays.values() for fault in replay.diagnostics):
         audit.field("", (caveat, "quiet"))
     audit.print(file)
-    return DemoResult(plans, runs, replays, orders)
+    return DemoResult(plans, runs, replays, orders, _run_script(folder, sources, file, kept=kept))
+
+
+def _run_script(folder: Path, sources: dict[str, Any], file: TextIO | None, *, kept: bool) -> RunResult:
+    script = folder / "script.py"
+    listing = _chapter("6. For loops and sums, write a script")
+    for number, line in enumerate(script.read_text(encoding="utf-8").splitlines(), start=1):
+        listing.line((f"{number:4} ", "quiet"), line)
+    listing.print(file)
+    plans, params = acm_planner.compile_script(script, **sources), {"orderIds": [*_ORDERS, "O789"]}
+    run = acm_runtime.run(plans, params=params, policy=folder / "policy.yaml", store=folder / ".acm", **sources)
+    shown = run if kept else replace(run, bundle=None)
+    _chapter("7. Compile it into a plan, and run that for three orders").extend(result_sheet(shown)).print(file)
+    return run
 
 
 def _read_shop(database: Path) -> tuple[dict[str, str], Sheet]:

@@ -187,6 +187,8 @@ RIGHT = {
         mail.send(to=found.a["b"].c(), copies=json.loads("1"))
         (found or one(loans())).other
         stock().shelf.count
+        def unused(row):
+            return {**row, "seen": True}["title"]
     """,
     "imports for editors": """
         import datetime, time

@@ -1,11 +1,14 @@
 """All that can be found wrong with a script before it is lowered: constructs, names, fields, arguments and types."""
 
+import ast
 from typing import Any
 
 from acm_planner.compiler.catalogue import ScriptTools
 from acm_planner.compiler.checks.analysis import Analysis
 from acm_planner.compiler.checks.constructs import check_constructs, check_recursion, is_inert
+from acm_planner.compiler.checks.scopes import parameters
 from acm_planner.compiler.checks.statements import Statements
+from acm_planner.compiler.checks.values import ANYTHING
 from acm_planner.compiler.source import Faults, Script
 
 __all__ = ["check_script", "is_inert"]
@@ -24,12 +27,22 @@ def check_script(script: Script, tools: ScriptTools, facts: dict[str, Any] | Non
     for _ in range(_MOST_PASSES):
         expected = len(analysis.expected_keys)
         _run_pass(analysis)
+        if not analysis.heap.has_changed:
+            _widen_unused_parameters(analysis)
         if not analysis.heap.has_changed and expected == len(analysis.expected_keys):
             analysis.is_settled = True
             break
     analysis.faults = faults
     _run_pass(analysis)
     check_recursion(analysis.calls, faults)
+
+
+def _widen_unused_parameters(analysis: Analysis) -> None:
+    """A helper that nothing calls yet must not be judged as if it were given nothing."""
+    for node, scope in analysis.scopes.items():
+        for parameter in parameters(node.args) if isinstance(node, ast.FunctionDef) else ():
+            if not scope.cells[parameter.arg].value:
+                analysis.heap.add(scope.cells[parameter.arg], ANYTHING)
 
 
 def _run_pass(analysis: Analysis) -> None:

@@ -12,7 +12,9 @@ from typing import Any, Literal
 from acm_planner.compiler.catalogue import ScriptTool
 from acm_planner.compiler.types import Type
 
+# These keep the work in proportion to the script. What passes them is known less exactly, never wrongly.
 _MOST_POSSIBILITIES = 24
+_MOST_KEYS = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +82,12 @@ def only(atom: Atom) -> Value:
 
 
 def join(values: Iterable[Value]) -> Value:
-    return NOTHING.union(*values)
+    joined = NOTHING.union(*values)
+    if len(joined) <= _MOST_POSSIBILITIES:
+        return joined
+    general = frozenset(Scalar(atom.kind) if isinstance(atom, Scalar) else atom for atom in joined)
+    is_few = len(general) <= _MOST_POSSIBILITIES
+    return general if is_few else ANYTHING | {atom for atom in general if isinstance(atom, Function)}
 
 
 def boxes(value: Value) -> list[Box]:
@@ -172,7 +179,7 @@ class Heap:
         names = None if key is None else constants(key)
         if names is None or (not box.is_mapping and any(name not in box.fields for name in names)):
             names = list(box.fields)
-        found = box.rest.value.union(*(box.fields[name].value for name in names if name in box.fields))
+        found = join([box.rest.value, *(box.fields[name].value for name in names if name in box.fields)])
         return found | ANYTHING if self.has_blind_writes and not box.is_given and box.kind != "tuple" else found
 
     def items(self, value: Value) -> Value:
@@ -211,6 +218,9 @@ class Heap:
         return STR if kind == "str" else ANYTHING if kind in ("any", "bytes") else NOTHING
 
     def _put_at(self, box: Box, name: Any, value: Value) -> None:
+        if name not in box.fields and len(box.fields) >= _MOST_KEYS:
+            self.put(box, None, value)
+            return
         if name not in box.fields:
             box.fields[name], self.has_changed = Cell(), True
         self.add(box.fields[name], value)

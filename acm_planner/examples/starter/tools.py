@@ -19,7 +19,11 @@ class Payment:
     paymentId: str
 
 
-CLAIMS = {"C1": Claim("designer@example.com", 42.5), "C2": Claim("engineer@example.com", 980)}
+CLAIMS = {
+    "C1": Claim("designer@example.com", 42.5),
+    "C2": Claim("engineer@example.com", 980),
+    "C3": Claim("writer@example.com", 18),
+}
 
 
 @capability(side_effects=False)
