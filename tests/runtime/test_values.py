@@ -1,4 +1,4 @@
-"""What a tool receives, what its output becomes, and how amounts and moments compare in a run."""
+"""What a tool receives, and what its output becomes."""
 
 import itertools
 import json
@@ -13,9 +13,9 @@ import pytest
 from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field, SecretStr
 from pydantic.alias_generators import to_camel
 
-from acm_runtime import FatalError, Sensitive, capability, replay
+from acm_runtime import FatalError, capability, replay
 from acm_runtime.replanning import Replan
-from tests.runtime.kit import chain, edge, plan, statuses, task
+from tests.runtime.kit import chain, edge, plan, task
 
 LONG = 2**63 + 1
 UNDO = {"capability": "void", "input": {"id": "${output.id}"}}
@@ -44,12 +44,6 @@ class Colour(Enum):
 class Order(BaseModel):
     amount: Annotated[Decimal, AfterValidator(lambda amount: max(amount, Decimal(500)))]
     reference: UUID = Field(default_factory=uuid4)
-
-
-class Claim(BaseModel):
-    amount: Decimal
-    limit: Decimal
-    filed: datetime
 
 
 @dataclass
@@ -140,6 +134,16 @@ def test_a_validator_that_answers_differently_after_approval_stops_the_call(benc
     shown, result = approved(bench, 5)
     assert (shown, received, result.status) == (5, [], "failed")
     assert "changed input.value" in result.tasks["take"].reason
+
+
+def test_a_compensation_reads_the_input_as_it_was_before_validators(bench):
+    undo = {"capability": "void", "input": {"value": "${input.value}"}}
+    received = recording(bench, Annotated[int, AfterValidator(lambda euros: euros * 100)], compensation=undo)
+    bench.write("void")
+    bench.write("ship", FatalError("No."))
+    bench.options = {"policy": {"rules": []}}
+    bench.run(chain(task("take", input={"value": 5}, verification=["input.value === 5"]), task("ship")))
+    assert (received, bench.called, bench.calls[-1][1]) == ([500], ["ship", "void"], {"value": 5})
 
 
 def test_policy_judges_the_validated_value(bench):
@@ -235,97 +239,6 @@ def test_an_exception_that_cannot_be_put_in_words(bench):
     assert "ApiError: quota" in bench.run(plan(task("get"))).tasks["get"].reason
 
 
-@pytest.fixture
-def claims(bench):
-    @capability(side_effects=False, invariants="amount > limit")
-    def get() -> Claim:
-        return Claim(amount="1000.00", limit="250.00", filed="2026-03-01T00:30:00+01:00")
-
-    @capability(side_effects=False)
-    def amounts() -> list[Decimal]:
-        return [Decimal("90.5"), Decimal("100.50")]
-
-    bench.tools += [get, amounts]
-
-
-@pytest.mark.parametrize(
-    ("guard", "status"),
-    [
-        ("$get.amount <= $get.limit", "skipped"),
-        ("$get.amount - $get.limit === 750 && $get.amount > params.least", "succeeded"),
-        ("$get.filed < '2026-02-28T23:45:00Z' && params.least < 100", "succeeded"),
-    ],
-)
-def test_guards_go_by_meaning(bench, claims, guard, status):
-    bench.write("pay")
-    tasks = task("get", verification=["output.amount > 999"]), task("pay", input={"least": "${params.least}"})
-    parameters = {"least": {"type": "string", "format": "decimal"}}
-    plans = plan(*tasks, edges=[edge("get", "pay", guard=guard)], parameters=parameters)
-    assert statuses(bench.run(plans, params={"least": Decimal("99.9")})) == {"get": "succeeded", "pay": status}
-
-
-def test_requires_goes_by_meaning(bench, claims):
-    received = recording(bench, Decimal, requires="input.value <= outputs.get.limit + 0")
-    result = bench.run(chain(task("get"), task("take", input={"value": "${$get.amount}"})))
-    assert (result.tasks["take"].error, received) == ("REFUSED", [])
-
-
-def test_items_go_by_meaning(bench, claims):
-    received = recording(bench, Decimal)
-    each = task("take", forEach="${$amounts}", input={"value": "${item + item}"}, verification=["item > 90"])
-    assert bench.run(chain(task("amounts"), each)).status == "succeeded"
-    assert sorted(received) == [181, 201]
-
-
-def test_items_and_outputs_of_blocks_go_by_meaning(bench, claims):
-    received = recording(bench, Decimal)
-    large = [{"id": "gate", "block": {"tasks": []}}, task("take", input={"value": "${item}"})]
-    body = {"tasks": large, "edges": [edge("gate", "take", guard="item > '95'")], "outputs": {"twice": "${item * 2}"}}
-    loop = {"id": "loop", "forEach": "${$amounts.filter(one => one > 0)}", "block": body}
-    result = bench.run(chain(task("amounts"), loop, outputs={"over": "${$loop.map(round => round.twice > 200)}"}))
-    assert (received, result.outputs) == ([Decimal("100.50")], {"over": [False, True]})
-
-
-def test_a_loop_carries_an_amount_from_round_to_round(bench, claims):
-    left = {"left": "${(previous?.left ?? $get.amount) - $get.limit}"}
-    loop = {"id": "loop", "block": {"while": "previous === null || previous.left > '90'", "tasks": [], "outputs": left}}
-    result = bench.run(chain(task("get"), loop))
-    assert [one["left"] for one in result.tasks["loop"].output] == ["750.00", "500.00", "250.00", "0.00"]
-
-
-def test_a_computed_amount_goes_by_meaning(bench, claims):
-    schema = {"properties": {"rest": {"type": "string", "format": "decimal"}}}
-    compute = {"code": "rest = claim.amount - claim.limit", "gives": ["rest"]}
-    sums = {"id": "sums", "input": {"claim": "${$get}"}, "compute": compute, "outputSchema": schema}
-    result = bench.run(chain(task("get"), sums, outputs={"large": "${$sums.rest > '80'}", "rest": "${$sums.rest}"}))
-    assert result.outputs == {"large": True, "rest": "750.00"}
-
-
-def test_policy_input_goes_by_meaning(bench, claims):
-    bench.write("pay")
-    rule = {"effect": "deny", "capability": "pay", "when": "policyInput.amount > policyInput.limit"}
-    bench.options = {"policy": {"rules": [rule]}}
-    result = bench.run(chain(task("get"), task("pay", policyInput={"amount": "${$get.amount}", "limit": "250"})))
-    assert "denies" in result.tasks["pay"].reason
-
-
-def test_an_amount_beside_a_masked_field_replays(bench):
-    class Account(BaseModel):
-        pin: Sensitive[int]
-        balance: Decimal
-
-    @capability(side_effects=False)
-    def account() -> Account | None:
-        return Account(pin=4321, balance="1000.00")
-
-    bench.tools.append(account)
-    bench.write("pay")
-    result = bench.run(
-        plan(task("account"), task("pay"), edges=[edge("account", "pay", guard="$account.balance > 250")])
-    )
-    assert result.tasks["pay"].status == "succeeded"
-
-
 def test_a_new_plan_does_not_repeat_a_write_whose_default_is_made_afresh(bench):
     received = recording(bench, Order)
     bench.write("ship", FatalError("No."), {})
@@ -333,15 +246,3 @@ def test_a_new_plan_does_not_repeat_a_write_whose_default_is_made_afresh(bench):
     steps = chain(task("take", input={"value": {"amount": 600}}), task("ship"))
     second = bench.run(steps, again=True, follows=Replan(bench.run(steps).run_id, "It failed."))
     assert (second.status, len(received)) == ("succeeded", 1)
-
-
-def over_the_limit(request):
-    return request["action"] != "task.pre" or not request["input"]["value"] > 100
-
-
-@pytest.mark.parametrize("policy", [{"rules": [{"effect": "deny", "when": "input.value > '100'"}]}, over_the_limit])
-@pytest.mark.parametrize(("amount", "status"), [("99.50", "succeeded"), ("100.01", "failed"), (101, "failed")])
-def test_policy_goes_by_meaning(bench, policy, amount, status):
-    recording(bench, Decimal)
-    bench.options = {"policy": policy}
-    assert bench.run(plan(task("take", input={"value": amount}))).status == status

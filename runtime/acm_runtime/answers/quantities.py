@@ -53,8 +53,7 @@ class Quantities:
             if depth == 0:
                 scope |= scope["loops"][name] | {"previous": self.result(nodes[name], scope["previous"])}
         if call:
-            # A compensation is bound from the call that it undoes.
-            node = self._graph.node(command.job.removesuffix(UNDO) if isinstance(command, Bind) else command.job)
+            node = node_of_call(self._graph, command)
             if call.input:
                 scope["input"] = self.input(node, scope["input"])
             if call.output:
@@ -129,6 +128,11 @@ class Quantities:
         if loop is None:
             return roots
         return roots | {"item": self._item_type(loop), "previous": self._types.get(("result", loop.task.id), ANY)}
+
+
+def node_of_call(graph: Graph, command: Question) -> Node:
+    """The task whose `input` and `output` a question reads. A compensation is bound from the call that it undoes."""
+    return graph.node(command.job.removesuffix(UNDO) if isinstance(command, Bind) else command.job)
 
 
 def _template_type(template: Any, roots: dict[str, Type]) -> Type:

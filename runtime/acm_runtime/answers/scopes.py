@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from acm_runtime.answers.quantities import Quantities
+from acm_runtime.answers.quantities import Quantities, node_of_call
 from acm_runtime.answers.sandboxes import Sandboxes
 from acm_runtime.answers.suppliers import Suppliers
 from acm_runtime.machine.commands import Exchange, Question, Reads
@@ -122,6 +122,10 @@ class RunData:
     def scope(self, command: Question, call: Exchange | None = None) -> Scope:
         values, reads = self.values, command.reads
         real = _with_reads(self.base.real, values.peek, reads, call)
+        if call and call.stated:
+            node = node_of_call(self.program.graphs[command.plan], command)
+            # A compensation's own validators would otherwise act on what has been through the write's already.
+            real["input"] = self.as_planned(node.contract.name, call.input, call.stated)
         if (quantities := self.quantities[command.plan]).any:
             quantities.mark(real, command, call)
         if self.base.shown is None:

@@ -73,7 +73,7 @@ def is_under_policy(core: Core, job: Job) -> bool:
 
 def exchange(core: Core, job: Job, index: int) -> Exchange:
     call = job.calls[index]
-    return Exchange(call.input, call.output, call.item, index if core.node(job).task.for_each else None)
+    return Exchange(call.input, call.output, call.item, index if core.node(job).task.for_each else None, call.stated)
 
 
 def as_supply(call: Call) -> Exchange:

@@ -152,7 +152,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _scalar(value: Any, stated: Any) -> Any:
-    if stated is not _ABSENT and _means(stated, value):
+    if stated is not _ABSENT and (isinstance(value, bytes) or _means(stated, value)):
         return stated
     try:
         text = canonical_json(written := to_jsonable_python(value)).decode()
