@@ -12,6 +12,7 @@ from acm_runtime.sandbox.messages import Input
 from acm_schemas.compute.value_types import Parts, alternatives, json_types, parts_within, text_types
 
 _TYPES = {kind.__name__: kind for kind in (date, datetime, time, timedelta, Decimal)}
+_KEPT_PLACES = 512
 
 
 @cache
@@ -34,7 +35,11 @@ class _Place:
 
     @classmethod
     def at(cls, schema: dict[str, Any] | None, path: tuple[str | int, ...] = ()) -> "_Place":
-        place = cls(schema, alternatives(schema, [schema]))
+        place = _roots.get(id(schema))
+        if place is None:
+            if len(_roots) >= _KEPT_PLACES:
+                _roots.clear()
+            place = _roots[id(schema)] = cls(schema, alternatives(schema, [schema]))
         for step in path:
             place = place.within(step)
         return place
@@ -44,9 +49,14 @@ class _Place:
             return self
         if isinstance(step, int):
             step = min(step, self._leading) if step >= 0 else self._leading
-        if step not in self._within:
-            self._within[step] = _Place(self._root, parts_within(self._root, self._parts, step))
-        return self._within[step]
+        place = self._within.get(step) or _Place(self._root, parts_within(self._root, self._parts, step))
+        if len(self._within) < _KEPT_PLACES:
+            self._within[step] = place
+        return place
+
+
+_roots: dict[int, _Place] = {}
+"""By the id of a schema. Each holds its schema, so no other can get that id."""
 
 
 def typed(given: Input) -> Any:
@@ -56,7 +66,7 @@ def typed(given: Input) -> Any:
 
 def _typed(value: Any, place: _Place) -> Any:
     if isinstance(value, str):
-        return _parsed(value, place.text_types) if place.text_types else value
+        return _parsed(str(value), place.text_types) if place.text_types else str(value)
     if isinstance(value, dict):
         return {key: _typed(item, place.within(key)) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -10,8 +10,6 @@ from acm_schemas.compute.refusals import Fault
 from acm_schemas.compute.rewriting import rewrite
 from acm_schemas.compute.scopes import bound_names, free_names, name_bound_by
 
-CODE_FUNCTION = "_acm_code"
-
 _PRELUDE_FILES = (
     *(
         "tables",
@@ -107,9 +105,11 @@ def _add_prefix(tree: ast.Module, names: set[str]) -> None:
 
 @lru_cache(maxsize=4096)
 def program(code: str) -> str | Fault:
-    """The function that runs `code`, or the first reason why there is none."""
+    """Adds a function that runs `code` to the prelude's CODES. Or the first reason why there is none."""
     found = faults(code)
-    return found[0] if found else rewrite(code, CODE_FUNCTION, prelude().mended_methods)
+    if found:
+        return found[0]
+    return f"{rewrite(code, '_acm_code', prelude().mended_methods)}\n_acm_CODES.append(_acm_code)"
 
 
 def accessors(name: str) -> str:

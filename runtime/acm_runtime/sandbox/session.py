@@ -22,13 +22,11 @@ class Sandbox:
     """The variables of one running plan. It starts Monty at its first `run`, and takes one `run` at a time."""
 
     def __init__(self) -> None:
-        self._seat = Seat()
-        self._workers: Workers | None = None
+        self._place: tuple[Workers, Seat] | None = None
         self._codes: dict[str, int] = {}
         self._variables: set[str] = set()
         self._name_sets: dict[frozenset[str], int] = {}
         self._forgotten: deque[str] = deque()
-        self._has_prelude = False
 
     def run(
         self,
@@ -44,82 +42,103 @@ class Sandbox:
 
         `patient` gives more time, for a compute that has run before. Raises `SandboxLost` if the variables are gone.
         """
-        program = programs.program(compute.code)
-        if isinstance(program, Fault):
-            return _refused(f"{program.message} {program.hint}".strip(), program.line)
-        new_sets = [each.names for each in rounds if each.names not in self._name_sets]
-        names = {*inputs, *compute.gives}.union(*new_sets) - self._variables
-        if bad := sorted(name for name in names if not _is_variable(name)):
-            return _refused(f"{bad[0]!r} cannot be the name of a variable.")
-        values = {name: typed(given) for name, given in inputs.items() if isinstance(given, Input)}
-        errors = {name: (it.type, it.message, it.ref) for name, it in inputs.items() if isinstance(it, Caught)}
-        workers = self._own_workers()
-        with workers.session(self._seat, patient) as session:
-            text = self._definitions(compute.code, program, names, new_sets) + "_acm_run(*_acm_request)"
-            places = [(each.key, self._name_sets[each.names]) for each in rounds]
-            forgotten = [self._forgotten.popleft() for _ in range(len(self._forgotten))]
-            request = (self._codes[compute.code], values, errors, compute.gives, places, forgotten, ref)
-            outcome = self._feed(session, text, request)
-            if outcome.limit:
-                workers.release(self._seat)
-        if outcome.limit == "time" and patient and not self._seat.patient:
-            raise SandboxLost("a sandbox that began with the usual time limit cannot be given more")
+        from pydantic_monty import MontyCrashedError
+
+        try:
+            workers, seat = self._place or self._start()
+            with workers.session(seat, patient) as session:
+                outcome = self._prepare(session, compute, inputs, rounds) or _feed(
+                    session, self._request(compute, inputs, rounds, ref)
+                )
+        except MontyCrashedError as error:
+            if not error.timed_out:
+                raise SandboxLost(str(error)) from error
+            return Outcome(limit="time")
+        if outcome.limit:
+            self.close()
+        if outcome.limit == "time" and patient and not seat.patient:
+            raise SandboxLost("a sandbox that has run with the usual time limit cannot be given more")
         return Outcome(untyped(outcome.gives, output_schema)) if outcome.gives else outcome
 
     def forget(self, key: str) -> None:
         """Free the variables of a round that has ended."""
-        if self._workers:
+        if self._place:
             self._forgotten.append(key)
 
     def close(self) -> None:
-        """Free the worker and the variables."""
-        if self._workers:
-            _release(self._workers, self._seat)
+        """Free the worker and the variables. A `run` that is under way in another thread ends first."""
+        if self._place:
+            workers, seat = self._place
+            workers.release(seat)
 
-    def _own_workers(self) -> Workers:
+    def _start(self) -> tuple[Workers, Seat]:
         workers = shared_workers()
-        if self._workers is None:
-            self._workers = workers
-            weakref.finalize(self, _release, workers, self._seat).atexit = False
-        if workers is not self._workers:
-            raise SandboxLost("the sandbox belongs to the process that this one was forked from")
-        return workers
+        seat = workers.new_seat()
+        weakref.finalize(self, workers.release, seat).atexit = False
+        self._place = workers, seat
+        return self._place
 
-    def _definitions(self, code: str, program: str, names: set[str], name_sets: list[frozenset[str]]) -> str:
-        """What the session has not been told yet."""
-        text = ""
-        if code not in self._codes:
-            self._codes[code] = len(self._codes)
-            text = f"{program}\n_acm_CODES.append({programs.CODE_FUNCTION})\n"
-        self._variables |= names
-        text += "".join(map(programs.accessors, sorted(names)))
-        for name_set in dict.fromkeys(name_sets):
-            self._name_sets[name_set] = len(self._name_sets)
-            text += f"_acm_NAME_SETS.append({sorted(name_set)!r})\n"
-        return text
+    def _prepare(
+        self, session: "MontySession", compute: Compute, inputs: Mapping[str, object], rounds: Sequence[Round]
+    ) -> Outcome | None:
+        """Tell the session the code and the names that are new to it. Gives an outcome if they cannot run."""
+        from pydantic_monty import MontyRuntimeError, MontySyntaxError
 
-    def _feed(self, session: "MontySession", text: str, request: tuple[Any, ...]) -> Outcome:
-        from pydantic_monty import MontyCrashedError, MontyRuntimeError
-
+        program = "" if compute.code in self._codes else programs.program(compute.code)
+        if isinstance(program, Fault):
+            return _refused(f"{program.message} {program.hint}".strip(), program.line)
+        name_sets = list(dict.fromkeys(each.names for each in rounds if each.names not in self._name_sets))
+        names = sorted({*inputs, *compute.gives}.union(*name_sets) - self._variables)
+        if bad := [name for name in names if not _is_variable(name)]:
+            return _refused(f"{bad[0]!r} cannot be the name of a variable.")
+        if not (program or names or name_sets):
+            return None
+        lines = [program, *map(programs.accessors, names)]
+        lines += [f"_acm_NAME_SETS.append({sorted(name_set)!r})" for name_set in name_sets]
         try:
-            if not self._has_prelude:
-                session.feed_run(programs.prelude().text)
-                self._has_prelude = True
-            answer = session.feed_run(text, inputs={"_acm_request": request})
+            session.feed_run("\n".join(lines))
+        except MontySyntaxError as error:
+            return _refused(f"The sandbox cannot take this code: {error}.")
         except MontyRuntimeError as error:
-            # The prelude catches each exception that the code could have caught. These two are Monty's own.
-            if isinstance(cause := error.exception(), MemoryError | TimeoutError):
-                return Outcome(limit="memory" if isinstance(cause, MemoryError) else "time")
-            raise
-        except MontyCrashedError as error:
-            if error.timed_out:
-                return Outcome(limit="time")
-            shared_workers().release(self._seat)
-            raise SandboxLost(str(error)) from error
-        if isinstance(answer, tuple):
-            name, message, line = answer
-            return Outcome(raised=Raised(EXCEPTIONS.get(name) or (name, *EXCEPTIONS["Exception"]), message, line))
-        return Outcome(limit="size") if answer is None else Outcome(answer)
+            return _uncaught(error.exception())
+        self._codes.setdefault(compute.code, len(self._codes))
+        self._variables.update(names)
+        for name_set in name_sets:
+            self._name_sets[name_set] = len(self._name_sets)
+        return None
+
+    def _request(
+        self, compute: Compute, inputs: Mapping[str, Input | Caught], rounds: Sequence[Round], ref: int
+    ) -> tuple[Any, ...]:
+        """The arguments of the prelude's `run`."""
+        values = {name: typed(given) for name, given in inputs.items() if isinstance(given, Input)}
+        errors = {name: (it.type, it.message, it.ref) for name, it in inputs.items() if isinstance(it, Caught)}
+        places = [(each.key, self._name_sets[each.names]) for each in rounds]
+        forgotten = [self._forgotten.popleft() for _ in range(len(self._forgotten))]
+        return self._codes[compute.code], values, errors, compute.gives, places, forgotten, ref
+
+
+def _feed(session: "MontySession", request: tuple[Any, ...]) -> Outcome:
+    from pydantic_monty import MontyRuntimeError
+
+    try:
+        answer = session.feed_run("_acm_run(*_acm_in)", inputs={"_acm_in": request})
+    except MontyRuntimeError as error:
+        return _uncaught(error.exception())
+    if isinstance(answer, tuple):
+        return _raised(*answer)
+    return Outcome(limit=answer) if isinstance(answer, str) else Outcome(answer)
+
+
+def _uncaught(error: BaseException) -> Outcome:
+    """The prelude catches all that the code could. What passes it is a limit, or something that Monty cannot do."""
+    if isinstance(error, MemoryError | TimeoutError):
+        return Outcome(limit="memory" if isinstance(error, MemoryError) else "time")
+    return _raised(type(error).__name__, str(error), None)
+
+
+def _raised(name: str, message: str, line: int | None) -> Outcome:
+    return Outcome(raised=Raised(EXCEPTIONS.get(name) or (name, *EXCEPTIONS["Exception"]), message, line))
 
 
 def _refused(message: str, line: int | None = None) -> Outcome:
@@ -128,8 +147,3 @@ def _refused(message: str, line: int | None = None) -> Outcome:
 
 def _is_variable(name: str) -> bool:
     return name.isidentifier() and not keyword.iskeyword(name) and not name.startswith(RESERVED_PREFIX)
-
-
-def _release(workers: Workers, seat: Seat) -> None:
-    with seat.lock:
-        workers.release(seat)

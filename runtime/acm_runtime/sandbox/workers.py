@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from acm_runtime.sandbox.messages import SandboxLost
+from acm_runtime.sandbox.programs import prelude
 from acm_schemas.compute import limits
 
 if TYPE_CHECKING:
@@ -25,12 +26,12 @@ _STALL_SECONDS = 300.0
 
 
 class Seat:
-    """Where one session lives: in a worker, in `parked`, or not yet anywhere."""
+    """Where one session lives: in a worker, or in `parked`. Whoever holds `lock` may use or move it."""
 
-    def __init__(self) -> None:
+    def __init__(self, parked: bytes) -> None:
         self.session: MontySession | None = None
-        self.parked: bytes | None = None
-        self.patient = False
+        self.parked = parked
+        self.patient = True
         self.is_lost = False
         self.lock = threading.Lock()
 
@@ -39,6 +40,7 @@ class Workers:
     def __init__(self) -> None:
         from pydantic_monty import Monty
 
+        self._pid = os.getpid()
         self._pool: Monty = Monty(
             min_processes=0,
             max_processes=MAX_WORKERS,
@@ -48,10 +50,19 @@ class Workers:
         self._changed = threading.Condition()
         self._idle: dict[Seat, None] = {}
         self._taken = 0
+        # Loading the prelude's state is four times as fast as running it.
+        with self._pool.checkout(**_settings(patient=True)) as session:
+            session.feed_run(prelude().text)
+            self._fresh = session.dump()
+
+    def new_seat(self) -> Seat:
+        return Seat(self._fresh)
 
     @contextlib.contextmanager
     def session(self, seat: Seat, patient: bool) -> Iterator["MontySession"]:
-        """The seat's session, which is not parked meanwhile."""
+        """The seat's session, which is not parked meanwhile. An exception ends it, as its state is then unknown."""
+        if os.getpid() != self._pid:
+            raise SandboxLost("the sandbox belongs to the process that this one was forked from")
         with self._changed:
             self._idle.pop(seat, None)
         try:
@@ -59,50 +70,50 @@ class Workers:
                 if seat.session and seat.patient and not patient:
                     self._park(seat)
                 if seat.is_lost:
-                    raise SandboxLost("the sandbox's process has ended")
+                    raise SandboxLost("the sandbox is closed, or its process has ended")
                 yield seat.session or self._seat(seat, patient)
+        except BaseException:
+            seat.is_lost = True
+            raise
         finally:
             with self._changed:
                 if seat.session:
                     self._idle[seat] = None
                     self._changed.notify()
+            if seat.is_lost:
+                self.release(seat)
 
     def release(self, seat: Seat) -> None:
-        """End the seat's session for good. The caller holds its lock."""
-        seat.is_lost, seat.parked = True, None
-        self._vacate(seat)
-
-    def close(self) -> None:
-        with self._changed:
-            idle = list(self._idle)
-        for seat in idle:
-            with seat.lock:
-                self.release(seat)
-        self._pool.__exit__(None, None, None)
+        """End the seat's session for good. It never waits: a seat in use is released when that use ends."""
+        seat.is_lost = True
+        if os.getpid() == self._pid and seat.lock.acquire(blocking=False):
+            try:
+                seat.parked = b""
+                self._vacate(seat)
+            finally:
+                seat.lock.release()
 
     def _seat(self, seat: Seat, patient: bool) -> "MontySession":
         self._make_room()
-        # Loading can only lower a session's limits.
-        seat.patient = patient and (seat.patient or seat.parked is None)
+        seat.patient = seat.patient and patient  # Loading can only lower a session's limits.
         try:
             seat.session = self._pool.checkout(**_settings(seat.patient)).__enter__()
         except BaseException:
-            self._give_back()
+            self._give_back(seat)
             raise
-        if seat.parked:
-            seat.session.load_session(seat.parked)
-            seat.parked = None
+        seat.session.load_session(seat.parked)
+        seat.parked = b""
         return seat.session
 
     def _make_room(self) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._idle or self._taken < MAX_WORKERS)
-                if self._taken < IDLE_WORKERS or not self._idle:
+                oldest = next(iter(self._idle), None)
+                if self._taken < IDLE_WORKERS or oldest is None:
                     self._taken += 1
                     return
-                oldest = next(iter(self._idle))
-                del self._idle[oldest]
+                self._idle.pop(oldest, None)
             if oldest.lock.acquire(blocking=False):
                 try:
                     self._park(oldest)
@@ -128,10 +139,9 @@ class Workers:
                 session.__exit__(None, None, None)
             self._give_back(seat)
 
-    def _give_back(self, seat: Seat | None = None) -> None:
+    def _give_back(self, seat: Seat) -> None:
         with self._changed:
-            if seat:
-                self._idle.pop(seat, None)
+            self._idle.pop(seat, None)
             self._taken -= 1
             self._changed.notify()
 
@@ -150,13 +160,14 @@ def _settings(patient: bool) -> dict[str, Any]:
     }
 
 
-_starting = threading.Lock()
+_starting: dict[int, threading.Lock] = {}
 _shared: dict[int, Workers] = {}
 
 
 def shared_workers() -> Workers:
     """This process's workers. A forked child starts its own, and leaves its parent's alone."""
-    with _starting:
-        if os.getpid() not in _shared:
-            _shared[os.getpid()] = Workers()
-        return _shared[os.getpid()]
+    pid = os.getpid()
+    with _starting.setdefault(pid, threading.Lock()):
+        if pid not in _shared:
+            _shared[pid] = Workers()
+        return _shared[pid]

@@ -15,7 +15,7 @@ from acm_schemas.compute.dialect import (
     PREDEFINED_MODULES,
     RESERVED_PREFIX,
 )
-from acm_schemas.compute.limits import MAX_CODE_CHARACTERS, MAX_CODE_NESTING
+from acm_schemas.compute.limits import MAX_ARGUMENTS, MAX_CODE_CHARACTERS, MAX_CODE_NESTING, MAX_LITERAL_ITEMS
 from acm_schemas.compute.scopes import Code, in_scope, name_bound_by, nodes_of
 
 
@@ -96,7 +96,7 @@ def _too_deep(nodes: list[ast.AST]) -> int | None:
         line = getattr(node, "lineno", line)
         if depth > MAX_CODE_NESTING:
             return line
-        depth += len(getattr(node, "generators", ())) or 1
+        depth += 4 * len(node.generators) if isinstance(node, ast.GeneratorExp) else 1  # As deep as its rewriting.
         pending += ((child, depth, line) for child in ast.iter_child_nodes(node))
     return None
 
@@ -108,7 +108,7 @@ def _refusals(nodes: list[ast.AST]) -> list[Fault]:
         {
             Fault(getattr(node, "lineno", 1), getattr(node, "col_offset", 0) + 1, *reason)
             for node in everything
-            for reason in (*_construct(node), *_name(node), *_import(node), *_member(node, library))
+            for reason in (*_construct(node), *_size(node), *_name(node), *_import(node), *_member(node, library))
         }
     )
 
@@ -142,6 +142,23 @@ def _construct(node: ast.AST) -> Iterator[_Reason]:
             yield _unsupported("attributes in a class pattern", 'Match the keys, as in case {"name": name}.')
         case ast.FunctionDef() if getattr(node, "type_params", None):
             yield _unsupported("type parameters", "Leave them out.")
+
+
+def _size(node: ast.AST) -> Iterator[_Reason]:
+    match node:
+        case ast.Call() if len(node.args) + len(node.keywords) > MAX_ARGUMENTS:
+            yield (
+                "too-large",
+                f"This call has more than {MAX_ARGUMENTS} arguments.",
+                "Pass a list, or unpack one with *.",
+            )
+        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items) | ast.Dict(values=items):
+            if len(items) > MAX_LITERAL_ITEMS:
+                yield (
+                    "too-large",
+                    f"This literal has more than {MAX_LITERAL_ITEMS:,} items.",
+                    "Pass them as a parameter.",
+                )
 
 
 def _is_assigning_generator(node: ast.AST) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from acm_schemas.quantities import format_of
 from acm_schemas.subschemas import child_schemas, resolve
 
 Parts = list[dict[str, Any]]
@@ -34,4 +35,4 @@ def json_types(parts: Parts) -> set[str]:
 
 def text_types(parts: Parts) -> list[str]:
     """The types that a text may stand for: of date, datetime, time, timedelta and Decimal."""
-    return [_FORMATS[part["format"]] for part in parts if part.get("format") in _FORMATS]
+    return [_FORMATS[name] for name in map(format_of, parts) if name in _FORMATS]

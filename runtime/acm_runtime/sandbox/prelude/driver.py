@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from acm_runtime.sandbox.prelude.giving import json_form
+from acm_runtime.sandbox.prelude.patterns import OVERRUNS
 from acm_runtime.sandbox.prelude.records import ABSENT, as_records, builtin_ToolError, type_name
 from acm_runtime.sandbox.prelude.tables import INITIAL, MAX_GIVEN_BYTES, MAX_MESSAGE_CHARACTERS
 from acm_runtime.sandbox.prelude.texts import text_of
@@ -31,8 +32,8 @@ def run(
     rounds: list[tuple[str, int]],
     forgotten: list[str],
     ref: int,
-) -> dict[str, Any] | tuple[str, str, int | None] | None:
-    """What the code gives, or None if that is too large, or the type, message and line of what it raised."""
+) -> dict[str, Any] | tuple[str, str, int | None] | str:
+    """What the code gives, or the type, message and line of what it raised, or the limit that it passed."""
     global CURRENT_LINE
     CURRENT_LINE = 0
     if rounds or forgotten or ENTERED:
@@ -49,10 +50,11 @@ def run(
             value = value_of(name)
             if value is not ABSENT and value is not INITIAL.get(name, ABSENT):
                 given[name] = json_form(value, room, 1, False)
-        return given if room[0] >= 0 else None
+        return "time" if OVERRUNS else given if room[0] >= 0 else "size"
     except BaseException as error:
         RAISED[ref] = error
-        return type_name(type(error)), text_of(error)[:MAX_MESSAGE_CHARACTERS], CURRENT_LINE or None
+        failure = type_name(type(error)), text_of(error)[:MAX_MESSAGE_CHARACTERS], CURRENT_LINE or None
+        return "time" if OVERRUNS else failure
 
 
 def caught(name: str, message: str, ref: int) -> BaseException:

@@ -158,6 +158,6 @@ for ordering in (list, tuple, collections.deque, collections.Counter, itertools.
 
 def mend_exceptions() -> None:
     """Runs once the host has filled in INITIAL."""
-    for kind in [*INITIAL.values(), decimal.InvalidOperation, json.JSONDecodeError]:
+    for kind in [*INITIAL.values(), decimal.InvalidOperation, json.JSONDecodeError, re.error]:
         if isinstance(kind, type) and issubclass(kind, BaseException):
             CONSTRUCTORS[kind] = functools.partial(new_exception, kind)

@@ -5,12 +5,15 @@ from typing import Any
 
 from acm_runtime.sandbox.prelude.pattern_syntax import ASCII, CONTROLS, UNICODE, Translation, unescaped
 from acm_runtime.sandbox.prelude.records import TYPE_NAMES, kind_of
+from acm_runtime.sandbox.prelude.tables import CALLERS
 
 END = 2**62
 LOOKBEHIND = 64
 """How much of the text before a position the engine sees, when it searches from there."""
 KEPT_PATTERNS = 256
 PATTERNS: dict[tuple[str, int], "Pattern"] = {}
+OVERRUNS: list[str] = []
+"""The patterns that the engine gave up on. That counts as passing the time limit, even if the code caught it."""
 TEMPLATE_TOKEN = r"(?s)\\(?:g<[^>]*>|[0-3][0-7]{2}|0[0-7]?|[1-9][0-9]?|.)?|[^\\]+"
 FLAG_NAMES = {2: "IGNORECASE", 8: "MULTILINE", 16: "DOTALL", 64: "VERBOSE", 256: "ASCII"}
 
@@ -76,7 +79,7 @@ class Pattern:
 
     def findall(self, string: str, pos: int = 0, endpos: int = END) -> Any:
         if not self._acm_can_be_empty and pos == 0 and endpos == END:
-            return engine(self, checked_text(string), "", "").findall(string)
+            return searched(engine(self, checked_text(string), "", ""), "findall", string)
         matches = find_all(self, string, pos, endpos)
         return [found.groups("") if self.groups > 1 else found[self.groups] or "" for found in matches]
 
@@ -119,6 +122,14 @@ def engine(pattern: Pattern, text: str, before: str, after: str) -> Any:
     return pattern._acm_engines[key]
 
 
+def searched(searcher: Any, method: str, text: str) -> Any:
+    try:
+        return CALLERS[method](searcher, text)
+    except re.error:
+        OVERRUNS.append(searcher.pattern)
+        raise
+
+
 def find(pattern: Pattern, string: str, pos: int, endpos: int, is_anchored: bool, after: str) -> Match | None:
     """The engine cannot start at a position, so a lookbehind keeps the match from starting earlier."""
     pos = min(max(pos, 0), len(checked_text(string)))
@@ -131,14 +142,14 @@ def find(pattern: Pattern, string: str, pos: int, endpos: int, is_anchored: bool
     if after == "advance":
         after = rf"(?<!\A(?s:.){{{seen}}})" if seen else r"(?!\A)"
     text = string[pos - seen : endpos] if pos or endpos != END else string
-    found = engine(pattern, text, before, after).search(text)
+    found = searched(engine(pattern, text, before, after), "search", text)
     return Match(pattern, string, found, pos - seen) if found else None
 
 
 def find_all(pattern: Pattern, string: str, pos: int, endpos: int) -> list[Match]:
     if not pattern._acm_can_be_empty and pos == 0 and endpos == END:
         searcher = engine(pattern, checked_text(string), "", "")
-        return [Match(pattern, string, found, 0) for found in searcher.finditer(string)]
+        return [Match(pattern, string, found, 0) for found in searched(searcher, "finditer", string)]
     matches, after = [], ""
     while found := find(pattern, string, pos, endpos, False, after):
         matches.append(found)
