@@ -78,6 +78,8 @@ class Review:
     served: Mapping[str, int]
     """The index of the request that each task serves, by task id."""
     uncovered: Sequence[str]
+    dropped: Sequence[str]
+    """The values that the goal spells out, and that no task is given."""
     outputs: Mapping[str, str]
     """A template for each result that the goal's acceptance names and the plan gives."""
     evidence: float

@@ -24,6 +24,9 @@ def finish(proposal: Proposal, problem: Problem, english: English | None = None)
     plan = plan.model_copy(update=changes)
     unmet = len(problem.goal.acceptance.must_include) - len(review.outputs)
     points = score(plan, problem, evidence=review.evidence, parts=review.parts, unasked=review.unasked, unmet=unmet)
+    # An approval already names the values that its plan drops. They count for nothing in the ranking.
+    if review.dropped and not any(review.doubts.values()):
+        plan = plan.model_copy(update={"uncovered": [*plan.uncovered, *review.dropped]})
     return Candidate(plan, points)
 
 

@@ -133,7 +133,7 @@ def test_code_shows_what_it_identifies(goal, expected):
 
 def test_name_is_no_email_address():
     mail = write("email_customer", "Email the customer.", {"email": "str", "email_subject?": "str"})
-    assert effects("Email the customer via Zendesk", [mail]) == "email_customer(?)"
+    assert effects("Email the customer via Zendesk", [mail]) == "email_customer(?) approved"
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_name_is_no_email_address():
         ("Extend by 3 days if the customer is insured", "extend_rental(R-1, 3) if <<R-1>>.insured === true"),
         ("Escalate the rental if the customer is insured", "escalate_rental(R-1) if <<R-1>>.insured === true"),
         ("Check the risk and escalate if it is high", 'escalate_rental(R-1) if <R-1>.risk === "high"'),
-        ("Escalate the rental and keep the deposit", "escalate_rental(R-1)"),
+        ("Escalate the rental and keep the deposit", "escalate_rental(R-1) approved"),
     ],
 )
 def test_stray_word_is_not_searched_for_when_the_facts_lead_to_the_id(goal, expected):

@@ -79,7 +79,7 @@ def test_names_in_lower_case(goal, expected, facts):
         ),
         ("Restart the ledger service", {"service": "ledger"}, "restart_service(ledger)"),
         ("Restart this service and web-7", {"service": "ledger"}, "restart_service(web-7) approved"),
-        ("Restart the failing service", {"service": "ledger"}, "restart_service(ledger)"),
+        ("Restart the failing service", {"service": "ledger"}, "restart_service(ledger) approved"),
         ("Restart the cart service", {"service": "ledger"}, "restart_service(cart) approved"),
     ],
 )
@@ -98,9 +98,9 @@ def test_plain_word_is_a_name_but_does_not_overrule_a_fact_unseen(goal, facts, e
             "Issue a $20 credit to customer C-1. Issue a credit to customer C-2.",
             "issue_credit(C-1, 20); issue_credit(C-2, 20) approved",
         ),
-        ("Invoice B-2 is a duplicate of B-1. Void B-2.", "void_invoice(B-2)"),
+        ("Invoice B-2 is a duplicate of B-1. Void B-2.", "void_invoice(B-2) approved"),
         ("Invoice B-2 is a duplicate of B-1. Void it.", "void_invoice(B-2) approved"),
-        ("Pay invoice B-1, the new one", "pay_invoice(B-1, <B-1>)"),
+        ("Pay invoice B-1, the new one", "pay_invoice(B-1, <B-1>) approved"),
     ],
 )
 def test_amount_is_that_of_its_own_invoice(goal, expected):

@@ -13,7 +13,7 @@ from acm_planner.planning.english.catalogue.fields import SAME_THING, Field
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.reading.mentions import Mention
 from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import stems_of, tokenize
+from acm_planner.planning.english.reading.tokens import stems_of, tokenize, word_at
 from acm_planner.planning.english.reading.words import Bag
 
 
@@ -73,10 +73,12 @@ class Defaults:
             option.features.get(f"{style} label {side}") for style in ("value", "number") for side in ("left", "right")
         )
         labelled = labelled and not (option.field.sort == "id" and mention.shape in ("name", "email"))
+        tokens = self._analysis.reading.tokens
+        is_aimed_at = tokens[mention.last] in self._request.object or word_at(tokens, mention.first - 1) == "of"
         labelled = labelled or (
             (mention.shape == "name" or mention.is_slug)
             and option.field in self._profile.named_inputs
-            and (option.field.names_its_owner or self._analysis.reading.tokens[mention.last] in self._request.object)
+            and (option.field.names_its_owner or is_aimed_at)
             and str(fact).islower() == mention.text.islower()
         )
         return self.spelled_by(option) is None and (labelled or _has_form_of(mention, fact, option.field))

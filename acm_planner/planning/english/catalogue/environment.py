@@ -64,3 +64,7 @@ class Environment:
         """Whether some fact's value has this text in it."""
         scalars = (value for value in self.values.values() if isinstance(value, str | int | float))
         return any(text.lower() in str(value).lower() for value in scalars)
+
+    def is_value(self, text: str) -> bool:
+        """Whether some fact has just this text for its value."""
+        return any(isinstance(value, str) and value.lower() == text.lower() for value in self.values.values())

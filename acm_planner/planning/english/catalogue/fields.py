@@ -78,6 +78,11 @@ class Field:
         return content_stems(affirmed(self.description))
 
     @cached_property
+    def spelled(self) -> tuple[str, ...]:
+        """Every word of its name, description and choices, small ones included."""
+        return tuple(pieces(" ".join([self.name, self.description, *map(str, self.choices)])))
+
+    @cached_property
     def gist(self) -> tuple[str, ...]:
         """What it is: its name and the first phrase of its description."""
         head = content_stems(_HEAD_PHRASE.split(self.description, 1)[0])

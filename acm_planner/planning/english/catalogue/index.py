@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from heapq import nsmallest
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -13,14 +14,15 @@ from typing import Any
 from acm_planner.planning.english.catalogue.lookups import Lookups
 from acm_planner.planning.english.catalogue.profiles import Profile, namespaces
 from acm_planner.planning.english.reading.predicates import Verbs
-from acm_planner.planning.english.reading.words import stem_set
+from acm_planner.planning.english.reading.words import stem, stem_set
 from acm_schemas.documents import Capability, Catalogue
 from acm_schemas.reading import as_catalogue
 
 _KEPT_INDEXES = 8
 _VAGUE = stem_set("based specific specified given provided various different particular certain details information")
+_RELATED = 24
 _COMMON = 150
-"""A word that more capabilities than this share is too weak to look them up by."""
+"""How many capabilities make a catalogue large, or a word common."""
 
 
 class Index:
@@ -43,9 +45,10 @@ class Index:
         self._rarities = {word: math.log(size / count) / math.log(size) for word, count in spread.items()}
         self._rarities |= dict.fromkeys(_VAGUE, 0.2)
         self._users: dict[str, list[tuple[Profile, float]]] = {}
-        self._producers: dict[str, list[Profile]] = {}
+        self._producers: dict[str, set[Profile]] = {}
         self._terms: set[str] = set()
         self._choices: set[str] = set()
+        self._flags: set[str] = set()
         self._aliases: dict[str, list[str]] = {}
         self.lookups = Lookups(self.producers)
         for profile in self.profiles.values():
@@ -57,9 +60,10 @@ class Index:
             self._users.setdefault(word, []).append((profile, weight))
         if not profile.surely_writes:
             for word in profile.output_bag.stems | {word for field in profile.outputs for word in field.gist}:
-                self._producers.setdefault(word, []).append(profile)
+                self._producers.setdefault(word, set()).add(profile)
         for field in profile.outputs:
             self._choices.update(str(choice).lower() for choice in field.choices)
+            self._flags.update(field.stems[-1:] if field.type == "boolean" else ())
             self._terms.update(field.description.lower().split()[:1])
         for field in profile.inputs:
             # An input `supplier` that is the "Identifier of the vendor" shows that the two words are one thing here.
@@ -90,25 +94,34 @@ class Index:
         """Whether an output's enum has it, so that it tells a state and names nothing."""
         return text.lower() in self._choices
 
+    def is_state(self, word: str) -> bool:
+        """Whether a condition could test it: it is in an output's enum, or names a flag."""
+        return self.is_choice(word) or stem(word) in self._flags
+
+    def related_subjects(self, profile: Profile) -> set[str]:
+        """The things whose ids a read of its own subject gives, as an order has a customer."""
+        reads = (read for read in self.nearest(profile.subjects, _RELATED) if read.seems_to_read)
+        about = (read for read in reads if not set(read.subjects).isdisjoint(profile.subjects))
+        return {word for read in about for field in read.outputs if field.sort == "id" for word in field.qualifiers}
+
     def knows(self, word: str) -> bool:
         return word in self._users
 
     def nearest(self, stems: Iterable[str], count: int) -> list[Profile]:
         """The capabilities that share most with `stems`; all of them, if there are no more than `count`."""
         scores = dict.fromkeys(self.profiles.values(), 0.0) if len(self.profiles) <= count else {}
-        words = list(stems)
-        rare = [word for word in words if len(self._users.get(word, ())) <= _COMMON]
-        for word in rare if any(map(self.knows, rare)) else words:
+        for word in stems:
             rarity = self.rarity(word)
             for profile, weight in self._users.get(word, ()):
                 scores[profile] = scores.get(profile, 0.0) + weight * rarity
-        return sorted(scores, key=lambda profile: (-scores[profile], profile.name))[:count]
+        return nsmallest(count, scores, key=lambda profile: (-scores[profile], profile.name))
 
     def producers(self, stems: Iterable[str], count: int = 12) -> list[Profile]:
         """The capabilities, other than declared writes, whose outputs have most of these words."""
-        found = (self._producers.get(word, ()) for word in stems)
-        hits = Counter(profile for profiles in found if len(profiles) <= _COMMON for profile in profiles)
-        return sorted(hits, key=lambda profile: (-hits[profile], profile.name))[:count]
+        found = sorted((self._producers[word] for word in stems if word in self._producers), key=len)
+        # A word that most outputs have, such as "id", tells candidates apart but brings in none of its own.
+        candidates = set[Profile]().union(*found[:1], *(profiles for profiles in found if len(profiles) <= _COMMON))
+        return nsmallest(count, candidates, key=lambda one: (-sum(one in profiles for profiles in found), one.name))
 
 
 _indexes: list[tuple[object, Index]] = []

@@ -108,6 +108,16 @@ class Profile:
         return tuple(word for word in content_stems(affirmed(text)) if word != self._told_verb)
 
     @cached_property
+    def summary(self) -> tuple[str, ...]:
+        """The words of its name, its title and its description's first sentence."""
+        first = re.split(r"[.;]\s|\n\n", self.contract.description, maxsplit=1)[0]
+        return (
+            *content_stems(self.name),
+            *self.verbs,
+            *content_stems(affirmed(f"{self.contract.title or ''}. {first}")),
+        )
+
+    @cached_property
     def inputs(self) -> tuple[Field, ...]:
         return input_fields(self.contract.input_schema, self.nouns)
 

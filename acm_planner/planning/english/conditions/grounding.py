@@ -17,7 +17,7 @@ from acm_planner.planning.english.reading.predicates import has_finite_verb
 from acm_planner.planning.english.reading.quantities import unit_named
 from acm_planner.planning.english.reading.tokens import Token, Tokens, stems_of, word_at
 from acm_planner.planning.english.reading.verbs import LIGHT_VERBS, are_synonyms
-from acm_planner.planning.english.reading.words import DETERMINERS, Bag, stem, stem_set
+from acm_planner.planning.english.reading.words import Bag, stem, stem_set
 
 _NEUTRAL = LIGHT_VERBS | stem_set(
     "come show say turn find return report consider look seem appear stay remain fall drop rise climb stand sit "
@@ -163,15 +163,14 @@ class Grounder:
                 or unit_named(token.low) is not None
             )
 
-        odd = [token for token in claim.words if not is_explained(token)]
-        after_determiner = {b for a, b in pairwise(claim.tokens) if a.low in DETERMINERS}
         if any(a.low in _ANOTHER and b.stems and b.stems[0] in self._index.subjects for a, b in pairwise(claim.tokens)):
             return False
-        rival = isinstance(owner, Profile) and any(word in owner.output_bag for token in odd for word in token.stems)
-        is_slight = len(odd) == 1 and odd[0].kind == "word" and odd[0] not in after_determiner
-        return not self._may_name_another(claim, resolution) and (
-            not odd or (not rival and resolution.tolerant and is_slight)
+        odd = [token for token in claim.words if not is_explained(token)]
+        # The name in "it is raining in Bern" may be an input of the read. If it is not, the review will say so.
+        is_input = (
+            len(odd) == 1 and odd[0].text.istitle() and odd[0] is not claim.tokens[0] and isinstance(owner, Profile)
         )
+        return (not odd or is_input) and not self._may_name_another(claim, resolution)
 
     def _may_name_another(self, claim: Claim, resolution: Resolution) -> bool:
         """Where things go by plain names, the "billing" of "billing is down" may well be one of them."""

@@ -23,8 +23,8 @@ from acm_planner.planning.english.reading.comparisons import compares
 from acm_planner.planning.english.reading.logic import Is, all_of, constant, is_constant, leaves, negate, rewrite
 from acm_planner.planning.english.reading.parser import Reading
 from acm_planner.planning.english.reading.requests import ALWAYS, Condition, Request
-from acm_planner.planning.english.reading.tokens import Tokens, text_of
-from acm_planner.planning.english.reading.verbs import VERBS, tells
+from acm_planner.planning.english.reading.tokens import Tokens
+from acm_planner.planning.english.reading.verbs import tells
 from acm_planner.planning.english.reading.words import Bag
 from acm_planner.planning.english.selection.evidence import Evidence
 from acm_schemas.expressions import parse
@@ -91,13 +91,24 @@ class Conditions:
     def _stated_for(self, request: Request, profile: Profile) -> Guard:
         if profile.seems_to_read:
             return self._premise(request)
-        return all_of(self._premise(request), self._own(request, profile), self._announced(request, profile))
+        return all_of(self._premise(request), self._own(request, profile))
+
+    def guard_in_words(self, request: Request, profile: Profile) -> Guard:
+        """The part of its guard that comes of the request's own words, with no "if"."""
+        embedded = (
+            self.meaning(part.leaf, request) for part in leaves(request.premise) if part.leaf.embedded and part.holds
+        )
+        return all_of(*filter(None, embedded), _TRUE if profile.seems_to_read else self._own(request, profile))
+
+    def meaning(self, condition: Condition, request: Request) -> Guard | None:
+        """None for an implied condition that no data speaks of."""
+        if condition not in self._grounded:
+            self._grounded[condition] = self._ground(condition, request)
+        return self._grounded[condition]
 
     def _premise(self, request: Request) -> Guard:
         def ground(part: Is[Condition]) -> Guard:
-            if part.leaf not in self._grounded:
-                self._grounded[part.leaf] = self._ground(part.leaf, request)
-            guard = self._grounded[part.leaf]
+            guard = self.meaning(part.leaf, request)
             return _TRUE if guard is None else guard if part.holds else negate(guard)
 
         return rewrite(request.premise, ground)
@@ -154,21 +165,6 @@ class Conditions:
         has_threshold = compares(tokens) and not any(field.is_numeric for field in profile.inputs)
         if not profile.surely_writes and not has_threshold:
             return _TRUE
-        is_qualified = self._evidence.match(request, profile).applicability.qualified
         ignored = Bag(profile.purpose_bag.stems | profile.input_bag.stems)
-        return self._within(tokens, ignored, request, needed=has_threshold or is_qualified)
-
-    def _announced(self, request: Request, profile: Profile) -> Guard:
-        """The net under the rest: words just before a write that ask for nothing, but compare or name a value."""
-        previous = self._requests[request.index - 1] if request.index else None
-        if previous is None or previous.sentence != request.sentence or not profile.surely_writes:
-            return _TRUE
-        options = self._evidence.options(previous)
-        acts = previous.verb in VERBS or any(match.sure and match.profile.writes for match in options)
-        if acts or previous.negated or previous.question or request.condition:
-            return _TRUE
-        return self._within(previous.tokens, Bag(()), previous, needed=compares(previous.tokens))
-
-    def _within(self, tokens: Tokens, ignored: Bag, request: Request, *, needed: bool) -> Guard:
         guard = self._grounder(request, request.tokens[0].start).ground_within(tokens, ignored, self._carried(request))
-        return self._topics.apply(guard or (unknown(text_of(tokens)) if needed else _TRUE), tokens, request)
+        return self._topics.apply(guard or _TRUE, tokens, request)

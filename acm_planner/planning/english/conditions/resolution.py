@@ -28,8 +28,6 @@ class Resolution:
     score: float
     used: frozenset[str] = frozenset()
     """The words that it accounts for, beyond those of its field."""
-    tolerant: bool = False
-    """Whether the resolution is plain enough to survive one word that nothing explains."""
 
 
 def resolve_claim(
@@ -79,11 +77,7 @@ def _threshold(claim: Claim, source: Source) -> Resolution | None:
         guard = all_of(Is(Check(">=", source, min(numbers))), Is(Check(">", source, max(numbers)), False))
         return Resolution(guard, source, 0.3 + agrees)
     compared = _compare(source, claim.comparison or "===", numbers[0]) if len(numbers) == 1 else None
-    return (
-        Resolution(compared, source, 0.3 + agrees, tolerant=bool(claim.comparison) and (named > 0 or agrees))
-        if compared
-        else None
-    )
+    return Resolution(compared, source, 0.3 + agrees) if compared else None
 
 
 def _against_field(claim: Claim, source: Source, sources: Sequence[Source]) -> Resolution | None:
@@ -138,7 +132,7 @@ def _choice(claim: Claim, source: Source, values: Sequence[str]) -> Resolution |
     denies_itself = claim.denied and not {"no", "not"}.isdisjoint(pieces(found[0]))
     flipped = opposite ^ (claim.comparison == "!==") ^ denies_itself
     used = frozenset((*content_stems(found[0]), *(word.low for word in positive.values())))
-    return Resolution(negate(guard) if flipped else guard, source, 1.5, used, tolerant=True)
+    return Resolution(negate(guard) if flipped else guard, source, 1.5, used)
 
 
 def _later_stages(value: str, field: Field) -> list[str]:
@@ -200,9 +194,7 @@ def _flag(claim: Claim, source: Source, loosely: bool) -> Resolution | None:
     if opposed or inverse:
         return Resolution(negate(true), source, 2.5, frozenset((*opposed, *inverse)))
     if Bag(said).share(tuple(own)) > 0.5 and verdict in (None, valence):
-        return Resolution(
-            negate(true) if says_false else true, source, 0.5, frozenset({"fals"}), tolerant=verdict is None
-        )
+        return Resolution(negate(true) if says_false else true, source, 0.5, frozenset({"fals"}))
     if loosely:
         return None
     if verdict is not None and valence is not None:

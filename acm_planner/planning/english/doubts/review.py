@@ -1,15 +1,19 @@
 """The last look at each write of a candidate. One that the goal's words do not plainly call for waits for a person."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 
 from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.doubts.accounting import unheeded
+from acm_planner.planning.english.doubts.accounting import Accounts
 from acm_planner.planning.english.doubts.coverage import align, uncovered, wanted
 from acm_planner.planning.english.doubts.guard_validation import condition_doubts
 from acm_planner.planning.english.lowering.acceptance import template_for
+from acm_planner.planning.english.reading.logic import leaves
 from acm_planner.planning.english.reading.requests import ALWAYS, Request
+from acm_planner.planning.english.reading.verbs import is_approval, senses, tells, undoes
+from acm_planner.planning.english.reading.words import pieces
 from acm_planner.planning.english.selection.applicability import Level
 from acm_planner.planning.english.selection.matching import Match
 from acm_planner.planning.proposals import Doubt, DoubtKind, Proposal, Review
@@ -17,19 +21,22 @@ from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.documents import Plan, Task
 
 _WORST_FIT = -3.0
+_MOST_QUOTED = 4
 
 
 def review(proposal: Proposal, analysis: Analysis) -> Review:
     plan, profiles = proposal.plan, analysis.index.profiles
     matches = align(proposal, analysis)
+    accounts = Accounts(plan, matches, analysis)
     writes = [task for task in plan.tasks if task.capability in profiles and profiles[task.capability].writes]
     results = {result: template_for(result, plan, analysis) for result in analysis.goal.acceptance.must_include}
     unmet = [f"acceptance: {result}" for result, template in results.items() if template is None]
     return Review(
-        doubts={task.id: list(_doubts(task, proposal, matches, analysis)) for task in writes},
+        doubts={task.id: list(_doubts(task, proposal, matches, accounts, analysis)) for task in writes},
         served={task_id: match.request.index for task_id, match in matches.items()},
         uncovered=[*uncovered(plan, matches, analysis), *unmet],
         outputs={result: template for result, template in results.items() if template},
+        dropped=accounts.dropped_values() if proposal.origins else [],
         evidence=_evidence(list(matches.values()), analysis),
         parts=len(wanted(analysis)) + len(results),
         unasked=sum(task.id not in matches and not profiles[task.capability].seems_to_read for task in writes),
@@ -42,7 +49,9 @@ def _evidence(matches: list[Match], analysis: Analysis) -> float:
     return sum(max(_WORST_FIT, analysis.evidence.worth(match, steps[:at])) for at, match in enumerate(steps))
 
 
-def _doubts(task: Task, proposal: Proposal, matches: Mapping[str, Match], analysis: Analysis) -> Iterator[Doubt]:
+def _doubts(
+    task: Task, proposal: Proposal, matches: Mapping[str, Match], accounts: Accounts, analysis: Analysis
+) -> Iterator[Doubt]:
     plan, profile, match = proposal.plan, analysis.index.profiles[task.capability], matches.get(task.id)
     bans = [ban for ban in analysis.conditions.bans(profile) if ban.premise == ALWAYS]
     if forbidding := [ban for ban in bans if not _is_about_others(ban, task, analysis)]:
@@ -58,9 +67,46 @@ def _doubts(task: Task, proposal: Proposal, matches: Mapping[str, Match], analys
             yield Doubt(DoubtKind.REPEATED, "the goal asks for it only once")
         yield from condition_doubts(task, plan, analysis.guard(match.request, profile), analysis)
         if not profile.seems_to_read:
-            yield from (Doubt(DoubtKind.UNACCOUNTED, text) for text in unheeded(task, plan, matches, analysis))
+            yield from _awaited(task, plan, matches)
+            yield from _overruled(match, matches, analysis)
+            if proposal.origin(task).request is not None and (words := accounts.unaccounted(match.request)):
+                quoted = ", ".join(f'"{text}"' for text in words[:_MOST_QUOTED])
+                yield Doubt(DoubtKind.UNACCOUNTED, f"the plan makes nothing of {quoted}")
     if (guessed := proposal.origin(task).guessed) and not profile.seems_to_read:
         yield Doubt(DoubtKind.GUESSED, f"its {' and '.join(guessed)} had to be guessed")
+
+
+def _awaited(task: Task, plan: Plan, matches: Mapping[str, Match]) -> Iterator[Doubt]:
+    """What follows "ask for sign-off" or "verify the vendor" is meant to heed the answer, which takes a guard."""
+    request = matches[task.id].request
+    read = " ".join(str(part) for part in (*(edge.guard for edge in plan.edges), *(one.input for one in plan.tasks)))
+    for task_id, earlier in matches.items():
+        verb, profile = earlier.request.verb, earlier.profile
+        asks = "ask" in senses(profile.verb) and any(map(is_approval, pieces(profile.name)))
+        checks = (
+            profile.seems_to_read
+            and "verify" in senses(verb)
+            and "look" not in senses(verb)
+            and any(field.type == "boolean" or field.choices for field in profile.outputs)
+        )
+        is_before = earlier.request.index < request.index and earlier.request.premise in (ALWAYS, request.premise)
+        if (asks or checks) and is_before and not re.search(rf"outputs\.{re.escape(task_id)}\b", read):
+            yield Doubt(DoubtKind.UNGUARDED, f'nothing heeds the answer to "{earlier.request.text}"')
+
+
+def _overruled(match: Match, matches: Mapping[str, Match], analysis: Analysis) -> Iterator[Doubt]:
+    """In "approve it; if it is a duplicate, reject it", the second request may be an exception to the first."""
+    if match.request.premise != ALWAYS or tells(match.profile.verb):
+        return
+    for later in matches.values():
+        request, condition, verb = later.request, later.request.condition, later.profile.verb
+        if condition is None or request.index <= match.request.index or request.adds or request.after:
+            continue
+        is_leading = condition.tokens[0].start < request.tokens[0].start or request.sentence > match.request.sentence
+        failures = (part.leaf.operator == "failed" for part in leaves(analysis.guard(request, later.profile)))
+        is_outcome = condition.is_of_a_change or any(failures) or "revert" in senses(verb)
+        if later.profile.writes and (undoes(verb) or "forward" in senses(verb)) and is_leading and not is_outcome:
+            yield Doubt(DoubtKind.UNGUARDED, f'"{request.text}" may be meant in its place')
 
 
 def _is_required(profile: Profile, plan: Plan, analysis: Analysis) -> bool:

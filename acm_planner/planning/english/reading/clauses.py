@@ -34,7 +34,7 @@ _ROLES: dict[Role, Phrases] = {
         "depending on|in cases where|as soon as"
     ),
     "once": Phrases("once|when|after|upon"),
-    "reason": Phrases("because|since it|since the|since they|since we|so that|as it|as they|even if|even though"),
+    "reason": Phrases("because|since it|since the|since they|since we|so that|even if|even though"),
 }
 _JOINTS = {
     "else": Phrases(

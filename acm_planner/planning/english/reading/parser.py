@@ -16,8 +16,8 @@ from acm_planner.planning.english.reading.tokens import Token, Tokens, tokenize,
 
 class Reading:
     def __init__(self, text: str, verbs: Verbs, cues: NameCues) -> None:
-        self.tokens = mark_names(tokenize(text), cues)
-        self.requests = read_requests(self.tokens, verbs)
+        self.tokens = mark_names(_unwrapped(text), cues)
+        self.requests, self.parts = read_requests(self.tokens, verbs)
         commands = frozenset(request.tokens[0].start for request in self.requests if request.verb)
         self.mentions = find_mentions(self.tokens, commands)
         self._neighbours: dict[Mention, tuple[list[str], list[str]]] = {}
@@ -105,3 +105,13 @@ class Reading:
 
 def _is_plain(token: Token) -> bool:
     return token.low != "and" and (token.kind == "word" or token.text in ":=(" or "_" in token.text)
+
+
+def _unwrapped(text: str) -> Tokens:
+    """The tokens of a goal, less any quotation marks or brackets that enclose the whole of it."""
+    tokens, bare = tokenize(text), text.strip().rstrip(".!")
+    inner = [token for token in tokens if token.kind != "mark" and len(token.text.strip("\"'`")) > 0]
+    is_whole = len(inner) == 1 and inner[0].kind in ("quote", "data")
+    # With the same marks inside as around, the quotations come out inside out: "Close "A-1" now".
+    is_nested = len(inner) > 1 and bare[0] == bare[-1] == '"' and inner[0].kind == "quote" and inner[0].text[-2] == " "
+    return _unwrapped(bare[1:-1] if is_nested else inner[0].text[1:-1]) if is_whole or is_nested else tokens

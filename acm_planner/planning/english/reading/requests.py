@@ -1,6 +1,7 @@
 """One thing that a goal asks for, with the conditions under which it does."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from typing import Literal
 
@@ -26,6 +27,22 @@ _WEIGHING = Phrases(
     "to decide|to see|to know|to determine|to judge|to consider|to figure|to work out|so|before|whether"
 )
 _NEEDLESS = word_set("unnecessary unneeded forbidden prohibited")
+
+
+class Part(Enum):
+    """What a token does that is neither in a request's own words nor in a condition's."""
+
+    CONNECTIVE = auto()
+    """It gives the goal its branches and order: "otherwise", "then", "if so, stop"."""
+    ELLIPSIS = auto()
+    """It stands for the last condition, or its opposite: "if [it is not]"."""
+    COURTESY = auto()
+    """It comes before a request's verb: "could you please"."""
+    REFUSAL = auto()
+    """The same, of a negated request: "no need to"."""
+    SEQUENCE = auto()
+    """It seems to say that an earlier action has ended: "once [that is done]"."""
+    REASON = auto()
 
 
 @dataclass(slots=True, eq=False)

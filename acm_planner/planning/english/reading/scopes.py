@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from acm_planner.planning.english.reading.clauses import Clause, clauses, sentences
 from acm_planner.planning.english.reading.comparisons import RELATIVE, compares, is_relative
 from acm_planner.planning.english.reading.logic import Is, all_of, combine, leaves, negate
 from acm_planner.planning.english.reading.predicates import Opening, Verbs, has_finite_verb, opening
-from acm_planner.planning.english.reading.requests import ALWAYS, Condition, Premise, Request, request_of
+from acm_planner.planning.english.reading.requests import ALWAYS, Condition, Part, Premise, Request, request_of
 from acm_planner.planning.english.reading.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
 from acm_planner.planning.english.reading.verbs import VERBS, are_synonyms, only_reads
 from acm_planner.planning.english.reading.words import AUXILIARIES, NEGATIONS, PRONOUNS, stem_set
@@ -18,10 +19,6 @@ _IDLE = Phrases(
     "take no action|abort|nothing|nothing to do|no action|bother|hold off|we 're done|you 're done"
 )
 _CONSENT = Phrases("do it|do that|do so|do this|go ahead|process it|make it so|sort it out|proceed|take care of it")
-_RETRACTING = Phrases(
-    "scratch that|strike that|never mind|nevermind|forget that|forget it|ignore that|disregard that|actually no|"
-    "take that back|changed my mind|just kidding"
-)
 _ALSO = Phrases("also|too|as well|additionally|in addition|first|on top")
 _FINISHED = stem_set("done complete finish ready obtain receive get retrieve gather")
 _OUTCOMES = stem_set("fail succeed work error")
@@ -30,7 +27,8 @@ _SHORT_QUESTION = 4
 _BREAKS = frozenset({"else", "so", "always", ";", "and", "but"})
 
 
-def read_requests(tokens: Tokens, verbs: Verbs) -> tuple[Request, ...]:
+def read_requests(tokens: Tokens, verbs: Verbs) -> tuple[tuple[Request, ...], dict[Token, Part]]:
+    """The requests, and the part that is played by each of the tokens around them that the grammar took up."""
     reader = _Reader(verbs)
     for sentence in sentences(tokens):
         reader.read(sentence)
@@ -40,7 +38,7 @@ def read_requests(tokens: Tokens, verbs: Verbs) -> tuple[Request, ...]:
         request.index = index
         urged = request.mood == "fragment" and (request.after or any(t.low in _URGING for t in request.tokens))
         request.aside = asks and request.mood in ("statement", "fragment") and request.premise == ALWAYS and not urged
-    return tuple(requests)
+    return tuple(requests), reader.parts
 
 
 @dataclass(slots=True)
@@ -67,6 +65,7 @@ class _Reader:
     """What "if so" would mean."""
     after: bool = False
     background: list[Token] = field(default_factory=list)
+    parts: dict[Token, Part] = field(default_factory=dict)
 
     def read(self, sentence: Tokens) -> None:
         self.sentence += 1
@@ -77,6 +76,7 @@ class _Reader:
         for place, clause in enumerate(found):
             rest = found[place + 1 :]
             self._connect(clause, place, rest)
+            self._mark(clause.lead, Part.CONNECTIVE)
             if clause.role == "action":
                 self._act(clause, rest, asks=sentence[-1].text == "?")
             elif clause.role == "reason" or (clause.role == "once" and self._is_sequence(clause)):
@@ -124,6 +124,9 @@ class _Reader:
             self.branches.append((self.sentence, Is(self.topic)))
         elif "so" in joints and self.topic:
             self._lead(Is(self.topic))
+
+    def _mark(self, tokens: Iterable[Token], part: Part) -> None:
+        self.parts |= dict.fromkeys(tokens, part)
 
     def _start_run(self, run: list[Request]) -> None:
         self.run, self.fresh = run, 0
@@ -185,8 +188,11 @@ class _Reader:
 
     def _aside(self, clause: Clause, *, trailing: bool) -> None:
         start = opening(clause.tokens, self.verbs)
-        is_new = start.gerund and start.verb not in {request.verb for request in self.requests}
-        if clause.role == "once" and is_new:
+        is_new = clause.role == "once" and start.gerund and start.verb not in {r.verb for r in self.requests}
+        if not is_new:
+            words = takewhile(lambda token: token.kind != "mark", clause.tokens)
+            self._mark(words, Part.SEQUENCE if clause.role == "once" else Part.REASON)
+        if is_new:
             request = request_of(clause, start, asks=False)
             request.premise, request.sentence = all_of(self.gate, self.outer, self.leading), self.sentence
             self.requests.insert(len(self.requests) - (trailing and bool(self.requests)), request)
@@ -231,8 +237,10 @@ class _Reader:
     def _stated(self, words: list[Token]) -> Premise:
         tokens = tuple(token for token in words if token.text not in ("?", "(", ")"))
         if self.topic and is_relative(tokens):
+            self._mark(tokens, Part.CONNECTIVE)
             return Is(self.topic, False)
         if self.topic and all(not token.is_content or token.low in ("yes", "true", "case") for token in tokens):
+            self._mark(tokens, Part.ELLIPSIS)
             denies = any(token.low in NEGATIONS for token in tokens)
             is_bare = all(token.low not in AUXILIARIES for token in tokens)
             return Is(self.topic, denies == (not is_bare and any(t.low in NEGATIONS for t in self.topic.tokens)))
@@ -268,10 +276,6 @@ class _Reader:
         is_label = asks or (bool(rest) and rest[0].is_pointed_to)
         if is_label and sum(token.kind != "mark" for token in clause.tokens) == 1 and not self.verbs.names(start.verb):
             start = replace(start, verb=None)
-        if _RETRACTING.within(clause.tokens) and self.requests:
-            for request in self.requests:
-                request.negated |= request.sentence == self.requests[-1].sentence
-            return
         if self._is_about_earlier(clause, start, rest):
             return
         if not any(token.is_content for token in clause.tokens[start.place :]):
@@ -286,6 +290,7 @@ class _Reader:
             spreads = clause.joints == {"and"} and self.run[-1].text.lower().startswith(("do", "never"))
             spreads &= self.run[-1].tokens[-1].text != ")"
             request.negated |= spreads or "or" in clause.joints
+        self._mark(clause.tokens[: start.place], Part.REFUSAL if start.negated else Part.COURTESY)
         self._place(request, clause)
         self._note_topic(request)
 
@@ -300,7 +305,10 @@ class _Reader:
         if request.mood not in ("fragment", "statement") and not (is_label and request.mood == "command"):
             return False
         tokens = tuple(clause.tokens[word_at(clause.tokens, 0) in ("for", "on", "with", "in") :])
-        if is_relative(tokens) and self.branches:
+        if "always" in clause.joints and word_at(tokens, 0) == "of":
+            self._mark(tokens, Part.REASON)  # "Regardless of the price"
+        elif is_relative(tokens) and self.branches:
+            self._mark(tokens, Part.CONNECTIVE)
             self._otherwise(trailing=False)
         elif request.mood == "fragment" or len(tokens) <= 3 or rest[0].is_pointed_to:
             # One label may be a title. An arrow, or a second label, makes cases of them.
@@ -327,14 +335,14 @@ class _Reader:
             stated = self._stated(rest[0].tokens)
             self._lead(negate(stated) if rest[0].role == "unless" else stated)
             rest[0].role, rest[0].tokens, rest[0].joints = "reason", [], set()
+        if (stops or consent) and (self.unused or self.outer != ALWAYS):
+            self._mark(clause.tokens, Part.CONNECTIVE)
         if self.unused and (stops or consent):
             premise = negate(self.leading) if stops else self.leading
             _restrict((r for r in self.requests if r.sentence >= self.sentence - 1 and not r.question), premise)
             self.gate = all_of(self.gate, premise) if idle else self.gate
             self.branches.append((self.sentence, self.leading))
             self.leading, self.unused = ALWAYS, False
-        elif stops and start.negated and not idle and self.requests and self.outer == ALWAYS:
-            self.requests[-1].alternative = True
         if consent and not stops and self.outer != ALWAYS and self.requests and self.requests[-1].negated:
             ban = self.requests[-1]
             self.requests.append(replace(ban, text=text_of(ban.tokens), negated=False, premise=self.outer))

@@ -83,6 +83,8 @@ LIGHT_VERBS = stem_set(
 )
 """Verbs that leave the action to their object, as in "put it on hold"."""
 
+MESSAGES = stem_set("update note message heads notice notification word line confirmation status news know")
+"""What any way of telling sends."""
 OPPOSITE_PARTICLES = {"in": "out", "out": "in", "on": "off", "off": "on", "up": "down", "down": "up"}
 
 PHRASAL = {
@@ -137,7 +139,9 @@ VERBS = frozenset(map(stem, BASE_FORMS))
 _READING = frozenset({"look", "compute", "predict", "assess", "verify", "watch", "suggest", "convert", "summarize"})
 _TELLING = frozenset({"tell", "email", "text", "page", "publish"})
 _DESTROYING = frozenset({"delete", "cancel", "stop", "revert", "reject", "block", "disable"})
-_DRASTIC = _DESTROYING | {"pay", "repay", "charge"}
+_PAYING = frozenset({"pay", "repay", "charge"})
+_DRASTIC = _DESTROYING | _PAYING
+_CONSENTING = stem_set("approve authorize authorization signoff permission consent")
 _ENDING = _DESTROYING | {"close", "pause", "unblock", "waive", "restart"}
 
 
@@ -166,3 +170,12 @@ def is_drastic(verb: str | None) -> bool:
 def undoes(verb: str | None) -> bool:
     """Whether it ends or reverses what its object names."""
     return not senses(verb).isdisjoint(_ENDING)
+
+
+def moves_money(verb: str | None) -> bool:
+    return not senses(verb).isdisjoint(_PAYING)
+
+
+def is_approval(word: str) -> bool:
+    """Whether a word, in any form, speaks of someone's consent."""
+    return stem(word.replace("-", "")) in _CONSENTING

@@ -7,15 +7,17 @@ from functools import cached_property
 
 from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.predicates import has_finite_verb, noun_phrase
+from acm_planner.planning.english.reading.predicates import noun_phrase
 from acm_planner.planning.english.reading.quantities import quantity_at
 from acm_planner.planning.english.reading.requests import Request
 from acm_planner.planning.english.reading.tokens import Token, Tokens, stems_of, word_at
 from acm_planner.planning.english.reading.verbs import (
     LIGHT_VERBS,
+    MESSAGES,
     OPPOSITE_PARTICLES,
     are_synonyms,
     is_drastic,
+    moves_money,
     only_reads,
     senses,
     tells,
@@ -27,11 +29,10 @@ Aliases = Callable[[str], tuple[str, ...]]
 
 _GENERIC_SENSES = frozenset({"create", "add", "change", "run", "set up", "file", "manage", "record", "give"})
 _CARRYING_SENSES = frozenset({"move", "forward", "run", "create", "file", "add", "give", "ask"})
-_PAYING_SENSES = frozenset({"pay", "repay", "charge"})
+_PERFORMING = _GENERIC_SENSES | _CARRYING_SENSES | {"deploy", "book", "buy", "assign", "upload", "plot"}
+_STATES = frozenset({"close", "approve", "reject", "pause", "mark"})
 _EMPTY_NOUNS = stem_set("thing time case way new look go one")
-_MESSAGES = stem_set("update note message heads notice notification word line confirmation status news know")
 _MANNER = word_set("to by as via with into from in on")
-_PARTIAL = stem_set("half part partial partially partly portion twice")
 _AGENT_ENDINGS = ("er", "or", "ant", "ent", "ee", "ers", "ors")
 
 
@@ -45,8 +46,6 @@ class Level(IntEnum):
 class Applicability:
     level: Level
     doubt: str = ""
-    qualified: bool = False
-    """Whether a clause inside the request says more than the contract knows of: "the ones that are stale"."""
 
 
 _REFUSED = Applicability(Level.REFUSED)
@@ -70,13 +69,29 @@ def applicability(request: Request, said: Bag, profile: Profile, index: Index, a
     return Applicability(Level.UNSURE, strict.doubt or "the goal's words match it only loosely")
 
 
+def _performs(verb: str | None) -> bool:
+    """Whether a capability of this verb brings about what its nouns name, as create_refund does and deny_refund not."""
+    return verb is None or (verb != "mark" and (verb in LIGHT_VERBS or tells(verb) or bool(senses(verb) & _PERFORMING)))
+
+
+def _changes(verb: str | None) -> bool:
+    """Whether a request of this verb plainly asks for a change, which only a capability of a like verb can make."""
+    return is_drastic(verb) or undoes(verb) or "approve" in senses(verb)
+
+
 def _may_be_read(request: Request, profile: Profile) -> bool:
     """Looking an order up does not serve "archive the order", however many words they share."""
     verb = request.verb
     own_verbs = [own for own in profile.verbs if own not in LIGHT_VERBS or only_reads(own)]
     if request.question or verb is None or any(are_synonyms(verb, own) for own in own_verbs):
         return True
-    if (only_reads(verb) and verb not in LIGHT_VERBS) or (verb in profile.nouns and verb not in profile.subjects):
+    if _changes(verb):
+        return False
+    # "Map the area" may be get_area_map, but "ship the order" is not get_shipping.
+    is_its_noun = verb in profile.nouns and verb not in profile.subjects
+    if (only_reads(verb) and verb not in LIGHT_VERBS) or (
+        is_its_noun and not (senses(verb) and "look" in senses(profile.verb))
+    ):
         return True
     things = [word for word in stems_of(request.object)[-1:] if word not in profile.subjects]
     makes = (
@@ -96,6 +111,8 @@ def _opposes(request: Request, said: Bag, profile: Profile) -> bool:
     shared = [word for word in said.stems if profile.bag.match(word)]
     if not profile.seems_to_read and set(shared) <= set(profile.subjects) and len(shared) < 2:
         return True
+    if request.verb in profile.nouns:
+        return _changes(request.verb) or _changes(profile.verb) or profile.verb == "mark"
     return is_drastic(profile.verb) or (is_drastic(request.verb) and not profile.purpose_bag.match(request.verb or ""))
 
 
@@ -110,43 +127,51 @@ class _Judge:
     aliases: Aliases
 
     def judge(self) -> Applicability:
-        request, profile = self.request, self.profile
-        if request.question or (request.aside and not request.negated) or not (self._has_verb or self._is_carried()):
-            return _REFUSED
-        lows = {token.low for token in request.tokens}
-        if profile.particle and profile.particle not in lows and OPPOSITE_PARTICLES[profile.particle] in lows:
+        request = self.request
+        if request.question or (request.aside and not request.negated) or not self._names_its_action():
             return _REFUSED
         if self._has_other_object():
             is_ours = word_at(request.tokens, 1) == "this" and self._is_direct
-            return Applicability(Level.UNSURE, self._nothing_of(request.object[-1])) if is_ours else _REFUSED
-        accepted = () if not self._has_verb else request.tokens if request.borrows else request.object[-1:]
-        foreign = [t for t in request.tokens[bool(request.verb) :] if t not in accepted and self._is_foreign(t)]
-        generic = request.verb in LIGHT_VERBS or not senses(request.verb).isdisjoint(_GENERIC_SENSES)
-        aimed = [token for token in foreign if token in request.object or self._follows(token, _MANNER)]
-        by_name = profile.verb in profile.marks and self.said.match(profile.verb or "")
-        if self._is_unnamed() and (
-            aimed or (generic and (not by_name or request.verb == profile.verb)) or not (self._has_verb or by_name)
-        ):
+            doubt = f"its contract says nothing of {request.object[-1].text!r}"
+            return Applicability(Level.UNSURE, doubt) if is_ours else _REFUSED
+        if self._is_for_something_else() or self._is_to_someone_else():
             return _REFUSED
-        # "Email the student" is not to email the student's parent.
+        doubt = self._doubt()
+        return Applicability(Level.UNSURE if doubt else Level.SURE, doubt)
+
+    def _names_its_action(self) -> bool:
+        """ "Check out" does not name check_in."""
+        particle, lows = self.profile.particle, {token.low for token in self.request.tokens}
+        is_opposite = particle is not None and particle not in lows and OPPOSITE_PARTICLES[particle] in lows
+        return not is_opposite and (self._has_verb or self._is_carried())
+
+    @cached_property
+    def _foreign(self) -> list[Token]:
+        """The words that it knows nothing of, other than an object that its verb has been seen to take."""
+        request = self.request
+        accepted = () if not self._has_verb else request.tokens if request.borrows else request.object[-1:]
+        return [t for t in request.tokens[bool(request.verb) :] if t not in accepted and self._is_foreign(t)]
+
+    def _is_for_something_else(self) -> bool:
+        """Whether the request lacks the nouns that set it apart, and has only a general verb or other nouns."""
+        request, profile = self.request, self.profile
+        if (gift := self._second_object()) and self._is_foreign(gift[-1]) and not self._is_direct:
+            return True
+        generic = request.verb in LIGHT_VERBS or not senses(request.verb).isdisjoint(_GENERIC_SENSES)
+        aimed = any(token in request.object or self._follows(token, _MANNER) for token in self._foreign)
+        by_name = profile.verb in profile.marks and self.said.match(profile.verb or "")
+        return self._is_unnamed() and (
+            aimed or (generic and (not by_name or request.verb == profile.verb)) or not (self._has_verb or by_name)
+        )
+
+    def _is_to_someone_else(self) -> bool:
+        """ "Email the student" is not to email the student's parent."""
+        request, profile = self.request, self.profile
         is_to_another = not self.index.subjects.isdisjoint(stems_of(request.object[-1:])) and self._is_unnamed()
         if is_to_another and tells(profile.verb) and senses(profile.verb) != {"publish"}:
-            return _REFUSED
-        addressed = any(self._follows(token, word_set("to")) for token in foreign)
-        if addressed and (tells(profile.verb) or tells(request.verb)) and not self._names_recipient():
-            return _REFUSED
-        if (gift := self._second_object()) and self._is_foreign(gift[-1]) and not self._is_direct:
-            return _REFUSED
-        marks = [noun for noun in profile.nouns if noun in profile.marks]
-        is_elsewhere = marks and addressed and not any(map(self.said.match, marks))
-        doubt = self._nothing_of(foreign[-1]) if is_elsewhere else self._doubt(foreign)
-        return Applicability(Level.UNSURE if doubt else Level.SURE, doubt, self._is_qualified(foreign))
-
-    def _is_qualified(self, foreign: list[Token]) -> bool:
-        tokens, profile = self.request.tokens, self.profile
-        if not self.request.verb or any(map(tells, profile.verbs)) or any(f.sort == "text" for f in profile.inputs):
-            return False
-        return any(has_finite_verb(tokens[: tokens.index(token)]) for token in foreign)
+            return True
+        addressed = any(self._follows(token, word_set("to")) for token in self._foreign)
+        return addressed and (tells(profile.verb) or tells(request.verb)) and not self._names_recipient()
 
     @cached_property
     def _is_direct(self) -> bool:
@@ -154,8 +179,10 @@ class _Judge:
         verb = self.request.verb
         if verb in self.profile.verbs:
             return verb not in LIGHT_VERBS or verb == self.profile.verb
-        if "ask" in senses(self.profile.verb):
-            return False  # To approve something is not to request its approval.
+        # To refund something is not to request, approve or mark its refund. To resolve it is to mark it resolved.
+        is_a_state = "mark" in senses(self.profile.verb) and senses(verb) <= _STATES
+        if "ask" in senses(self.profile.verb) or not (_performs(self.profile.verb) or is_a_state):
+            return False
         return verb in self.profile.marks and not any(are_synonyms(verb, other) for other in self.index.verbs.stems)
 
     @cached_property
@@ -185,7 +212,7 @@ class _Judge:
         words = Bag(alias for word in stems_of(kept) for alias in self.aliases(word))
         own = [mark for mark in profile.marks if mark == profile.verb or not self.index.verbs.names(mark)]
         # "Start the job" must not carry stop_job, nor "keep the deposit" refund_deposit.
-        needs_its_verb = undoes(profile.verb) or verb == "keep"
+        needs_its_verb = undoes(profile.verb) or not _performs(profile.verb) or verb == "keep"
         if needs_its_verb:
             own = [mark for mark in own if mark == profile.verb]
         if any(map(words.match, own if own or needs_its_verb else profile.marks)):
@@ -194,7 +221,7 @@ class _Judge:
         if (
             any(map(tells, profile.verbs))
             and message
-            and set(message) <= _MESSAGES
+            and set(message) <= MESSAGES
             and bool(self._second_object() or tells(verb))
         ):
             return True
@@ -222,7 +249,7 @@ class _Judge:
     @cached_property
     def _is_described(self) -> bool:
         """Whether it uses a word that only this capability's description has."""
-        plain = self.index.subjects | _EMPTY_NOUNS | _MESSAGES
+        plain = self.index.subjects | _EMPTY_NOUNS | MESSAGES
         return any(
             word in self.said and self.index.rarity(word) == 1 for word in self.profile.told if word not in plain
         )
@@ -257,7 +284,7 @@ class _Judge:
         is_mild = self._is_direct and not is_drastic(self.profile.verb) and not tells(self.profile.verb)
         if is_mild and any(head in supplier.subjects for supplier in self._suppliers):
             return False
-        if not senses(self.profile.verb).isdisjoint(_PAYING_SENSES):
+        if moves_money(self.profile.verb):
             return nouns[-1].stems[-1] not in self.index.subjects
         is_name = "-" in nouns[-1].text and word_at(tokens, tokens.index(nouns[-1]) - 1) not in DETERMINERS
         return not is_name or tells(self.profile.verb)
@@ -284,8 +311,8 @@ class _Judge:
         if token.text[0].isupper() and token is not self.request.tokens[0]:
             return False
         words = [alias for word in token.stems for alias in self.aliases(word)]
-        idle = _EMPTY_NOUNS | LIGHT_VERBS | (_MESSAGES if any(map(tells, self.profile.verbs)) else frozenset())
-        idle |= frozenset() if senses(self.profile.verb).isdisjoint(_PAYING_SENSES) else stem_set("money")
+        idle = _EMPTY_NOUNS | LIGHT_VERBS | (MESSAGES if any(map(tells, self.profile.verbs)) else frozenset())
+        idle |= stem_set("money") if moves_money(self.profile.verb) else frozenset()
         if any(self.profile.bag.match(word) or word in idle for word in words):
             return False
         if any(are_synonyms(word, self.profile.verb) and word not in self.index.subjects for word in words):
@@ -307,46 +334,19 @@ class _Judge:
         governing = [word for word in before if word not in DETERMINERS][-1:]
         return not prepositions.isdisjoint(governing) and not ("off" in governing and "sign" in self.said)
 
-    def _doubt(self, foreign: list[Token]) -> str:
+    def _doubt(self) -> str:
+        """What is amiss though every word may be accounted for."""
         request, profile = self.request, self.profile
         if request.mood == "statement" and request.condition is None:
             return "the goal mentions it without clearly asking for it"
         if request.alternative:
             return "the goal leaves open whether to do it"
-        if any(word in _PARTIAL and not profile.bag.match(word) for word in self.said.stems):
-            return "the goal asks for a part or a multiple of what it does"
-        denials = [token.start for token in request.predicate if token.low in ("not", "never", "no")]
-        named = [token.start for token in request.predicate if not set(token.stems).isdisjoint(profile.marks)]
-        if (
-            denials
-            and named
-            and min(denials) < min(named)
-            and not request.negated
-            and request.verb not in profile.marks
-        ):
-            return "the goal may be ruling it out"
-        passive = request.mood == "wish" and request.tokens[-1].low.endswith("ed")
-        if "approve" in senses(profile.verb) and not self._has_verb and not self._marks_as_done() and not passive:
+        is_done = "mark" in senses(request.verb) or (request.mood == "wish" and request.tokens[-1].low.endswith("ed"))
+        if "approve" in senses(profile.verb) and not self._has_verb and not is_done:
             return "the goal may be asking for someone's approval, not giving it"
-        if (gift := self._second_object()) and self._is_foreign(gift[-1]):
-            return self._nothing_of(gift[-1])
-        return self._drastic_doubt(foreign) if is_drastic(profile.verb) else ""
-
-    def _marks_as_done(self) -> bool:
-        return "mark" in senses(self.request.verb) and len(self.request.tokens) > 2
-
-    def _drastic_doubt(self, foreign: list[Token]) -> str:
-        profile, pays = self.profile, not senses(self.profile.verb).isdisjoint(_PAYING_SENSES)
-        if odd := [token for token in foreign if self._follows(token, _MANNER)]:
-            return self._nothing_of(odd[0])
-        if pays and self._marks_as_done():
-            return "the goal asks to record it, which may not mean to do it"
-        head = stems_of(self.request.object)[-1:]
-        other_thing = bool(head) and head[0] in self.index.subjects and not profile.name_bag.match(head[0])
-        if other_thing and not pays and profile.nouns and not self.said.share(profile.nouns):
-            return f"the goal speaks of {self.request.object[-1].text!r}, which is not what it acts on"
+        head = stems_of(request.object)[-1:]
+        is_other = bool(head) and head[0] in self.index.subjects and not profile.name_bag.match(head[0])
+        destroys = is_drastic(profile.verb) and not moves_money(profile.verb)
+        if destroys and is_other and profile.nouns and not self.said.share(profile.nouns):
+            return f"the goal speaks of {request.object[-1].text!r}, which is not what it acts on"
         return ""
-
-    @staticmethod
-    def _nothing_of(token: Token) -> str:
-        return f"its contract says nothing of {token.text!r}"
