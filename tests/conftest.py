@@ -35,3 +35,17 @@ def forbid_skip(report):
         report.outcome = "failed"
         report.longrepr = f"Skipped, but ACM_TEST_NO_SKIPS is set: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def postgres():
+    """The URL of a store of its own: a new schema on the server."""
+    if not (server := os.environ.get("ACM_TEST_POSTGRES_URL")):
+        pytest.skip("needs a PostgreSQL server: ACM_TEST_POSTGRES_URL=$(.ci/postgres.sh start)")
+    import psycopg
+
+    schema = f"test_{os.urandom(6).hex()}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+        yield f"{server}?options=-csearch_path%3D{schema}&application_name={schema}"
+        connection.execute(f"DROP SCHEMA {schema} CASCADE")

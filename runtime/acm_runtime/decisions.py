@@ -1,22 +1,22 @@
-"""Turning what a person says into a letter for the run, or into the reason why it does not fit."""
+"""Turning what a person says into a signal for the run, or into the reason why it does not fit."""
 
 import getpass
 from typing import Any, Literal
 
 from acm_runtime.admission import plain_json
 from acm_runtime.answers.evaluation import schema_fault
-from acm_runtime.engines.base import Letter, now_ms
-from acm_runtime.history import History, Page
+from acm_runtime.history import History
 from acm_runtime.ledger import timestamp
 from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.events import Cancelled, Reviewed, Settled
 from acm_runtime.machine.jobs import has_expired
 from acm_runtime.machine.program import UNDO
 from acm_runtime.reporting import listed, waiting_name
+from acm_runtime.stores import Signal, now_ms
 from acm_schemas.diagnostics import AcmError, Diagnostic
 
 
-def review(history: History, task: str, approved: bool, by: str | None, reason: str | None) -> Letter:
+def review(history: History, task: str, approved: bool, by: str | None, reason: str | None) -> Signal:
     wait = _find_wait(history, task, approval=True)
     if approved and has_expired(wait, now_ms()):
         message = f"The request to approve {task} expired at {timestamp(wait.expires_at or 0)}."
@@ -25,7 +25,7 @@ def review(history: History, task: str, approved: bool, by: str | None, reason: 
     event = Reviewed(
         ticket=wait.ticket, by=_who(by), decided=now_ms(), reason=said, approved=approved, input=wait.input
     )
-    return Letter(wait.ticket, event, Page())
+    return Signal.once(event)
 
 
 def settlement(
@@ -35,7 +35,7 @@ def settlement(
     output: Any,
     by: str | None,
     reason: str | None,
-) -> Letter:
+) -> Signal:
     wait, data = _find_wait(history, task, approval=False), history.data
     event = Settled(
         ticket=wait.ticket, by=_who(by), decided=now_ms(), reason=_text(history, wait, reason), outcome=outcome
@@ -46,17 +46,17 @@ def settlement(
         if fault := schema_fault("output", data.output_validator(node), output):
             raise AcmError.of("bad-output", fault, f"Give what {name} would have returned. Nothing was recorded.")
         event.output = data.keep_output(wait.plan, wait.job, wait.input, output)
-    return Letter(wait.ticket, event, history.turn_page())
+    return Signal.once(event, history.take_commit())
 
 
-def cancellation(by: str | None) -> Letter:
-    return Letter(0, Cancelled(by=_who(by)), Page())
+def cancellation(by: str | None) -> Signal:
+    return Signal.once(Cancelled(by=_who(by)))
 
 
-def describe_unread(history: History, letters: list[Letter]) -> list[Diagnostic]:
+def describe_unread(history: History, signals: list[Signal]) -> list[Diagnostic]:
     """Notes on the decisions that are recorded and not yet acted on."""
     notes = []
-    for event in (letter.event for letter in letters if history.machine.accepts(letter.event)):
+    for event in (signal.event for signal in signals if history.machine.accepts(signal.event)):
         if isinstance(event, Cancelled):
             notes.append(f"{event.by} cancelled the run.")
         elif isinstance(event, Reviewed | Settled):

@@ -33,8 +33,8 @@ from acm_schemas.diagnostics import UsageError
 
 
 @dataclass(slots=True)
-class Page:
-    """What a run added between two commits: JSON lines, and entries of its two shelves."""
+class Commit:
+    """What a run has added since its last commit: JSON lines, and entries of its two blob stores."""
 
     events: list[str] = field(default_factory=list)
     ledger: list[str] = field(default_factory=list)
@@ -52,7 +52,7 @@ class History:
         self.events: list[str] = []
         self.ledger: list[str] = []
         self.answered: list[tuple[Command, Answer]] = []
-        self._paged = (0, 0)
+        self._committed = (0, 0)
 
     @property
     def state(self) -> State:
@@ -113,17 +113,17 @@ class History:
             todo += self.apply(reply)
         return outside
 
-    def turn_page(self) -> Page:
-        (events, entries), self._paged = self._paged, (len(self.events), len(self.ledger))
+    def take_commit(self) -> Commit:
+        (events, entries), self._committed = self._committed, (len(self.events), len(self.ledger))
         values = self.data.values
-        return Page(
+        return Commit(
             self.events[events:], self.ledger[entries:], values.public.take_fresh(), values.private.take_fresh()
         )
 
-    def shelve(self, page: Page) -> None:
-        for shelf, entries in ((self.data.values.public, page.public), (self.data.values.private, page.private)):
+    def add_values(self, commit: Commit) -> None:
+        for blobs, entries in ((self.data.values.public, commit.public), (self.data.values.private, commit.private)):
             for digest, entry in entries.items():
-                shelf.add(digest, entry)
+                blobs.add(digest, entry)
 
     def apply_recorded(self, events: Iterable[str]) -> None:
         for line in events:
@@ -136,7 +136,7 @@ class History:
         if self.ledger != ledger:
             message = f"The stored events of run {self.run_id} do not give its stored ledger."
             raise UsageError.of("bad-store", message, "The store was damaged or edited. Restore it from a backup.")
-        self.turn_page()
+        self.take_commit()
 
     def opening(self, decisions: list[Event], now: int) -> list[Event]:
         """The events with which a new holder takes the run up: none, if it has nothing to do.

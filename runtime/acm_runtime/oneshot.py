@@ -6,7 +6,8 @@ from typing import Any
 from acm_runtime.admission import DEFAULT_CONCURRENCY, PlanSource
 from acm_runtime.policy import PolicySource
 from acm_runtime.results import RunResult
-from acm_runtime.service import Location, Runtime
+from acm_runtime.service import Runtime
+from acm_runtime.stores import Location
 from acm_runtime.tools import ToolSource
 from acm_schemas.blocking import wait_for
 from acm_schemas.events import OnEvent

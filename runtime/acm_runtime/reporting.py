@@ -30,7 +30,7 @@ _REMEDIES = {
 def result_of(history: History, bundle: Path | None = None) -> RunResult:
     state, shown = history.state, history.data.values.shown
     graph = history.data.program.graphs[state.progress.plan]
-    waiting = [_waiting(history, wait) for wait in state.waiting.values()]
+    waiting = [waiting_of(history, wait) for wait in state.waiting.values()]
     reasons = {state.progress.jobs[wait.job].task: sentence(wait.message) for wait in state.waiting.values()}
     fell_short = state.status == "recovered" or state.goal_met is False or bool(state.progress.uncovered)
     return RunResult(
@@ -83,7 +83,7 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else "")
 
 
-def _waiting(history: History, wait: AwaitPerson) -> Waiting:
+def waiting_of(history: History, wait: AwaitPerson) -> Waiting:
     return Waiting(
         waiting_name(history, wait), wait.reason, history.data.values.shown(wait.input), sentence(wait.message)
     )

@@ -91,6 +91,8 @@ class RunResult:
 
 @dataclass(frozen=True, slots=True)
 class RunSummary:
+    """`due` is when the run next has something to do. `waiting` counts its open waits by reason."""
+
     run_id: str
     plan_id: str
     status: RunStatus
@@ -98,6 +100,8 @@ class RunSummary:
     intent: str
     engine: str
     started: str
+    due: str | None = None
+    waiting: dict[str, int] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -108,6 +112,8 @@ class RunSummary:
             "intent": self.intent,
             "engine": self.engine,
             "started": self.started,
+            "due": self.due,
+            "waiting": self.waiting,
         }
 
 

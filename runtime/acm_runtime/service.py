@@ -2,9 +2,8 @@
 
 import asyncio
 import builtins
-import os
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
@@ -14,24 +13,24 @@ from typing import Any, Literal, Self
 
 from acm_runtime import decisions
 from acm_runtime.admission import DEFAULT_CONCURRENCY, Admitted, PlanSource, Request, admit
-from acm_runtime.audit.destinations import check_destination
-from acm_runtime.engines.base import Engine, Letter, RunEntry, RunHeld, now_ms
-from acm_runtime.engines.choice import open_engine
+from acm_runtime.audit.claims import reserving
+from acm_runtime.audit.exports import export_bundle
+from acm_runtime.engines.choice import Engines
 from acm_runtime.history import History
-from acm_runtime.ledger import timestamp
 from acm_runtime.policy import PolicySource, as_policy
 from acm_runtime.replanning import Replan, copy_values, inherit
 from acm_runtime.reporting import record_of, result_of
 from acm_runtime.results import RunRecord, RunResult, RunSummary
 from acm_runtime.sessions import Caller, ToolsNeeded
+from acm_runtime.stores import KeyTaken, NewRun, RunEntry, RunFilter, RunHeld, Signal, housekeeping, now_ms
+from acm_runtime.stores import Location as Location
+from acm_runtime.stores.housekeeping import is_name, time_ago
+from acm_runtime.stores.offloading import off_loop
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
-from acm_schemas.canonical import is_plain
-from acm_schemas.diagnostics import AcmError, UsageError, near_matches
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set
 from acm_schemas.reading.scripts import compile_file, is_script
-
-Location = str | os.PathLike[str]
 
 _CANCEL_PATIENCE_SEC = 30
 
@@ -52,12 +51,15 @@ class Runtime:
         namespace: str | None = None,
         queue: str | None = None,
         on_event: OnEvent | None = None,
+        bundles: Literal["folder", "zip"] = "folder",
     ) -> None:
         if type(concurrency) is not int or concurrency < 1:
             raise UsageError.of("bad-option", f"concurrency is a whole number from 1 up, not {concurrency!r}.")
-        folder = None if store is None else Path(store).expanduser().absolute()
-        self._engine: Engine = open_engine(engine, folder, address, namespace, queue)
-        self._where = f"the store {folder}" if folder else "this runtime's memory"
+        if bundles not in ("folder", "zip"):
+            raise UsageError.of("bad-option", f"bundles is 'folder' or 'zip', not {bundles!r}.")
+        self._engines = Engines(engine, store, address, namespace, queue)
+        self._store, self._engine = self._engines.store, self._engines.chosen
+        self._bundle_suffix = ".zip" if bundles == "zip" else ""
         self._tools, self._concurrency, self._on_event = tools, concurrency, on_event
         self._policy = None if policy is None else as_policy(policy)
         self._sign = None if sign is None else str(Path(sign).absolute())
@@ -66,7 +68,7 @@ class Runtime:
 
     async def __aenter__(self) -> Self:
         self._open_toolbox = await self._exits.enter_async_context(open_tools(self._tools))
-        self._exits.push_async_callback(self._engine.close)
+        self._exits.push_async_callback(self._engines.close)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -89,14 +91,14 @@ class Runtime:
         on_event: OnEvent | None = None,
     ) -> RunResult:
         """Run until the plan ends or waits for a person. A run that is refused raises AcmError and calls no tool."""
-        if key is not None and (again or not _is_name(key)):
+        if key is not None and (again or not is_name(key)):
             raise UsageError.of("bad-option", "A key is non-empty text, and excludes `again`.", "Give a new key.")
-        plan_set = None if is_script(plans) else as_plan_set(plans)
-        known = None if context is None else as_context(context)
+        plan_set = None if is_script(plans) else await off_loop(as_plan_set, plans)
+        known = None if context is None else await off_loop(as_context, context)
         async with self._caller(on_event) as caller:
             if plan_set is None:
                 contracts = [tool.contract for tool in caller.toolbox.tools.values()]
-                plan_set = compile_file(str(plans), contracts or None, known)[0]
+                plan_set = (await off_loop(compile_file, str(plans), contracts or None, known))[0]
             request = Request(
                 plans=plan_set,
                 context=known,
@@ -109,11 +111,8 @@ class Runtime:
                 engine=self._engine.name,
             )
             admitted = await self._admit(request, caller.toolbox, follows)
-            fresh = History(admitted.data)
-            entry = await self._register(admitted, fresh, key or admitted.default_key, again, bundle)
-            reused = entry.run_id != fresh.run_id
-            result = await self._drive(entry, caller, bundle, None if reused else fresh)
-        return replace(result, reused=reused, diagnostics=result.diagnostics + admitted.warnings)
+            result = await self._start(admitted, key or admitted.default_key, again, caller, bundle)
+        return replace(result, diagnostics=result.diagnostics + admitted.warnings)
 
     async def resume(
         self, run_id: str, *, bundle: Location | None = None, on_event: OnEvent | None = None
@@ -124,27 +123,49 @@ class Runtime:
             return await self._drive(entry, caller, bundle)
 
     async def get(self, run_id: str) -> RunResult:
-        return (await self._report(await self._entry(run_id)))[1]
+        return await self._result(await self._entry(run_id))
 
     async def record(self, run_id: str) -> RunRecord:
         """The result with the run's plans, context and ledger."""
-        return record_of(*await self._report(await self._entry(run_id)))
+        entry, history = await self._load(run_id)
+        return await off_loop(record_of, history, await self._result(entry, history))
 
-    async def list(self) -> builtins.list[RunSummary]:
-        """Every run, oldest first."""
-        return [
-            RunSummary(e.run_id, e.plan_id, e.status, e.key, e.intent, e.engine, timestamp(e.started))
-            for e in await self._engine.entries()
-        ]
+    async def list(
+        self,
+        *,
+        status: str | Collection[str] | None = None,
+        key: str | None = None,
+        older_than: timedelta | None = None,
+        newer_than: timedelta | None = None,
+        due: bool = False,
+        newest_first: bool = False,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> builtins.list[RunSummary]:
+        """The runs that match, oldest first. `key` may end in `*`. `after` is the last run's id of the page before."""
+        wanted = replace(
+            housekeeping.run_filter(status, key, after, limit),
+            started_by=time_ago(older_than, "older_than"),
+            started_from=time_ago(newer_than, "newer_than"),
+            due_by=now_ms() if due else None,
+            newest_first=newest_first,
+        )
+        return await off_loop(lambda: [entry.summary() for entry in self._store.entries(wanted)])
+
+    async def export(self, run_id: str, bundle: Location) -> Path:
+        """Write the run's bundle as it stands to a folder or a .zip file."""
+        path = Path(bundle).absolute()
+        await off_loop(export_bundle, self._store, _unless_removed(await self._entry(run_id)), path, self._sign)
+        return path
 
     async def approve(self, run_id: str, task: str, *, by: str | None = None, reason: str | None = None) -> RunResult:
         """Record an approval of the task's exact input. `resume` acts on it."""
         entry, history = await self._load(run_id)
-        return await self._send(entry, task, decisions.review(history, task, True, by, reason))
+        return await self._send(entry, history, task, decisions.review(history, task, True, by, reason))
 
     async def reject(self, run_id: str, task: str, *, by: str | None = None, reason: str | None = None) -> RunResult:
         entry, history = await self._load(run_id)
-        return await self._send(entry, task, decisions.review(history, task, False, by, reason))
+        return await self._send(entry, history, task, decisions.review(history, task, False, by, reason))
 
     async def settle(
         self,
@@ -162,7 +183,7 @@ class Runtime:
             raise UsageError.of("bad-option", "Settle takes exactly one of output, failed and retry.")
         outcome: Literal["done", "failed", "retry"] = "failed" if failed else "retry" if retry else "done"
         entry, history = await self._load(run_id)
-        return await self._send(entry, task, decisions.settlement(history, task, outcome, output, by, reason))
+        return await self._send(entry, history, task, decisions.settlement(history, task, outcome, output, by, reason))
 
     async def cancel(self, run_id: str, *, by: str | None = None, on_event: OnEvent | None = None) -> RunResult:
         """Stop the run and undo its writes. Where that needs tools that are not here, the next `resume` does it."""
@@ -170,13 +191,13 @@ class Runtime:
         if history.state.ended and history.state.status != "cancelled":
             message = f"Run {run_id} has already ended, as {history.state.status}."
             raise AcmError.of("run-ended", message, "Only a run that is running or waiting can be cancelled.")
-        await self._engine.send(entry, decisions.cancellation(by))
+        await self._store.call(self._store.send, entry.run_id, decisions.cancellation(by))
         give_up = time.monotonic() + _CANCEL_PATIENCE_SEC
         async with self._caller(on_event) as caller:
             while time.monotonic() < give_up:
                 try:
                     return await self._drive(entry, replace(caller, only_cancelling=True), None)
-                except RunHeld:  # The holder finds the letter.
+                except RunHeld:  # The holder finds the signal.
                     await asyncio.sleep(0.1)
                 except ToolsNeeded:
                     break
@@ -190,13 +211,18 @@ class Runtime:
                 message = f"Run {run_id} has not ended, and still needs its values."
                 raise AcmError.of("run-not-ended", message, "Resume it to its end, or cancel it.")
         elif run_id is None and isinstance(older_than, timedelta):
-            latest = now_ms() - older_than.total_seconds() * 1000
-            entries = [entry for entry in await self._engine.entries() if entry.ended and entry.started <= latest]
+            wanted = RunFilter(started_by=time_ago(older_than, "older_than"))
+            entries = await off_loop(housekeeping.ended_runs, self._store, wanted)
         else:
             raise UsageError.of("bad-option", "Purge takes either a run's id, or an age as a timedelta.")
-        for entry in entries:
-            await self._engine.purge(entry)
-        return [entry.run_id for entry in entries]
+        return await off_loop(housekeeping.purge, self._store, [entry.run_id for entry in entries])
+
+    async def gc(self, *, older_than: timedelta) -> builtins.list[str]:
+        """Remove the runs that ended so long ago, and return their ids. Their keys still prevent a second run."""
+        if older_than is None:
+            raise UsageError.of("bad-option", "older_than is a timedelta, not None.")
+        wanted = RunFilter(updated_by=time_ago(older_than, "older_than"))
+        return await off_loop(lambda: housekeeping.remove(self._store, housekeeping.ended_runs(self._store, wanted)))
 
     @asynccontextmanager
     async def _caller(self, on_event: OnEvent | None) -> AsyncIterator[Caller]:
@@ -210,76 +236,90 @@ class Runtime:
         if not offered and not self._engine.calls_tools_here:
             offered = dict(await self._engine.contracts())
         if follows is None:
-            return admit(request, offered)
+            return await off_loop(admit, request, offered)
         _, earlier = await self._load(follows.run_id)
         request = inherit(request, follows, earlier)
-        admitted = admit(request, offered)
+        admitted = await off_loop(admit, request, offered)
         copy_values(request.earlier_writes, earlier.data.values, admitted.data.values)
         return admitted
 
-    async def _register(
-        self, admitted: Admitted, fresh: History, key: str | None, again: bool, bundle: Location | None
-    ) -> RunEntry:
-        known = [] if key is None or again else await self._engine.entries(key=key)
-        if not known:
-            folder, shown = self._engine.bundle_folder(), admitted.data.shown_spec
-            entry = RunEntry(
-                run_id=fresh.run_id,
-                key=key,
-                fingerprint=admitted.fingerprint,
-                plan_id=shown.plan_id,
-                intent=shown.plans.get("goal", {}).get("intent", ""),
-                started=now_ms(),
-                bundle=str(folder / fresh.run_id) if folder else None,
-            )
-            known = [await self._engine.register(self._aimed(entry, bundle), fresh, admitted.salt, again=again)]
-        if known[0].fingerprint != admitted.fingerprint:
-            message = f"Run {known[0].run_id} ({known[0].status}) has this key, with another plan or other inputs."
+    async def _start(
+        self, admitted: Admitted, key: str | None, again: bool, caller: Caller, bundle: Location | None
+    ) -> RunResult:
+        """Drive a new run, or else the one that has its key."""
+        known = None if key is None or again else await self._store.call(self._store.entry_by_key, key)
+        if known is None:
+            new = NewRun(History(admitted.data), admitted.salt, again)
+            try:
+                return await self._drive(self._new_entry(admitted, key), caller, bundle, new)
+            except KeyTaken as taken:
+                known = taken.entry
+        if known.fingerprint != admitted.fingerprint:
+            message = f"Run {known.run_id} ({known.status}) has this key, with another plan or other inputs."
             raise AcmError.of("run-exists", message, "Resume that run, or start a new one with --again or a new --key.")
-        return known[0]
+        return replace(await self._drive(known, caller, bundle), reused=True)
 
-    def _aimed(self, entry: RunEntry, bundle: Location | None) -> RunEntry:
-        """The entry with this caller's bundle path and key, both tried now so that neither fails after the writes."""
-        path = entry.bundle if bundle is None else str(Path(bundle).absolute())
-        aimed = replace(entry, bundle=path, sign=self._sign or entry.sign)
-        if aimed != entry or not entry.ended:
-            check_destination(aimed.bundle if bundle else None, aimed.sign, entry.run_id)
-        return aimed
+    def _new_entry(self, admitted: Admitted, key: str | None) -> RunEntry:
+        folder, shown = self._store.database.folder, admitted.data.shown_spec
+        return RunEntry(
+            run_id=shown.run_id,
+            key=key,
+            fingerprint=admitted.fingerprint,
+            plan_id=shown.plan_id,
+            intent=shown.plans.get("goal", {}).get("intent", ""),
+            started=now_ms(),
+            engine=self._engine.name,
+            bundle=str(folder / "bundles" / f"{shown.run_id}{self._bundle_suffix}") if folder else None,
+        )
 
     async def _drive(
-        self, entry: RunEntry, caller: Caller, bundle: Location | None, fresh: History | None = None
+        self, entry: RunEntry, caller: Caller, bundle: Location | None, new: NewRun | None = None
     ) -> RunResult:
-        aimed = self._aimed(entry, bundle)
-        has_bundle = not entry.bundle_due and (entry.bundle is None or Path(entry.bundle).exists())
-        if entry.ended and aimed == entry and has_bundle:
-            return (await self._report(entry))[1]
-        return await caller.drive(self._engine, aimed, fresh)
+        path = entry.bundle if bundle is None else str(Path(bundle).absolute())
+        aimed = replace(entry, bundle=path, sign=self._sign or entry.sign)
+        if entry.removed or (entry.ended and aimed == entry and _is_bundled(entry)):
+            return await self._result(entry)
+        async with reserving(aimed, self._store.database.folder):
+            return await caller.drive(self._engines.to_drive(entry), aimed, new)
 
-    async def _report(self, entry: RunEntry) -> tuple[History, RunResult]:
-        history, letters = await self._engine.load(entry)
+    async def _result(self, entry: RunEntry, history: History | None = None) -> RunResult:
+        if entry.removed:
+            removed = replace(_removal(entry), severity="info")
+            return RunResult(entry.run_id, entry.plan_id, entry.status, {}, diagnostics=[removed])
+        history = history or (await off_loop(self._store.load, entry.run_id))[0]
         written = Path(entry.bundle) if entry.bundle and Path(entry.bundle).exists() else None
-        result = result_of(history, written)
-        return history, replace(result, diagnostics=result.diagnostics + decisions.describe_unread(history, letters))
+        result = await off_loop(result_of, history, written)
+        signals = await self._store.call(self._store.signals, entry.run_id)
+        return replace(result, diagnostics=result.diagnostics + decisions.describe_unread(history, signals))
 
     async def _entry(self, run_id: str) -> RunEntry:
-        if not _is_name(run_id):
-            raise UsageError.of("unknown-run", "A run is named by its id or its key, as text.", "Give result.run_id.")
-        if found := await self._engine.entries(run_id=run_id) or await self._engine.entries(key=run_id):
-            return found[0]
-        names = (name for entry in await self._engine.entries() for name in (entry.run_id, entry.key))
-        hint = near_matches(run_id, (name for name in names if name and not name.startswith("sha256-")))
-        raise UsageError.of("unknown-run", f"There is no run {run_id!r} in {self._where}.", hint or "Check --store.")
+        return await self._store.call(housekeeping.find, self._store, run_id)
 
     async def _load(self, run_id: str) -> tuple[RunEntry, History]:
-        entry = await self._entry(run_id)
-        return entry, (await self._engine.load(entry))[0]
+        entry = _unless_removed(await self._entry(run_id))
+        return entry, (await off_loop(self._store.load, entry.run_id))[0]
 
-    async def _send(self, entry: RunEntry, task: str, letter: Letter) -> RunResult:
-        if not await self._engine.send(entry, letter):
+    async def _send(self, entry: RunEntry, history: History, task: str, signal: Signal) -> RunResult:
+        if await self._store.call(self._store.send, entry.run_id, signal) == "repeat":
             message = f"Someone has already decided on {task} in run {entry.run_id}."
             raise AcmError.of("already-decided", message, "The first decision stands. Resume the run, or cancel it.")
-        return (await self._report(entry))[1]
+        result = await self._result(entry, history)
+        await self._engines.of(entry).notify(entry)
+        return result
 
 
-def _is_name(value: object) -> bool:
-    return isinstance(value, str) and bool(value) and is_plain(str.__str__(value))
+def _is_bundled(entry: RunEntry) -> bool:
+    if entry.bundle is None:
+        return not (entry.sign and entry.bundle_due)
+    return not entry.bundle_due and Path(entry.bundle).exists()
+
+
+def _removal(entry: RunEntry) -> Diagnostic:
+    message = f"Run {entry.run_id} ended as {entry.status}, and was removed by `acm gc`. Only its key is kept."
+    return Diagnostic("run-removed", message, "To do the job once more, start a new run with --again.")
+
+
+def _unless_removed(entry: RunEntry) -> RunEntry:
+    if entry.removed:
+        raise AcmError([_removal(entry)])
+    return entry

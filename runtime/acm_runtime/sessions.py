@@ -1,18 +1,19 @@
 """One caller's turn at a run: are these the run's tools and policy, and what is left behind when it rests."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from acm_runtime.admission import changed_tools
 from acm_runtime.answers.inputs import converter_of
-from acm_runtime.audit.destinations import write_bundle
-from acm_runtime.engines.base import Engine, RunEntry, Session
+from acm_runtime.audit.destinations import BundleTooLarge, sealed_files, write_bundle, zipped
+from acm_runtime.engines.base import Engine, Session
 from acm_runtime.history import History
 from acm_runtime.policy import Policy, Verdict, as_policy, restore_policy
 from acm_runtime.reporting import result_of
 from acm_runtime.results import RunResult
 from acm_runtime.spec import RunSpec
+from acm_runtime.stores import NewRun, RunEntry
+from acm_runtime.stores.offloading import off_loop
 from acm_runtime.tools import Toolbox
 from acm_schemas.diagnostics import AcmError, Diagnostic
 from acm_schemas.events import OnEvent
@@ -31,17 +32,22 @@ class Caller:
     calls_tools: bool
     only_cancelling: bool = False
 
-    async def drive(self, engine: Engine, entry: RunEntry, fresh: History | None) -> RunResult:
-        bundle = Path(entry.bundle) if entry.bundle else None
+    async def drive(self, engine: Engine, entry: RunEntry, new: NewRun | None) -> RunResult:
+        unbundled: list[Diagnostic] = []
 
-        async def finish(history: History) -> None:
-            if bundle:
-                await asyncio.to_thread(write_bundle, history, bundle, entry.sign)
+        async def finish(history: History) -> bytes | None:
+            try:
+                return await off_loop(_bundle, history, entry) if entry.bundle or entry.sign else None
+            except BundleTooLarge as error:
+                unbundled[:] = [replace(found, severity="warning") for found in error.diagnostics]
+                return None
 
         session = Session(toolbox=self.toolbox, on_event=self.on_event, prepare=self._prepare, finish=finish)
         with span("acm.run", run_id=entry.run_id, engine=entry.engine) as traced:
-            history = await engine.drive(entry, session, fresh)
-            result, spec = result_of(history, bundle), history.spec
+            history = await engine.drive(entry, session, new)
+            bundle = Path(entry.bundle) if entry.bundle and not unbundled else None
+            result, spec = await off_loop(result_of, history, bundle), history.spec
+            result.diagnostics.extend(unbundled)
             goal_id = spec.plans.get("goal", {}).get("id")
             traced.set(plan_id=result.plan_id, goal_id=goal_id, context_ref=spec.context_ref, status=result.status)
             if result.status == "failed":
@@ -64,6 +70,14 @@ class Caller:
         if faults := changed_tools(history.spec, {name: tool.contract for name, tool in self.toolbox.tools.items()}):
             raise ToolsNeeded(faults)
         return policy_of(history.spec, self.policy)
+
+
+def _bundle(history: History, entry: RunEntry) -> bytes | None:
+    """A run with no path for it has its signed bundle kept in the store. An unsigned one follows from the commits."""
+    if entry.bundle is None:
+        return zipped(sealed_files(history, entry.sign))
+    write_bundle(history, Path(entry.bundle), entry.sign)
+    return None
 
 
 def policy_of(spec: RunSpec, given: Policy | None) -> Policy | None:

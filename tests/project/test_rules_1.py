@@ -68,11 +68,10 @@ def timeless(ledger):
 
 async def go_on(runtime, key, expected, calls):
     """Take an open run further, and see that it does and records what the release did."""
-    calls.clear()
     for verb, arguments, keywords in OPEN[key][1]:
         result = await getattr(runtime, verb)(key, *arguments, **keywords)
     ledger, then = (await runtime.record(key)).ledger, expected["then"]
-    assert calls == then["calls"], key
+    assert [call for call in calls if call in then["calls"]] == then["calls"], key
     assert ledger[: len(expected["ledger"])] == expected["ledger"], key
     assert timeless(ledger) == timeless(then["ledger"]), key
     same_result(result, then["result"])
@@ -127,3 +126,4 @@ def test_every_open_run_goes_on_as_it_did_in_the_release(frozen, tmp_path):
                 await go_on(runtime, key, frozen.expected["local"][key], tools["CALLS"])
 
     asyncio.run(use())
+    assert tools["CALLS"] == [call for key in OPEN for call in frozen.expected["local"][key]["then"]["calls"]]

@@ -10,13 +10,12 @@ import multiprocessing
 import os
 import signal
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 from acm_runtime import FatalError, RetryableError, Runtime, replay
 from acm_runtime.audit import layout
 from acm_runtime.calls import Tool
-from acm_runtime.engines.database import Database
+from acm_runtime.stores.sqlite import SqliteDatabase
 from acm_schemas.documents import Capability
 from tests.runtime.kit import edge, plan, retry, task
 
@@ -75,18 +74,21 @@ def runtime(folder, boundary=lambda: None):
 
 def die_at_boundary(folder, number):
     """Boundaries lie on both sides of each store write and tool call, and within the writing of the bundle."""
-    passed, writing, write_bytes = itertools.count(), Database.writing, Path.write_bytes
+    passed, writing, write_bytes = itertools.count(), SqliteDatabase.write, Path.write_bytes
 
     def boundary():
         if next(passed) == number:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    @contextmanager
-    def watched_writing(database):
-        with writing(database) as connection:
-            yield connection
+    def watched_writing(database, work, **options):
+        def watched_work(connection):
+            result = work(connection)
             boundary()
+            return result
+
+        result = writing(database, watched_work, **options)
         boundary()
+        return result
 
     def watched_file(path, data):
         if path.as_posix().endswith((layout.RUN, layout.LEDGER, layout.MANIFEST)):
@@ -94,7 +96,7 @@ def die_at_boundary(folder, number):
             boundary()
         return write_bytes(path, data)
 
-    Database.writing, Path.write_bytes = watched_writing, watched_file
+    SqliteDatabase.write, Path.write_bytes = watched_writing, watched_file
     asyncio.run(runtime(folder, boundary).run(PLAN))
 
 

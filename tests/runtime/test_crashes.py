@@ -12,7 +12,8 @@ import time
 
 import pytest
 
-from acm_runtime.engines import database, driver
+from acm_runtime.engines import driver
+from acm_runtime.stores import sqlite
 from acm_schemas import AcmError
 from tests.runtime import crashing
 from tests.runtime.kit import chain, codes, plan, statuses, task
@@ -99,7 +100,7 @@ def test_several_processes_create_and_share_one_store(tmp_path):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(database, "BUSY_SEC", 0.05)
+    monkeypatch.setattr(sqlite, "BUSY_SEC", 0.05)
     monkeypatch.setattr(driver, "STORE_PATIENCE_SEC", 0)
 
 
@@ -110,7 +111,7 @@ def lock(bench):
 
 
 def test_a_lock_that_passes_only_delays_the_run(bench, monkeypatch):
-    monkeypatch.setattr(database, "BUSY_SEC", 0.05)
+    monkeypatch.setattr(sqlite, "BUSY_SEC", 0.05)
     bench.write("a", lambda _: threading.Timer(0.3, lock(bench).close).start())
     bench.write("b")
     assert bench.run(chain(task("a"), task("b"))).status == "succeeded"
@@ -157,7 +158,7 @@ def test_a_write_is_on_disk_before_it_is_called(bench):
     [
         ("PRAGMA user_version = 99", "newer-format"),
         ("PRAGMA application_id = 1", "bad-store"),
-        ("UPDATE pages SET events = replace(events, 'Returned', 'Woke')", "bad-store"),
+        ("UPDATE acm_commits SET events = replace(events, 'Returned', 'Woke')", "bad-store"),
         (None, "bad-store"),
     ],
 )

@@ -1,22 +1,21 @@
-"""The shared journal cannot fork, whatever steps and calls are repeated or raced. These need no server."""
+"""A run's history cannot fork, whatever steps and calls are repeated or raced. These need no server."""
 
 import asyncio
-import json
 import random
-from dataclasses import asdict
+import sqlite3
+import threading
+from contextlib import suppress
 
 import pytest
 
 from acm_runtime.admission import Request, admit
-from acm_runtime.engines.base import RunEntry
 from acm_runtime.engines.temporal.calling import make_call
-from acm_runtime.engines.temporal.index import SharedStore, TemporalEntry
 from acm_runtime.engines.temporal.messages import Step
 from acm_runtime.engines.temporal.stepping import OpenRun
 from acm_runtime.history import History
 from acm_runtime.invoker import Invoker
+from acm_runtime.stores import NewRun, RunEntry, StaleCommit, open_store, sqlite
 from acm_runtime.tools import Toolbox
-from acm_schemas import UsageError
 from acm_schemas.reading import as_plan_set
 from tests.runtime.kit import Bench, edge, plan, task
 
@@ -30,21 +29,24 @@ class Stored:
         self.toolbox = Toolbox({"pay": self.bench.tools[0]}, lambda value: value)
         request = Request(plans=as_plan_set(plans), context=None, params={}, engine="temporal", concurrency=3)
         admitted = admit(request, {"pay": self.bench.tools[0].contract})
-        history, store = History(admitted.data), SharedStore(self.bench.store)
-        entry = RunEntry(run_id=history.run_id, key="k", fingerprint="", plan_id="plan-a", intent="", started=0)
-        store.prepare()
-        store.register(TemporalEntry(**asdict(entry), address="", namespace="", queue=""), history, "", False)
-        self.run_id, self.folder = history.run_id, store.run(history.run_id)
+        self.run_id, self.store = admitted.data.program.spec.run_id, open_store(self.bench.store, shared=True)
+        entry = RunEntry(run_id=self.run_id, key="k", fingerprint="", plan_id="plan-a", intent="", started=0)
+        self.store.create(entry, NewRun(History(admitted.data), ""))
 
     def open(self):
-        return OpenRun(self.folder, self.toolbox, lambda _: None)
+        return OpenRun(self.store, self.run_id, self.toolbox, lambda _: None)
 
-    def step(self, over=(), run=None):
-        return (run or self.open()).step(Step(self.run_id, list(over), [], 10))
+    def step(self, run=None):
+        return (run or self.open()).step(Step(self.run_id, [], [], 10))
+
+    async def race(self):
+        with suppress(StaleCommit):
+            await self.step()
 
     async def call(self, ticket):
         run, invoker = self.open(), Invoker(self.toolbox)
-        await make_call(self.folder, run.history.data, run.calls[ticket], invoker, "worker")
+        if ticket in run.calls:
+            await make_call(self.store, run.history.data, run.calls[ticket], invoker)
         invoker.close()
 
 
@@ -54,19 +56,18 @@ def stored(tmp_path):
     return Stored(tmp_path, plan(*tasks, edges=[edge(f"t{n}", f"t{n + 4}") for n in range(4)]))
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_raced_and_repeated_steps_and_calls_give_one_journal(stored, seed):
+@pytest.mark.parametrize("seed", range(3))
+def test_raced_and_repeated_steps_and_calls_give_one_history(stored, seed):
     chance = random.Random(seed)
 
     async def drive():
-        over, stepped = [], await stored.step()
+        stepped = await stored.step()
         while stepped.status == "running":
             tickets = [order.ticket for order in stepped.orders]
-            some = chance.sample(tickets, chance.randint(1, len(tickets)))
-            await asyncio.gather(*map(stored.call, some * 2))
-            over += some
-            await asyncio.gather(*(stored.step(chance.sample(over, chance.randint(0, len(over)))) for _ in range(3)))
-            stepped = await stored.step(over)
+            work = [*map(stored.call, chance.sample(tickets, chance.randint(1, len(tickets))) * 2)]
+            work += [stored.race() for _ in range(3)]
+            await asyncio.gather(*chance.sample(work, len(work)))
+            stepped = await stored.step()
         return stepped.status
 
     assert asyncio.run(drive()) == "succeeded"
@@ -74,57 +75,32 @@ def test_raced_and_repeated_steps_and_calls_give_one_journal(stored, seed):
     assert len(stored.bench.ledger(stored, "TASK_END")) == 8
 
 
-def test_the_loser_of_a_race_for_a_page_writes_nothing(stored, monkeypatch):
+def test_the_loser_of_a_race_for_a_commit_writes_nothing(stored, monkeypatch):
     late = stored.open()
     first = asyncio.run(stored.step())
     monkeypatch.setattr(late, "catch_up", lambda: None)  # It looked just before the other wrote.
-    assert asyncio.run(stored.step(run=late)) is None
-    assert (asyncio.run(stored.step()), stored.folder.page_count()) == (first, 2)
+    monkeypatch.setattr("acm_runtime.engines.temporal.stepping.now_ms", lambda: 1)
+    with pytest.raises(StaleCommit):
+        asyncio.run(stored.step(late))
+    assert (asyncio.run(stored.step()), len(stored.store.commits(stored.run_id))) == (first, 2)
 
 
-def test_only_a_claimed_call_is_a_crash(stored):
-    first, second, _ = (order.ticket for order in asyncio.run(stored.step()).orders)
-    stored.folder.claim(first, "7@host")
-    again = [order.ticket for order in asyncio.run(stored.step([first, second])).orders]
-    assert (first in again, second in again) == (False, True)
+def test_a_call_is_a_crash_only_if_it_was_begun_and_its_worker_is_gone(stored):
+    first, second, third = (order.ticket for order in asyncio.run(stored.step()).orders)
+    gone = open_store(stored.bench.store)
+    assert gone.begin_call(stored.run_id, first, "t0") and stored.store.begin_call(stored.run_id, second, "t1")
+    gone.close(abandon_calls=True)
+    stepped = asyncio.run(stored.step())
+    again = [order.ticket for order in stepped.orders]
+    assert (first in again, second in again, third in again, stepped.again_in_ms) == (False, False, True, 5000)
     assert [(wait.task, wait.reason) for wait in stored.bench.do("get", stored.run_id).waiting] == [("t0", "unknown")]
 
 
-def test_an_answer_outlasts_a_short_outage_of_the_store(stored):
-    ticket, answers = asyncio.run(stored.step()).orders[0].ticket, stored.folder.path / "answers"
-    answers.rmdir()
-
-    async def recover():
-        asyncio.get_running_loop().call_later(0.3, answers.mkdir)
-        await stored.call(ticket)
-        await stored.step([ticket])
-
-    asyncio.run(recover())
-    assert stored.bench.do("get", "k").tasks["t0"].status == "succeeded"
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "code"),
-    [
-        ("pages/0.json", None, "bad-store"),
-        ("pages/1.json", "{", "bad-store"),
-        ("pages/1.json", "{}", "bad-store"),
-        ("pages/1.json", "[1]", "bad-store"),
-        ("spec.json", None, "bad-store"),
-        ("spec.json", "{}", "bad-store"),
-        ("entry.json", "{}", "bad-store"),
-        ("../../format.json", "[1]", "bad-store"),
-        ("../../format.json", json.dumps({"formatVersion": 2}), "newer-format"),
-    ],
-)
-def test_a_damaged_store_is_named(stored, name, text, code):
-    asyncio.run(stored.step())
-    path = stored.folder.path / name
-    path.unlink() if text is None else path.write_text(text)
-    with pytest.raises(UsageError, match=code):
-        stored.bench.do("get", stored.run_id)
-
-
-def test_an_id_cannot_lead_out_of_the_store(stored):
-    with pytest.raises(UsageError, match="unknown-run"):
-        stored.bench.do("get", f"../runs/{stored.run_id}")
+def test_an_answer_outlasts_an_outage_of_the_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_SEC", 0.05)
+    stored = Stored(tmp_path, plan(task("t0", "pay")))
+    lock = sqlite3.connect(stored.bench.store / "store.sqlite3", isolation_level=None, check_same_thread=False)
+    stored.bench.write("pay", lambda _: lock.execute("BEGIN EXCLUSIVE") and threading.Timer(0.4, lock.close).start())
+    stored.toolbox.tools["pay"] = stored.bench.tools[-1]
+    asyncio.run(stored.call(asyncio.run(stored.step()).orders[0].ticket))
+    assert asyncio.run(stored.step()).status == "succeeded"

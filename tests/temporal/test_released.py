@@ -21,6 +21,7 @@ def test_every_open_run_goes_on_as_it_did_in_the_release(frozen, bench):  # noqa
                 await go_on(runtime, key, frozen.expected["temporal"][key], tools["CALLS"])
 
     asyncio.run(use(bench.runtime()))
+    assert len(tools["CALLS"]) == sum(len(frozen.expected["temporal"][key]["then"]["calls"]) for key in CASES["OPEN"])
 
 
 def test_its_workflows_replay(frozen):  # noqa: F811

@@ -17,6 +17,7 @@ from temporalio.worker import Replayer
 from acm_runtime import FatalError, keygen, replay
 from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.workflows import RunWorkflow
+from acm_runtime.stores import open_store
 from acm_schemas import AcmError
 from tests.runtime.kit import Bench, chain, codes, edge, plan, plan_set, statuses, task
 from tests.temporal.kit import closed_address, holds, until
@@ -33,16 +34,20 @@ def go(bench):
     event.set()
 
 
+def stored_values(bench, result):
+    return [entry for commit in open_store(bench.store).commits(result.run_id) for entry in commit.public.values()]
+
+
 def scheduled(history):
     name = "activity_task_scheduled_event_attributes"
     return [getattr(event, name) for event in history.events if event.HasField(name)]
 
 
-def test_a_run_goes_on_without_its_caller_and_resume_writes_its_bundle(bench, go):
+def test_a_run_goes_on_by_itself_after_a_decision_and_resume_writes_its_bundle(bench, go):
     bench.write("pay")
     waiting = bench.run(chain(task("pay", approval=True), task("slow")))
     bench.do("approve", waiting.run_id, "pay")
-    assert bench.start(chain(task("pay", approval=True), task("slow"))) == waiting.run_id
+    until(lambda: bench.called == ["pay", "slow"])
     go.set()
     until(lambda: bench.do("list")[0].status == "succeeded")
     bench.stop_workers()
@@ -100,7 +105,7 @@ def test_large_values_go_by_reference(bench):
     result = bench.run(plan(task("big"), copy, *tasks, edges=[edge("big", "copy")]))
     assert (result.status, result.tasks["copy"].output) == ("succeeded", {"text": "x" * 3_000_000})
     assert sum(event.ByteSize() for event in bench.histories(result.run_id)[0].events) < 300_000
-    assert holds(bench.store / "temporal", "x" * 3_000_000) == 1
+    assert 3_000_000 < sum(len(entry) for entry in stored_values(bench, result) if "xxx" in entry) < 3_001_000
 
 
 def test_dispatch_is_bounded_and_long_histories_continue_as_new(bench, monkeypatch):
@@ -188,7 +193,6 @@ def test_a_terminated_workflow_is_resumed_without_repeating_its_write(bench, go)
     until(lambda: bench.calls)
     bench.with_client(lambda client: client.get_workflow_handle(f"acm-{run_id}").terminate())
     go.set()
-    until(lambda: list(bench.store.glob("temporal/runs/*/answers/*.json")))
     assert (bench.do("resume", run_id).status, bench.called) == ("succeeded", ["slow", "pay"])
 
 

@@ -1,6 +1,8 @@
 """Writing a bundle, as a folder or as one zip file, and never over anything but the same run's."""
 
+import io
 import json
+import secrets
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +10,11 @@ from tempfile import TemporaryDirectory
 from acm_runtime.audit import layout
 from acm_runtime.history import History
 from acm_schemas.diagnostics import AcmError, UsageError
+from acm_schemas.limits import INFLATION_FREE_BYTES, MAX_BUNDLE_BYTES, MAX_INFLATION, MIB
+
+
+class BundleTooLarge(AcmError):
+    """Replay would refuse it, so it is not written."""
 
 
 def check_destination(path: str | None, key: str | None, run_id: str) -> None:
@@ -29,18 +36,45 @@ def check_destination(path: str | None, key: str | None, run_id: str) -> None:
 
 
 def write_bundle(history: History, path: Path, key: str | None) -> None:
-    """The manifest goes last, so a bundle that has one is whole."""
+    write_files(sealed_files(history, key), path, history.run_id)
+
+
+def sealed_files(history: History, key: str | None) -> dict[str, bytes]:
     files = layout.bundle_files(history)
     files |= _sealed(history, files, key)
-    _refuse_if_taken(path, history.run_id)
+    if (size := sum(map(len, files.values()))) > MAX_BUNDLE_BYTES:
+        message = f"Run {history.run_id} has no bundle: it would be {size // MIB:,} MiB, which replay refuses."
+        hint = f"The run is whole in its store. A bundle holds {MAX_BUNDLE_BYTES // MIB:,} MiB, so pass files by name."
+        raise BundleTooLarge.of("bundle-too-large", message, hint)
+    return files
+
+
+def write_files(files: dict[str, bytes], path: Path, run_id: str) -> None:
+    _refuse_if_taken(path, run_id)
     try:
         if _is_zip(path):
             _write_zip(path, files)
         else:
             _write_folder(path, files)
     except OSError as error:
-        message = f"Run {history.run_id} is recorded, but its bundle could not be written: {error.strerror}."
+        message = f"Run {run_id} is recorded, but its bundle could not be written: {error.strerror}."
         raise AcmError.of("unwritable", message, "Resume the run to write it.", file=str(path)) from None
+
+
+def zipped(files: dict[str, bytes]) -> bytes:
+    """Replay takes a zip that inflates too much for a bomb. Then the smallest file that mends that is left plain."""
+    archive, size = _zipped(files, None), sum(map(len, files.values()))
+    if size <= max(INFLATION_FREE_BYTES, MAX_INFLATION * len(archive)):
+        return archive
+    large_enough = (name for name in files if MAX_INFLATION * len(files[name]) >= size)
+    return _zipped(files, min(large_enough, key=lambda name: len(files[name])))
+
+
+def _zipped(files: dict[str, bytes], plain: str | None) -> bytes:
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data, zipfile.ZIP_STORED if name == plain else zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
 
 
 def _sealed(history: History, files: dict[str, bytes], key_path: str | None) -> dict[str, bytes]:
@@ -58,20 +92,24 @@ def _is_zip(path: Path) -> bool:
 
 
 def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
-    (folder / layout.MANIFEST).unlink(missing_ok=True)
-    for name, data in files.items():
+    """`RUN` goes first, to mark the folder as this run's, and the manifest last, so a bundle that has one is whole."""
+    for name in (layout.MANIFEST, layout.SIGNATURE):
+        (folder / name).unlink(missing_ok=True)
+    for name in sorted(files, key=lambda name: (name != layout.RUN, name == layout.MANIFEST)):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if name != layout.RUN or not _owner(folder):
-            (folder / name).write_bytes(data)
+            (folder / name).write_bytes(files[name])
 
 
 def _write_zip(path: Path, files: dict[str, bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    partial.replace(path)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        partial.write_bytes(zipped(files))
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
 
 
 def _refuse_if_taken(path: Path, run_id: str) -> None:

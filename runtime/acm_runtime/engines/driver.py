@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,32 +11,22 @@ from typing import Any
 from acm_runtime.answers import policy_request, ruling
 from acm_runtime.answers.computing import computed
 from acm_runtime.answers.variables import evaluate
-from acm_runtime.engines.base import Letter, Session, now_ms
-from acm_runtime.engines.database import StoreUnavailable
-from acm_runtime.history import History, Page
+from acm_runtime.engines.base import Session
 from acm_runtime.invoker import Invoker
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.commands import AskPolicy, Command, Compute, Invoke, Sleep
 from acm_runtime.observers import publish
 from acm_runtime.policy import Policy
+from acm_runtime.stores import Change, Lease, Recorder, Signal, StaleCommit, Store, StoreUnavailable, now_ms
 from acm_runtime.threads import ToolThreads
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
 
-LETTER_POLL_SEC = 0.25
-LETTER_STALE_SEC = 0.01
+SIGNAL_POLL_SEC = 0.25
+SIGNAL_STALE_SEC = 0.01
 STORE_PATIENCE_SEC = 20.0
 GRACE_SEC = 5.0
 COMPUTE_STREAK_SEC = 0.005
-
-
-@dataclass(frozen=True, slots=True)
-class Journal:
-    """One held run in its store. `pages` is how many it has already."""
-
-    pages: int
-    append: Callable[[Mapping[int, Page], list[int]], Awaitable[None]]
-    letters: Callable[[], Awaitable[list[Letter]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,24 +44,24 @@ def _caught(work: Callable[..., Any], *arguments: Any) -> Any:
 class Driver:
     """Whatever ends while one commit is being written goes into the next, so concurrent calls share an fsync."""
 
-    def __init__(self, history: History, journal: Journal, session: Session, policy: Policy | None) -> None:
-        self._history, self._journal, self._session, self._policy = history, journal, session, policy
+    def __init__(self, store: Store, lease: Lease, recorder: Recorder, session: Session, policy: Policy | None) -> None:
+        self._store, self._lease, self._recorder = store, lease, recorder
+        self._history, self._session, self._policy = recorder.history, session, policy
         self._invoker = Invoker(session.toolbox)
         self._sandbox_thread = ToolThreads()
         self._evaluation: asyncio.Future[Any] | None = None
-        self._next_page = journal.pages
-        self._unsaved: dict[int, Page] = {}
-        self._taken: list[int] = []
+        self._unsaved: deque[Change] = deque()
+        self._taken: list[str] = []
         self._to_launch: list[Command] = []
         self._running: dict[int, asyncio.Task[ev.Event]] = {}
         self._finished: deque[int] = deque()
         self._wake = asyncio.Event()
-        self._letters_read = time.monotonic()
+        self._signals_read = time.monotonic()
 
-    async def drive(self, letters: list[Letter]) -> None:
-        for letter in letters:
-            self._history.shelve(letter.values)
-        self._begin(letters)
+    async def drive(self, signals: list[Signal]) -> None:
+        for signal in signals:
+            self._history.add_values(signal.values)
+        self._begin(signals)
         ticker = asyncio.create_task(self._tick())
         try:
             await self._loop()
@@ -81,6 +71,9 @@ class Driver:
         except StoreUnavailable as error:
             await self._wait_for_writes()
             raise self._stranded(error) from None
+        except StaleCommit:
+            await self._wait_for_writes()
+            raise
         finally:
             for task in (ticker, *self._running.values()):
                 task.cancel()
@@ -88,10 +81,10 @@ class Driver:
             self._sandbox_thread.close()
 
     @collector_paused()
-    def _begin(self, letters: list[Letter]) -> None:
-        for event in self._history.opening([letter.event for letter in letters], now_ms()):
+    def _begin(self, signals: list[Signal]) -> None:
+        for event in self._history.opening([signal.event for signal in signals], now_ms()):
             self._apply(event)
-        self._taken = [letter.ticket for letter in letters]
+        self._taken = [signal.id for signal in signals]
         self._to_launch = list(self._history.state.pending.values())
 
     async def _loop(self) -> None:
@@ -105,10 +98,10 @@ class Driver:
             await self._wake.wait()
             self._wake.clear()
             # Before the ended calls let others start, so that a cancel which came meanwhile stops those.
-            if time.monotonic() - self._letters_read >= LETTER_STALE_SEC:
+            if time.monotonic() - self._signals_read >= SIGNAL_STALE_SEC:
                 with suppress(StoreUnavailable):
-                    self._read(await self._journal.letters())
-                self._letters_read = time.monotonic()
+                    self._read(await self._store.call(self._store.signals, self._lease.run_id))
+                self._signals_read = time.monotonic()
             self._take_finished()
 
     def _compute_while_quick(self) -> None:
@@ -129,17 +122,17 @@ class Driver:
 
     async def _tick(self) -> None:
         while True:
-            await asyncio.sleep(LETTER_POLL_SEC)
+            await asyncio.sleep(SIGNAL_POLL_SEC)
             self._wake.set()
 
     def _apply(self, event: ev.Event) -> None:
         self._to_launch += self._history.advance(event, now_ms(), self._policy, blocking=False)
 
-    def _read(self, letters: Iterable[Letter]) -> None:
-        for letter in letters:
-            self._history.shelve(letter.values)
-            self._apply(letter.event)
-            self._taken.append(letter.ticket)
+    def _read(self, signals: Iterable[Signal]) -> None:
+        for signal in signals:
+            self._history.add_values(signal.values)
+            self._apply(signal.event)
+            self._taken.append(signal.id)
 
     def _take_finished(self) -> None:
         while self._finished:
@@ -148,22 +141,19 @@ class Driver:
                 self._apply(task.result())
 
     async def _commit(self) -> None:
-        page = self._history.turn_page()
-        if page.events:
-            self._unsaved[self._next_page] = page
-            self._next_page += 1
+        if change := self._recorder.change(self._taken):
+            self._unsaved.append(change)
+            self._taken = []
         give_up = time.monotonic() + STORE_PATIENCE_SEC
-        while self._unsaved or self._taken:
+        while self._unsaved:
             try:
-                await self._journal.append(dict(self._unsaved), list(self._taken))
+                await self._store.call(self._store.commit, self._unsaved[0], self._lease)
             except StoreUnavailable:
                 if time.monotonic() >= give_up:
                     raise
-                await asyncio.sleep(LETTER_POLL_SEC)
+                await asyncio.sleep(SIGNAL_POLL_SEC)
                 continue
-            saved, self._unsaved, self._taken = self._unsaved, {}, []
-            for page in saved.values():
-                publish(page.ledger, self._session.on_event)
+            publish(self._unsaved.popleft().commit.ledger, self._session.on_event)
 
     def _launch(self) -> None:
         commands, self._to_launch = self._to_launch, []

@@ -1,29 +1,34 @@
 """What a worker does for the workflows."""
 
 import asyncio
+import json
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from acm_runtime.engines.temporal import files, limits, messages
+from acm_runtime.engines.temporal import limits, messages
 from acm_runtime.engines.temporal.calling import make_call
 from acm_runtime.engines.temporal.fitness import check_fitness, other_store
-from acm_runtime.engines.temporal.index import SharedStore
 from acm_runtime.engines.temporal.messages import Call, Introduction, Step, Stepped
 from acm_runtime.engines.temporal.stepping import OpenRun
 from acm_runtime.history import History
 from acm_runtime.invoker import Invoker
 from acm_runtime.policy import Policy
 from acm_runtime.sessions import policy_of
+from acm_runtime.stores import StaleCommit, Store, StoreUnavailable
+from acm_runtime.stores.offloading import off_loop
+from acm_runtime.stores.processes import Process
 from acm_runtime.tools import Toolbox
+from acm_schemas.canonical import digest_bytes
 from acm_schemas.diagnostics import AcmError
 
 _MOST_DIAGNOSTICS = 20
+_OUTAGE_PAUSE_MS = 1000
 
 
 @dataclass(slots=True)
@@ -32,52 +37,84 @@ class _Slot:
     used: float = field(default_factory=time.monotonic)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
+    def forget(self) -> None:
+        if self.run:
+            self.run.history.data.close_sandboxes()
+        self.run = None
+
 
 class Activities:
-    """It keeps the runs that it has lately worked on in memory, and reads only the pages that others have added."""
+    """It keeps the runs that it has lately worked on in memory, and reads only the commits that others have added."""
 
-    def __init__(self, name: str, store: SharedStore, toolbox: Toolbox, policy: Policy | None) -> None:
-        self._name, self._store, self._toolbox, self._policy = name, store, toolbox, policy
+    def __init__(self, process: Process, store: Store, toolbox: Toolbox, policy: Policy | None) -> None:
+        self._process, self._name = process, str(process)
+        self._store, self._toolbox, self._policy = store, toolbox, policy
         self._contracts = {tool_name: tool.contract for tool_name, tool in toolbox.tools.items()}
+        self._contracts_note = ""
         self._policy_digest = policy.digest if policy else None
         self._invoker = Invoker(toolbox)
         self._slots: dict[str, _Slot] = {}
+        self._calls: set[asyncio.Task[None]] = set()
+
+    async def leave_contracts(self) -> None:
+        """In the store, for callers: they may be too large for Temporal, and are not its to see."""
+        stated = json.dumps([contract.to_dict() for contract in self._contracts.values()])
+        self._contracts_note = f"contracts/{digest_bytes(stated.encode())}"
+        await self._store.call(self._store.keep_note, self._contracts_note, stated)
+
+    def cut_calls_off(self) -> None:
+        for call in self._calls:
+            call.cancel()
 
     def close(self) -> None:
+        self.cut_calls_off()
         self._invoker.close()
+        for slot in self._slots.values():
+            slot.forget()
 
     def forget_idle_runs(self) -> None:
         for run_id, slot in list(self._slots.items()):
             if time.monotonic() - slot.used > limits.IDLE_RUN_SEC and not slot.lock.locked():
-                del self._slots[run_id]
+                self._slots.pop(run_id).forget()
 
     @activity.defn(name=messages.INTRODUCE)
     async def introduce(self, probe: str) -> Introduction:
-        with self._serving():
-            await asyncio.to_thread(self._leave_contracts, probe)
-        return Introduction(self._name, str(self._store.store), self._policy_digest)
+        where, process = self._store.database.where, self._process.to_text()
+        return Introduction(self._name, where, self._policy_digest, process, self._contracts_note)
 
     @activity.defn(name=messages.STEP)
     async def step(self, step: Step) -> Stepped:
-        with self._serving():
+        """A store that is down only delays the run, however long that lasts."""
+        with self._serving(), suppress(StoreUnavailable):
             while True:
-                async with self._holding(step.run_id) as run:
-                    stepped = await run.step(step)
-                    if stepped is None or stepped.status != "running":
-                        self._slots[step.run_id].run = None
-                if stepped:
-                    return stepped
+                with suppress(StaleCommit):
+                    async with self._holding(step.run_id) as run:
+                        stepped = await run.step(step)
+                        if stepped.status != "running":
+                            self._slots[step.run_id].forget()
+                        return stepped
+        return Stepped("running", again_in_ms=_OUTAGE_PAUSE_MS)
 
     @activity.defn(name=messages.CALL)
     async def call(self, call: Call) -> None:
-        with self._serving():
+        with self._serving(), suppress(StoreUnavailable):
             run = self._slots.get(call.run_id, _Slot()).run
             if run is None or call.ticket not in run.calls:
                 async with self._holding(call.run_id) as run:
                     if call.ticket not in run.calls:
-                        await asyncio.to_thread(run.catch_up)
+                        await off_loop(run.catch_up)
             if found := run.calls.get(call.ticket):
-                await make_call(self._store.run(call.run_id), run.history.data, found, self._invoker, self._name)
+                await self._see_through(make_call(self._store, run.history.data, found, self._invoker))
+
+    async def _see_through(self, work: Coroutine[None, None, None]) -> None:
+        """Temporal cancels an activity that it has lost sight of, as in an outage. The call is none the worse."""
+        call = asyncio.create_task(work)
+        self._calls.add(call)
+        while not call.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([call])
+        self._calls.discard(call)
+        call.result()
 
     @asynccontextmanager
     async def _holding(self, run_id: str) -> AsyncIterator[OpenRun]:
@@ -85,34 +122,29 @@ class Activities:
         slot.used = time.monotonic()
         async with slot.lock:
             try:
-                slot.run = slot.run or await asyncio.to_thread(self._open, run_id)
+                slot.run = slot.run or await off_loop(self._open, run_id)
                 yield slot.run
             except BaseException:
-                slot.run = None
+                slot.forget()
                 raise
             finally:
                 slot.used = time.monotonic()
 
     def _open(self, run_id: str) -> OpenRun:
-        if not self._store.entries(run_id, None):
-            raise other_store(self._name, str(self._store.store))
-        return OpenRun(self._store.run(run_id), self._toolbox, self._admit)
+        if not self._store.entry(run_id):
+            raise other_store(self._name, self._store.database.where)
+        return OpenRun(self._store, run_id, self._toolbox, self._admit)
 
     def _admit(self, history: History) -> Policy | None:
         check_fitness(history.spec, self._name, self._contracts, self._policy_digest)
         return policy_of(history.spec, self._policy)
-
-    def _leave_contracts(self, probe: str) -> None:
-        if (folder := self._store.probe(probe)).is_dir():
-            files.overwrite(folder / "contracts.json", [contract.to_dict() for contract in self._contracts.values()])
 
     @contextmanager
     def _serving(self) -> Iterator[None]:
         """Beat while the work lasts, and send a refusal on in a form that reaches the caller."""
         beating = asyncio.create_task(_beat())
         try:
-            with files.explaining(self._store.store):
-                yield
+            yield
         except AcmError as error:
             found = error.diagnostics[:_MOST_DIAGNOSTICS]
             details = [diagnostic.to_dict() for diagnostic in found]

@@ -1,26 +1,26 @@
 """What a caller asks of Temporal: is a fit worker there, and carry this run on."""
 
 import asyncio
+import json
 import secrets
-import shutil
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 from temporalio import exceptions
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 
-from acm_runtime.engines.temporal import files, limits, messages
-from acm_runtime.engines.temporal.connection import PATIENCE, Target, connect, explaining
+from acm_runtime.engines.temporal import limits, messages
+from acm_runtime.engines.temporal.connection import PATIENCE, Target, connect, explaining, wake
 from acm_runtime.engines.temporal.fitness import other_store
-from acm_runtime.engines.temporal.index import SharedStore
 from acm_runtime.engines.temporal.messages import Introduction
 from acm_runtime.observers import publish
 from acm_runtime.sessions import ToolsNeeded
+from acm_runtime.stores import RunEntry, Store, now_ms
+from acm_runtime.stores.processes import Process
 from acm_schemas.diagnostics import AcmError, Diagnostic
 from acm_schemas.documents import Capability
 from acm_schemas.events import OnEvent
@@ -39,7 +39,7 @@ class LiveWorker:
 class Queue:
     """One task queue of one server."""
 
-    def __init__(self, target: Target, store: SharedStore) -> None:
+    def __init__(self, target: Target, store: Store) -> None:
         self.target = target
         self._store = store
         self._client: Client | None = None
@@ -52,51 +52,52 @@ class Queue:
             self._seen, self._seen_at = await self._ask_for_worker(), time.monotonic()
         return self._seen
 
-    async def carry_on(self, run_id: str, known_pages: int, on_event: OnEvent | None) -> None:
-        """Start the run's workflow, or wake the one that is there, and follow it until it closes."""
+    async def wake(self, run_id: str) -> None:
+        await wake(await self._connect(), self.target, run_id)
+
+    async def carry_on(self, run_id: str, known: int, on_event: OnEvent | None, *, moved: bool = False) -> None:
+        """Wake the run, and follow its commits after the `known` ones until it ends or waits."""
         client = await self._connect()
         with _leaving(run_id), explaining(self.target):
-            handle = await client.start_workflow(
-                messages.RUN,
-                run_id,
-                id=f"acm-{run_id}",
-                task_queue=self.target.queue,
-                task_timeout=timedelta(seconds=limits.WORKFLOW_TASK_SEC),
-                start_signal=messages.WAKE,
-                rpc_timeout=PATIENCE,
-            )
-            closed = asyncio.ensure_future(handle.result())
+            closed = asyncio.ensure_future((await wake(client, self.target, run_id, afresh=moved)).result())
             try:
-                await self._follow(run_id, known_pages, on_event, closed)
-                await closed
+                if not await self._follow(run_id, known, on_event, closed):
+                    await closed
             except WorkflowFailureError as error:
                 raise _cause_of(error) from None
             finally:
-                closed.cancel()
+                if not closed.cancel():
+                    closed.exception()
 
-    async def _follow(self, run_id: str, known: int, on_event: OnEvent | None, closed: asyncio.Future[str]) -> None:
-        folder, heard, done = self._store.run(run_id), time.monotonic(), False
-        while not done:
-            done = bool((await asyncio.wait([closed], timeout=_POLL_SEC))[0])
-            for page in await asyncio.to_thread(list, folder.pages(known)):
-                publish(page.ledger, on_event)
+    async def _follow(self, run_id: str, known: int, on_event: OnEvent | None, closed: asyncio.Future[str]) -> bool:
+        """True once the run rests, and False if its workflow closed first. One that waits for a timer stays open."""
+        store, heard = self._store, time.monotonic()
+        while True:
+            is_closed = bool((await asyncio.wait([closed], timeout=_POLL_SEC))[0])
+            rests = _rests(await store.call(store.entry, run_id))
+            for commit in await store.call(store.commits, run_id, known):
+                publish(commit.ledger, on_event)
                 known, heard = known + 1, time.monotonic()
-            if not done and time.monotonic() - heard > limits.SILENCE_SEC:
-                await self._introduction(await self._connect(), secrets.token_hex(8))
+            if rests or is_closed:
+                return rests
+            if time.monotonic() - heard > limits.SILENCE_SEC:
+                await self._introduction(await self._connect())
                 heard = time.monotonic()
 
     async def _ask_for_worker(self) -> LiveWorker:
-        client = await self._connect()
-        async with self._probe() as folder:
-            introduction = await self._introduction(client, folder.name)
-            stated = await asyncio.to_thread(files.read, folder / "contracts.json")
-        if stated is None:
+        introduction = await self._introduction(await self._connect())
+        if (stated := await self._store.call(self._contracts_of, introduction)) is None:
             raise other_store(introduction.worker, introduction.store)
-        contracts = {entry["name"]: Capability.model_validate(entry) for entry in stated}
+        contracts = {entry["name"]: Capability.model_validate(entry) for entry in json.loads(stated)}
         return LiveWorker(introduction.worker, contracts, introduction.policy_digest)
 
-    async def _introduction(self, client: Client, probe: str) -> Introduction:
-        limit = timedelta(seconds=limits.WORKER_PATIENCE_SEC)
+    def _contracts_of(self, worker: Introduction) -> str | None:
+        """None unless the worker is at work in this very store."""
+        stated = self._store.note(worker.contracts)
+        return stated if stated and self._store.database.lives(Process.from_text(worker.process)) else None
+
+    async def _introduction(self, client: Client) -> Introduction:
+        probe, limit = secrets.token_hex(8), timedelta(seconds=limits.WORKER_PATIENCE_SEC)
         with explaining(self.target):
             try:
                 handle: WorkflowHandle[Any, Introduction] = await client.start_workflow(
@@ -117,21 +118,19 @@ class Queue:
         target = self.target
         message = f"No worker serves the queue {target.queue!r} of namespace {target.namespace!r} at {target.address}."
         hint = f"Start one: acm worker --tools FILE --address {target.address} --namespace {target.namespace}"
-        raise ToolsNeeded.of("no-worker", message, f"{hint} --queue {target.queue} --store {self._store.store}")
-
-    @asynccontextmanager
-    async def _probe(self) -> AsyncIterator[Path]:
-        folder = self._store.probe(secrets.token_hex(8))
-        await asyncio.to_thread(self._store.prepare)
-        await asyncio.to_thread(folder.mkdir)
-        try:
-            yield folder
-        finally:
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        raise ToolsNeeded.of(
+            "no-worker", message, f"{hint} --queue {target.queue} --store {self._store.database.where}"
+        )
 
     async def _connect(self) -> Client:
         self._client = self._client or await connect(self.target)
         return self._client
+
+
+def _rests(entry: RunEntry | None) -> bool:
+    if entry is None or entry.ended:
+        return True
+    return entry.status == "waiting" and not entry.unread_signals and (entry.due is None or entry.due > now_ms())
 
 
 @contextmanager

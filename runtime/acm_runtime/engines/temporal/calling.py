@@ -1,46 +1,52 @@
-"""One call on a worker: claim it, make it, and leave its answer in the store."""
+"""One call on a worker: record it as begun, make it, and send its answer through the store."""
 
 import asyncio
-import time
+from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from typing import ParamSpec, TypeVar
 
 from acm_runtime.answers import RunData
-from acm_runtime.engines.base import Letter, now_ms
-from acm_runtime.engines.driver import STORE_PATIENCE_SEC
-from acm_runtime.engines.temporal.journal import RunFolder
 from acm_runtime.engines.temporal.stepping import OpenCall
-from acm_runtime.history import Page
+from acm_runtime.history import Commit
 from acm_runtime.invoker import Invoker
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import Raised, Returned
 from acm_runtime.machine.program import UNDO
+from acm_runtime.stores import Signal, Store, StoreUnavailable, now_ms
+from acm_runtime.stores.records import CANCEL
 from acm_runtime.values.shelf import Values
 from acm_schemas.canonical import digest
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _RETRY_SEC = 0.25
 
 
-async def make_call(folder: RunFolder, shared: RunData, call: OpenCall, invoker: Invoker, worker: str) -> None:
-    command = call.command
+async def make_call(store: Store, shared: RunData, call: OpenCall, invoker: Invoker) -> None:
+    command, run_id = call.command, shared.program.spec.run_id
     data = _own_data(shared, command)
-    claimed, cancelled = await asyncio.to_thread(lambda: (folder.claim(command.ticket, worker), folder.is_cancelled()))
-    if not claimed:
+    if not await _patiently(store, store.begin_call, run_id, command.ticket, command.name):
         return
-    event = await _attempt(data, call, invoker, cancelled and not command.job.endswith(UNDO))
-    values = Page(public=data.values.public.take_fresh(), private=data.values.private.take_fresh())
-    await _keep(folder, Letter(command.ticket, event, values))
+    try:
+        cancelled = await _patiently(store, store.has_signal, run_id, CANCEL)
+        event = await _attempt(data, call, invoker, cancelled and not command.job.endswith(UNDO))
+        values = Commit(public=data.values.public.take_fresh(), private=data.values.private.take_fresh())
+        answer = Signal.once(event, values)
+    except Exception:  # Ended with no answer, it counts as a crash. Otherwise the run would wait for it for good.
+        await _patiently(store, store.end_call, run_id, command.ticket)
+        raise
+    await _patiently(store, store.end_call, run_id, command.ticket, answer)
 
 
-async def _keep(folder: RunFolder, answer: Letter) -> None:
-    """A write whose answer is lost needs a person, so a failing store is given time to recover."""
-    give_up = time.monotonic() + STORE_PATIENCE_SEC
-    while time.monotonic() < give_up:
-        with suppress(OSError):
-            return await asyncio.to_thread(folder.keep_answer, answer)
+async def _patiently(store: Store, method: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
+    """A write whose answer is lost needs a person, so a failing store is tried for as long as the worker runs."""
+    while True:
+        with suppress(StoreUnavailable):
+            return await store.call(method, *arguments, **keywords)
         await asyncio.sleep(_RETRY_SEC)
-    return await asyncio.to_thread(folder.keep_answer, answer)
 
 
 async def _attempt(data: RunData, call: OpenCall, invoker: Invoker, cancelled: bool) -> Returned | Raised:
@@ -56,10 +62,10 @@ async def _attempt(data: RunData, call: OpenCall, invoker: Invoker, cancelled: b
 
 
 def _own_data(shared: RunData, command: Invoke) -> RunData:
-    """The run's data with shelves of the call's own, so that what is fresh on them is exactly what it adds."""
+    """The run's data with blob stores of the call's own, so that what is fresh in them is exactly what it adds."""
     data = copy(shared)
     data.values = Values()
-    needed = [command.input, *filter(None, [command.stated])]
+    needed = [name for name in (command.input, command.stated) if name]
     if shared.sensitivity.any and (key := digest(command.key)) in shared.values.private.entries:
         needed.append(key)
     for name in needed:

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowHandle
+from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.service import RPCError, RPCStatusCode
 
-from acm_runtime.engines.temporal import limits
+from acm_runtime.engines.temporal import limits, messages
 from acm_schemas.diagnostics import AcmError, UsageError
 
 DEFAULT_ADDRESS = "localhost:7233"
@@ -51,6 +53,22 @@ async def connect(target: Target) -> Client:
         request = DescribeNamespaceRequest(namespace=target.namespace)
         await client.workflow_service.describe_namespace(request, timeout=PATIENCE)
     return client
+
+
+async def wake(client: Client, target: Target, run_id: str, *, afresh: bool = False) -> WorkflowHandle[Any, str]:
+    """Signal the run's workflow, starting one if it has none. `afresh` replaces one that is on another queue."""
+    policy = WorkflowIDConflictPolicy
+    with explaining(target):
+        return await client.start_workflow(
+            messages.RUN,
+            run_id,
+            id=f"acm-{run_id}",
+            task_queue=target.queue,
+            task_timeout=timedelta(seconds=limits.WORKFLOW_TASK_SEC),
+            id_conflict_policy=policy.TERMINATE_EXISTING if afresh else policy.UNSPECIFIED,
+            start_signal=messages.WAKE,
+            rpc_timeout=PATIENCE,
+        )
 
 
 @contextmanager

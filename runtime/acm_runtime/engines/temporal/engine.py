@@ -1,112 +1,102 @@
 """The Temporal engine as `Runtime` sees it. Only starting a run and carrying one on need the server."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
-from filelock import AsyncFileLock
-
-from acm_runtime.engines.base import Letter, RunEntry, Session, now_ms
-from acm_runtime.engines.temporal import files
+from acm_runtime.engines.base import Session
+from acm_runtime.engines.holding import finish, holding
+from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.fitness import check_fitness
-from acm_runtime.engines.temporal.index import SharedStore, TemporalEntry
 from acm_runtime.history import History
-from acm_schemas.diagnostics import require_extra
+from acm_runtime.stores import NewRun, RunEntry, RunHeld, Store, now_ms
+from acm_runtime.stores.offloading import off_loop
+from acm_schemas.diagnostics import AcmError, require_extra
 from acm_schemas.documents import Capability
 
 if TYPE_CHECKING:
     from acm_runtime.engines.temporal.caller import Queue
     from acm_runtime.engines.temporal.connection import Target
 
-T = TypeVar("T")
+_TURN_SEC = 0.05
 
 
 class TemporalEngine:
     name = "temporal"
     calls_tools_here = False
 
-    def __init__(self, store: Path, address: str | None, namespace: str | None, queue: str | None) -> None:
-        self._store = SharedStore(store)
+    def __init__(self, store: Store, address: str | None, namespace: str | None, queue: str | None) -> None:
+        self._store = store
         self._given = (address, namespace, queue)
         self._queues: dict[Target, Queue] = {}
 
-    def bundle_folder(self) -> Path:
-        return self._store.store / "bundles"
-
     async def contracts(self) -> Mapping[str, Capability]:
-        with files.explaining(self._store.store):
-            return (await self._queue().find_worker()).contracts
+        return (await (await self._queue(*self._given)).find_worker()).contracts
 
-    async def register(self, entry: RunEntry, history: History, salt: str, *, again: bool) -> RunEntry:
-        """A worker is asked first, so a run that none would carry does not use its key up."""
-        queue = self._queue()
-        await self._check_worker(queue, history)
-        placed = TemporalEntry(**asdict(entry), **asdict(queue.target))
-        return await self._in_store(self._store.register, placed, history, salt, again)
+    async def notify(self, entry: RunEntry) -> None:
+        """Failing that, a worker finds the run due in the store."""
+        with suppress(AcmError, TimeoutError):
+            queue = await self._queue(self._given[0] or entry.address, entry.namespace, entry.queue)
+            await asyncio.wait_for(queue.wake(entry.run_id), limits.NOTIFY_SEC)
 
-    async def entries(self, *, run_id: str | None = None, key: str | None = None) -> list[RunEntry]:
-        return [*await self._in_store(self._store.entries, run_id, key)]
-
-    async def load(self, entry: RunEntry) -> tuple[History, list[Letter]]:
-        history, _, letters = await self._in_store(self._load, entry.run_id)
-        return history, letters
-
-    async def send(self, entry: RunEntry, letter: Letter) -> bool:
-        return await self._in_store(self._store.run(entry.run_id).send, letter)
-
-    async def drive(self, entry: RunEntry, session: Session, fresh: History | None = None) -> History:
-        assert isinstance(entry, TemporalEntry)
-        history, pages, letters = (fresh, 1, []) if fresh else await self._in_store(self._load, entry.run_id)
-        # It is running again after its workflow closed if someone else has resumed it since.
-        while not history.state.ended and history.opening([letter.event for letter in letters], now_ms()):
-            queue = self._queue(entry)
-            if history is not fresh:
-                await self._check_worker(queue, history)
-            entry = replace(entry, **asdict(queue.target))
-            with files.explaining(self._store.store):
-                await queue.carry_on(entry.run_id, pages, session.on_event)
-            history, pages, _ = await self._in_store(self._load, entry.run_id)
-            letters = []
-        await self._finish(entry, session, history)
-        return history
-
-    async def purge(self, entry: RunEntry) -> None:
-        await self._in_store(self._store.run(entry.run_id).purge)
-
-    async def close(self) -> None:
+    def close(self) -> None:
         self._queues.clear()
 
-    async def _finish(self, entry: TemporalEntry, session: Session, history: History) -> None:
-        """Several callers may follow one run. One writes its bundle at a time, and none writes the same again."""
-        rested = replace(entry, status=history.state.status, bundled=history.chain.head, ahead_of_bundle=False)
-        with files.explaining(self._store.store):
-            async with AsyncFileLock(self._store.run(entry.run_id).path / "bundle.lock"):
-                if [rested] != await self.entries(run_id=entry.run_id) or not Path(entry.bundle or "").exists():
-                    await session.finish(history)
-                    await self._in_store(self._store.keep, rested)
+    async def drive(self, entry: RunEntry, session: Session, new: NewRun | None = None) -> History:
+        store = self._store
+        # The signals first: should a worker take them meanwhile, the history shows it.
+        signals = [] if new else await store.call(store.signals, entry.run_id)
+        history, commits = (new.history, 1) if new else await off_loop(store.load, entry.run_id)
+        if not history.state.ended and history.opening([signal.event for signal in signals], now_ms()):
+            queue = await self._fit_queue(entry, history)
+            moved, entry = entry.queue not in (None, queue.target.queue), replace(entry, **asdict(queue.target))
+            if new:  # Due at once, so that a worker starts it should this caller die before it has.
+                await store.call(store.create, replace(entry, due=now_ms()), new)
+            else:
+                await store.call(store.keep_settings, entry)
+            while True:
+                await queue.carry_on(entry.run_id, commits, session.on_event, moved=moved)
+                commits, moved = await off_loop(store.catch_up, history, commits), False
+                if history.state.status != "running":  # It is if someone has woken it since.
+                    break
+        if entry.bundle or entry.sign:
+            await self._finish(entry, session, history, commits)
+        return history
 
-    async def _check_worker(self, queue: "Queue", history: History) -> None:
-        with files.explaining(self._store.store):
-            worker = await queue.find_worker()
+    async def _finish(self, entry: RunEntry, session: Session, history: History, commits: int) -> None:
+        """Several callers may follow one run. One writes its bundle at a time, and none writes an older one."""
+        store = self._store
+        while True:
+            with suppress(RunHeld):
+                async with holding(store, entry) as lease:
+                    kept = await store.call(store.entry, entry.run_id) or entry
+                    same = (kept.bundle, kept.sign) == (entry.bundle, entry.sign)
+                    if not (same and kept.bundled >= commits and Path(entry.bundle or "").exists()):
+                        await finish(store, lease, entry, session, history, commits)
+                    return
+            await asyncio.sleep(_TURN_SEC)
+
+    async def _fit_queue(self, entry: RunEntry, history: History) -> "Queue":
+        """A run stays where it began, unless the caller names another place.
+
+        A worker is asked before a run is created, so one that none would carry does not use its key up.
+        """
+        began = (entry.address, entry.namespace, entry.queue)
+        queue = await self._queue(*(given or kept for given, kept in zip(self._given, began, strict=True)))
+        worker = await queue.find_worker()
         check_fitness(history.spec, worker.name, worker.contracts, worker.policy_digest)
+        return queue
 
-    def _queue(self, entry: TemporalEntry | None = None) -> "Queue":
-        """A run stays where it began, unless the caller names another place."""
+    async def _queue(self, address: str | None, namespace: str | None, queue: str | None) -> "Queue":
+        made = await off_loop(self._new_queue, address, namespace, queue)  # Importing the SDK takes a while.
+        return self._queues.setdefault(made.target, made)
+
+    def _new_queue(self, address: str | None, namespace: str | None, queue: str | None) -> "Queue":
         require_extra("temporalio", "temporal")
         from acm_runtime.engines.temporal.caller import Queue
         from acm_runtime.engines.temporal.connection import Target
 
-        began = (entry.address, entry.namespace, entry.queue) if entry else self._given
-        target = Target.of(*(given or kept for given, kept in zip(self._given, began, strict=True)))
-        return self._queues.setdefault(target, Queue(target, self._store))
-
-    def _load(self, run_id: str) -> tuple[History, int, list[Letter]]:
-        folder = self._store.run(run_id)
-        history, pages = folder.load()
-        return history, pages, folder.unread(history.state)
-
-    async def _in_store(self, work: Callable[..., T], *arguments: Any) -> T:
-        with files.explaining(self._store.store):
-            return await asyncio.to_thread(work, *arguments)
+        return Queue(Target.of(address, namespace, queue), self._store)

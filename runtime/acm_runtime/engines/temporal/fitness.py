@@ -29,8 +29,8 @@ def check_fitness(spec: RunSpec, worker: str, contracts: Mapping[str, Capability
 
 
 def other_store(worker: str, store: str) -> ToolsNeeded:
-    message = f"Worker {worker} keeps its runs in {store}, which is not the folder that the caller uses."
-    return ToolsNeeded.of("other-store", message, "Give both a --store that leads to one shared folder.")
+    message = f"Worker {worker} keeps its runs in {store}, which is not the caller's store."
+    return ToolsNeeded.of("other-store", message, "Give both the same --store.")
 
 
 def _policy_faults(spec: RunSpec, policy_digest: str | None) -> list[Diagnostic]:

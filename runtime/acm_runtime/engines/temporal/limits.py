@@ -14,7 +14,13 @@ WORKFLOW_TASK_SEC = 20.0
 STICKY_SEC = 4.0
 GRACE_SEC = 25.0
 IDLE_RUN_SEC = 60.0
+# How often a step looks after a call that goes on with no activity, as after a renewal or an outage.
+ORPHAN_POLL_SEC = 5.0
+# How often a worker looks for runs that are due and were not woken, and how long it leaves them to others first.
+SWEEP_SEC = 1.0
+REWAKE_SEC = 30.0
 
 SERVER_PATIENCE_SEC = 8.0
 WORKER_PATIENCE_SEC = 10.0
 SILENCE_SEC = 20.0
+NOTIFY_SEC = 2.0

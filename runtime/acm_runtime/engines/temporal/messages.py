@@ -33,7 +33,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Stepped:
-    """`again_in_ms` asks for another step by then, though no call may have ended."""
+    """`again_in_ms` asks for another step by then, though no call may have ended, or the run waits."""
 
     status: str
     orders: list[Order] = field(default_factory=list)
@@ -48,8 +48,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Introduction:
-    """A worker's answer to a probe. If it found the probe's folder, it left its contracts there."""
+    """A worker's answer to a probe. `process` is its name in the store, and `contracts` that of a note there."""
 
     worker: str
     store: str
     policy_digest: str | None
+    process: str = ""
+    contracts: str = ""

@@ -1,10 +1,7 @@
 """`serve_worker`, which can be imported without the `temporal` extra."""
 
-import os
-from pathlib import Path
-
-from acm_runtime.engines.temporal.index import SharedStore
 from acm_runtime.policy import PolicySource, as_policy
+from acm_runtime.stores import Location, open_store
 from acm_runtime.tools import ToolSource, open_tools
 from acm_schemas.diagnostics import UsageError, require_extra
 from acm_schemas.events import OnEvent
@@ -19,14 +16,14 @@ async def serve_worker(
     address: str | None = None,
     namespace: str | None = None,
     queue: str | None = None,
-    store: str | os.PathLike[str] = ".acm",
+    store: Location = ".acm",
     policy: PolicySource | None = None,
     concurrency: int = DEFAULT_WORKER_CONCURRENCY,
     on_event: OnEvent | None = None,
 ) -> None:
     """Serve tools to a Temporal queue until cancelled or sent SIGTERM, then let the calls under way end.
 
-    `store` is the folder that the callers use. With a `policy`, only runs under that policy are served.
+    `store` is the one that the callers use. With a `policy`, only runs under that policy are served.
     `on_event` gets `WORKER_READY` once the queue is being polled.
     """
     require_extra("temporalio", "temporal")
@@ -36,8 +33,8 @@ async def serve_worker(
     if type(concurrency) is not int or concurrency < 1:
         raise UsageError.of("bad-option", f"concurrency is a whole number from 1 up, not {concurrency!r}.")
     if store is None:
-        raise UsageError.of("bad-option", "A worker needs a store.", "Give the folder that the callers use.")
-    target, shared = Target.of(address, namespace, queue), SharedStore(Path(store).expanduser().absolute())
+        raise UsageError.of("bad-option", "A worker needs a store.", "Give the one that the callers use.")
+    target, shared = Target.of(address, namespace, queue), open_store(store, shared=True)
     own_policy = None if policy is None else as_policy(policy)
     async with open_tools(tools) as toolbox:
         if not toolbox.tools:

@@ -1,7 +1,7 @@
-"""A worker's copy of a run, and one step of it: tell the machine what has happened, write a page, name the calls.
+"""A worker's copy of a run, and one step of it: tell the machine what has happened, commit, name the calls.
 
-A step may be taken twice, or by two workers at once. Its inputs are facts that stay true, the machine drops an answer
-that it has had, and only one page of each number is ever written.
+A step may be taken twice, or by two workers at once. It learns all from the store, the machine drops an answer that it
+has had, and only one commit of each number is ever written.
 """
 
 import asyncio
@@ -12,78 +12,84 @@ from itertools import islice
 
 from acm_runtime.answers import policy_request, ruling
 from acm_runtime.answers.inputs import converter_of
-from acm_runtime.engines.base import Letter, now_ms
-from acm_runtime.engines.temporal.journal import RunFolder
+from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.messages import Order, Step, Stepped
 from acm_runtime.history import History
 from acm_runtime.machine.commands import AskPolicy, Invoke, Sleep
 from acm_runtime.machine.events import Event, Raised, Woke
 from acm_runtime.machine.program import UNDO
 from acm_runtime.policy import Policy
+from acm_runtime.stores import Recorder, Store, now_ms
+from acm_runtime.stores.offloading import off_loop
 from acm_runtime.tools import Toolbox
 
 _ASKING_SEC = 0.5
 _LONGEST_LABEL = 120
+_SHORTEST_WAIT_MS = 10
 
 
 @dataclass(frozen=True, slots=True)
 class OpenCall:
-    """A call whose start is in the journal. `deadline` is the goal's, in milliseconds since the epoch."""
+    """A call whose start is committed. `deadline` is the goal's, in milliseconds since the epoch."""
 
     command: Invoke
     deadline: float | None
 
 
 class OpenRun:
-    """Use it under one lock, and throw it away after a failure: it may then hold events that no page does.
+    """Use it under one lock, and throw it away after a failure: it may then hold events that no commit does.
 
-    `calls` is the exception. It is always true to the journal, and may be read at any time.
+    `calls` is the exception. It is always true to the store, and may be read at any time.
     """
 
-    def __init__(self, folder: RunFolder, toolbox: Toolbox, admit: Callable[[History], Policy | None]) -> None:
-        self.history, self._pages = folder.load()
-        self._folder, self._toolbox = folder, toolbox
+    def __init__(self, store: Store, run_id: str, toolbox: Toolbox, admit: Callable[[History], Policy | None]) -> None:
+        self.history, commits = store.load(run_id)
+        self._store, self._toolbox, self._recorder = store, toolbox, Recorder(self.history, commits)
         self._policy = admit(self.history)
         self.history.data.convert = converter_of(toolbox.tools)
-        self._mark_recorded()
+        self._note_calls()
 
     def catch_up(self) -> None:
-        self._pages = self._folder.catch_up(self.history, self._pages)
-        self._mark_recorded()
+        if (commits := self._store.catch_up(self.history, self._recorder.commits)) != self._recorder.commits:
+            self._recorder = Recorder(self.history, commits)
+            self._note_calls()
 
-    async def step(self, step: Step) -> Stepped | None:
-        """None if another worker wrote the page first."""
-        await asyncio.to_thread(self._take_in, step.over)
+    async def step(self, step: Step) -> Stepped:
+        """Raises StaleCommit if another worker committed first."""
+        taken, orphans = await off_loop(self._take_in, set(step.busy))
         give_up = time.monotonic() + _ASKING_SEC
         while time.monotonic() < give_up and (asks := self._asks()):
-            await asyncio.to_thread(self._apply, await asyncio.gather(*map(self._ask, asks)))
-        if not await asyncio.to_thread(self._commit, step.over):
-            return None
-        busy = set(step.busy)
-        due = (call.command for ticket, call in self.calls.items() if ticket not in busy)
+            await off_loop(self._apply, await asyncio.gather(*map(self._ask, asks)))
+        if change := await off_loop(self._recorder.change, taken):
+            await self._store.call(self._store.commit, change)
+            self._note_calls()
+        under_way = orphans.union(step.busy)
+        due = (call.command for ticket, call in self.calls.items() if ticket not in under_way)
         orders = [Order(command.ticket, _label(command)) for command in islice(due, step.room)]
-        return Stepped(self.history.state.status, orders, self._again_in_ms())
+        return Stepped(self.history.state.status, orders, self._again_in_ms(bool(orphans & self.calls.keys())))
 
-    def _take_in(self, over: list[int]) -> None:
+    def _take_in(self, busy: set[int]) -> tuple[list[str], set[int]]:
+        """Returns the ids of the signals taken, and the tickets of the calls that go on with no activity."""
         self.catch_up()
         history, state = self.history, self.history.state
-        decisions = [self._open(letter) for letter in self._folder.unread(state)]
-        under_way = state.started and state.status == "running"
-        self._apply(decisions if under_way else history.opening(decisions, now_ms()))
-        self._apply(filter(None, (self._outcome(ticket) for ticket in over if ticket in self.calls)))
+        if state.ended:
+            return [], set()
+        # Before the signals are read: a call that is over by now has sent its answer, if it ever will.
+        begun = self._store.calls(history.run_id, self.calls.keys() - busy).values()
+        signals = self._store.signals(history.run_id)
+        for signal in signals:
+            history.add_values(signal.values)
+        events = [signal.event for signal in signals]
+        if state.status == "waiting":
+            events = list(filter(history.machine.accepts, events))
+        self._apply(events if state.started and state.status == "running" else history.opening(events, now_ms()))
+        self._apply(
+            Raised(ticket=call.ticket, failure="crash", message=f"Worker {call.process} was lost during the call.")
+            for call in begun
+            if not call.alive
+        )
         self._apply([Woke(ticket=sleep.ticket) for sleep in self._sleeps() if sleep.until <= now_ms()])
-
-    def _outcome(self, ticket: int) -> Event | None:
-        """None for a call that no worker began. It is simply ordered again."""
-        if answer := self._folder.answer(ticket):
-            return self._open(answer)
-        if worker := self._folder.claimant(ticket):
-            return Raised(ticket=ticket, failure="crash", message=f"Worker {worker} was lost during the call.")
-        return None
-
-    def _open(self, letter: Letter) -> Event:
-        self.history.shelve(letter.values)
-        return letter.event
+        return [signal.id for signal in signals], {call.ticket for call in begun if call.alive}
 
     def _apply(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -94,22 +100,10 @@ class OpenRun:
         verdict = await self._policy.decide(policy_request(self.history.data, command))
         return ruling(self.history.data, command, verdict, self._toolbox.redact)
 
-    def _commit(self, over: list[int]) -> bool:
-        if len(self.history.events) > self._recorded:
-            if not self._folder.append(self._pages, self.history):
-                return False
-            self._pages += 1
-            self._mark_recorded()
-        for ticket in over:
-            if ticket not in self.calls:
-                self._folder.drop_answer(ticket)
-        return True
-
-    def _mark_recorded(self) -> None:
+    def _note_calls(self) -> None:
         state, program = self.history.state, self.history.data.program
         limit, began = program.limits.max_time_seconds, state.now - state.elapsed_ms - program.spent_ms
         deadline = None if limit is None else began + limit * 1000
-        self._recorded = len(self.history.events)
         self.calls = {
             ticket: OpenCall(command, None if command.job.endswith(UNDO) else deadline)
             for ticket, command in state.pending.items()
@@ -122,10 +116,14 @@ class OpenRun:
     def _sleeps(self) -> list[Sleep]:
         return [command for command in self.history.state.pending.values() if isinstance(command, Sleep)]
 
-    def _again_in_ms(self) -> int | None:
+    def _again_in_ms(self, has_orphans: bool) -> int | None:
         if self._asks():
             return 0
-        return min((max(sleep.until - now_ms(), 0) for sleep in self._sleeps()), default=None)
+        if self.history.state.status != "running":
+            due = self._recorder.due
+            return None if due is None else max(due - now_ms(), _SHORTEST_WAIT_MS)
+        waits = [max(sleep.until - now_ms(), 0) for sleep in self._sleeps()]
+        return min([*waits, round(limits.ORPHAN_POLL_SEC * 1000)] if has_orphans else waits, default=None)
 
 
 def _label(command: Invoke) -> str:

@@ -1,12 +1,10 @@
 """Running the SDK's worker, and stopping it without cutting calls off."""
 
 import asyncio
-import os
 import signal
-import socket
 import threading
 from asyncio import FIRST_COMPLETED
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import timedelta
@@ -14,12 +12,13 @@ from datetime import timedelta
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from acm_runtime.engines.temporal import files, limits
+from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.activities import Activities
 from acm_runtime.engines.temporal.connection import Target, connect
-from acm_runtime.engines.temporal.index import SharedStore
+from acm_runtime.engines.temporal.sweeping import wake_due_runs
 from acm_runtime.engines.temporal.workflows import ProbeWorkflow, RunWorkflow
 from acm_runtime.policy import Policy
+from acm_runtime.stores import Store
 from acm_runtime.tools import Toolbox
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.events import OnEvent, emit
@@ -27,26 +26,41 @@ from acm_schemas.events import OnEvent, emit
 
 async def serve(
     target: Target,
-    store: SharedStore,
+    store: Store,
     toolbox: Toolbox,
     policy: Policy | None,
     concurrency: int,
     on_event: OnEvent | None,
 ) -> None:
-    client, name = await connect(target), f"{os.getpid()}@{socket.gethostname()}"
-    with files.explaining(store.store):
-        await asyncio.to_thread(store.prepare)
-    with closing(Activities(name, store, toolbox, policy)) as activities, _on_sigterm() as told_to_stop:
-        worker = _worker(client, target.queue, activities, concurrency)
+    client = await connect(target)
+    try:
+        process = await store.call(store.database.join)
+        with closing(Activities(process, store, toolbox, policy)) as activities:
+            await activities.leave_contracts()
+            ready = {**asdict(target), "store": store.database.where, "tools": sorted(toolbox.tools)}
+            worker = _worker(client, target.queue, activities, concurrency)
+            sweeping = asyncio.create_task(wake_due_runs(client, target, store))
+            await _poll(worker, target, activities, sweeping, lambda: emit(on_event, "WORKER_READY", **ready))
+    finally:
+        await store.call(store.close, abandon_calls=True)
+
+
+async def _poll(
+    worker: Worker, target: Target, activities: Activities, sweeping: asyncio.Task[None], announce: Callable[[], None]
+) -> None:
+    with _on_sigterm() as told_to_stop:
         polling = asyncio.ensure_future(worker.run())
         try:
-            emit(on_event, "WORKER_READY", **asdict(target), store=str(store.store), tools=sorted(toolbox.tools))
+            announce()
             while not (polling.done() or told_to_stop.done()):
                 await asyncio.wait([polling, told_to_stop], timeout=limits.IDLE_RUN_SEC, return_when=FIRST_COMPLETED)
                 activities.forget_idle_runs()
         finally:
+            sweeping.cancel()
             if not polling.done():
+                grace = asyncio.get_running_loop().call_later(limits.GRACE_SEC, activities.cut_calls_off)
                 await worker.shutdown()
+                grace.cancel()
     try:
         await polling
     except RuntimeError as error:

@@ -22,7 +22,7 @@ _LOST_AFTER = timedelta(seconds=limits.LOST_AFTER_SEC)
 
 @workflow.defn(name=messages.RUN)
 class RunWorkflow:
-    """Drives one run until it ends or waits for a person. `resume` starts another under the same id."""
+    """Drives one run until it ends, or waits with no timer. A signal then starts another under the same id."""
 
     @workflow.init
     def __init__(self, run_id: str) -> None:
@@ -40,20 +40,25 @@ class RunWorkflow:
     @workflow.run
     async def run(self, run_id: str) -> str:
         while True:
-            # Activities cannot be handed on, so a workflow that is to close first lets its calls end.
             closing = self._failure is not None or _history_is_long()
             room = 0 if closing else min(limits.MOST_ORDERS, limits.MOST_PENDING - len(self._busy))
             stepped = await self._step(room)
             for order in stepped.orders:
                 self._busy[order.ticket] = asyncio.create_task(self._call(order))
-            if stepped.status != "running" and not self._woken:
+            if stepped.status != "running" and stepped.again_in_ms is None and not self._woken:
                 return stepped.status
-            if closing and not (self._busy or self._over):
-                if self._failure:
-                    raise self._failure
-                workflow.continue_as_new(run_id)
+            if closing:
+                self._close_if_able()
             if len(stepped.orders) < limits.MOST_ORDERS and stepped.again_in_ms != 0:
                 await self._wait_for_news(stepped.again_in_ms)
+
+    def _close_if_able(self) -> None:
+        """Calls that are under way outlive their activities, and the next workflow finds them in the store."""
+        is_idle = not (self._busy or self._over)
+        if self._failure and is_idle:
+            raise self._failure
+        if not self._failure and (is_idle or workflow.patched("renew-during-calls")):
+            workflow.continue_as_new(self._run_id)
 
     async def _wait_for_news(self, longest_ms: int | None) -> None:
         timeout = None if longest_ms is None else timedelta(milliseconds=longest_ms)

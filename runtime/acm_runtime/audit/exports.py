@@ -1,0 +1,25 @@
+"""The bundle of a stored run, wherever it is asked for."""
+
+import io
+import zipfile
+from pathlib import Path
+
+from acm_runtime.audit.destinations import check_destination, sealed_files, write_files
+from acm_runtime.stores import RunEntry, Store
+from acm_schemas.reading.bundle_files import read_bundle_files
+
+
+def export_bundle(store: Store, entry: RunEntry, path: Path, key: str | None) -> None:
+    """It is made from the run's commits. With no `key`, one that was signed is copied, so no key is needed here."""
+    check_destination(str(path), key, entry.run_id)
+    files = _signed_files(store, entry) if entry.sign and not key and not entry.bundle_due else None
+    write_files(files or sealed_files(store.load(entry.run_id)[0], key or entry.sign), path, entry.run_id)
+
+
+def _signed_files(store: Store, entry: RunEntry) -> dict[str, bytes] | None:
+    if entry.bundle:
+        return read_bundle_files(entry.bundle) if Path(entry.bundle).exists() else None
+    if (archive := store.archive(entry.run_id)) is None:
+        return None
+    with zipfile.ZipFile(io.BytesIO(archive)) as kept:
+        return {name: kept.read(name) for name in kept.namelist()}

@@ -1,0 +1,35 @@
+"""Holding a run from an event loop, so that no cancellation leaves it held."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from acm_runtime.engines.base import Session
+from acm_runtime.history import History
+from acm_runtime.stores import Lease, NewRun, RunEntry, Store
+
+
+@asynccontextmanager
+async def holding(store: Store, entry: RunEntry, new: NewRun | None = None) -> AsyncIterator[Lease]:
+    """A `new` run is created and held in one transaction."""
+    lease = Lease(entry.run_id)
+    hold = asyncio.ensure_future(store.call(store.create, entry, new, lease) if new else store.call(store.hold, lease))
+    try:
+        await asyncio.shield(hold)
+        yield lease
+    finally:
+        if not hold.done() or store.holds(lease):
+            await asyncio.shield(_let_go(store, hold, lease))
+
+
+async def finish(store: Store, lease: Lease, entry: RunEntry, session: Session, history: History, commits: int) -> None:
+    """Write the bundle of these commits, and let the run go."""
+    archive = await session.finish(history)
+    await store.call(store.release, lease, replace(entry, bundled=commits), archive)
+
+
+async def _let_go(store: Store, hold: asyncio.Future[None], lease: Lease) -> None:
+    """It also frees a hold that came after its caller left."""
+    await asyncio.gather(hold, return_exceptions=True)
+    await store.call(store.release, lease)

@@ -1,0 +1,87 @@
+"""Turning what a history has gained into the next change of its store."""
+
+from collections import Counter
+from collections.abc import Collection
+from itertools import takewhile
+
+from acm_runtime.history import History
+from acm_runtime.machine.commands import AwaitPerson, Sleep
+from acm_runtime.machine.state import command_to_json
+from acm_runtime.reporting import waiting_of
+from acm_runtime.stores.records import Change, IndexUpdate, Wait
+from acm_runtime.stores.rows import to_text
+
+_LARGEST_INPUT = 4096
+
+
+class Recorder:
+    """Follows one history, of which `commits` are stored. A change costs what it holds, however many waits are open."""
+
+    def __init__(self, history: History, commits: int) -> None:
+        self.history, self.commits = history, commits
+        self._reasons: dict[int, str] = {}
+        self._deadlines: dict[int, int] = {}
+        self._counts: Counter[str] = Counter()
+        self._last_ticket = 0
+        self._track_waits()
+        self._indexed = (history.state.status, self.due) if history.state.started else None
+
+    @property
+    def due(self) -> int | None:
+        """When the first timer ends or the first wait expires."""
+        timers = [command.until for command in self.history.state.pending.values() if isinstance(command, Sleep)]
+        if self._deadlines:
+            timers.append(min(self._deadlines.values()) + 1)  # A wait lasts through its last millisecond.
+        return min(timers, default=None)
+
+    def change(self, taken: Collection[str] = ()) -> Change | None:
+        """All that is new, with the ids of the signals that it took. None if nothing is."""
+        commit = self.history.take_commit()
+        if not (commit.events or taken):
+            return None
+        (opened, closed), index = self._track_waits(), None
+        if (standing := (self.history.state.status, self.due)) != self._indexed or opened or closed or taken:
+            self._indexed, index = standing, self._index(opened, closed)
+        self.commits += 1
+        return Change(self.history.run_id, self.commits - 1, commit, taken, index)
+
+    def whole_index(self) -> IndexUpdate:
+        """For a run of which the index knows nothing yet."""
+        return self._index(list(self.history.state.waiting.values()), [])
+
+    def _index(self, opened: list[AwaitPerson], closed: list[int]) -> IndexUpdate:
+        waits, status = list(map(self._wait, opened)), self.history.state.status
+        return IndexUpdate(status=status, due=self.due, waiting=dict(+self._counts), opened=waits, closed=closed)
+
+    def _track_waits(self) -> tuple[list[AwaitPerson], list[int]]:
+        """The waits that opened and the tickets that closed since the last call. Tickets only grow."""
+        waiting = self.history.state.waiting
+        if not (waiting or self._reasons):
+            return [], []
+        opened = list(takewhile(lambda wait: wait.ticket > self._last_ticket, reversed(waiting.values())))[::-1]
+        any_closed = len(self._reasons) + len(opened) != len(waiting)
+        closed = sorted(self._reasons.keys() - waiting.keys()) if any_closed else []
+        for ticket in closed:
+            self._counts[self._reasons.pop(ticket)] -= 1
+            self._deadlines.pop(ticket, None)
+        for wait in opened:
+            self._reasons[wait.ticket], self._last_ticket = wait.reason, wait.ticket
+            self._counts[wait.reason] += 1
+            if wait.expires_at is not None:
+                self._deadlines[wait.ticket] = wait.expires_at
+        return opened, closed
+
+    def _wait(self, wait: AwaitPerson) -> Wait:
+        shown = waiting_of(self.history, wait).to_dict()
+        if len(to_text(shown["input"])) > _LARGEST_INPUT:
+            del shown["input"]
+        return Wait(
+            run_id=self.history.run_id,
+            ticket=wait.ticket,
+            task=shown["task"],
+            reason=wait.reason,
+            since=self.history.state.now,
+            until=wait.expires_at,
+            shown=shown,
+            command=command_to_json(wait),
+        )

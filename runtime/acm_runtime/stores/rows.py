@@ -1,0 +1,155 @@
+"""Records as rows of the tables, and back."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from acm_runtime.history import Commit, History, event_line, open_history
+from acm_runtime.machine.events import Answer
+from acm_runtime.stores.database import Connection
+from acm_runtime.stores.records import OPEN_STATUSES, IndexUpdate, RunEntry, Signal, Wait, now_ms
+from acm_runtime.values.shelf import Shelf, Values, shelf_from_lines, shelf_lines
+from acm_schemas.canonical import digest_bytes
+
+_ENTRY_FIELDS = [field.name for field in fields(RunEntry)]
+_WAIT_FIELDS = [field.name for field in fields(Wait)]
+ENTRY_COLUMNS = ", ".join(_ENTRY_FIELDS)
+WAIT_COLUMNS = ", ".join(_WAIT_FIELDS)
+_LONGEST_ID = 200
+
+to_text = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def marks(count: int) -> str:
+    return ", ".join("?" * count)
+
+
+def key_digest(key: str | None) -> str | None:
+    """A key may be longer than an index allows."""
+    return None if key is None else digest_bytes(key.encode(errors="surrogatepass"))
+
+
+def signal_id(name: str) -> str:
+    return name if len(name) <= _LONGEST_ID and name.isprintable() else str(key_digest(name))
+
+
+def stored_path(bundle: str | None, folder: Path | None) -> str | None:
+    """A bundle within the store is kept by its relative path, so that the store can be moved."""
+    inside = folder and bundle and Path(bundle).is_relative_to(folder)
+    return Path(bundle).relative_to(folder).as_posix() if inside and folder and bundle else bundle
+
+
+def insert_entry(db: Connection, entry: RunEntry, folder: Path | None) -> bool:
+    """False if its id or its key is taken."""
+    row = {name: getattr(entry, name) for name in _ENTRY_FIELDS} | {
+        "intent": entry.intent.replace("\0", " "),
+        "bundle": stored_path(entry.bundle, folder),
+        "waiting": to_text(entry.waiting),
+        "updated": entry.updated or entry.started,
+        "removed": int(entry.removed),
+        "key_digest": key_digest(entry.key),
+    }
+    statement = f"INSERT INTO acm_runs ({', '.join(row)}) VALUES ({marks(len(row))}) ON CONFLICT DO NOTHING"
+    return bool(db.execute(statement, list(row.values())).rowcount)
+
+
+def entry_from(row: Sequence[Any], folder: Path | None) -> RunEntry:
+    found = dict(zip(_ENTRY_FIELDS, row, strict=True))
+    bundle = found["bundle"] and str((folder or Path()) / found["bundle"])
+    return RunEntry(
+        **found | {"bundle": bundle, "waiting": json.loads(found["waiting"]), "removed": bool(found["removed"])}
+    )
+
+
+def wait_from(row: Sequence[Any]) -> Wait:
+    found = dict(zip(_WAIT_FIELDS, row, strict=True))
+    parsed = {name: json.loads(found[name]) for name in ("shown", "command")}
+    return Wait(**found | parsed | {"answered": bool(found["answered"])})
+
+
+def free_key(db: Connection, key: str | None, unless: str) -> None:
+    """Take a key from the run that has it, `unless` that run has this id."""
+    statement = "UPDATE acm_runs SET key = NULL, key_digest = NULL WHERE key_digest = ? AND run_id <> ?"
+    db.execute(statement, (key_digest(key), unless))
+
+
+def commit_texts(commit: Commit) -> list[str]:
+    return ["\n".join(lines) for lines in (commit.events, commit.ledger, shelf_lines(commit.public))]
+
+
+def commit_from(events: str, ledger: str, blobs: str) -> Commit:
+    return Commit(_lines(events), _lines(ledger), shelf_from_lines(_lines(blobs)))
+
+
+def history_from(spec: str, secrets: dict[str, str], commits: Iterable[Commit]) -> History:
+    real, salt = secrets.pop("spec", None), secrets.pop("salt", "")
+    history = open_history(json.loads(spec), real and json.loads(real), Values(private=Shelf(secrets)), salt)
+    apply_commits(history, list(commits))
+    return history
+
+
+def apply_commits(history: History, commits: list[Commit]) -> None:
+    for commit in commits:
+        history.add_values(commit)
+    ledger = history.ledger + [line for commit in commits for line in commit.ledger]
+    history.restore((line for commit in commits for line in commit.events), ledger)
+
+
+def keep_secrets(db: Connection, run_id: str, secrets: Mapping[str, str]) -> None:
+    if secrets:
+        rows = [(run_id, *pair) for pair in secrets.items()]
+        db.executemany("INSERT INTO acm_secrets VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+
+def insert_signal(db: Connection, run_id: str, signal: Signal, sending: str) -> bool:
+    """False if its id is taken. Its private values go among the run's secrets, where a purge finds them."""
+    row = (run_id, signal_id(signal.id), sending, event_line(signal.event), commit_texts(signal.values)[2])
+    statement = "INSERT INTO acm_signals (run_id, id, sending, event, blobs, taken) VALUES (?, ?, ?, ?, ?, 0)"
+    if not db.execute(f"{statement} ON CONFLICT DO NOTHING", row).rowcount:
+        return False
+    now = now_ms()
+    is_open = db.execute(
+        "UPDATE acm_runs SET unread_signals = unread_signals + 1, due = CASE WHEN due < ? THEN due ELSE ? END"
+        " WHERE run_id = ? AND status IN (?, ?)",
+        (now, now, run_id, *OPEN_STATUSES),
+    ).rowcount
+    if is_open:
+        keep_secrets(db, run_id, signal.values.private)
+    if isinstance(signal.event, Answer):
+        db.execute("UPDATE acm_waits SET answered = 1 WHERE run_id = ? AND ticket = ?", (run_id, signal.event.ticket))
+    return True
+
+
+def update_index(db: Connection, run_id: str, revision: int, index: IndexUpdate, updated: int) -> None:
+    """A run with signals that it has not taken stays due."""
+    db.execute(
+        "UPDATE acm_runs SET status = ?, waiting = ?, revision = ?, updated = ?,"
+        " due = CASE WHEN unread_signals > 0 AND ? = 1 THEN coalesce(due, updated) ELSE ? END WHERE run_id = ?",
+        (
+            index.status,
+            to_text(index.waiting),
+            revision,
+            updated,
+            int(index.status in OPEN_STATUSES),
+            index.due,
+            run_id,
+        ),
+    )
+    if index.closed:
+        db.executemany("DELETE FROM acm_waits WHERE run_id = ? AND ticket = ?", [(run_id, t) for t in index.closed])
+    if index.opened:
+        db.executemany(
+            f"INSERT INTO acm_waits (run_id, ticket, task, reason, since, until, shown, command, answered)"
+            f" VALUES ({marks(8)}, 0)",
+            [
+                (run_id, w.ticket, w.task, w.reason, w.since, w.until, to_text(w.shown), to_text(w.command))
+                for w in index.opened
+            ],
+        )
+
+
+def _lines(text: str) -> list[str]:
+    """Not `splitlines`, which also breaks at characters that JSON text may hold."""
+    return text.split("\n") if text else []

@@ -1,0 +1,225 @@
+"""`Store`: creating runs, their commits and signals, and removing them."""
+
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Literal, ParamSpec, TypeVar
+
+from acm_runtime.history import Commit, History
+from acm_runtime.machine.events import event_from_json
+from acm_runtime.stores import rows
+from acm_runtime.stores.database import TABLES_OF_A_RUN, Connection, Database, damaged
+from acm_runtime.stores.index import Index
+from acm_runtime.stores.leases import Leases
+from acm_runtime.stores.offloading import Offload
+from acm_runtime.stores.records import (
+    OPEN_STATUSES,
+    Change,
+    KeyTaken,
+    Lease,
+    NewRun,
+    RunEntry,
+    Signal,
+    StaleCommit,
+    new_token,
+    now_ms,
+)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Delivery = Literal["kept", "repeat", "late"]
+
+
+class Store(Index, Leases):
+    """Its methods block, and any thread may call them. On an event loop, write `await store.call(store.entry, id)`."""
+
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self._offload = Offload(database.threads, "acm-store")
+
+    def call(self, method: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> Awaitable[T]:
+        return self._offload(method, *arguments, **keywords)
+
+    def create(self, entry: RunEntry, run: NewRun, lease: Lease | None = None) -> None:
+        """Keep a new run as its commit 0, and hold it if a `lease` is given. Raises KeyTaken."""
+        history, shown = run.history, run.history.data.shown_spec
+        first, spec = Change(entry.run_id, 0, history.take_commit()), rows.to_text(shown.to_dict())
+        secrets = first.commit.private | ({"salt": run.salt} if history.data.sensitivity.any else {})
+        if shown is not history.spec:
+            secrets["spec"] = rows.to_text(history.spec.to_dict())
+        holder = lease and self._join()
+
+        def work(db: Connection) -> bool:
+            if run.again:
+                rows.free_key(db, entry.key, unless=entry.run_id)
+            if not rows.insert_entry(db, entry, self.database.folder):
+                return bool(db.execute("SELECT 1 FROM acm_runs WHERE run_id = ?", (entry.run_id,)).fetchone())
+            db.execute("INSERT INTO acm_specs VALUES (?, ?)", (entry.run_id, spec))
+            rows.keep_secrets(db, entry.run_id, secrets)
+            if lease and holder:
+                self._set_holder(db, lease, holder, None)
+            return self._insert_commit(db, first, None)
+
+        if lease:
+            self._held.add(lease.token)
+        while not self.database.write(work):
+            if not run.again and (other := self.entry_by_key(entry.key or "")):
+                self._held.discard(lease.token if lease else "")
+                raise KeyTaken(other)
+
+    def keep_settings(self, entry: RunEntry) -> None:
+        """Keep the entry's bundle path, the path of its signing key, and its place on Temporal, where they are new."""
+        settings = {name: getattr(entry, name) or "" for name in ("sign", "address", "namespace", "queue")}
+        settings["bundle"] = rows.stored_path(entry.bundle, self.database.folder) or ""
+        changes = ", ".join(f"{name} = nullif(?, '')" for name in settings)
+        differs = " OR ".join(f"coalesce({name}, '') <> ?" for name in settings)
+        statement = f"UPDATE acm_runs SET {changes}, bundled = 0 WHERE run_id = ? AND ({differs})"
+        given = (*settings.values(), entry.run_id, *settings.values())
+        self.database.write(lambda db: db.execute(statement, given).rowcount, one_statement=True)
+
+    def commit(self, change: Change, lease: Lease | None = None) -> None:
+        """Make a change durable, or raise StaleCommit. With no `lease`, the first to write each number wins."""
+        run_id, commit = change.run_id, change.commit
+
+        def work(db: Connection) -> bool:
+            if not self._insert_commit(db, change, lease):
+                return False
+            rows.keep_secrets(db, run_id, commit.private)
+            if change.taken:
+                _mark_taken(db, run_id, [rows.signal_id(name) for name in change.taken])
+            if change.index:
+                rows.update_index(db, run_id, change.number + 1, change.index, now_ms())
+            return True
+
+        is_plain = not (commit.private or change.taken or change.index)
+        if not self.database.write(work, one_statement=is_plain) and not self._has_already(change, lease):
+            message = f"Run {run_id} was taken over by another process, so this one has stopped driving it."
+            raise StaleCommit.of(
+                "lease-lost", message, "Look at the run: a write that was under way may need settling."
+            )
+
+    def commits(self, run_id: str, first: int = 0) -> list[Commit]:
+        """The commits from number `first` on, without their private values."""
+        query = "SELECT number, events, ledger, blobs FROM acm_commits WHERE run_id = ? AND number >= ? ORDER BY number"
+        found = self.database.read(query, (run_id, first))
+        if found and found[-1][0] != first + len(found) - 1:
+            raise damaged(f"a commit of run {run_id} is missing", self.database.where)
+        return [rows.commit_from(*texts) for _, *texts in found]
+
+    def load(self, run_id: str, *, events: bool = True) -> tuple[History, int]:
+        """The run so far, and how many commits that is. Without `events`, only its documents and secrets."""
+        commits = self.commits(run_id) if events else []
+        if not (found := self.database.read("SELECT spec FROM acm_specs WHERE run_id = ?", (run_id,))):
+            raise damaged(f"the plan of run {run_id} is missing", self.database.where)
+        return rows.history_from(found[0][0], self._secrets(run_id), commits), len(commits)
+
+    def catch_up(self, history: History, known: int) -> int:
+        """Apply the commits that others have added after the `known` ones. Returns how many there are."""
+        if commits := self.commits(history.run_id, known):
+            private = self._private_values(history.run_id) if history.data.sensitivity.any else {}
+            rows.apply_commits(history, [replace(commits[0], private=private), *commits[1:]])
+        return known + len(commits)
+
+    def send(self, run_id: str, signal: Signal) -> Delivery:
+        """Keep a signal durably, and make the run due.
+
+        It is a `repeat` if its id has come before. One that is `late`, for a run that has ended, is kept to be read,
+        without its private values.
+        """
+        sending = new_token()
+
+        def work(db: Connection) -> Delivery:
+            query = "SELECT 1 FROM acm_signals WHERE run_id = ? AND id = ? AND sending = ?"
+            is_new = rows.insert_signal(db, run_id, signal, sending)
+            if not (is_new or db.execute(query, (run_id, rows.signal_id(signal.id), sending)).fetchone()):
+                return "repeat"
+            (status,) = db.execute("SELECT status FROM acm_runs WHERE run_id = ?", (run_id,)).fetchone()
+            return "kept" if status in OPEN_STATUSES else "late"
+
+        return self.database.write(work)
+
+    def signals(self, run_id: str) -> list[Signal]:
+        """The signals that no commit has taken, in the order in which they came."""
+        query = "SELECT id, event, blobs FROM acm_signals WHERE run_id = ? AND taken = 0 ORDER BY position"
+        found = [
+            Signal(event_from_json(json.loads(event)), rows.commit_from("", "", blobs), name)
+            for name, event, blobs in self.database.read(query, (run_id,))
+        ]
+        private = self._private_values(run_id) if any(signal.values.public for signal in found) else {}
+        for signal in found:
+            signal.values.private = private if signal.values.public else {}
+        return found
+
+    def has_signal(self, run_id: str, name: str) -> bool:
+        """Whether a signal with this id has come, taken or not."""
+        query = "SELECT 1 FROM acm_signals WHERE run_id = ? AND id = ?"
+        return bool(self.database.read(query, (run_id, rows.signal_id(name))))
+
+    def archive(self, run_id: str) -> bytes | None:
+        """The zipped bundle that `release` was last given."""
+        found = self.database.read("SELECT archive FROM acm_bundles WHERE run_id = ?", (run_id,))
+        return bytes(found[0][0]) if found else None
+
+    def keep_note(self, name: str, note: str) -> None:
+        """Leave a text for other processes. A name always stands for the same text."""
+        statement = "INSERT INTO acm_notes VALUES (?, ?) ON CONFLICT DO NOTHING"
+        self.database.write(lambda db: db.execute(statement, (name, note)).rowcount, one_statement=True)
+
+    def note(self, name: str) -> str | None:
+        return next((note for (note,) in self._read("SELECT note FROM acm_notes WHERE name = ?", [name])), None)
+
+    def purge(self, run_id: str) -> None:
+        """Delete the run's sensitive values and its salt. `erase_deleted` then takes them off the disk."""
+        statement = "DELETE FROM acm_secrets WHERE run_id = ?"
+        self.database.write(lambda db: db.execute(statement, (run_id,)).rowcount, one_statement=True)
+
+    def remove(self, run_id: str) -> bool:
+        """Delete all of an ended run but the entry that keeps its key. False if it has not ended."""
+
+        def work(db: Connection) -> bool:
+            statement = "UPDATE acm_runs SET removed = 1, intent = '', bundle = NULL, sign = NULL"
+            if not db.execute(
+                f"{statement} WHERE run_id = ? AND status NOT IN (?, ?)", (run_id, *OPEN_STATUSES)
+            ).rowcount:
+                return False
+            for table in TABLES_OF_A_RUN:
+                db.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
+            db.execute("DELETE FROM acm_runs WHERE run_id = ? AND key IS NULL", (run_id,))
+            return True
+
+        return self.database.write(work)
+
+    def erase_deleted(self) -> None:
+        self.database.erase_deleted()
+
+    def _insert_commit(self, db: Connection, change: Change, lease: Lease | None) -> bool:
+        """One statement both tests the lease and writes, so no takeover can come between the two."""
+        fence, token = (" AND lease = ?", [lease.token]) if lease else ("", [])
+        source = f"SELECT run_id, ?, ?, ?, ? FROM acm_runs WHERE run_id = ? AND removed = 0{fence}"
+        statement = f"INSERT INTO acm_commits {source} {self.database.row_lock} ON CONFLICT DO NOTHING"
+        given = (change.number, *rows.commit_texts(change.commit), change.run_id, *token)
+        return bool(db.execute(statement, given).rowcount)
+
+    def _has_already(self, change: Change, lease: Lease | None) -> bool:
+        """Whether an earlier try, whose fate was unknown, did write it."""
+        query = "SELECT 1 FROM acm_runs WHERE run_id = ? AND lease = ?"
+        if lease and not self.database.read(query, (lease.run_id, lease.token)):
+            return False
+        kept = self.commits(change.run_id, change.number)
+        return bool(kept) and kept[0].events == change.commit.events
+
+    def _secrets(self, run_id: str) -> dict[str, str]:
+        return dict(self.database.read("SELECT name, entry FROM acm_secrets WHERE run_id = ?", (run_id,)))
+
+    def _private_values(self, run_id: str) -> dict[str, str]:
+        """A private value may have parts under digests of their own, so all are read."""
+        query = "SELECT name, entry FROM acm_secrets WHERE run_id = ? AND name NOT IN ('salt', 'spec')"
+        return dict(self.database.read(query, (run_id,)))
+
+
+def _mark_taken(db: Connection, run_id: str, names: list[str]) -> None:
+    """The row stays, to tell a repeat."""
+    statement = "UPDATE acm_signals SET taken = 1, event = '', blobs = '' WHERE run_id = ? AND id = ? AND taken = 0"
+    count = sum(db.execute(statement, (run_id, name)).rowcount for name in names)
+    db.execute("UPDATE acm_runs SET unread_signals = unread_signals - ? WHERE run_id = ?", (count, run_id))
