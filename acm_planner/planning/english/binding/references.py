@@ -22,6 +22,8 @@ def reference(field: Field, offered: Field, root: str, *, plural: bool, repeated
         expression, each = accessor("item", offered.path), f"${{{listed}}}"
     else:
         expression, chance = accessor(listed, (0, *offered.path)), 0.5
+    if offered.is_decimal_text and field.type in ("integer", "number"):
+        expression = f"Number({expression})"
     # A template that is not the whole string renders as text.
     template = {"text": f"${{{expression}}}${{''}}", "dump": f"${{{expression}}}${{''}}"}.get(
         form, f"${{{expression}}}"

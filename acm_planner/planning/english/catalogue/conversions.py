@@ -11,7 +11,7 @@ def conversion(offered: Field, wanted: Field) -> str | None:
         return None
     if "any" in (offered.type, wanted.type) or offered.type == wanted.type:
         return "same"
-    if offered.is_numeric and wanted.is_numeric:
+    if offered.is_numeric and wanted.type in ("integer", "number"):
         return "same" if wanted.type == "number" else "narrowed"
     if wanted.type == "string" and not wanted.choices:
         return "text" if offered.type in _SCALARS else "dump"

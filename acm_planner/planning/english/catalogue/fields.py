@@ -9,6 +9,7 @@ from typing import Any
 
 from acm_planner.planning.english.reading.quantities import Unit, unit_of_field
 from acm_planner.planning.english.reading.words import Bag, content_stems, pieces, stem_set
+from acm_schemas.quantities import DECIMAL, format_of
 from acm_schemas.subschemas import resolve
 
 Path = tuple[str, ...]
@@ -136,7 +137,11 @@ class Field:
 
     @property
     def is_numeric(self) -> bool:
-        return self.type in ("integer", "number")
+        return self.type in ("integer", "number") or self.is_decimal_text
+
+    @property
+    def is_decimal_text(self) -> bool:
+        return self.type == "string" and format_of(self.schema) == DECIMAL
 
     @property
     def names_its_owner(self) -> bool:
