@@ -68,7 +68,7 @@ def test_what_an_http_failure_means(api, fields, statuses, calls, status):
     ("tools", "name", "limit", "status", "words"),
     [
         (raw(), "die", None, "unknown", "out of memory"),
-        (raw(), "refuse", None, "failed", "The order is closed."),
+        (raw(), "refuse", None, "unknown", "The order is closed."),
         (script("raise SystemExit('half done')"), "tool", None, "unknown", "half done"),
         (script("import time; time.sleep(60)"), "tool", 0.2, "unknown", "0.2 s"),
     ],
