@@ -40,7 +40,10 @@ def test_faults_come_all_at_once_with_remedies():
 
 
 def test_a_variable_may_have_a_modules_name():
-    assert faults("for re in rows: re.subject") == []
+    assert faults("for re in rows: re.subject") == faults("collections.append(1)", {"collections"}) == []
+    sandbox = Sandbox()
+    sandbox.run(Compute(code="timezone = 'UTC'"), {})
+    assert sandbox.run(Compute(code="x = timezone.lower()", gives=["x"]), {}).gives == {"x": "utc"}
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def differences(cases, sandbox=None):
     return [answer for answer in answers if answer[1] != answer[2]]
 
 
-@pytest.mark.parametrize("topic", ["language", "values", "patterns"])
+@pytest.mark.parametrize("topic", ["language", "values", "patterns", "combinations"])
 def test_code_does_what_it_does_in_cpython(topic):
     assert differences(cases_in(CASES / f"{topic}.txt")) == []
 

@@ -241,7 +241,7 @@ os.kill(os.getpid(), signal.SIGKILL)
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_workers_outlive_a_fork_and_ctrl_c_but_not_their_host():
     host = subprocess.run(
-        [sys.executable, "-c", HOST], capture_output=True, text=True, start_new_session=True, timeout=60
+        [sys.executable, "-c", HOST], capture_output=True, text=True, start_new_session=True, timeout=30
     )
     *said, pid = host.stdout.splitlines()
     assert said == ["child 7", "parent 2", "interrupted 3"], host.stderr

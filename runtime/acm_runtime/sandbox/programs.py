@@ -106,7 +106,7 @@ def _add_prefix(tree: ast.Module, names: set[str]) -> None:
 @lru_cache(maxsize=4096)
 def program(code: str) -> str | Fault:
     """Adds a function that runs `code` to the prelude's CODES. Or the first reason why there is none."""
-    found = faults(code)
+    found = faults(code, dialect.PREDEFINED)  # An earlier compute may have assigned any of these.
     if found:
         return found[0]
     return f"{rewrite(code, '_acm_code', prelude().mended_methods)}\n_acm_CODES.append(_acm_code)"

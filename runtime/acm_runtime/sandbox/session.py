@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from acm_runtime.sandbox import programs
 from acm_runtime.sandbox.crossing import typed, untyped
+from acm_runtime.sandbox.interpreter import monty
 from acm_runtime.sandbox.messages import Caught, Input, Outcome, Raised, Round, SandboxLost
 from acm_runtime.sandbox.workers import Seat, Workers, shared_workers
 from acm_schemas.compute import EXCEPTIONS, Fault
@@ -42,15 +43,13 @@ class Sandbox:
 
         `patient` gives more time, for a compute that has run before. Raises `SandboxLost` if the variables are gone.
         """
-        from pydantic_monty import MontyCrashedError
-
         try:
             workers, seat = self._place or self._start()
             with workers.session(seat, patient) as session:
                 outcome = self._prepare(session, compute, inputs, rounds) or _feed(
                     session, self._request(compute, inputs, rounds, ref)
                 )
-        except MontyCrashedError as error:
+        except monty().MontyCrashedError as error:
             if not error.timed_out:
                 raise SandboxLost(str(error)) from error
             return Outcome(limit="time")
@@ -82,8 +81,6 @@ class Sandbox:
         self, session: "MontySession", compute: Compute, inputs: Mapping[str, object], rounds: Sequence[Round]
     ) -> Outcome | None:
         """Tell the session the code and the names that are new to it. Gives an outcome if they cannot run."""
-        from pydantic_monty import MontyRuntimeError, MontySyntaxError
-
         program = "" if compute.code in self._codes else programs.program(compute.code)
         if isinstance(program, Fault):
             return _refused(f"{program.message} {program.hint}".strip(), program.line)
@@ -97,9 +94,9 @@ class Sandbox:
         lines += [f"_acm_NAME_SETS.append({sorted(name_set)!r})" for name_set in name_sets]
         try:
             session.feed_run("\n".join(lines))
-        except MontySyntaxError as error:
+        except monty().MontySyntaxError as error:
             return _refused(f"The sandbox cannot take this code: {error}.")
-        except MontyRuntimeError as error:
+        except monty().MontyRuntimeError as error:
             return _uncaught(error.exception())
         self._codes.setdefault(compute.code, len(self._codes))
         self._variables.update(names)
@@ -119,11 +116,9 @@ class Sandbox:
 
 
 def _feed(session: "MontySession", request: tuple[Any, ...]) -> Outcome:
-    from pydantic_monty import MontyRuntimeError
-
     try:
         answer = session.feed_run("_acm_run(*_acm_in)", inputs={"_acm_in": request})
-    except MontyRuntimeError as error:
+    except monty().MontyRuntimeError as error:
         return _uncaught(error.exception())
     if isinstance(answer, tuple):
         return _raised(*answer)

@@ -6,11 +6,13 @@ Its session is then parked as bytes, and loaded again at its next use.
 
 import contextlib
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from acm_runtime.sandbox.interpreter import monty, never_free
 from acm_runtime.sandbox.messages import SandboxLost
 from acm_runtime.sandbox.programs import prelude
 from acm_schemas.compute import limits
@@ -38,20 +40,24 @@ class Seat:
 
 class Workers:
     def __init__(self) -> None:
-        from pydantic_monty import Monty
-
         self._pid = os.getpid()
-        self._pool: Monty = Monty(
-            min_processes=0,
-            max_processes=MAX_WORKERS,
-            request_timeout=_STALL_SECONDS,
-            execution_clock="cpu" if sys.platform == "linux" else "wall",
-        ).__enter__()
+        with _deaf_to_ctrl_c():
+            self._pool = (
+                monty()
+                .Monty(
+                    min_processes=0,
+                    max_processes=MAX_WORKERS,
+                    request_timeout=_STALL_SECONDS,
+                    execution_clock="cpu" if sys.platform == "linux" else "wall",
+                )
+                .__enter__()
+            )
         self._changed = threading.Condition()
         self._idle: dict[Seat, None] = {}
         self._taken = 0
+        self._seated: set[Seat] = set()  # Held here, so that a forked child frees none of their sessions.
         # Loading the prelude's state is four times as fast as running it.
-        with self._pool.checkout(**_settings(patient=True)) as session:
+        with _deaf_to_ctrl_c(), self._pool.checkout(**_settings(patient=True)) as session:
             session.feed_run(prelude().text)
             self._fresh = session.dump()
 
@@ -95,15 +101,18 @@ class Workers:
 
     def _seat(self, seat: Seat, patient: bool) -> "MontySession":
         self._make_room()
+        self._seated.add(seat)
         seat.patient = seat.patient and patient  # Loading can only lower a session's limits.
         try:
-            seat.session = self._pool.checkout(**_settings(seat.patient)).__enter__()
-        except BaseException:
-            self._give_back(seat)
-            raise
-        seat.session.load_session(seat.parked)
+            with _deaf_to_ctrl_c():
+                session: MontySession = self._pool.checkout(**_settings(seat.patient)).__enter__()
+                seat.session = session
+        finally:
+            if not seat.session:
+                self._give_back(seat)
+        session.load_session(seat.parked)
         seat.parked = b""
-        return seat.session
+        return session
 
     def _make_room(self) -> None:
         while True:
@@ -121,29 +130,39 @@ class Workers:
                     oldest.lock.release()
 
     def _park(self, seat: Seat) -> None:
-        from pydantic_monty import MontyError
-
         try:
             if seat.session:
                 seat.parked = seat.session.dump()
-        except (MontyError, RuntimeError):
+        except (monty().MontyError, RuntimeError):
             seat.is_lost = True
         self._vacate(seat)
 
     def _vacate(self, seat: Seat) -> None:
-        from pydantic_monty import MontyError
-
         session, seat.session = seat.session, None
         if session:
-            with contextlib.suppress(MontyError, RuntimeError):
+            with contextlib.suppress(monty().MontyError, RuntimeError):
                 session.__exit__(None, None, None)
             self._give_back(seat)
 
     def _give_back(self, seat: Seat) -> None:
         with self._changed:
             self._idle.pop(seat, None)
+            self._seated.discard(seat)
             self._taken -= 1
             self._changed.notify()
+
+
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Threads and processes that start meanwhile never get SIGINT, which a terminal sends to the workers too."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _settings(patient: bool) -> dict[str, Any]:
@@ -170,4 +189,6 @@ def shared_workers() -> Workers:
     with _starting.setdefault(pid, threading.Lock()):
         if pid not in _shared:
             _shared[pid] = Workers()
+            if hasattr(os, "register_at_fork"):
+                os.register_at_fork(after_in_child=lambda: never_free(_shared[pid]))
         return _shared[pid]

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -59,10 +59,11 @@ _DUNDER = re.compile(r"__\w+__")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def faults(code: Code) -> list[Fault]:
+def faults(code: Code, variables: Iterable[str] = ()) -> list[Fault]:
     """All that the dialect does not take in `code`, in the order of its lines.
 
     Text must be whole statements. A tree may be any part of a script, so a `break` without its loop passes there.
+    `variables` have values from elsewhere, so one that is named like a module is not taken for it.
     """
     if isinstance(code, str) and len(code) > MAX_CODE_CHARACTERS:
         return [Fault(1, 1, "too-large", f"The code has more than {MAX_CODE_CHARACTERS:,} characters.", "Shorten it.")]
@@ -71,7 +72,7 @@ def faults(code: Code) -> list[Fault]:
             nodes = nodes_of(code)
             if too_deep := _too_deep(nodes):
                 return [_nesting_fault(too_deep)]
-            found = _refusals(nodes)
+            found = _refusals(nodes, variables)
             if isinstance(code, str) and not found:
                 compile(code, "<compute>", "exec", dont_inherit=True)  # Only to find misplaced statements; never run.
     except SyntaxError as error:
@@ -101,9 +102,9 @@ def _too_deep(nodes: list[ast.AST]) -> int | None:
     return None
 
 
-def _refusals(nodes: list[ast.AST]) -> list[Fault]:
+def _refusals(nodes: list[ast.AST], variables: Iterable[str]) -> list[Fault]:
     everything = [inner for node in nodes for inner in ast.walk(node)]
-    library = _library_names(everything)
+    library = _library_names(everything).difference(variables)
     return sorted(
         {
             Fault(getattr(node, "lineno", 1), getattr(node, "col_offset", 0) + 1, *reason)

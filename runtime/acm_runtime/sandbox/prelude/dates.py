@@ -6,8 +6,8 @@ from typing import Any
 
 from acm_runtime.sandbox.prelude.records import kind_of
 
-ISO_DATE: Any = namedtuple("IsoCalendarDate", "year week weekday")  # type: ignore[name-match]
-TIME_TUPLE: Any = namedtuple("struct_time", "tm_year tm_mon tm_mday tm_hour tm_min tm_sec tm_wday tm_yday tm_isdst")  # type: ignore[name-match]
+ISO_DATE = namedtuple("IsoCalendarDate", "year week weekday")  # type: ignore[name-match]
+TIME_TUPLE = namedtuple("struct_time", "tm_year tm_mon tm_mday tm_hour tm_min tm_sec tm_wday tm_yday tm_isdst")  # type: ignore[name-match]
 MICROSECONDS = {"days": 86_400_000_000, "seconds": 1_000_000, "microseconds": 1, "milliseconds": 1000}
 MICROSECONDS |= {"minutes": 60_000_000, "hours": 3_600_000_000, "weeks": 604_800_000_000}
 

@@ -48,7 +48,7 @@ def percent_format(template: str, values: Any) -> str:
         return template % {
             key: for_percent(values[key]) for key in re.findall(r"%\(([^)]*)\)", template.replace("%%", ""))
         }
-    return template % (for_percent(values) if "%" in template.replace("%%", "") else values)
+    return str(template % (for_percent(values) if "%" in template.replace("%%", "") else values))
 
 
 def for_percent(value: Any) -> Any:

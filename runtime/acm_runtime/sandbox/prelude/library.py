@@ -27,6 +27,7 @@ from acm_runtime.sandbox.prelude.records import (
     constructor,
     kind_of,
 )
+from acm_runtime.sandbox.prelude.sets import in_order
 from acm_runtime.sandbox.prelude.tables import INITIAL, MEMBERS
 from acm_runtime.sandbox.prelude.texts import new_str
 
@@ -96,7 +97,7 @@ NATIVE |= {"functools": functools, "itertools": itertools, "json": json, "math":
 MENDED: dict[str, dict[str, Any]] = {
     "collections": {"OrderedDict": dict},
     "datetime": {"MAXYEAR": 9999, "MINYEAR": 1, "UTC": datetime.timezone.utc},  # noqa: UP017
-    "functools": {"reduce": taking_in_order(functools.reduce)},
+    "functools": {"reduce": lambda step, items, *first: functools.reduce(step, in_order(items), *first)},
     "itertools": {
         name: taking_in_order(getattr(itertools, name))
         for name in MEMBERS["itertools"]

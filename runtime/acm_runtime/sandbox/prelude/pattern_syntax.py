@@ -130,6 +130,8 @@ class Translation:
         letter = token[1:]
         if letter in ("A", "Z"):
             self.add(token, True)
+        elif letter == "S":
+            self.add("[^" + self.member(r"\s") + "]")
         elif letter in ASCII_EDGES:
             self.add(ASCII_EDGES[letter] if self.flags & ASCII and not self.is_ascii else token, True)
         elif letter.isdecimal() and letter[0] != "0" and len(letter) < 3:
