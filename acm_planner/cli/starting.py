@@ -28,7 +28,7 @@ def demo(
 
 
 def init(out: Output, directory: Annotated[Path, Argument(metavar="DIR", help="The folder to fill.")]) -> Reply:
-    """Write a starter project: goal, script, context, tools and policy.
+    """Write a starter project, with tools, a goal and a script.
 
     No file is ever overwritten.
 

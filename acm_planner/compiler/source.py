@@ -100,6 +100,8 @@ def read_script(source: str | bytes, file: str | None = None) -> Script:
         message = f"The script is longer than {MAX_CHARACTERS:,} characters."
         raise AcmError.of("script-too-large", message, "Pass data as facts or parameters, or split it.", file=file)
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if not text.strip():
+        raise AcmError.of("empty-file", "The script is empty.", "A script that should do nothing is `pass`.", file=file)
     if stray := _NOT_TEXT.search(text):
         message, line = f"The script holds {stray[0]!a}, which is not text.", text.count("\n", 0, stray.start()) + 1
         raise AcmError([Diagnostic("script-syntax", message, "Save it as UTF-8.", file=file, line=line)])

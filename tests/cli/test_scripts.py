@@ -99,7 +99,7 @@ def test_python_calls_take_a_path_and_a_models_reply():
     script = Path("remind.py").read_text(encoding="utf-8")
     Path("reply.md").write_text(f"Here it is:\n```python\n{script}```\nDone.", encoding="utf-16")
     assert acm_runtime.run("reply.md", params={"grace_days": 99}, **GIVEN).outputs == {"reminded": 0, "fines": 0}
-    assert "send_mail" in acm_planner.show(Path("remind.py"), **GIVEN)
+    assert "list_loans" in acm_planner.show(Path("remind.py"), **GIVEN)
     change("late > grace_days", "late >= grace_days")
     assert acm_planner.diff("remind.py", "changed.py", **GIVEN).changes
     contracts = acm_planner.compile_script(script, **GIVEN).capabilities

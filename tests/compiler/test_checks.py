@@ -162,6 +162,7 @@ WRONG = {
         def ask_back(): reply = yield  # unsupported-construct: yield
         open("f")  # unsupported-construct: no file
         eval("1")  # unsupported-construct: code itself
+        if __name__ == "__main__": pass  # unsupported-construct: top level
         exit()  # unsupported-construct: else
         __import__("os")  # unsupported-construct: reserved
         ().__doc__  # unsupported-construct: __doc__

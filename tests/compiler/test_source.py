@@ -86,6 +86,10 @@ def test_deep_code_is_refused(source):
     assert fault_in(source).code == "script-too-deep"
 
 
+def test_an_empty_file_is_not_taken_for_a_script_that_does_nothing():
+    assert fault_in(b"\xef\xbb\xbf \r\n").code == "empty-file"
+
+
 def test_long_code_is_refused():
     assert fault_in("#" * (MAX_CHARACTERS + 1)).code == "script-too-large"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from acm_planner.compiler.checks.analysis import Analysis
 from acm_planner.compiler.checks.scopes import Scope
-from acm_planner.compiler.checks.values import ANYTHING, STR, Named, Value, only
+from acm_planner.compiler.checks.values import ANYTHING, Named, Value, only
 from acm_planner.compiler.language import FUNCTIONS, TIME_MEMBERS
 from acm_schemas.compute import METHODS, MODULES, PREDEFINED
 from acm_schemas.compute.dialect import CLOCK_METHODS, PREDEFINED_MEMBERS, PREDEFINED_MODULES
@@ -19,6 +19,7 @@ _NO_CODE = "Write the code itself."
 _NO_EXIT = "To stop early, put the rest under an `else`. To fail, raise an exception."
 _NO_NAMES = "Keep the values in a dict."
 _WITHHELD = {
+    "__name__": "A script is never imported. Leave out the test, and call the function at the top level.",
     "open": "A script reaches no file. Call a tool, or pass the data as a fact or a parameter.",
     "input": "Declare a parameter, such as `name: str`.",
     "setattr": 'To change a field, write r["name"] = value.',
@@ -34,8 +35,8 @@ def lookup(analysis: Analysis, name: str) -> Value | None:
         return only(tool)
     if name in analysis.tools.groups:
         return only(Named(name, "group"))
-    if name in ("facts", "__name__"):
-        return analysis.facts if name == "facts" else STR
+    if name == "facts":
+        return analysis.facts
     if name in PREDEFINED_MODULES:
         return only(Named(name, "module"))
     return only(Named(name)) if name in FUNCTIONS or (name in PREDEFINED and not name.startswith("_")) else None
@@ -72,7 +73,8 @@ def imported(analysis: Analysis, node: ast.Import | ast.ImportFrom) -> Iterator[
 def report_unknown(analysis: Analysis, scope: Scope, node: ast.Name, use: ast.expr | None) -> None:
     """`use` is the function of the call that the name begins, if it begins one."""
     name, tools = node.id, analysis.tools.by_name
-    if not (faults := analysis.faults) or name.startswith(("__", "_acm")) or "NameError" in analysis.caught:
+    is_reserved = name.startswith("_acm") or (name.startswith("__") and name.endswith("__") and name not in _WITHHELD)
+    if not (faults := analysis.faults) or is_reserved or "NameError" in analysis.caught:
         return
     variables = {one for outer in scope.chain() for one in outer.names}
     if name in _WITHHELD or (hasattr(builtins, name) and name != "_"):

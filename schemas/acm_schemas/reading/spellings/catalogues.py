@@ -97,7 +97,7 @@ def _rewrite_capability(contract: Fields, reader: Respeller) -> None:
 
 
 CATALOGUE = Spelling(
-    descriptive=("id", "name", "title", "description"),
+    descriptive=("id", "name", "title", "description", "diagnostics"),  # The last is in what `acm tools --json` prints.
     foreign=(*ENVELOPE, "tools", "functions", "jsonrpc", "result", "error"),
     rewrite=_rewrite_catalogue,
 )
