@@ -13,11 +13,14 @@ from acm_runtime.machine.events import Event, FailureKind, Raised, Returned, Sta
 from acm_runtime.observers import publish
 from acm_runtime.reporting import result_of
 from acm_runtime.results import RunResult
+from acm_runtime.tools import ToolSource, read_contracts
+from acm_schemas.blocking import wait_for
 from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.diagnostics import AcmError, UsageError, close_names, kind_of, near_matches
 from acm_schemas.documents import Capability, PlanSet
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set, read_data
+from acm_schemas.reading.scripts import compile_file, is_script
 
 _FAILURES: dict[str, FailureKind] = {"RETRYABLE_ERROR": "retryable", "FATAL_ERROR": "fatal", "UNKNOWN": "exception"}
 _ABOUT_WRITES = ("irreversible-write", "writes-stand")
@@ -32,9 +35,14 @@ def simulate(
     plan: str | None = None,
     failover: bool = False,
     on_event: OnEvent | None = None,
+    tools: ToolSource | None = None,
 ) -> RunResult:
-    """`outputs` maps task ids or capability names to outputs, or to a failure such as `{"$error": "FATAL_ERROR"}`."""
-    plan_set = as_plan_set(plans)
+    """`outputs` maps task ids or capability names to outputs, or to a failure such as `{"$error": "FATAL_ERROR"}`.
+
+    The path of a script is compiled against the contracts of `tools`.
+    """
+    contracts = wait_for(read_contracts(tools)) if tools and is_script(plans) else None
+    plan_set = compile_file(plans, contracts, context)[0] if is_script(plans) else as_plan_set(plans)
     file = str(outputs) if isinstance(outputs, str | os.PathLike) else None
     given = (
         read_data(file) if file else plain_json(dict(outputs) if isinstance(outputs, Mapping) else outputs, "outputs")

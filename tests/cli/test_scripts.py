@@ -91,7 +91,7 @@ def test_wrong_calls_say_what_to_do(acm):
     assert acm(f"run remnid.py {SOURCES} --json").codes == ["file-not-found"]
     with pytest.raises(acm_schemas.UsageError, match=r"Path\('remind.py'\)"):
         acm_planner.compile_script("remind.py", **GIVEN)
-    with pytest.raises(acm_schemas.UsageError, match="compile_script"):
+    with pytest.raises(acm_schemas.UsageError, match="tools="):
         acm_runtime.simulate("remind.py", outputs={})
 
 
@@ -99,6 +99,8 @@ def test_python_calls_take_a_path_and_a_models_reply():
     script = Path("remind.py").read_text(encoding="utf-8")
     Path("reply.md").write_text(f"Here it is:\n```python\n{script}```\nDone.", encoding="utf-16")
     assert acm_runtime.run("reply.md", params={"grace_days": 99}, **GIVEN).outputs == {"reminded": 0, "fines": 0}
+    simulated = acm_runtime.simulate("remind.py", outputs={"list_loans": []}, params={"grace_days": 0}, **GIVEN)
+    assert simulated.outputs["reminded"] == 0
     assert "list_loans" in acm_planner.show(Path("remind.py"), **GIVEN)
     change("late > grace_days", "late >= grace_days")
     assert acm_planner.diff("remind.py", "changed.py", **GIVEN).changes
