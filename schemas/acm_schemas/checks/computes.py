@@ -54,7 +54,7 @@ def may_refuse(compute: Compute) -> bool:
 
 @lru_cache(maxsize=4096)
 def read_code(text: str) -> _Code:
-    if found := faults(text):
+    if found := faults(text, PREDEFINED):  # An earlier task may have assigned any of these.
         return _Code(found)
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(text)

@@ -15,7 +15,7 @@ PATIENCE = 5
 
 MAX_MEMORY_BYTES = 256 * MIB
 """For all the variables of a run."""
-MAX_GIVEN_BYTES = 16 * MIB
+MAX_GIVEN_BYTES = 32 * MIB
 MAX_GIVEN_NESTING = 100
 MAX_MESSAGE_CHARACTERS = 10_000
 """Of an exception that leaves a compute. The exception object keeps its whole text."""
