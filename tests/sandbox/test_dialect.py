@@ -3,8 +3,9 @@ import builtins
 import pytest
 
 from acm_runtime.sandbox import Sandbox
+from acm_schemas.checks import check_plan
 from acm_schemas.compute import EXCEPTIONS, MODULES, PREDEFINED, assigned_names, faults, free_names
-from acm_schemas.documents import Compute
+from acm_schemas.documents import Compute, Plan
 
 
 @pytest.mark.parametrize(
@@ -80,3 +81,12 @@ def test_the_sandbox_has_no_other_built_in():
     tries = [f"try: {name}; found.append({name!r})\nexcept NameError: pass" for name in others]
     outcome = Sandbox().run(Compute(code="\n".join(["found = []", *tries]), gives=["found"]), {})
     assert sorted(outcome.gives["found"]) == ["False", "None", "True"]
+
+
+def test_the_checker_knows_a_variable_that_has_a_modules_name():
+    def codes(first):
+        tasks = [{"id": "a", "compute": {"code": first}}, {"id": "b", "compute": {"code": "collections.append(1)"}}]
+        plan = Plan.model_validate({"id": "p", "tasks": tasks, "edges": [{"from": "a", "to": "b"}]})
+        return [found.code for found in check_plan(plan, {}) if found.severity == "error"]
+
+    assert (codes("collections = []"), codes("other = []")) == ([], ["unknown-member"])

@@ -12,12 +12,13 @@ from typing import NamedTuple
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.graph import Graph
 from acm_schemas.compute import EXCEPTIONS, PREDEFINED, Fault, assigned_names, faults, free_names
-from acm_schemas.compute.dialect import RESERVED_PREFIX
+from acm_schemas.compute.dialect import PREDEFINED_MEMBERS, PREDEFINED_MODULES, RESERVED_PREFIX
 from acm_schemas.diagnostics import Steps
 from acm_schemas.documents import Compute
 
 # The type of an exception that cannot be told before the run.
 ANY_EXCEPTION = "?"
+_LIBRARY = PREDEFINED_MODULES.union(PREDEFINED_MEMBERS)
 _REFUSING = re.compile(r"\b(raise|assert)\b")
 
 
@@ -54,7 +55,7 @@ def may_refuse(compute: Compute) -> bool:
 
 @lru_cache(maxsize=4096)
 def read_code(text: str) -> _Code:
-    if found := faults(text, PREDEFINED):  # An earlier task may have assigned any of these.
+    if found := faults(text, PREDEFINED):  # Which of these a task has assigned is known only in `check`.
         return _Code(found)
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(text)
@@ -78,7 +79,7 @@ class Computes:
     def check(self, node: int, compute: Compute, *, placed: bool) -> None:
         """For a task that is not surely `placed` in the graph, any other may have come first."""
         task, code, at = self._graph.tasks[node], read_code(compute.code), ("tasks", node, "compute")
-        for fault in code.faults:
+        for fault in code.faults or self._unknown_members(compute.code, code):
             message = f"Line {fault.line} of the code: {fault.message}"
             self._findings.error(fault.code, (*at, "code"), message, fault.hint or "Correct the code.")
         for name in task.input:
@@ -90,6 +91,11 @@ class Computes:
         for position, name in enumerate(compute.gives if not code.faults else ()):
             if name not in code.assigned and name not in task.input:
                 self._check_known(name, node, (*at, "gives", position), in_order=False)
+
+    def _unknown_members(self, text: str, code: _Code) -> list[Fault]:
+        """Of the predefined modules and classes, where no task uses the name for a variable."""
+        used = (code.free | code.assigned) & _LIBRARY
+        return faults(text, [name for name in used if name in self._setters and name in code.free]) if used else []
 
     def _check_known(self, name: str, node: int, at: Steps, *, in_order: bool) -> None:
         graph, setters = self._graph, self._setters.get(name, [])
