@@ -14,6 +14,7 @@ from acm_planner.compiler.scopes import Names
 from acm_planner.compiler.source import Faults, Script, read_script
 from acm_planner.compiler.types import type_of_value
 from acm_schemas.binding import context_ref
+from acm_schemas.canonical import digest
 from acm_schemas.checks import check_plan
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic
@@ -103,7 +104,7 @@ def _compile(
 ) -> _Compiled:
     faults, tools = Faults(script), ScriptTools(contracts.values())
     stated = context or Context.model_validate(parsed_context(None))
-    goal = goal or Goal(intent=(ast.get_docstring(script.tree) or "").strip() or "Run the script.")
+    goal = goal or Goal(intent=_intent(script))
     check_script(script, tools, stated.facts, faults)
     faults.raise_errors()
     try:
@@ -115,6 +116,11 @@ def _compile(
     faults.raise_errors()
     bound = {"context_ref": context_ref(context), "metadata": {"source": script.text}}
     return _Compiled(plan.model_copy(update=bound), goal, faults.diagnostics)
+
+
+def _intent(script: Script) -> str:
+    """A run's default key comes from its goal, so two scripts that state none must not share one."""
+    return (ast.get_docstring(script.tree) or "").strip() or f"Run the script {digest(script.text)[7:19]}."
 
 
 def _build(

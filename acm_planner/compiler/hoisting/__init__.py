@@ -1,7 +1,8 @@
 """Hoisting: from a script's syntax tree to steps, in which every tool call is a statement of its own.
 
 `linking` finds the mentions of tools. One object then walks the script. Its class is built up over `emitter`,
-`helpers`, `iteration`, `consumers`, `expressions` and `statements`, each adding a part of Python. `sharing` comes last.
+`helpers`, `iteration`, `adapters`, `consumers`, `expressions` and `statements`, each of which adds a part of Python.
+`sharing` then rewrites the loops whose rounds run side by side.
 """
 
 from acm_planner.compiler.catalogue import ScriptTools

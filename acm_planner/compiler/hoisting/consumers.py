@@ -2,18 +2,19 @@
 
 import ast
 
-from acm_planner.compiler.hoisting.iteration import Iteration
+from acm_planner.compiler.hoisting.adapters import Adapters
 from acm_planner.compiler.steps import Call, Jump, Step, all_steps
 from acm_planner.compiler.syntax import changed, expression, load, negation
 
 _DRAINING = frozenset(
     {"list", "tuple", "set", "frozenset", "dict", "sorted", "min", "max", "Counter", "deque", "OrderedDict"}
     | {"join", "fromkeys", "union", "intersection", "difference", "symmetric_difference", "fsum", "prod"}
+    | {"mean", "fmean", "median", "stdev", "pstdev", "mode", "product", "combinations", "permutations"}
 )
 _FIRST = "lambda pair: pair[0]"
 
 
-class Consumers(Iteration):
+class Consumers(Adapters):
     def collect(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> ast.expr:
         name, line = self.names.fresh("_gathered"), node.lineno
 
@@ -33,7 +34,7 @@ class Consumers(Iteration):
 
     def drained(self, node: ast.expr) -> ast.expr:
         """An iterable of which every item is about to be drawn."""
-        if not (self.is_lazy(node) and self.has_effects(node)):
+        if not self.calls_lazily(node):
             return self.value(node)
         stream, name = self.stream(node), self.names.fresh("_gathered")
         self.write(f"{name} = []", node.lineno)
@@ -47,7 +48,7 @@ class Consumers(Iteration):
         key = next((given.value for given in call.keywords if given.arg == "key"), None)
         if key and self.callee(key) and (name in ("sorted", "min", "max") or method == "sort"):
             return self._by_key(call, name, key)
-        if not (call.args and self.is_lazy(call.args[0]) and self.has_effects(call.args[0])):
+        if not (call.args and self.calls_lazily(call.args[0])):
             return None
         if name in ("any", "all"):
             return self._quantify(call, decisive=name == "any")

@@ -72,7 +72,7 @@ class Emitter(ABC):
         self.assigned: set[str] = set()
         self.assigned_once: set[str] = set()
         self.loop_depth = 0
-        self.is_in_each = False
+        self.is_in_each = self.is_deferring = False
         self._step_count = self._inlined_nodes = 0
         self._needs_graph: dict[tuple[Helper, bool], bool] = {}
 
@@ -87,11 +87,12 @@ class Emitter(ABC):
     def statements(self, body: Sequence[ast.stmt]) -> None: ...
 
     @abstractmethod
-    def stream(self, node: ast.expr) -> Stream:
-        """Evaluate an iterable as far as Python does before the first item is asked for."""
+    def stream(self, node: ast.expr, target: str | None = None) -> Stream:
+        """Evaluate an iterable as far as Python does before it asks for an item. A plain loop assigns `target`."""
 
     @abstractmethod
-    def is_lazy(self, node: ast.expr) -> bool: ...
+    def calls_lazily(self, node: ast.expr) -> bool:
+        """Whether drawing an item of an iterable calls a tool."""
 
     def has_effects(self, *nodes: ast.AST) -> bool:
         """Whether the nodes mention anything that must be in the graph."""
@@ -147,9 +148,8 @@ class Emitter(ABC):
 
     def hold(self, value: ast.expr, stem: str = "_value") -> ast.expr:
         """Evaluate a pure expression now, and give what stands for its value from here on."""
-        if isinstance(value, ast.Constant) or (isinstance(value, ast.Name) and value.id not in self.names.volatile):
-            return value
-        return self.copy(value, stem)
+        is_steady = isinstance(value, ast.Name) and value.id not in self.names.volatile and not self.is_deferring
+        return value if is_steady else self.copy(value, stem)
 
     def copy(self, value: ast.expr, stem: str) -> ast.expr:
         """As `hold`, for a value that must outlast later statements."""

@@ -28,7 +28,7 @@ class Expressions(Consumers):
         if self.callee(node):
             message = "A tool, or a function that calls one, is used as a value here."
             return self.refuse(node, message, "Call it. To choose between tools, write `if` around their calls.")
-        if self.is_lazy(node):
+        if self.calls_lazily(node):
             message = "This generator calls a tool, and it cannot be told when its items are drawn."
             return self.refuse(node, message, "Make it a list first, with list(...) or square brackets.")
         match node:
@@ -38,13 +38,16 @@ class Expressions(Consumers):
                 return self._short_circuit(node)
             case ast.IfExp():
                 return self._choice(node)
-            case ast.Compare(left, [ast.In() | ast.NotIn() as operator], [items]) if self.is_lazy(items):
+            case ast.Compare(left, [ast.In() | ast.NotIn() as operator], [items]) if self.calls_lazily(items):
                 found = self.contains(left, items)
                 return found if isinstance(operator, ast.In) else negation(found)
             case ast.Compare(_, [_, _, *_]):
                 return self._short_circuit(self._unchained(node))
-            case ast.ListComp() | ast.SetComp() | ast.DictComp():
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() if self.calls_in_rounds(node):
                 return self.collect(node)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                first, *rest = node.generators
+                return changed(node, generators=[changed(first, iter=self.value(first.iter)), *rest])
             case ast.FormattedValue(value, _, ast.expr() as specification) if self.has_effects(specification):
                 return changed(node, value=self.hold(self.value(value)), format_spec=self.in_order(specification))
             case ast.NamedExpr(target, value):
@@ -127,7 +130,7 @@ class Expressions(Consumers):
         if isinstance(callee, External):
             return self._external(callee, node, into)
         arguments = [*node.args, *(given.value for given in node.keywords)]
-        takes_code = any(self.callee(one) or (self.is_lazy(one) and self.has_effects(one)) for one in arguments)
+        takes_code = any(self.callee(one) or self.calls_lazily(one) for one in arguments)
         if isinstance(helper := callee or (takes_code and self.static(node.func)), Helper):
             return self.inline(helper, node)
         pure: ast.expr = self.consumed(node) or self.in_order(node)

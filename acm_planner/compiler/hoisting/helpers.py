@@ -129,10 +129,15 @@ class Inliner(Emitter):
     def _pass(self, name: str, value: ast.expr, line: int, *, is_fixed: bool) -> None:
         if is_fixed and (callee := self.callee(value)):
             self.statics[name] = callee
-        elif is_fixed and self.is_lazy(value) and self.has_effects(value):
-            self.statics[name] = Deferred(self.stream(value), self.loop_depth)
+        elif is_fixed and self.calls_lazily(value):
+            self.defer(name, value)
         else:
             self.assign(name, self.value(value), line)
+
+    def defer(self, name: str, generator: ast.expr) -> None:
+        was_deferring, self.is_deferring = self.is_deferring, True
+        self.statics[name] = Deferred(self.stream(generator), self.loop_depth)
+        self.is_deferring = was_deferring
 
     def _bind_at_run_time(
         self, function: Function, call: ast.Call, names: dict[str, str], defaults: dict[str, ast.expr]

@@ -4,48 +4,72 @@ So a generator's calls are made just when Python would ask for the next item, an
 """
 
 import ast
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from acm_planner.compiler.catalogue import dotted_name
 from acm_planner.compiler.hoisting.emitter import Consumer, Deferred, Helper, Stream
 from acm_planner.compiler.hoisting.helpers import Inliner
 from acm_planner.compiler.scopes import bindings, renamed
-from acm_planner.compiler.steps import For, Jump, Label
-from acm_planner.compiler.syntax import Comprehension, assignment, changed, expression, load, negation
+from acm_planner.compiler.steps import For, Label
+from acm_planner.compiler.syntax import Comprehension, assignment, changed, expression, load
 
 _TITLE_WIDTH = 80
+_SEVERAL = range(2, 100)
+_ADAPTERS: dict[str, Sequence[int]] = {  # With the numbers of positional arguments.
+    "map": _SEVERAL,
+    "filter": [2],
+    "enumerate": [1, 2],
+    "iter": [1],
+    "zip": _SEVERAL,
+    "itertools.chain": _SEVERAL,
+    "itertools.chain.from_iterable": [1],
+    "itertools.islice": [2],
+    "itertools.takewhile": [2],
+}
 
 
 class Iteration(Inliner):
     def is_lazy(self, node: ast.expr) -> bool:
         """Whether drawing an item runs code of the script."""
-        if isinstance(node, ast.GeneratorExp) or isinstance(self.static(node), Deferred):
+        adapter = self._adapter(node)
+        if adapter in ("map", "filter") or isinstance(node, ast.GeneratorExp) or self.calls_lazily(node):
             return True
+        return adapter in ("enumerate", "iter") and isinstance(node, ast.Call) and self.is_lazy(node.args[0])
+
+    def calls_lazily(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.GeneratorExp):
+            return self.calls_in_rounds(node)
         if not isinstance(node, ast.Call):
-            return False
+            return isinstance(self.static(node), Deferred)
         if isinstance(helper := self.static(node.func), Helper):
             return helper.is_generator
-        if not node.args or any(isinstance(argument, ast.Starred) for argument in node.args):
+        if (adapter := self._adapter(node)) is None:
             return False
-        match self.builtin_called(node):
-            case "map" | "filter":
-                return len(node.args) > 1
-            case "enumerate":
-                return self.is_lazy(node.args[0]) or self.is_form(node.args[0], "each")
-            case "iter":
-                return len(node.args) == 1 and self.is_lazy(node.args[0])
-            case "zip":
-                return not node.keywords and sum(map(self._calls_lazily, node.args)) == 1
-        return False
+        lazy = sum(map(self.calls_lazily, node.args))
+        return lazy == 1 if adapter == "zip" else bool(lazy or self.callee(node.args[0]))
 
-    def _calls_lazily(self, node: ast.expr) -> bool:
-        return self.is_lazy(node) and self.has_effects(node)
+    def calls_in_rounds(self, node: Comprehension) -> bool:
+        """Whether a comprehension calls tools beyond evaluating its first iterable."""
+        first, *rest = node.generators
+        later = changed(node, generators=[changed(first, iter=ast.Constant(None)), *rest])
+        return self.has_effects(later) or self.calls_lazily(first.iter) or self.is_form(first.iter, "each")
 
-    def stream(self, node: ast.expr) -> Stream:
+    def _adapter(self, node: ast.expr) -> str | None:
+        """The name of a function that makes one iterator of others, where it is called in a way that we can follow."""
+        if not isinstance(node, ast.Call) or any(isinstance(argument, ast.Starred) for argument in node.args):
+            return None
+        root, dot, rest = (dotted_name(node.func) or "").partition(".")
+        name = self.origins.get(root, root) + dot + rest
+        is_followed = len(node.args) in _ADAPTERS.get(name, ()) and (name == "enumerate" or not node.keywords)
+        return name if is_followed and root not in self.assigned and root not in self.statics else None
+
+    def stream(self, node: ast.expr, target: str | None = None) -> Stream:
         if not self.is_lazy(node):
             items, concurrency = self.items_of(node)
-            held = self.copy(items, "_source")
-            return lambda consume: self._plain(node, held, concurrency, consume)
+            held = self.hold(items, "_source")
+            return lambda consume: self._plain(target, held, concurrency, consume)
         if isinstance(node, ast.GeneratorExp):
             return self.comprehension(node, lambda copy, consume: consume(self.value(copy.elt)))
         if isinstance(deferred := self.static(node), Deferred):
@@ -53,9 +77,10 @@ class Iteration(Inliner):
         assert isinstance(node, ast.Call)
         if isinstance(helper := self.static(node.func), Helper):
             return self.generate(helper, node)
-        adapters = {"map": self._map, "filter": self._filter, "enumerate": self._enumerate, "zip": self._zip}
-        adapter = adapters.get(self.builtin_called(node) or "")
-        return adapter(node) if adapter else self.stream(node.args[0])
+        return self.adapted(self._adapter(node) or "", node)
+
+    @abstractmethod
+    def adapted(self, adapter: str, call: ast.Call) -> Stream: ...
 
     def items_of(self, node: ast.expr) -> tuple[ast.expr, ast.expr | None]:
         """The items of an iterable that is not lazy, and for an `each` its concurrency."""
@@ -97,11 +122,13 @@ class Iteration(Inliner):
         return text if len(text) <= _TITLE_WIDTH else f"{text[: _TITLE_WIDTH - 3]}..."
 
     def bind(self, target: ast.expr, item: ast.expr) -> None:
-        self.statements([assignment(target, item, target.lineno)])
+        if not (isinstance(target, ast.Name) and isinstance(item, ast.Name) and target.id == item.id):
+            self.statements([assignment(target, item, target.lineno)])
 
-    def _plain(self, node: ast.expr, items: ast.expr, concurrency: ast.expr | None, consume: Consumer) -> None:
-        with self.loop(self.names.fresh("_item"), items, concurrency, self.title(node.lineno), node.lineno) as step:
-            consume(load(step.target, node.lineno))
+    def _plain(self, target: str | None, items: ast.expr, concurrency: ast.expr | None, consume: Consumer) -> None:
+        name, line = target or self.names.fresh("_item"), items.lineno
+        with self.loop(name, items, concurrency, self.title(line), line):
+            consume(load(name, line))
 
     def _take(self, deferred: Deferred, node: ast.expr) -> Stream:
         stream, deferred.stream = deferred.stream, None
@@ -112,9 +139,10 @@ class Iteration(Inliner):
 
     def comprehension(self, node: Comprehension, innermost: Callable[..., None]) -> Stream:
         """`innermost` gets the comprehension, over this use's variables, and the consumer."""
-        first, names = self.stream(node.generators[0].iter), self.names.for_locals(node)
-        self.assigned.update(names.values())
+        names = self.names.for_locals(node)
         clauses = [renamed(clause, names) for clause in node.generators]
+        first = self.stream(node.generators[0].iter, getattr(clauses[0].target, "id", None))
+        self.assigned.update(names.values())
         parts = {name: renamed(part, names) for name, part in ast.iter_fields(node) if isinstance(part, ast.expr)}
         if self.loop_depth:
             self.refuse_lasting_closures(list(parts.values()), set(names.values()))
@@ -129,7 +157,7 @@ class Iteration(Inliner):
                 with self.branch(self.test(conditions[0])):
                     passing(conditions[1:])
             elif rest:
-                self._clauses(rest, self.stream(rest[0].iter), innermost)
+                self._clauses(rest, self.stream(rest[0].iter, getattr(rest[0].target, "id", None)), innermost)
             else:
                 innermost()
 
@@ -153,76 +181,6 @@ class Iteration(Inliner):
         """Evaluate an argument that is a function, and give what writes a call of it."""
         held = node if self.callee(node) or self.static(node) else self.hold(self.value(node), "_function")
         return lambda *arguments: self.value(ast.Call(held, list(arguments), [], lineno=node.lineno))
-
-    def _map(self, call: ast.Call) -> Stream:
-        apply, sources, line = self.function(call.args[0]), call.args[1:], call.lineno
-        if len(sources) == 1:
-            source = self.stream(sources[0])
-            return lambda consume: source(self.here(lambda item: consume(apply(item))))
-        rows = self.stream(ast.Call(load(self.names.builtin("zip"), line), sources, [], lineno=line))
-
-        def spread(row: ast.expr) -> list[ast.expr]:
-            held = self.hold(row)
-            return [expression(f"ROW[{at}]", line, ROW=held) for at in range(len(sources))]
-
-        return lambda consume: rows(self.here(lambda row: consume(apply(*spread(row)))))
-
-    def _filter(self, call: ast.Call) -> Stream:
-        apply = (lambda item: item) if isinstance(call.args[0], ast.Constant) else self.function(call.args[0])
-        source = self.stream(call.args[1])
-
-        def passing(item: ast.expr, consume: Consumer) -> None:
-            with self.branch(apply(held := self.copy(item, "_item"))):
-                consume(held)
-
-        return lambda consume: source(self.here(lambda item: passing(item, consume)))
-
-    def _enumerate(self, call: ast.Call) -> Stream:
-        source, line = self.stream(call.args[0]), call.lineno
-        if self.is_form(call.args[0], "each"):
-            self.refuse(call, "Items that run side by side cannot be counted.", "Write each(enumerate(items)).")
-        start = [*call.args[1:], *(given.value for given in call.keywords), ast.Constant(0, lineno=line)][0]
-        self.assign(count := self.names.fresh("_count"), self.value(start), line)
-
-        def numbered(item: ast.expr, consume: Consumer) -> None:
-            pair = self.copy(expression(f"({count}, ITEM)", line, ITEM=item), "_pair")
-            self.write(f"{count} += 1", line)
-            consume(pair)
-
-        return lambda consume: source(lambda item: numbered(item, consume))
-
-    def _zip(self, call: ast.Call) -> Stream:
-        """One argument is lazy. Those before it are drawn from ahead of it, and those after it behind."""
-        line, at = call.lineno, [self._calls_lazily(argument) for argument in call.args].index(True)
-
-        def rows(arguments: list[ast.expr]) -> ast.expr | None:
-            zipped = ast.Call(load(self.names.builtin("zip"), line), arguments, [], lineno=line)
-            return self.copy(self.value(zipped), "_rows") if arguments else None
-
-        before, source, after = rows(call.args[:at]), self.stream(call.args[at]), rows(call.args[at + 1 :])
-        left, right = self.names.fresh("_left"), self.names.fresh("_right")
-
-        def draw(name: str, iterator: ast.expr | None, label: Label) -> None:
-            if iterator is None:
-                self.write(f"{name} = ()", line)
-                return
-            self.write(f"{name} = {self.names.builtin('next')}(ROWS, ())", line, ROWS=iterator)
-            with self.branch(negation(load(name, line))):
-                self.emit(Jump(line, "break", label))
-
-        def stream(consume: Consumer) -> None:
-            with self.group(self.title(line), line) as label:
-
-                def joined(item: ast.expr) -> None:
-                    held = self.hold(item)
-                    draw(right, after, label)
-                    consume(expression(f"(*{left}, ITEM, *{right})", line, ITEM=held))
-                    draw(left, before, label)
-
-                draw(left, before, label)
-                source(joined)
-
-        return stream
 
     def for_statement(self, node: ast.For) -> None:
         self.assigned.update(bindings(node))

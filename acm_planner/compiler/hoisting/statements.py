@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 
 from acm_planner.compiler.catalogue import dotted_name
-from acm_planner.compiler.hoisting.emitter import Deferred, Helper
+from acm_planner.compiler.hoisting.emitter import Helper
 from acm_planner.compiler.hoisting.expressions import Expressions
 from acm_planner.compiler.scopes import bindings
 from acm_planner.compiler.steps import Check, Handler, If, Jump, Label, Parameter, Pure, Step, Try, Unbind, While
@@ -115,9 +115,9 @@ class Statements(Expressions):
     def _assign(self, node: ast.Assign) -> None:
         line = node.lineno
         match node:
-            case ast.Assign([ast.Name(name)], value) if self.is_lazy(value) and name in self.assigned_once:
-                self.statics[name] = Deferred(self.stream(value), self.loop_depth)
-            case ast.Assign([ast.Name(name)], ast.Call() as call) if not self.is_lazy(call):
+            case ast.Assign([ast.Name(name)], value) if self.calls_lazily(value) and name in self.assigned_once:
+                self.defer(name, value)
+            case ast.Assign([ast.Name(name)], ast.Call() as call) if not self.calls_lazily(call):
                 value = self.call(call, into=name)
                 if not (isinstance(value, ast.Name) and value.id == name):
                     self.assign(name, value, line)

@@ -62,6 +62,7 @@ class Calls(Variables):
     def _arguments(self, step: Call) -> dict[str, Tree]:
         effects = [self.analysis.of(value) for value in step.arguments.values()]
         is_entangled = any(one.assigns or one.changes for one in effects)
+        is_reassigned = any(one.assigns for one in effects)
         given: dict[str, Tree] = {}
         pieces: list[Piece] = []
         for key, value in step.arguments.items():
@@ -70,7 +71,9 @@ class Calls(Variables):
                 given[key] = term.tree
                 continue
             schema = _written_out(step.tool.contract.input_schema, dict(step.tool.field(key).schema))
-            piece, given[key] = self.computed(_stem(step, key), value, schema=_form(schema, step.tool.field(key).type))
+            piece, given[key] = self.computed(
+                _stem(step, key), value, keeps_name=not is_reassigned, schema=_form(schema, step.tool.field(key).type)
+            )
             piece.is_sensitive = is_sensitive(schema)
             pieces.append(piece)
         for piece in pieces if is_entangled else ():  # One may change another's value, so all are given out together.

@@ -4,6 +4,7 @@ Code that depends on a write's output, or that handles a secret, is kept apart f
 much as it can, and no more is hidden than must be.
 """
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -34,6 +35,9 @@ class Compute(Node):
         return is_clear and is_intact and len(self.pieces) < _MAX_STATEMENTS
 
     def take(self, piece: Piece) -> None:
+        match piece.code:
+            case [ast.Expr(ast.Name(name))] if name in self._replaced:  # It only shows that the name is assigned.
+                piece.code = []
         self.pieces.append(piece)
         self.inputs |= piece.inputs
         wanted = {*(binding.name for binding in piece.needs), *piece.keeps}
@@ -51,7 +55,7 @@ def gather_computes(flow: Flow, faults: Faults) -> None:
     colours = _colours(pieces, [node for node in every if isinstance(node, Invocation)])
     for piece in pieces:
         for binding in piece.takes:
-            if binding.is_needed:
+            if binding.is_needed or (binding.piece and binding.piece.is_needed and not binding.sources):
                 piece.needs.append(binding)
             elif binding.term:
                 piece.inputs[binding.name] = binding.term.tree

@@ -3,17 +3,14 @@
 from dataclasses import dataclass
 
 from acm_planner.compiler.lowering.cells import Cell, container, row, unknown, view
+from acm_schemas.compute import MODULES
 
 CHANGING = frozenset(
     {"append", "appendleft", "add", "insert", "setdefault", "extend", "extendleft", "update", "subtract", "sort"}
     | {"pop", "popleft", "popitem", "remove", "discard", "clear", "reverse", "rotate", "move_to_end"}
     | {"difference_update", "intersection_update", "symmetric_difference_update"}
 )
-KEEPING = frozenset(
-    {"list", "sorted", "tuple", "set", "dict", "min", "max", "one", "next", "sum", "iter", "reversed", "enumerate"}
-    | {"zip", "map", "filter", "deque", "OrderedDict", "defaultdict", "Counter", "loads", "findall"}
-)
-"""Functions whose result may be or hold a container, also where an import or an alias has made the name a variable."""
+_ENTANGLING = MODULES["functools"] | MODULES["operator"] | {"namedtuple"}
 _STORING = frozenset({"append", "appendleft", "add", "insert", "setdefault"})
 _PICKING = frozenset({"pop", "popleft", "get", "setdefault"})
 _COPYING = frozenset({"copy", "union", "intersection", "difference", "symmetric_difference"})
@@ -52,6 +49,8 @@ def call_method(receiver: Cell, name: str, given: Arguments, key: str | None) ->
     """`key` is the first argument, where that is literal text."""
     if name in _PLAIN:
         return Cell()
+    if name in ("_replace", "_asdict", "_make"):
+        return unknown().merge(receiver, *given.all())
     if name in _STORING or name in _PICKING:
         held = receiver.field(key) if key is not None and name in _PICKING else receiver.element()
         return held.merge(*(given.positional[1:] if name in _PICKING else given.positional[-1:]))
@@ -71,7 +70,7 @@ def call_method(receiver: Cell, name: str, given: Arguments, key: str | None) ->
     elif name == "fromkeys":
         return container(Cell().merge(*given.positional[1:]))
     elif name not in CHANGING:
-        return call_builtin(name, given)  # A module's function, such as collections.deque.
+        return call_builtin(name, given)
     return Cell()
 
 
@@ -107,6 +106,13 @@ def call_builtin(name: str, given: Arguments) -> Cell:
             return view(unknown())
         case "_as_json":
             return first
+        case "copy":
+            return container(first.element())
+        case _ if name in MODULES["itertools"] or name == "from_iterable":
+            items = [apply(cell, Arguments([], {}, is_spread=True)) for cell in given.all()]
+            return view(unknown().merge(*items), *given.all())
+        case _ if name in _ENTANGLING:
+            return unknown().merge(*given.all())
     return unknown()
 
 

@@ -13,6 +13,7 @@ from acm_planner.compiler.lowering.cells import Cell, Code, container, record, r
 from acm_planner.compiler.lowering.library import Arguments
 from acm_planner.compiler.scopes import declared, free_names, locals_of
 from acm_planner.compiler.syntax import Comprehension, Function, defaults_of
+from acm_schemas.compute import MODULES, PREDEFINED
 
 
 class PointsTo:
@@ -23,6 +24,7 @@ class PointsTo:
         self.compared: list[Cell] = []
         """The operands of `is`, for which a copy would not do."""
         self._scopes: list[dict[str, Cell]] = []
+        self._modules: dict[str, str] = {}  # For each imported name, the module or the member that it stands for.
         self._code = Code()
         self._result = Cell()
 
@@ -74,6 +76,8 @@ class PointsTo:
                     self._run(part)
             case ast.FunctionDef(name):
                 self._store(ast.Name(name), self._function(node))
+            case ast.alias(name, alias):
+                self._modules[alias or name] = name
             case ast.Return(ast.expr() as value):
                 self._result.merge(self._value(value))
             case ast.expr():
@@ -163,6 +167,10 @@ class PointsTo:
             any(name.startswith("**") for name in named) or any(isinstance(one, ast.Starred) for one in node.args),
         )
         match node.func:
+            case ast.Attribute(ast.Name(module), name) if self._modules.get(module, module) in MODULES and (
+                module in self._modules or self._variable(module) is None
+            ):
+                return library.call_builtin(name, given)
             case ast.Attribute(owner, name):
                 receiver = self._value(owner)
                 if name in library.CHANGING:
@@ -171,10 +179,9 @@ class PointsTo:
                 return library.call_method(receiver, name, given, key if isinstance(key, str) else None)
             case ast.Name(name) if self._variable(name) is None:
                 return library.call_builtin(name, given)
-            case ast.Name(name):  # The script may use the name for the built-in before it assigns it.
-                result = library.apply(function := self._value(node.func), given)
-                is_builtin = name.lstrip("_") in library.KEEPING and not function.root.codes
-                return result.merge(library.call_builtin(name.lstrip("_"), given)) if is_builtin else result
+            case ast.Name(name) if name in self._modules or name.lstrip("_") in PREDEFINED:  # Either may be meant.
+                builtin = library.call_builtin(self._modules.get(name, name.lstrip("_")), given)
+                return builtin if name in self._modules else builtin.merge(library.apply(self._value(node.func), given))
         return library.apply(self._value(node.func), given)
 
     @contextmanager

@@ -164,11 +164,19 @@ class Variables:
         return term
 
     def computed(
-        self, stem: str, value: ast.expr, *parts: ast.expr, schema: dict[str, Any] | None = None
+        self,
+        stem: str,
+        value: ast.expr,
+        *parts: ast.expr,
+        schema: dict[str, Any] | None = None,
+        keeps_name: bool = False,
     ) -> tuple[Piece, Tree]:
         """Have the sandbox evaluate an expression, and give the place of the result."""
-        name = self.names.scratch(stem)
-        piece = self.piece(assignment(name, value, value.lineno), value, *parts)
+        if keeps_name and isinstance(value, ast.Name) and value.id.isascii() and value.id in self.scope and not schema:
+            name, piece = value.id, self.piece(ast.Expr(value, lineno=value.lineno))
+        else:
+            name = self.names.scratch(stem)
+            piece = self.piece(assignment(name, value, value.lineno), value, *parts)
         piece.gives[name] = schema or {}
         return piece, reference(f"@{piece.serial}", ANY, name).tree
 
