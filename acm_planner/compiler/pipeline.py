@@ -25,7 +25,9 @@ Contracts = Mapping[str, Capability] | Iterable[Capability]
 
 _MAX_ATTEMPTS = 4
 # The script is right, but the checker cannot follow the way in which it was drawn.
-_OF_THE_DRAWING = frozenset({"never-runs", "may-be-skipped", "not-an-ancestor", "absent-field", "expression-limit"})
+_OF_THE_DRAWING = frozenset(
+    {"never-runs", "may-be-skipped", "not-an-ancestor", "not-visible", "absent-field", "expression-limit"}
+)
 # These advise on a graph, and a script's author can do nothing about them.
 _NOT_FOR_SCRIPTS = frozenset({"unused-edge", "always-true", "unhandled-value", "duplicate-edge", "optional-field"})
 

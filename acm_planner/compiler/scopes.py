@@ -30,6 +30,8 @@ def bindings(*roots: ast.AST) -> Iterator[str]:
                 yield name
             case ast.FunctionDef(name) | ast.ExceptHandler(name=str(name)):
                 yield name
+            case ast.MatchAs(name=str(name)) | ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)):
+                yield name
             case ast.alias(name, alias):
                 yield alias or name.partition(".")[0]
 
@@ -89,6 +91,12 @@ def exposed_names(statements: Sequence[ast.stmt], assigned: set[str]) -> set[str
             case ast.While(head, body, orelse):
                 found |= _exposed_in(head, assigned)
                 found |= exposed_names(body, set(assigned)) | exposed_names(orelse, set(assigned))
+            case ast.Match(subject, cases):
+                found |= _exposed_in(subject, assigned)
+                for case in cases:
+                    guard = [ast.Expr(case.guard)] if case.guard else []
+                    found |= free_names(case.pattern) - assigned
+                    found |= exposed_names([*guard, *case.body], assigned | set(bindings(case.pattern)))
             case ast.Try():
                 found |= _exposed_in_try(node, assigned)
             case ast.Assign(targets):
@@ -152,8 +160,10 @@ def renamed(root: AnyNode, names: Mapping[str, str]) -> AnyNode:
                 return ast.copy_location(ast.Global([names[name] for name in stated]), node)
             case ast.alias(name, alias) if new(alias or name) != (alias or name):
                 return changed(node, asname=new(alias or name))
-            case ast.FunctionDef(name) | ast.ExceptHandler(name=str(name)):
-                return changed(in_scopes(node, rename, hidden), name=new(name))
+            case ast.MatchMapping(rest=str(name)):
+                return changed(in_scopes(node, rename, hidden), rest=new(name))
+            case ast.FunctionDef() | ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar() if node.name:
+                return changed(in_scopes(node, rename, hidden), name=new(node.name))
         return in_scopes(node, rename, hidden)
 
     copy: AnyNode = rename(root, frozenset())

@@ -7,7 +7,20 @@ from acm_planner.compiler.catalogue import dotted_name
 from acm_planner.compiler.hoisting.emitter import Helper
 from acm_planner.compiler.hoisting.expressions import Expressions
 from acm_planner.compiler.scopes import bindings
-from acm_planner.compiler.steps import Check, Handler, If, Jump, Label, Parameter, Pure, Step, Try, Unbind, While
+from acm_planner.compiler.steps import (
+    Check,
+    Handler,
+    If,
+    Jump,
+    Junction,
+    Label,
+    Parameter,
+    Pure,
+    Step,
+    Try,
+    Unbind,
+    While,
+)
 from acm_planner.compiler.syntax import assignment, changed, load
 from acm_planner.compiler.types import schema_of_annotation, type_of_schema
 from acm_schemas.compute import EXCEPTIONS
@@ -60,6 +73,8 @@ class Statements(Expressions):
                 self._while(node)
             case ast.Try():
                 self._try(node)
+            case ast.Match(subject, cases):
+                self._cases(self.copy(self.value(subject), "_subject"), cases)
             case ast.With():
                 self._with(node)
             case ast.Break() | ast.Continue() | ast.Return() | ast.Expr(ast.Yield() | ast.YieldFrom()):
@@ -152,6 +167,26 @@ class Statements(Expressions):
         self.emit(Pure(line, changed(node, target=ast.Name(name, ast.Store(), lineno=line), value=operand(node.value))))
         self.assign(target, load(name, line), line)
 
+    def _cases(self, subject: ast.expr, cases: Sequence[ast.match_case]) -> None:
+        if not cases:
+            return
+        case, line = cases[0], cases[0].pattern.lineno
+        with self.collecting() as steps:
+            fits = _as_comparison(subject, case.pattern) or self._matched(subject, case.pattern)
+        check = Check(line, steps, fits)
+        test = Junction(line, "and", [check, self.test(case.guard)]) if case.guard else check
+        body = self._body(case.body)
+        with self.collecting() as orelse:
+            self._cases(subject, cases[1:])
+        self.emit(If(line, test, body, orelse))
+
+    def _matched(self, subject: ast.expr, pattern: ast.pattern) -> ast.expr:
+        name, line = self.names.fresh("_fits"), pattern.lineno
+        self.write(f"{name} = False", line)
+        case = ast.match_case(pattern, None, [statement(f"{name} = True", line)])
+        self.emit(Pure(line, ast.Match(subject, [case], lineno=line)))
+        return load(name, line)
+
     def _while(self, node: ast.While) -> None:
         self.assigned.update(bindings(node))
         label, line = Label(), node.lineno
@@ -212,6 +247,18 @@ class Statements(Expressions):
             self.statements(node.body)
 
 
+def _as_comparison(subject: ast.expr, pattern: ast.pattern) -> ast.expr | None:
+    """A pattern of plain values as a condition, which may then become a guard."""
+    match pattern:
+        case ast.MatchAs(None, None):
+            return ast.Constant(True, lineno=pattern.lineno)
+        case ast.MatchValue(value):
+            return expression("SUBJECT == VALUE", pattern.lineno, SUBJECT=subject, VALUE=value)
+        case ast.MatchOr(patterns) if all(parts := [_as_comparison(subject, one) for one in patterns]):
+            return ast.BoolOp(ast.Or(), list(filter(None, parts)), lineno=pattern.lineno)
+    return None
+
+
 def _is_left(node: ast.AST, *, is_in_loop: bool = False) -> bool:
     """Whether control may pass from inside a statement to a place other than its end."""
     match node:
@@ -222,7 +269,7 @@ def _is_left(node: ast.AST, *, is_in_loop: bool = False) -> bool:
         case ast.For(body=body, orelse=orelse) | ast.While(body=body, orelse=orelse):
             inner = (_is_left(part, is_in_loop=True) for part in body)
             return any(inner) or any(_is_left(part, is_in_loop=is_in_loop) for part in orelse)
-        case ast.If() | ast.Try() | ast.ExceptHandler():
+        case ast.If() | ast.Try() | ast.ExceptHandler() | ast.Match() | ast.match_case():
             return any(_is_left(part, is_in_loop=is_in_loop) for part in ast.iter_child_nodes(node))
     return False
 
@@ -238,5 +285,5 @@ def _raises_again(node: ast.AST) -> bool:
     """Whether a statement has a bare `raise` outside of its own handlers."""
     if isinstance(node, ast.Raise):
         return node.exc is None
-    parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.stmt))
+    parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.stmt | ast.match_case))
     return not isinstance(node, ast.FunctionDef) and any(map(_raises_again, parts))

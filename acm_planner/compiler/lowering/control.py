@@ -168,7 +168,9 @@ class Control(Calls):
         if not scopes:
             self.stop(block.line)
         elif is_loop or self._advice.is_plain:
-            self.forget_terms(self.bound_since(since))
+            self.forget_terms(self._bound(since))
+        else:  # A jump may have come out of an inner loop.
+            self.forget_terms([name for name in self._bound(since) if self.scope[name].loop_depth > self.loop_depth])
 
     def _try(self, step: steps.Try) -> None:
         since, jumps_before = len(self.history), len(self._jump_log)

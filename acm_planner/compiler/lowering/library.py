@@ -77,7 +77,7 @@ def call_method(receiver: Cell, name: str, given: Arguments, key: str | None) ->
 def call_builtin(name: str, given: Arguments) -> Cell:
     first, *rest = given.positional or [Cell()]
     match name:
-        case _ if name in _PLAIN:
+        case _ if name in _PLAIN and name != "count":
             return Cell()
         case "list" | "sorted" | "tuple" | "set" | "frozenset" | "deque":
             return container(_key(given, given.elements()))

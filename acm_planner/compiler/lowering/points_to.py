@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from acm_planner.compiler.lowering import library
 from acm_planner.compiler.lowering.cells import Cell, Code, container, record, row, view
 from acm_planner.compiler.lowering.library import Arguments
-from acm_planner.compiler.scopes import declared, free_names, locals_of
+from acm_planner.compiler.scopes import bindings, declared, free_names, locals_of
 from acm_planner.compiler.syntax import Comprehension, Function, defaults_of
 from acm_schemas.compute import MODULES, PREDEFINED
 
@@ -76,6 +76,12 @@ class PointsTo:
                     self._run(part)
             case ast.FunctionDef(name):
                 self._store(ast.Name(name), self._function(node))
+            case ast.Match(subject, cases):
+                cell = self._value(subject)
+                for case in cases:
+                    for name in bindings(case.pattern):  # It may be any part of the subject.
+                        self._store(ast.Name(name), cell.merge(cell.element()))
+                    self._run(case)
             case ast.alias(name, alias):
                 self._modules[alias or name] = name
             case ast.Return(ast.expr() as value):
