@@ -145,7 +145,11 @@ def _build(
         steps = {step for task in dead if task and (step := drawing.origins[task.id])} - advice.unreached
         advice.unreached |= steps
         advice.is_plain = not steps or attempt == 2
-    faults.extend(places.restated(fault) for fault in found if fault.code not in _NOT_FOR_SCRIPTS)
+    restated = [places.restated(fault) for fault in found if fault.code not in _NOT_FOR_SCRIPTS]
+    # One remedy of several lines mends every part of a precondition.
+    faults.extend(
+        {(fault.line, fault.hint if "\n" in fault.hint else fault): fault for fault in restated[::-1]}.values()
+    )
     return plan
 
 

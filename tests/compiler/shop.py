@@ -81,7 +81,7 @@ class Shop:
 
     @capability
     def say(self, text: str, to: str | None = None, tags: list[str] | None = None) -> str:
-        self.calls.append(("say", text, to, tags and list(tags)))
+        self.calls.append(("say", text, to, tags if tags is None else list(tags)))
         return text[:3]
 
     @capability

@@ -69,7 +69,7 @@ def test_the_items_of_a_selection_are_still_read_by_templates():
 def test_a_change_sets_the_aliases_and_containers_and_not_the_contents():
     source = "items = page().items\ndone = []\nalias, box = done, [done]\nfor item in items:\n"
     gather = computes(source + "    done.append((item, put(item.n)))\nsay(str([alias, box]))")[1]
-    assert gather.sets == ["_put", "alias", "box", "done", "item"]
+    assert gather.sets == ["alias", "box", "done"]
 
 
 def test_reads_go_through_the_functions_that_code_calls():

@@ -16,7 +16,7 @@ from acm_planner.compiler.syntax import Function, assignment, load, own_nodes, s
 from acm_schemas.diagnostics import AcmError
 
 MAX_STEPS = 50_000
-MAX_INLINED_NODES = 500_000
+MAX_INLINED_NODES = 200_000
 
 Consumer = Callable[[ast.expr], None]
 """Writes the steps for one item."""
@@ -26,11 +26,13 @@ Stream = Callable[[Consumer], None]
 
 @dataclass(eq=False)
 class Helper:
-    """`defaults` are as they were evaluated at the definition, and None before it."""
+    """`defaults` are as they were evaluated at the definition. A pure helper, which the sandbox defines, has None."""
 
     name: str
     node: Function
     defaults: dict[str, ast.expr] | None = None
+    is_defined: bool = False
+    size: int | None = None  # In nodes, once the helpers that it calls are written out.
 
     def __post_init__(self) -> None:
         self.mentions = free_names(self.node)
@@ -130,9 +132,9 @@ class Emitter(ABC):
             self._stop(step.line)
         self.steps.append(step)
 
-    def count_inlined(self, node: ast.AST, line: int) -> None:
+    def count_inlined(self, node: ast.AST, line: int, coming: int = 0) -> None:
         self._inlined_nodes += sum(1 for _ in ast.walk(node))
-        if self._inlined_nodes > MAX_INLINED_NODES:
+        if self._inlined_nodes + coming > MAX_INLINED_NODES:
             self._stop(line)
 
     def _stop(self, line: int) -> None:

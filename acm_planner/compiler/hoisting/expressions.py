@@ -126,6 +126,10 @@ class Expressions(Consumers):
 
     def call(self, node: ast.Call, into: str | None = None) -> ast.expr:
         """`into` is a variable that a tool's output may go to directly."""
+        if isinstance(choice := node.func, ast.IfExp) and self.has_effects(choice.body, choice.orelse):
+            self.count_inlined(node, node.lineno)
+            calls = {arm: changed(node, func=getattr(choice, arm)) for arm in ("body", "orelse")}
+            return self.value(changed(choice, **calls))
         callee = self.callee(node.func)
         if isinstance(callee, External):
             return self._external(callee, node, into)

@@ -47,7 +47,7 @@ class Inliner(Emitter):
     def callee(self, node: ast.expr) -> External | Helper | None:
         """The tool, or the function that calls one, which an expression stands for."""
         if isinstance(node, ast.Lambda):
-            return Helper("lambda", node, defaults_of(node)) if self.has_effects(node) else None
+            return Helper("lambda", node, is_defined=True) if self.has_effects(node) else None
         static = self.static(node)
         return static if isinstance(static, External | Helper) and self.has_effects(node) else None
 
@@ -84,11 +84,11 @@ class Inliner(Emitter):
                 call, f"{helper.name}() calls itself.", "Write a `while` loop over a list of what is left to do."
             )
             return None
-        if helper.defaults is None and self.is_inlined(helper):
+        if not helper.is_defined:
             self.refuse(call, f"{helper.name}() is called before it is defined.", "Move its definition up.")
             return None
         function = helper.node
-        self.count_inlined(function, call.lineno)
+        self.count_inlined(function, call.lineno, coming=self._size(helper))
         names = self.names.for_locals(function)
         stated = function.body if isinstance(function.body, list) else [ast.Return(function.body, lineno=call.lineno)]
         body = [renamed(node, names) for node in stated]
@@ -100,6 +100,15 @@ class Inliner(Emitter):
             self.steps += [Unbind(call.lineno, new) for old, new in names.items() if old not in parameters]
         self.declare(body)
         return body
+
+    def _size(self, helper: Helper) -> int:
+        if helper.size is None:
+            helper.size = 0
+            inner = (self.static(node) if isinstance(node, ast.Name) else None for node in ast.walk(helper.node))
+            helper.size = sum(
+                self._size(one) if isinstance(one, Helper) and self.is_inlined(one) else 1 for one in inner
+            )
+        return helper.size
 
     def _bind(self, helper: Helper, call: ast.Call, names: dict[str, str], reassigned: set[str]) -> None:
         defaults = defaults_of(helper.node) if helper.defaults is None else helper.defaults

@@ -21,7 +21,7 @@ from acm_planner.compiler.steps import (
     Unbind,
     While,
 )
-from acm_planner.compiler.syntax import assignment, changed, load
+from acm_planner.compiler.syntax import assignment, changed, expression, load, statement
 from acm_planner.compiler.types import schema_of_annotation, type_of_schema
 from acm_schemas.compute import EXCEPTIONS
 
@@ -45,11 +45,12 @@ class Statements(Expressions):
                 static = self.statics.get(name)
                 if static is None:
                     return isinstance(node, ast.FunctionDef) and self.has_effects(node)  # It has been refused.
-                if not self.has_effects(load(name, node.lineno)):
-                    return False
+                is_inlined = self.has_effects(load(name, node.lineno))
                 if isinstance(static, Helper) and static.node in (node, getattr(node, "value", None)):
-                    self.define(static)
-                return True
+                    static.is_defined = True
+                    if is_inlined:
+                        self.define(static)
+                return is_inlined
         return False
 
     def _shapes_the_graph(self, node: ast.stmt) -> bool:

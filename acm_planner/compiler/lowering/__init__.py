@@ -24,4 +24,5 @@ def lower(
     walker = Control(analysis, names, faults, advice)
     walker.program(program, facts)
     gather_computes(walker.flow, faults)
+    walker.drop_declarations()
     return walker.flow

@@ -8,6 +8,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from acm_planner.compiler.lowering.calls import is_sensitive
 from acm_planner.compiler.lowering.flow import Binding, Flow, Invocation, Node, Piece, all_nodes
@@ -53,6 +54,8 @@ def gather_computes(flow: Flow, faults: Faults) -> None:
     pieces = [node for node in every if isinstance(node, Piece)]
     _mark_needed(pieces, faults)
     colours = _colours(pieces, [node for node in every if isinstance(node, Invocation)])
+    for node in takewhile(lambda node: not _holds_a_write(node), flow.nodes):
+        colours |= {piece: (False, *colours[piece][1:]) for piece in all_nodes([node]) if isinstance(piece, Piece)}
     for piece in pieces:
         for binding in piece.takes:
             if binding.is_needed or (binding.piece and binding.piece.is_needed and not binding.sources):
@@ -61,6 +64,10 @@ def gather_computes(flow: Flow, faults: Faults) -> None:
                 piece.inputs[binding.name] = binding.term.tree
     for body in (flow.nodes, *(body for node in every for body in node.bodies())):
         body[:] = _merged(body, colours)
+
+
+def _holds_a_write(node: Node) -> bool:
+    return any(isinstance(one, Invocation) and one.call.tool.contract.side_effects for one in all_nodes([node]))
 
 
 def _mark_needed(pieces: list[Piece], faults: Faults) -> None:

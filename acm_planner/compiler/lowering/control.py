@@ -1,7 +1,7 @@
 """Follows the variables through branches, loops and handlers."""
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -38,6 +38,7 @@ class Control(Calls):
         self._advice = advice
         self._jumps: dict[tuple[Label, str], list[Scope]] = defaultdict(list)
         self._jump_log: list[Scope] = []
+        self._parameters: list[Binding] = []
 
     def program(self, program: steps.Program, facts: dict[str, Any]) -> None:
         term = reference("context", type_of_value(facts), "facts")
@@ -52,6 +53,13 @@ class Control(Calls):
                 piece.code, piece.gives[name] = [], {}
                 self.flow.outputs[output] = reference(f"@{piece.serial}", ANY, name).tree
                 self.flow.optional.add(output)
+
+    def drop_declarations(self) -> None:
+        """An annotation whose variable is always assigned before it is read only declares a type."""
+        counts = Counter(binding.name for binding in self.history)
+        for binding in self._parameters:
+            if counts[binding.name] > 1 and not (binding.is_read or binding.is_needed):
+                self.flow.parameters.pop(binding.name, None)
 
     def sequence(self, body: Sequence[Step]) -> None:
         for step in body:
@@ -75,6 +83,7 @@ class Control(Calls):
             case steps.Parameter(line, name, schema):
                 self.flow.parameters[name] = schema
                 self.receive(name, reference("params", type_of_schema(schema), name), line)
+                self._parameters.append(self.scope[name])
             case steps.Jump(line, kind, label):
                 self.add(Exit(line=line, kind=kind, label=label))
                 self._jumps[label, kind].append(self.scope)

@@ -30,6 +30,7 @@ class Binding:
     loop_depth: int = 0
     objection: str | None = None
     is_needed: bool = False
+    is_read: bool = False
 
 
 @dataclass(eq=False, kw_only=True)

@@ -114,6 +114,8 @@ def text(parts: Iterable[Term]) -> Term | None:
     parts = list(parts)
     pieces: list[Node] = []
     for piece in (piece for part in parts for piece in _pieces(part.tree) or [part.tree]):
+        if isinstance(piece, nodes.Call) and piece.function == "String" and parts[1:]:
+            piece = piece.args[0]
         if isinstance(piece, nodes.Literal):
             before = pieces.pop().value if pieces and isinstance(pieces[-1], nodes.Literal) else ""  # type: ignore[union-attr]
             piece = nodes.Literal(f"{before}{piece.value}")

@@ -41,7 +41,10 @@ class Variables:
         self._serials = count(1)
 
     def _term_of(self, name: str) -> Term | None:
-        return self.scope[name].term if name in self.scope else None
+        if name not in self.scope:
+            return None
+        self.scope[name].is_read = True
+        return self.scope[name].term
 
     def item_type(self, node: ast.expr) -> Type | None:
         return item_type(node, self.translator, lambda name: self.scope[name].item_type if name in self.scope else None)
@@ -86,6 +89,7 @@ class Variables:
         every = [self.analysis.of(part) for part in (code, *parts)]
         for name in sorted({name for effects in every for name in effects.reads} & self.scope.keys()):
             binding = self.scope[name]
+            binding.is_read = True
             # In a loop, a large value is better given once, before it.
             is_near = binding.term and (binding.term.is_immutable or binding.loop_depth == self.loop_depth)
             (piece.takes if is_near and binding.term and binding.term.can_be_input else piece.needs).append(binding)
