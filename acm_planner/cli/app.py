@@ -12,8 +12,8 @@ from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
 
-from acm_planner.cli import audit, plans, runs, scripts, serving, solving, starting, values
-from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs
+from acm_planner.cli import audit, housekeeping, plans, runs, scripts, serving, solving, starting, values
+from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs, without_passwords
 from acm_schemas.collector import allow_collector_pauses
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
@@ -30,13 +30,15 @@ COMMANDS: dict[str, Command] = {
     "diff": plans.diff,
     "simulate": runs.simulate,
     "run": runs.run,
-    "runs": runs.list_runs,
+    "runs": housekeeping.list_runs,
     "resume": runs.resume,
     "approve": runs.approve,
     "reject": runs.reject,
     "settle": runs.settle,
     "cancel": runs.cancel,
-    "purge": runs.purge,
+    "export": housekeeping.export,
+    "purge": housekeeping.purge,
+    "gc": housekeeping.gc,
     "replay": audit.replay,
     "keygen": audit.keygen,
     "solve": solving.solve,
@@ -135,7 +137,7 @@ def _dispatch(arguments: Sequence[str], name: str | None, output: Output) -> Rep
         with redirect_stdout(output.stream):
             outcome = command.main(words, prog_name=program, standalone_mode=False)
     except typer.TyperException as error:
-        message = error.format_message().replace("Value error, ", "")
+        message = without_passwords(error.format_message().replace("Value error, ", ""))
         quote = "Put a text of several words in quotes. " if "extra argument" in message else ""
         raise values.wrong_call(message, f"{quote}Run `{program} --help`.") from None
     if outcome == Exit.INTERRUPTED:

@@ -25,9 +25,10 @@ def replay(
       acm replay audit.zip --public-key team.pub
     """
     from acm_planner.views.reports import replay_sheet
-    from acm_planner.views.subjects import find_bundle
+    from acm_planner.views.subjects import finding_bundle
 
-    verdict = acm_runtime.replay(find_bundle(bundle, store), public_key=public_key, policy=policy)
+    with finding_bundle(bundle, store) as found:
+        verdict = acm_runtime.replay(found, public_key=public_key, policy=policy)
     out.print(replay_sheet(verdict))
     if policy and verdict.verified and not verdict.stopped:
         out.say(f"{policy} would have stopped no call.")

@@ -30,7 +30,7 @@ PublicKey = Annotated[
 Concurrency = Annotated[
     int | None, Option("--concurrency", metavar="N", min=1, help="The most tool calls at one time.")
 ]
-Store = Annotated[Path, Option("--store", metavar="DIR", help="The folder that holds the runs.")]
+Store = Annotated[str, Option("--store", metavar="DIR|URL", help="The folder of the runs, or a postgresql:// URL.")]
 By = Annotated[str | None, Option("--by", metavar="NAME", help="Who decides. By default, the user's login name.")]
 Reason = Annotated[str | None, Option("--reason", metavar="TEXT", help="Why, for the ledger.")]
 Failover = Annotated[bool, Option("--failover", help="Try Plan-B once a failed Plan-A is undone.")]
@@ -43,7 +43,7 @@ Address = Annotated[str | None, Option("--address", metavar="HOST:PORT", help="T
 Namespace = Annotated[str | None, Option("--namespace", metavar="NAME", help="The Temporal namespace.")]
 Queue = Annotated[str | None, Option("--queue", metavar="NAME", help="The Temporal task queue.")]
 
-DEFAULT_STORE = Path(".acm")
+DEFAULT_STORE = ".acm"
 
 
 def given(**values: Any) -> dict[str, Any]:

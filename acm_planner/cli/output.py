@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -153,6 +154,19 @@ def write_file(target: Path, text: str) -> None:
         raise _unwritable(str(target), error.strerror) from None
 
 
+def without_passwords(text: str) -> str:
+    """Words of the call, as they may be said back: a store's URL loses its password."""
+
+    def shown(url: re.Match[str]) -> str:
+        from acm_runtime.stores.locations import without_password
+
+        with suppress(UsageError):
+            return without_password(url[0])
+        return "postgresql://..."
+
+    return re.sub(r"(?i)postgres(?:ql)?(?:\+\w+)?://.*", shown, text)
+
+
 def _advise(reply: Reply, *, diagnostics: bool) -> None:
     if diagnostics and reply.diagnostics:
         from acm_planner.views.reports import print_diagnostics
@@ -162,7 +176,8 @@ def _advise(reply: Reply, *, diagnostics: bool) -> None:
         from acm_planner.views.commands import steps_sheet
 
         print(file=sys.stderr)
-        steps_sheet(reply.next_steps).print(sys.stderr)
+        steps = [(remark, list(map(without_passwords, words))) for remark, words in reply.next_steps]
+        steps_sheet(steps).print(sys.stderr)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from typer import Argument, Option
+from typer import Option
 
 import acm_runtime
 from acm_planner import views
@@ -82,20 +82,6 @@ def run(
     return report(out, at_lines(result, plans, plan_file, warnings), next_steps(result, place, tools, running.sign))
 
 
-def list_runs(out: Output, place: Place) -> Reply:
-    """List the runs in a store.
-
-    \b
-    Example:
-      acm runs --store .acm
-    """
-    from acm_planner.views.reports import runs_sheet
-
-    summaries = _ask(lambda runtime: runtime.list(), **place.keywords())
-    out.print(runs_sheet(summaries))
-    return Reply({"runs": [summary.to_dict() for summary in summaries]})
-
-
 def resume(
     out: Output,
     run_id: options.RunId,
@@ -115,7 +101,7 @@ def resume(
     """
     keywords = given(tools=tools, policy=policy, sign=sign) | place.keywords()
     with views.Progress() as on_event:
-        result = _ask(lambda runtime: runtime.resume(run_id, bundle=bundle), on_event=on_event, **keywords)
+        result = with_runtime(lambda runtime: runtime.resume(run_id, bundle=bundle), on_event=on_event, **keywords)
     return report(out, result, next_steps(result, place, tools, sign))
 
 
@@ -126,7 +112,7 @@ def approve(out: Output, decision: Decision, place: Place) -> Reply:
     Example:
       acm approve RUN t2 --by manager --reason "Checked the receipt"
     """
-    _ask(lambda runtime: runtime.approve(**decision.keywords()), **place.keywords())
+    with_runtime(lambda runtime: runtime.approve(**decision.keywords()), **place.keywords())
     return _decided(out, "approved", decision, place)
 
 
@@ -137,7 +123,7 @@ def reject(out: Output, decision: Decision, place: Place) -> Reply:
     Example:
       acm reject RUN t2 --by manager --reason "No receipt"
     """
-    _ask(lambda runtime: runtime.reject(**decision.keywords()), **place.keywords())
+    with_runtime(lambda runtime: runtime.reject(**decision.keywords()), **place.keywords())
     return _decided(out, "rejected", decision, place)
 
 
@@ -160,7 +146,7 @@ def settle(
     outcome: dict[str, Any] = (
         {"failed": failed, "retry": retry} if output is None else {"output": values.json_value(output, "--output")}
     )
-    _ask(lambda runtime: runtime.settle(**decision.keywords(), **outcome), **place.keywords())
+    with_runtime(lambda runtime: runtime.settle(**decision.keywords(), **outcome), **place.keywords())
     return _decided(out, "settled", decision, place)
 
 
@@ -182,35 +168,9 @@ def cancel(
     """
     keywords = given(tools=tools, sign=sign) | place.keywords()
     with views.Progress() as on_event:
-        result = _ask(lambda runtime: runtime.cancel(run_id, by=by), on_event=on_event, **keywords)
+        result = with_runtime(lambda runtime: runtime.cancel(run_id, by=by), on_event=on_event, **keywords)
     reply = report(out, result, next_steps(result, place, tools, sign))
     return replace(reply, code=Exit.WAITING if result.waiting else Exit.DONE)
-
-
-def purge(
-    out: Output,
-    place: Place,
-    run_id: Annotated[str | None, Argument(metavar="[RUN]", help="One run's id or key.")] = None,
-    older_than: Annotated[
-        str | None, Option("--older-than", metavar="AGE", help="Every ended run older than this: 12h, 90d, 4w.")
-    ] = None,
-) -> Reply:
-    """Remove the sensitive values of ended runs from the store.
-
-    Their bundles still verify.
-
-    \b
-    Example:
-      acm purge --older-than 90d
-    """
-    from acm_planner.views.words import count
-
-    if (run_id is None) == (older_than is None):
-        raise values.wrong_call("It is not clear which runs to purge.", "Give either a run's id or --older-than AGE.")
-    age = None if older_than is None else values.age(older_than)
-    purged = _ask(lambda runtime: runtime.purge(run_id, older_than=age), **place.keywords())
-    out.say(f"Purged {count(len(purged), 'run')}{': ' if purged else '.'}{' '.join(purged)}")
-    return Reply({"purged": purged})
 
 
 def report(out: Output, result: "RunResult", steps: Sequence[Step] = ()) -> Reply:
@@ -225,7 +185,8 @@ def next_steps(
 ) -> list[Step]:
     if result.status in ("waiting", "running"):
         return [*_decisions(result, place), _resume_step(result.run_id, place, tools, sign)]
-    return [("To audit it:", ["acm", "replay", str(result.bundle)])] if result.bundle else []
+    subject = [str(result.bundle)] if result.bundle else [result.run_id, *Place(place.store).flags()]
+    return [("To audit it:", ["acm", "replay", *subject])]
 
 
 def _decisions(result: "RunResult", place: Place) -> Iterator[Step]:
@@ -251,7 +212,7 @@ def _resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: P
 
 
 def _has_workers(run_id: str, place: Place) -> bool:
-    known = _ask(lambda runtime: runtime.list(), **place.keywords())
+    known = with_runtime(lambda runtime: runtime.list(key=run_id), **place.keywords())
     return any(run_id in (run.run_id, run.key) and run.engine == "temporal" for run in known)
 
 
@@ -282,7 +243,7 @@ def _params(plans: "PlanSet", plan_id: str | None, words: list[str] | None) -> d
     return values.param_values(words or (), schemas)
 
 
-def _ask(action: Callable[["acm_runtime.Runtime"], Awaitable[T]], **keywords: Any) -> T:
+def with_runtime(action: Callable[["acm_runtime.Runtime"], Awaitable[T]], **keywords: Any) -> T:
     from acm_schemas.blocking import wait_for
 
     async def once() -> T:

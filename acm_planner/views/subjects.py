@@ -1,8 +1,11 @@
 """Finding what was asked for: a document, a bundle, or a run in a store."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import acm_runtime
@@ -70,16 +73,25 @@ def find_run(source: Other | RunResult, runtime: "acm_runtime.Runtime") -> Other
     return source
 
 
-def find_bundle(source: str, store: FilePath) -> FilePath:
-    """The path itself, or the bundle of the run that it names."""
-    if os.path.lexists(source) or not Path(store).is_dir():
-        return source
-    found = find_run(source, acm_runtime.Runtime(store=store))
+@contextmanager
+def finding_bundle(source: str, store: FilePath) -> Iterator[FilePath]:
+    """The path itself, or the bundle of the run that it names. One that a database holds is written out meanwhile."""
+    if os.path.lexists(source):
+        yield source
+        return
+    from acm_runtime.stores.locations import is_url
+
+    runtime = acm_runtime.Runtime(store=store)
+    found = find_run(source, runtime) if is_url(store) or Path(store).is_dir() else source
     if isinstance(found, str):
-        return found
-    if found.result.bundle is None:
+        yield found
+    elif found.result.bundle:
+        yield found.result.bundle
+    elif is_url(store):
+        with TemporaryDirectory() as folder:
+            yield wait_for(runtime.export(source, Path(folder) / f"{found.result.run_id}.zip"))
+    else:
         raise UsageError.of("no-bundle", f"Run {source} has no bundle on disk.", f"`acm resume {source}` writes it.")
-    return found.result.bundle
 
 
 def _run_subject(record: RunRecord, plan: str | None, public_key: FilePath | None) -> Subject:

@@ -152,10 +152,11 @@ class Runtime:
         )
         return await off_loop(lambda: [entry.summary() for entry in self._store.entries(wanted)])
 
-    async def export(self, run_id: str, bundle: Location) -> Path:
-        """Write the run's bundle as it stands to a folder or a .zip file."""
-        path = Path(bundle).absolute()
-        await off_loop(export_bundle, self._store, _unless_removed(await self._entry(run_id)), path, self._sign)
+    async def export(self, run_id: str, bundle: Location | None = None) -> Path:
+        """Write the run's bundle as it stands to a folder or a .zip file: by default `RUN.zip`, here."""
+        entry = _unless_removed(await self._entry(run_id))
+        path = Path(f"{entry.run_id}.zip" if bundle is None else bundle).absolute()
+        await off_loop(export_bundle, self._store, entry, path, self._sign)
         return path
 
     async def approve(self, run_id: str, task: str, *, by: str | None = None, reason: str | None = None) -> RunResult:

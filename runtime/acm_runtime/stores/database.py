@@ -95,6 +95,10 @@ class Database(ABC):
     @abstractmethod
     def lives(self, process: Process) -> bool: ...
 
+    def may_act(self, process: Process) -> bool:
+        """Whether its code may still be running, though it no longer `lives` as a holder."""
+        return self.lives(process)
+
     @abstractmethod
     def erase_deleted(self) -> None:
         """Free the space of deleted rows, and leave as little of them on disk as the database allows."""

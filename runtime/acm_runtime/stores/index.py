@@ -71,7 +71,6 @@ class Index:
 
 def _tests(wanted: RunFilter) -> dict[str, list[Any]]:
     stated = {
-        "key_digest = ?": rows.key_digest(wanted.key),
         "started >= ?": wanted.started_from,
         "started <= ?": wanted.started_by,
         "updated <= ?": wanted.updated_by,
@@ -82,6 +81,8 @@ def _tests(wanted: RunFilter) -> dict[str, list[Any]]:
     }
     tests: dict[str, list[Any]] = {"removed = 0": []}
     tests |= {test: [value] for test, value in stated.items() if value is not None}
+    if wanted.key is not None:
+        tests["(key_digest = ? OR run_id = ?)"] = [rows.key_digest(wanted.key), wanted.key.replace("\0", "")]
     if wanted.key_prefix is not None:
         tests[f"substr(key, 1, {len(wanted.key_prefix)}) = ?"] = [wanted.key_prefix]
     if wanted.statuses:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from acm_runtime.ledger import timestamp
@@ -102,13 +102,15 @@ class Leases:
         found, wanted = {}, list(tickets)
         for first in range(0, len(wanted), _TICKETS_A_QUERY):
             some = wanted[first : first + _TICKETS_A_QUERY]
-            begun = self._begun(f"run_id = ? AND ticket IN ({rows.marks(len(some))})", [run_id, *some])
+            begun = self._begun(
+                f"run_id = ? AND ticket IN ({rows.marks(len(some))})", [run_id, *some], self.database.lives
+            )
             found |= {call.ticket: call for call in begun}
         return found
 
     def live_calls(self, run_id: str) -> list[BegunCall]:
         """The run's calls whose code may still be running, in any process."""
-        return [call for call in self._begun("run_id = ? AND ended = 0", [run_id]) if call.alive]
+        return [call for call in self._begun("run_id = ? AND ended = 0", [run_id], self.database.may_act) if call.alive]
 
     def close(self, *, abandon_calls: bool = False) -> None:
         """With calls under way, it closes when the last has ended. Using the store opens it again."""
@@ -160,10 +162,10 @@ class Leases:
         self._unreleased.add(lease)
         threading.Thread(target=keep_trying, name="acm-release", daemon=True).start()
 
-    def _begun(self, where: str, parameters: list[str | int]) -> list[BegunCall]:
+    def _begun(self, where: str, parameters: list[str | int], lives: Callable[[Process], bool]) -> list[BegunCall]:
         found = self.database.read(f"SELECT ticket, task, process, ended FROM acm_calls WHERE {where}", parameters)
         processes = {text: Process.from_text(text) for text in {row[2] for row in found}}
-        living = {text for text, process in processes.items() if self.database.lives(process)}
+        living = {text for text, process in processes.items() if lives(process)}
         return [
             BegunCall(ticket, task, str(processes[text]), not ended and text in living)
             for ticket, task, text, ended in found

@@ -14,8 +14,9 @@ Location = str | os.PathLike[str]
 
 # A URL that has passed through `Path` has one slash.
 _URL = re.compile(
-    r"\s*(?P<scheme>postgres(?:ql)?(?:\+\w+)?(?=:/)|[a-z][a-z0-9+.-]+(?=://)):/{1,2}(?P<rest>.*)", re.I | re.S
+    r"\s*(?P<scheme>postgres(?:ql)?(?:\+\w+)?|[a-z][a-z0-9+.-]+(?=://|:/[^/]*:.*@)):/{1,2}(?P<rest>.*)", re.I
 )
+_AT_IN_OPTIONS = re.compile(r"([^@/?]*@)?[^@/?:]*(:\d+)?/[^@/?]*\?\w+=.*")
 _SECRET_OPTION = re.compile(r"(?:ssl)?password|oauth_client_secret")
 _SETTINGS = re.compile(r"(?:^|\s)(?:password|dbname)\s*=")
 
@@ -35,7 +36,7 @@ def open_store(location: Location | None, *, shared: bool = False) -> Store:
 
 
 def is_url(location: Location) -> bool:
-    return bool(_URL.fullmatch(os.fspath(location)))
+    return bool(_URL.match(os.fspath(location)))
 
 
 def without_password(location: Location) -> str:
@@ -47,7 +48,7 @@ def without_password(location: Location) -> str:
 def _postgres_url(text: str) -> str | None:
     """No refusal repeats the text, which may hold a password."""
     hint = "Give a folder, or postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
-    if (match := _URL.fullmatch(text)) is None:
+    if (match := _URL.match(text)) is None:
         if _SETTINGS.search(text):
             raise UsageError.of("bad-option", "The store looks like PostgreSQL's settings, which are not taken.", hint)
         return None
@@ -55,8 +56,7 @@ def _postgres_url(text: str) -> str | None:
         raise UsageError.of("bad-option", f"A store cannot be a {match['scheme']}:// URL.", hint)
     rest = match["rest"].strip()
     user, _, password = rest.rpartition("@")[0].partition(":")
-    in_options = re.fullmatch(r"[^@/?]*(@[^@/?]*)?(/[^@/?]*)?\?\w+=.*", rest) and re.search(r"[?&]\w+=[^&]*@", rest)
-    if password and re.search(r"[@/?]", user + password) and not in_options:
+    if password and re.search(r"[@/?]", user + password) and not _AT_IN_OPTIONS.fullmatch(rest):
         message = "The store's URL has an @, / or ? in its user name or password."
         raise UsageError.of("bad-option", message, "Write them as %40, %2F and %3F, or set PGPASSWORD instead.")
     return f"postgresql://{rest}"

@@ -104,6 +104,11 @@ class PostgresDatabase(Database):
         query = f"SELECT 1 FROM acm_processes WHERE token = ? AND NOT ({_EXPIRED})"
         return process.is_running() is not False and bool(self.read(query, (process.token, LEASE_SEC)))
 
+    def may_act(self, process: Process) -> bool:
+        if process.is_running():
+            return bool(self.read("SELECT 1 FROM acm_processes WHERE token = ?", (process.token,)))
+        return self.lives(process)
+
     def erase_deleted(self) -> None:
         """Dead rows are for the server's own vacuum."""
         self.write(lambda db: db.execute(f"DELETE FROM acm_processes WHERE {_EXPIRED}", (LEASE_SEC,)))

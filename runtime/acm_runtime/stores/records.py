@@ -73,7 +73,7 @@ class RunEntry:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunFilter:
-    """Runs that meet all that is stated, oldest first. `after` is the id of the last run of the page before."""
+    """Runs that meet all that is stated, oldest first. `key` may be an id. `after` is the id that ended a page."""
 
     statuses: Collection[str] = ()
     key: str | None = None
