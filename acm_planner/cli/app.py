@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
 
-from acm_planner.cli import audit, housekeeping, plans, runs, scripts, serving, solving, starting, values
+from acm_planner.cli import audit, housekeeping, plans, previews, runs, scripts, serving, solving, starting, values
 from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs, without_passwords
 from acm_schemas.collector import allow_collector_pauses
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
@@ -29,6 +29,7 @@ COMMANDS: dict[str, Command] = {
     "show": plans.show,
     "diff": plans.diff,
     "simulate": runs.simulate,
+    "preview": previews.preview,
     "run": runs.run,
     "runs": housekeeping.list_runs,
     "resume": runs.resume,
@@ -50,6 +51,7 @@ _NO_RUN: dict[str, Any] = dict.fromkeys(["runId", "planId", "status", "bundle", 
 _NO_RUN |= {"reused": False, "outputs": {}, "waiting": [], "tasks": {}}
 _KEYS_ON_FAILURE: dict[str, dict[str, Any]] = {
     "validate": {"valid": False},
+    "preview": {"complete": False, "writes": []},
     "replay": {"verified": False, "unverified": []},
     **dict.fromkeys(["run", "resume", "simulate", "solve", "cancel"], _NO_RUN),
 }

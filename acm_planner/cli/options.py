@@ -34,6 +34,7 @@ Store = Annotated[str, Option("--store", metavar="DIR|URL", help="The folder of 
 By = Annotated[str | None, Option("--by", metavar="NAME", help="Who decides. By default, the user's login name.")]
 Reason = Annotated[str | None, Option("--reason", metavar="TEXT", help="Why, for the ledger.")]
 Failover = Annotated[bool, Option("--failover", help="Try Plan-B once a failed Plan-A is undone.")]
+Unattended = Annotated[bool, Option("--unattended", help="Let a plan that a model wrote run without review.")]
 Bundle = Annotated[
     Path | None, Option("--bundle", metavar="DIR", help="Where the bundle goes: a folder, or a .zip file.")
 ]

@@ -16,7 +16,6 @@ from acm_planner.cli.scripts import at_lines, read_plans
 
 if TYPE_CHECKING:
     from acm_runtime.results import RunResult
-    from acm_schemas.documents import Context, PlanSet
 
 T = TypeVar("T")
 Step = tuple[str, list[str]]
@@ -41,9 +40,9 @@ def simulate(
     Example:
       acm simulate plan.json --outputs outputs.yaml --context context.yaml --param orderId=O123
     """
-    facts = _read_context(context)
+    facts = values.read_context(context)
     plans, warnings = read_plans(plan_file, tools, capabilities, facts)
-    params = _params(plans, plan, param)
+    params = values.params_for(plans, plan, param)
     result = acm_runtime.simulate(plans, outputs=outputs, context=facts, params=params, plan=plan, failover=failover)
     return report(out, at_lines(result, plans, plan_file, warnings))
 
@@ -60,6 +59,11 @@ def run(
     expect_digest: Annotated[
         str | None, Option("--expect-digest", metavar="D", help="Refuse a plan file whose digest is another.")
     ] = None,
+    approved: Annotated[
+        Path | None, Option("--approved", metavar="PREVIEW", help="Make this preview's writes, and hold any other.")
+    ] = None,
+    by: options.By = None,
+    unattended: options.Unattended = False,
 ) -> Reply:
     """Carry out a plan, and leave a bundle for audit.
 
@@ -73,10 +77,11 @@ def run(
         raise values.wrong_call(
             "There are no tools to call.", "Give --tools FILE. Only Temporal's workers bring their own."
         )
-    facts = _read_context(context)
+    facts = values.read_context(context)
     plans, warnings = read_plans(plan_file, tools, None, facts)
-    params = _params(plans, plan, param)
-    keywords = given(context=facts, plan=plan, expect_digest=expect_digest) | running.keywords() | place.keywords()
+    params = values.params_for(plans, plan, param)
+    keywords = given(context=facts, plan=plan, expect_digest=expect_digest, approved=approved, by=by)
+    keywords |= {"unattended": unattended} | running.keywords() | place.keywords()
     with views.Progress() as on_event:
         result = acm_runtime.run(plans, tools=tools or (), params=params, on_event=on_event, **keywords)
     return report(out, at_lines(result, plans, plan_file, warnings), next_steps(result, place, tools, running.sign))
@@ -228,19 +233,6 @@ def _exit_code(result: "RunResult") -> Exit:
     if result.status not in ("succeeded", "recovered"):
         return Exit.FAILED
     return Exit.DEGRADED if result.degraded else Exit.DONE
-
-
-def _read_context(file: Path | None) -> "Context | None":
-    """Once, as it may be a pipe."""
-    from acm_schemas.reading import as_context
-
-    return None if file is None else as_context(file)
-
-
-def _params(plans: "PlanSet", plan_id: str | None, words: list[str] | None) -> dict[str, Any]:
-    ranked = [*plans.plans, plans.get(plan_id) if plan_id else plans.chosen]
-    schemas = {name: schema for plan in ranked for name, schema in plan.parameters.items()}
-    return values.param_values(words or (), schemas)
 
 
 def with_runtime(action: Callable[["acm_runtime.Runtime"], Awaitable[T]], **keywords: Any) -> T:

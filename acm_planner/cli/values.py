@@ -7,9 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from acm_schemas.diagnostics import UsageError
+
+if TYPE_CHECKING:
+    from acm_schemas.documents import Context, PlanSet
 
 _GOAL_SUFFIXES = (".json", ".yaml", ".yml", ".txt", ".md")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -123,3 +126,16 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise wrong_call(f"--param {name} is given twice.", "Give it once. Write a list as JSON: ids='[1, 2]'.")
         values[name] = value
     return values
+
+
+def read_context(file: Path | None) -> "Context | None":
+    """Once, as it may be a pipe."""
+    from acm_schemas.reading import as_context
+
+    return None if file is None else as_context(file)
+
+
+def params_for(plans: "PlanSet", plan_id: str | None, words: list[str] | None) -> dict[str, Any]:
+    ranked = [*plans.plans, plans.get(plan_id) if plan_id else plans.chosen]
+    schemas = {name: schema for plan in ranked for name, schema in plan.parameters.items()}
+    return param_values(words or (), schemas)

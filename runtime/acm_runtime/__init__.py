@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from acm_runtime.audit.verification import read_bundle, replay
     from acm_runtime.calls import FatalError, RetryableError, TaskContext
     from acm_runtime.engines.temporal.serving import serve_worker
-    from acm_runtime.oneshot import run
+    from acm_runtime.oneshot import preview, run
     from acm_runtime.policy import Verdict
     from acm_runtime.results import ReplayResult, RunRecord, RunResult
     from acm_runtime.service import Runtime
@@ -23,7 +23,7 @@ else:
             "audit.verification": ["read_bundle", "replay"],
             "calls": ["FatalError", "RetryableError", "TaskContext"],
             "engines.temporal.serving": ["serve_worker"],
-            "oneshot": ["run"],
+            "oneshot": ["preview", "run"],
             "policy": ["Verdict"],
             "results": ["ReplayResult", "RunRecord", "RunResult"],
             "service": ["Runtime"],
@@ -44,6 +44,7 @@ __all__ = [
     "Verdict",
     "capability",
     "keygen",
+    "preview",
     "read_bundle",
     "replay",
     "run",

@@ -12,6 +12,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from acm_runtime.answers import RunData
 from acm_runtime.machine.program import Program
 from acm_runtime.policy import Policy
+from acm_runtime.previewing.approved import preview_faults
 from acm_runtime.spec import RunSpec, digest_document
 from acm_runtime.values.literals import without_secret_literals
 from acm_runtime.values.sensitivity import compiled
@@ -22,6 +23,7 @@ from acm_schemas.checks import check_plan, contract_differences
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, near_matches, under
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Plan, PlanSet
+from acm_schemas.documents.previews import Preview
 from acm_schemas.reading import locate
 from acm_schemas.reading.places import Place
 from acm_schemas.reading.plain import plain
@@ -34,7 +36,10 @@ SIMULATION = "simulation"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
-    """What a caller asks to run. `context` is None when none was given."""
+    """What a caller asks to run. `context` is None when none was given.
+
+    A `preview` with no `approver` is still to be approved.
+    """
 
     plans: PlanSet
     context: Context | None
@@ -48,6 +53,9 @@ class Request:
     replan: dict[str, Any] | None = None
     earlier_writes: list[dict[str, Any]] = field(default_factory=list)
     secrets: list[Any] = field(default_factory=list)
+    preview: Preview | None = None
+    approver: dict[str, Any] | None = None
+    unattended: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,11 +98,18 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
         policy_digest=request.policy.digest if request.policy else None,
         replan=request.replan,
         earlier_writes=request.earlier_writes,
+        preview=request.preview.without_salt().to_dict() if request.preview else None,
+        approver=request.approver,
+        unattended=request.unattended or request.expect_digest is not None,
     )
-    salt, plans_digest = secrets.token_hex(32), digest_document(spec.plans)
+    # With the preview's salt, a secret has the same mask in both, so that writes can be matched as they are shown.
+    salt = (request.preview and request.preview.salt) or secrets.token_hex(32)
+    data, plans_digest = _run_data(spec, plans, salt, request.secrets), digest_document(spec.plans)
+    if request.preview and (faults := list(preview_faults(request.preview, data.shown_spec))):
+        raise AcmError(locate(faults, request.preview))
     writes = any(contract.side_effects for contract in contracts.values())
     return Admitted(
-        data=_run_data(spec, plans, salt, request.secrets),
+        data=data,
         salt=salt,
         default_key=default_key(spec.plans.get("goal") or plans_digest, spec.context_ref, params) if writes else None,
         fingerprint=digest([plans_digest, first.id, spec.context_ref, params]),

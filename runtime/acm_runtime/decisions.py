@@ -7,9 +7,9 @@ from acm_runtime.admission import plain_json
 from acm_runtime.answers.evaluation import schema_fault
 from acm_runtime.history import History
 from acm_runtime.ledger import timestamp
+from acm_runtime.machine.approvals import has_expired
 from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.events import Cancelled, Reviewed, Settled
-from acm_runtime.machine.jobs import has_expired
 from acm_runtime.machine.program import UNDO
 from acm_runtime.reporting import listed, waiting_name
 from acm_runtime.stores import Signal, now_ms
@@ -22,9 +22,7 @@ def review(history: History, task: str, approved: bool, by: str | None, reason: 
         message = f"The request to approve {task} expired at {timestamp(wait.expires_at or 0)}."
         raise AcmError.of("approval-expired", message, "Resume the run to close it, and start a new one with --again.")
     said = _text(history, wait, reason)
-    event = Reviewed(
-        ticket=wait.ticket, by=_who(by), decided=now_ms(), reason=said, approved=approved, input=wait.input
-    )
+    event = Reviewed(ticket=wait.ticket, by=who(by), decided=now_ms(), reason=said, approved=approved, input=wait.input)
     return Signal.once(event)
 
 
@@ -38,7 +36,7 @@ def settlement(
 ) -> Signal:
     wait, data = _find_wait(history, task, approval=False), history.data
     event = Settled(
-        ticket=wait.ticket, by=_who(by), decided=now_ms(), reason=_text(history, wait, reason), outcome=outcome
+        ticket=wait.ticket, by=who(by), decided=now_ms(), reason=_text(history, wait, reason), outcome=outcome
     )
     if outcome == "done":
         output, node = plain_json(output, "output"), data.program.node(wait.plan, wait.job)
@@ -50,7 +48,7 @@ def settlement(
 
 
 def cancellation(by: str | None) -> Signal:
-    return Signal.once(Cancelled(by=_who(by)))
+    return Signal.once(Cancelled(by=who(by)))
 
 
 def describe_unread(history: History, signals: list[Signal]) -> list[Diagnostic]:
@@ -84,7 +82,7 @@ def _text(history: History, wait: AwaitPerson, reason: str | None) -> str | None
     return history.data.scrub(plain_json(str(reason), "reason"), wait.input) if reason else None
 
 
-def _who(by: str | None) -> str:
+def who(by: str | None) -> str:
     try:
         return str(plain_json(str(by or getpass.getuser()), "by"))
     except (KeyError, OSError):  # A container's user may have no name.

@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 from acm_runtime.answers import RunData, answer, policy_request, ruling
 from acm_runtime.ledger import Chain
 from acm_runtime.machine import Machine, UnexpectedEvent
+from acm_runtime.machine.approvals import has_expired
 from acm_runtime.machine.commands import AskPolicy, Command, Compute, Question
 from acm_runtime.machine.events import (
     Answer,
@@ -22,7 +23,6 @@ from acm_runtime.machine.events import (
     event_from_json,
     event_to_json,
 )
-from acm_runtime.machine.jobs import has_expired
 from acm_runtime.machine.program import Program
 from acm_runtime.machine.state import State
 from acm_runtime.policy import Policy

@@ -1,15 +1,17 @@
-"""`run`: one run, from code that has no `Runtime` to keep."""
+"""`run` and `preview`, for code that has no `Runtime` to keep."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from acm_runtime.admission import DEFAULT_CONCURRENCY, PlanSource
 from acm_runtime.policy import PolicySource
+from acm_runtime.previewing.approved import PreviewSource
 from acm_runtime.results import RunResult
 from acm_runtime.service import Runtime
 from acm_runtime.stores import Location
 from acm_runtime.tools import ToolSource
 from acm_schemas.blocking import wait_for
+from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource
 
@@ -26,6 +28,9 @@ def run(
     again: bool = False,
     failover: bool = False,
     expect_digest: str | None = None,
+    approved: PreviewSource | None = None,
+    by: str | None = None,
+    unattended: bool = False,
     bundle: Location | None = None,
     sign: Location | None = None,
     store: Location | None = ".acm",
@@ -61,7 +66,30 @@ def run(
                 again=again,
                 failover=failover,
                 expect_digest=expect_digest,
+                approved=approved,
+                by=by,
+                unattended=unattended,
                 bundle=bundle,
             )
+
+    return wait_for(once())
+
+
+def preview(
+    plans: PlanSource,
+    *,
+    tools: ToolSource = (),
+    context: ContextSource = None,
+    params: Mapping[str, Any] | None = None,
+    plan: str | None = None,
+    policy: PolicySource | None = None,
+    concurrency: int = DEFAULT_CONCURRENCY,
+) -> Preview:
+    """Make the plan's reads and no write, and list the writes that a run would make. Nothing is stored."""
+    runtime = Runtime(tools=tools, store=None, policy=policy, concurrency=concurrency)
+
+    async def once() -> Preview:
+        async with runtime:
+            return await runtime.preview(plans, context=context, params=params, plan=plan)
 
     return wait_for(once())

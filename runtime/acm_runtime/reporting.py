@@ -8,6 +8,7 @@ from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.program import UNDO
 from acm_runtime.machine.state import Call, Fault, Frame, Job
 from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus, Waiting
+from acm_runtime.spec import PREVIEW
 from acm_runtime.wording import sentence
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
@@ -31,7 +32,7 @@ def result_of(history: History, bundle: Path | None = None) -> RunResult:
     state, shown = history.state, history.data.values.shown
     graph = history.data.program.graphs[state.progress.plan]
     waiting = [waiting_of(history, wait) for wait in state.waiting.values()]
-    reasons = {state.progress.jobs[wait.job].task: sentence(wait.message) for wait in state.waiting.values()}
+    reasons = {state.progress.jobs[wait.job].task: sentence(wait.message) for wait in _waits_of_tasks(history)}
     fell_short = state.status == "recovered" or state.goal_met is False or bool(state.progress.uncovered)
     return RunResult(
         run_id=history.run_id,
@@ -57,12 +58,12 @@ def record_of(history: History, result: RunResult) -> RunRecord:
 
 def task_status(history: History) -> dict[str, TaskStatus]:
     """Of each task of the plan, and then of each instance of a task in a block."""
-    state, progress = history.state, history.state.progress
+    progress = history.state.progress
     statuses: dict[str, TaskStatus] = {
         task.id: "pending" for task in history.data.program.plans.get(progress.plan).tasks
     }
     statuses |= {job.id: _job_status(job) for job in progress.jobs.values() if job.undoes is None}
-    for wait in state.waiting.values():
+    for wait in _waits_of_tasks(history):
         job = progress.jobs[progress.jobs[wait.job].task]
         statuses[job.id] = "unknown" if wait.reason == "unknown" else "waiting"
         while job.frame is not None:
@@ -71,8 +72,14 @@ def task_status(history: History) -> dict[str, TaskStatus]:
     return statuses
 
 
+def _waits_of_tasks(history: History) -> list[AwaitPerson]:
+    return [wait for wait in history.state.waiting.values() if wait.job]
+
+
 def waiting_name(history: History, wait: AwaitPerson) -> str:
     """How a person names this wait: the task, or its item. A compensation goes by the name of its write."""
+    if not wait.job:
+        return PREVIEW
     if wait.job.endswith(UNDO):
         return wait.job.removesuffix(UNDO)
     is_item = wait.reason == "unknown" and history.data.program.node(wait.plan, wait.job).task.for_each
@@ -84,9 +91,9 @@ def listed(names: list[str]) -> str:
 
 
 def waiting_of(history: History, wait: AwaitPerson) -> Waiting:
-    return Waiting(
-        waiting_name(history, wait), wait.reason, history.data.values.shown(wait.input), sentence(wait.message)
-    )
+    """What is to be approved before the first task is the run's preview."""
+    shown = history.data.values.shown(wait.input) if wait.job else history.spec.preview
+    return Waiting(waiting_name(history, wait), wait.reason, shown, sentence(wait.message))
 
 
 def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | None) -> TaskResult:

@@ -18,18 +18,21 @@ from acm_runtime.audit.exports import export_bundle
 from acm_runtime.engines.choice import Engines
 from acm_runtime.history import History
 from acm_runtime.policy import PolicySource, as_policy
+from acm_runtime.previewing.approved import PreviewSource
 from acm_runtime.replanning import Replan, copy_values, inherit
 from acm_runtime.reporting import record_of, result_of
 from acm_runtime.results import RunRecord, RunResult, RunSummary
 from acm_runtime.sessions import Caller, ToolsNeeded
+from acm_runtime.spec import PREVIEW
 from acm_runtime.stores import KeyTaken, NewRun, RunEntry, RunFilter, RunHeld, Signal, housekeeping, now_ms
 from acm_runtime.stores import Location as Location
 from acm_runtime.stores.housekeeping import is_name, time_ago
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
-from acm_schemas.reading import ContextSource, as_context, as_plan_set
+from acm_schemas.reading import ContextSource, as_context, as_document, as_plan_set
 from acm_schemas.reading.scripts import compile_file, is_script
 
 _CANCEL_PATIENCE_SEC = 30
@@ -86,33 +89,56 @@ class Runtime:
         again: bool = False,
         failover: bool = False,
         expect_digest: str | None = None,
+        approved: PreviewSource | None = None,
+        by: str | None = None,
+        preview: PreviewSource | None = None,
+        unattended: bool = False,
         bundle: Location | None = None,
         follows: Replan | None = None,
         on_event: OnEvent | None = None,
     ) -> RunResult:
-        """Run until the plan ends or waits for a person. A run that is refused raises AcmError and calls no tool."""
+        """Run until the plan ends or waits for a person. A run that is refused raises AcmError and calls no tool.
+
+        With the preview that `by` has `approved`, only its writes go ahead unasked. With a `preview` that nobody has
+        approved yet, the run first waits for that. `unattended` lets a plan that needs review go ahead without.
+        """
         if key is not None and (again or not is_name(key)):
             raise UsageError.of("bad-option", "A key is non-empty text, and excludes `again`.", "Give a new key.")
-        plan_set = None if is_script(plans) else await off_loop(as_plan_set, plans)
-        known = None if context is None else await off_loop(as_context, context)
+        if approved is not None and preview is not None:
+            raise UsageError.of("bad-option", "A preview is either `approved`, or a `preview` still to be approved.")
+        given = preview if approved is None else approved
         async with self._caller(on_event) as caller:
-            if plan_set is None:
-                contracts = [tool.contract for tool in caller.toolbox.tools.values()]
-                plan_set = (await off_loop(compile_file, str(plans), contracts or None, known))[0]
-            request = Request(
-                plans=plan_set,
-                context=known,
-                params=params or {},
-                plan_id=plan,
+            request = replace(
+                await self._request(plans, context, params, plan, caller.toolbox),
                 failover=failover,
                 expect_digest=expect_digest,
-                policy=self._policy,
-                concurrency=self._concurrency,
-                engine=self._engine.name,
+                preview=None if given is None else await off_loop(as_document, Preview, given),
+                approver=None if approved is None else {"by": decisions.who(by)},
+                unattended=unattended,
             )
             admitted = await self._admit(request, caller.toolbox, follows)
-            result = await self._start(admitted, key or admitted.default_key, again, caller, bundle)
+            key = key or admitted.default_key
+            result = await self._start(admitted, key, again, caller, bundle)
+            if result.reused and (approved is not None or unattended) and _waits_before_any_write(result, admitted):
+                result = await self._supersede(result, admitted, key, caller, bundle)
         return replace(result, diagnostics=result.diagnostics + admitted.warnings)
+
+    async def preview(
+        self,
+        plans: PlanSource,
+        *,
+        context: ContextSource = None,
+        params: Mapping[str, Any] | None = None,
+        plan: str | None = None,
+    ) -> Preview:
+        """Make the plan's reads and no write, and list the writes that a run would make. Nothing is stored."""
+        from acm_runtime.previewing.walk import make_preview
+
+        async with self._caller(None) as caller:
+            request = await self._request(plans, context, params, plan, caller.toolbox)
+            request = replace(request, engine=PREVIEW, unattended=True)
+            offered = {name: tool.contract for name, tool in caller.toolbox.tools.items()}
+            return await make_preview(await off_loop(admit, request, offered), caller.toolbox, self._policy)
 
     async def resume(
         self, run_id: str, *, bundle: Location | None = None, on_event: OnEvent | None = None
@@ -232,6 +258,42 @@ class Runtime:
         ):
             yield Caller(toolbox, self._policy, on_event or self._on_event, self._engine.calls_tools_here)
 
+    async def _request(
+        self,
+        plans: PlanSource,
+        context: ContextSource,
+        params: Mapping[str, Any] | None,
+        plan: str | None,
+        toolbox: Toolbox,
+    ) -> Request:
+        plan_set = None if is_script(plans) else await off_loop(as_plan_set, plans)
+        known = None if context is None else await off_loop(as_context, context)
+        if plan_set is None:
+            contracts = [tool.contract for tool in toolbox.tools.values()]
+            plan_set = (await off_loop(compile_file, str(plans), contracts or None, known))[0]
+        return Request(
+            plans=plan_set,
+            context=known,
+            params=params or {},
+            plan_id=plan,
+            policy=self._policy,
+            concurrency=self._concurrency,
+            engine=self._engine.name,
+        )
+
+    async def _supersede(
+        self, waiting: RunResult, admitted: Admitted, key: str | None, caller: Caller, bundle: Location | None
+    ) -> RunResult:
+        """The key's run waits for what this caller brings, and has changed nothing. The new run takes its place."""
+        entry, history = await self._load(waiting.run_id)
+        spec, wanted = history.spec, admitted.data.program.spec
+        if spec.approver or (not wanted.approver and (spec.unattended or not history.data.program.shows_writes)):
+            return waiting
+        cancelled = await self.cancel(entry.run_id, by=wanted.approver and wanted.approver["by"])
+        if cancelled.status != "cancelled" or _has_begun_a_write(cancelled, admitted):
+            return replace(cancelled, reused=True)
+        return await self._start(admitted, key, True, caller, bundle)
+
     async def _admit(self, request: Request, toolbox: Toolbox, follows: Replan | None) -> Admitted:
         offered = {name: tool.contract for name, tool in toolbox.tools.items()}
         if not offered and not self._engine.calls_tools_here:
@@ -307,6 +369,17 @@ class Runtime:
         result = await self._result(entry, history)
         await self._engines.of(entry).notify(entry)
         return result
+
+
+def _waits_before_any_write(result: RunResult, admitted: Admitted) -> bool:
+    reasons = {wait.reason for wait in result.waiting}
+    return result.status == "waiting" and reasons == {"approval"} and not _has_begun_a_write(result, admitted)
+
+
+def _has_begun_a_write(result: RunResult, admitted: Admitted) -> bool:
+    contracts = admitted.data.program.contracts
+    begun = (task.capability for task in result.tasks.values() if task.attempts)
+    return any(name in contracts and contracts[name].side_effects for name in begun)
 
 
 def _is_bundled(entry: RunEntry) -> bool:

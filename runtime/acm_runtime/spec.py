@@ -11,6 +11,9 @@ from acm_schemas.diagnostics import Steps
 # What each version does is in `rules`.
 RULES_VERSION = 2
 
+# The name of the wait for a preview's approval, and of the engine of a run that only makes a preview.
+PREVIEW = "preview"
+
 
 @dataclass(frozen=True, slots=True)
 class RunSpec:
@@ -31,13 +34,16 @@ class RunSpec:
     replan: dict[str, Any] | None = None
     earlier_writes: list[dict[str, Any]] = field(default_factory=list)
     rules_version: int = RULES_VERSION
+    preview: dict[str, Any] | None = None
+    approver: dict[str, Any] | None = None
+    unattended: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: getattr(self, name) for name, key in _KEYS.items()}
+        return {key: getattr(self, name) for name, key in _KEYS.items() if name in _ALWAYS or getattr(self, name)}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        return cls(**{name: data[key] for name, key in _KEYS.items()})
+        return cls(**{name: data[key] for name, key in _KEYS.items() if name in _ALWAYS or key in data})
 
     @property
     def digest(self) -> str:
@@ -68,3 +74,5 @@ def _camel(name: str) -> str:
 
 
 _KEYS = {name: _camel(name) for name in RunSpec.__dataclass_fields__}
+# Later fields are written only when set, so that the digests of older runs stay as they were.
+_ALWAYS = frozenset(list(_KEYS)[: list(_KEYS).index("rules_version") + 1])

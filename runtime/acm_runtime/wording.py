@@ -9,6 +9,9 @@ from acm_runtime.machine.messages import FROZEN_SENTENCES, Message, Text
 SENTENCES = FROZEN_SENTENCES | {
     "body-failed": "It could not go on, since {task} failed.",
     "body-left": "{jump} had left the block.",
+    "needs-review": "A model wrote this plan, so a person must agree to its writes.",
+    "not-previewed": "This write is not among those of the approved preview.",
+    "preview-waits": "The run begins once a person approves its previewed writes ({writes:,}).",
     "loop-bound": "The loop would pass its bound of {rounds:,} rounds.",
 }
 

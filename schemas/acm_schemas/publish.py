@@ -10,6 +10,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from acm_schemas.documents import Catalogue, Context, Document, Goal, Plan, PlanSet
+from acm_schemas.documents.previews import Preview
 from acm_schemas.policy_sheets import PolicySheet
 from acm_schemas.reading.contexts import CONTEXT_KEYS
 from acm_schemas.subschemas import subschemas
@@ -23,6 +24,7 @@ MODELS: dict[str, type[Document]] = {
     "capabilities": Catalogue,
     "tool-file": ToolFile,
     "policy-sheet": PolicySheet,
+    "preview": Preview,
 }
 _SHORT_FORMS: dict[type[Document], dict[str, Any]] = {
     Goal: {"description": "The intent alone.", "type": "string", "minLength": 1},

@@ -59,6 +59,8 @@ def _bind_call(
         _fill(data, command, node, scope, suppliers, binding)
         if data.program.spec.earlier_writes and command.undoes is None and not binding.call.error:
             binding.call.same_as_earlier = data.earlier_writes.get((node.contract.name, digest(binding.planned)), [])
+        if data.program.previewed.entries and command.undoes is None and not binding.call.error:
+            binding.call.previewed = data.program.previewed.matching(node.contract.name, binding.shown) or None
     except AcmError as error:
         binding.call.error = "FATAL_ERROR"
         binding.call.fault = f"It could not be bound: {data.explain(error, scope)}"

@@ -12,7 +12,7 @@ from acm_runtime.machine.program import Node
 def is_vetted(data: RunData, node: Node) -> bool:
     """Whether anyone or anything decides on the call by its values."""
     has_judge = data.program.spec.policy or node.task.approval or node.contract.approval or node.contract.requires
-    return data.program.rules.stated_inputs and bool(has_judge)
+    return data.program.rules.stated_inputs and bool(has_judge or data.program.shows_writes)
 
 
 def converter_of(tools: Mapping[str, Tool]) -> Converter:

@@ -25,6 +25,7 @@ EVENTS = "engine-trace/events.jsonl"
 LEDGER = "memory-ledger/ledger.jsonl"
 VALUES = "task-io/values.jsonl"
 CONTEXT = "context/context.json"
+PREVIEW = "preview/preview.json"
 _SPEC_PARTS = {
     "plans": "plans/plan-set.json",
     "context": CONTEXT,
@@ -39,11 +40,13 @@ _to_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 def bundle_files(history: History) -> dict[str, bytes]:
     """Every file but the manifest and its signature. `RUN` comes first, to mark a half-written folder as this run's."""
     spec = history.data.shown_spec.to_dict()
+    preview = {PREVIEW: _document(spec.pop("preview"))} if "preview" in spec else {}
     plans, planner = spec["plans"], spec["plans"].get("planner", {})
     run_plans = [plan for plan in plans["plans"] if plan["id"] in history.data.program.graphs]
     return {
         RUN: _document({key: value for key, value in spec.items() if key not in _SPEC_PARTS}),
         **{name: _document(spec[key]) for key, name in _SPEC_PARTS.items()},
+        **preview,
         "goal/goal.json": _document(plans.get("goal")),
         "planner/planner.json": _document({key: value for key, value in planner.items() if key != "modelCalls"}),
         "planner/llm-calls.jsonl": _records(planner.get("modelCalls", [])),
@@ -74,7 +77,8 @@ def manifest_file(history: History, files: Mapping[str, bytes], signer: str | No
 
 
 def read_spec(files: Mapping[str, bytes]) -> dict[str, Any]:
-    return {**json.loads(files[RUN]), **{key: json.loads(files[name]) for key, name in _SPEC_PARTS.items()}}
+    parts = _SPEC_PARTS | ({"preview": PREVIEW} if PREVIEW in files else {})
+    return {**json.loads(files[RUN]), **{key: json.loads(files[name]) for key, name in parts.items()}}
 
 
 def read_lines(data: bytes) -> list[str]:

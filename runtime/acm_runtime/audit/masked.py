@@ -148,6 +148,9 @@ def _binding_holds(data: RunData, command: cmd.Bind, event: ev.Bound) -> bool:
         scopes, covered = list(_item_scopes(scope, node.task.for_each, len(inputs))), data.values.shown(event.input)
     if covered != inputs or len(scopes) != len(inputs):
         return False
+    for call, shown in zip(event.calls, inputs, strict=True):
+        if call.previewed and call.previewed != data.program.previewed.matching(node.contract.name, shown):
+            return False
     calls = zip(event.calls, scopes, inputs, strict=True)
     stated = [data.values.shown(call.stated or call.input) for call in event.calls]
     return all(

@@ -13,6 +13,7 @@ from acm_runtime.history import History, open_history
 from acm_runtime.machine import UnexpectedEvent
 from acm_runtime.observers import publish
 from acm_runtime.policy import PolicySource, as_policy
+from acm_runtime.previewing.approved import preview_faults
 from acm_runtime.reporting import record_of, result_of
 from acm_runtime.results import ReplayResult, RunRecord
 from acm_runtime.values.masks import hides
@@ -21,6 +22,7 @@ from acm_schemas.blocking import wait_for
 from acm_schemas.canonical import digest
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, kind_of
+from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import read_bundle_files
 
@@ -108,6 +110,8 @@ def _verify(files: Mapping[str, bytes], trusted: str | None) -> tuple[History, l
         integrity.check_binding(spec)
     if spec.policy and digest(spec.policy) != spec.policy_digest:
         raise integrity.broken("replay-differs", "The policy does not match its digest.", layout.RUN)
+    for fault in preview_faults(Preview.model_validate(spec.preview), spec) if spec.preview else ():
+        raise integrity.broken("replay-differs", fault.message, layout.PREVIEW)
     integrity.check_values(history.data.values.public)
     redrive = Redrive(history, ledger)
     redrive.over(layout.read_lines(files[layout.EVENTS]))

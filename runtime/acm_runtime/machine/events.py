@@ -58,7 +58,10 @@ class Guarded(Answer):
 
 @dataclass(kw_only=True)
 class BoundCall:
-    """`same_as_earlier` lists the writes of replaced runs that had this capability and input."""
+    """`same_as_earlier` lists the writes of replaced runs that had this capability and input.
+
+    `previewed` lists the groups of the run's preview that it matches.
+    """
 
     input: str | None = None
     key: str | None = None
@@ -68,6 +71,7 @@ class BoundCall:
     error: ErrorKind | None = None
     fault: str | None = None
     wait_ms: int | None = None
+    previewed: list[int] | None = None
     stated: str | None = None
     converted: bool | None = None
 

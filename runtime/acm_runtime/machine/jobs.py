@@ -1,14 +1,14 @@
 """One task or one compensation: bind, clear with policy, get approval, call, end.
 
-Every call of a job is bound and cleared before the first is made, so one approval covers them all.
+Every call of a job is bound and cleared before the first is made, so that one approval can cover them all.
 """
 
 import hashlib
 
-from acm_runtime.machine import attempts, failures, lanes
+from acm_runtime.machine import approvals, attempts, failures, lanes
 from acm_runtime.machine.commands import AwaitPerson, Bind, Collect, ItemOutcome, Supplied
 from acm_runtime.machine.core import Core
-from acm_runtime.machine.events import Bound, Reviewed, Settled
+from acm_runtime.machine.events import Bound, Settled
 from acm_runtime.machine.messages import say
 from acm_runtime.machine.phases import move
 from acm_runtime.machine.state import Call, Job, Outcome
@@ -18,7 +18,8 @@ def advance(core: Core, job: Job) -> None:
     if job.phase == "blocked":
         _bind(core, job)
     if job.phase == "clearing" and job.open_calls == 0:
-        _seek_approval(core, job)
+        job.ask_at = approvals.first_to_approve(core, job)
+        move(job, "calling")
     if job.phase == "calling":
         _make_calls(core, job)
 
@@ -57,6 +58,8 @@ def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
         job.calls.append(call)
         if bound.same_as_earlier is not None:
             _claim_earlier_write(core, job, call, bound.same_as_earlier)
+        if bound.previewed and call.earlier_write is None:
+            approvals.use_entry(core, job, index, bound.previewed)
         if bound.error:
             job.open_calls += 1
             attempts.fail(core, job, index, bound.error, bound.fault or "")
@@ -80,59 +83,11 @@ def _default_key(core: Core, job: Job, index: int) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
-def _seek_approval(core: Core, job: Job) -> None:
-    new_calls = (call for call in job.calls if call.phase != "ended" and call.earlier_write is None)
-    if job.approval is None or core.stops(job) or not any(new_calls):
-        move(job, "calling")
-        return
-    node = core.node(job)
-    limits = [rule.expires_sec for rule in node.approvals if rule.expires_sec]
-    expires_at = core.state.now + round(min(limits) * 1000) if limits else None
-    move(job, "approval")
-    core.note("APPROVAL_REQUESTED", task=job.id, capability=node.contract.name, input=job.input, message=job.approval)
-    wait = AwaitPerson(job=job.id, reason="approval", message=job.approval, input=job.input, expires_at=expires_at)
-    lanes.wait(core, job, wait)
-
-
-def on_reviewed(core: Core, job: Job, wait: AwaitPerson, event: Reviewed) -> None:
-    core.note(
-        "APPROVAL_DECISION",
-        "human",
-        task=job.id,
-        approved=event.approved,
-        by=event.by,
-        reason=event.reason,
-        input=event.input,
-        decidedMs=event.decided,
-    )
-    if not event.approved:
-        refusal = (
-            say("rejected-because", by=event.by, reason=event.reason) if event.reason else say("rejected", by=event.by)
-        )
-        failures.blame(core, job, "REFUSED", refusal)
-    elif has_expired(wait, core.state.now):
-        expire(core, job)
-    stop_waiting(core, job)
-
-
-def has_expired(wait: AwaitPerson, now: int) -> bool:
-    return wait.expires_at is not None and now > wait.expires_at
-
-
-def expire(core: Core, job: Job) -> None:
-    core.note("APPROVAL_EXPIRED", task=job.id)
-    failures.blame(core, job, "REFUSED", say("approval-expired"))
-
-
-def stop_waiting(core: Core, job: Job) -> None:
-    move(job, "calling")
-    core.changed.append(job)
-
-
 def _make_calls(core: Core, job: Job) -> None:
     """An `unknown` item keeps its place under `concurrency`, so a sequence does not run past it."""
     most_at_once = core.node(job).task.concurrency or core.program.spec.concurrency
-    while job.next_call < len(job.calls) and job.open_calls < most_at_once:
+    held_from = len(job.calls) if job.ask_at is None or core.stops(job) else job.ask_at
+    while job.next_call < held_from and job.open_calls < most_at_once:
         index = job.next_call
         job.next_call += 1
         if job.calls[index].phase != "cleared":
@@ -142,7 +97,9 @@ def _make_calls(core: Core, job: Job) -> None:
             attempts.give_up(core, job, index)
         else:
             attempts.enqueue(core, job, index, "to-call")
-    if job.open_calls == 0:
+    if job.open_calls == 0 and held_from < len(job.calls):
+        approvals.ask(core, job, held_from)
+    elif job.open_calls == 0:
         _conclude(core, job)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from acm_runtime.machine import attempts, blocks, computes, edges, jobs, lanes
+from acm_runtime.machine import approvals, attempts, blocks, computes, edges, jobs, lanes
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.core import Core
@@ -52,6 +52,15 @@ class Machine:
             _TRANSITIONS[type(command), type(event)](core, state.progress.jobs.get(command.job), command, event)
         else:
             _steer(core, event)
+        return self._settle()
+
+    def set_aside(self, command: cmd.Command) -> list[cmd.Command]:
+        """For a preview, which will never answer this command: let the other rounds of its loops go on."""
+        lanes.step_aside(self._core, self.state.progress.jobs[command.job])
+        return self._settle()[0]
+
+    def _settle(self) -> tuple[list[cmd.Command], list[cmd.Note]]:
+        core = self._core
         while _step(core):
             pass
         commands, notes, core.commands, core.notes = core.commands, core.notes, [], []
@@ -84,10 +93,10 @@ def _steer(core: Core, event: ev.Event) -> None:
         case ev.Resumed():
             state.paused, state.status = False, "running"
             core.note("RUN_RESUMED")
-            for wait in [wait for wait in state.waiting.values() if jobs.has_expired(wait, state.now)]:
+            for wait in [wait for wait in state.waiting.values() if approvals.has_expired(wait, state.now)]:
                 job = core.progress.jobs[state.waiting.pop(wait.ticket).job]
-                jobs.expire(core, job)
-                jobs.stop_waiting(core, job)
+                approvals.expire(core, job)
+                approvals.stop_waiting(core, job)
         case ev.Cancelled():
             core.note("RUN_CANCELLED", "human", by=event.by)
             core.halt("cancel")
@@ -111,7 +120,20 @@ def _on_ruled(core: Core, job: Job | None, command: cmd.AskPolicy, event: ev.Rul
     if verdict["effect"] != "allow":
         core.progress.faults.append(Fault("plan-refused", attempts.describe_verdict("policy-denied-plan", verdict)))
         core.halt("failure")
-    edges.open_roots(core, list(core.progress.jobs.values()))
+    _open_plan(core)
+
+
+def _open_plan(core: Core) -> None:
+    if not approvals.waits_for_preview(core):
+        edges.open_roots(core, list(core.progress.jobs.values()))
+
+
+def _on_reviewed(core: Core, job: Job | None, wait: cmd.AwaitPerson, event: ev.Reviewed) -> None:
+    if job:
+        approvals.on_reviewed(core, job, wait, event)
+    else:
+        approvals.on_preview_reviewed(core, event)
+        _open_plan(core)
 
 
 def _on_settled(core: Core, job: Job, wait: cmd.AwaitPerson, event: ev.Settled) -> None:
@@ -140,9 +162,9 @@ def _begin_plan(core: Core, method: str) -> None:
         contextRef=core.program.spec.context_ref,
         capabilityMapVersion=plan.capability_map_version,
     )
-    body = edges.add_jobs(core, plan.tasks, None)
+    edges.add_jobs(core, plan.tasks, None)
     if core.program.spec.policy is None:
-        edges.open_roots(core, body)
+        _open_plan(core)
     else:
         core.issue(cmd.AskPolicy(action="plan.admit"))
 
@@ -177,7 +199,7 @@ def _step(core: Core) -> bool:
 def _rest(core: Core) -> None:
     """Only waits are left. A round that still has a lane gives it up first, since another may then go on."""
     state = core.state
-    for wait in state.waiting.values():
+    for wait in (wait for wait in state.waiting.values() if wait.job):
         lanes.step_aside(core, core.progress.jobs[wait.job])
     if not core.changed:
         state.status, state.paused = "waiting", True
@@ -190,9 +212,12 @@ def _withdraw_waits(core: Core) -> None:
     state = core.state
     for command in [*state.waiting.values(), *state.pending.values()]:
         job = core.progress.jobs.get(command.job)
-        if job and job.phase == "approval" and core.stops(job):
+        if job is None and isinstance(command, cmd.AwaitPerson):
             del state.waiting[command.ticket]
-            jobs.stop_waiting(core, job)
+            _open_plan(core)
+        elif job and job.phase == "approval" and core.stops(job):
+            del state.waiting[command.ticket]
+            approvals.stop_waiting(core, job)
         elif job and isinstance(command, cmd.Sleep) and attempts.must_give_up(core, job, command.index):
             del state.pending[command.ticket]
             attempts.give_up(core, job, command.index)
@@ -264,7 +289,7 @@ _TRANSITIONS: dict[tuple[type[cmd.Command], type[ev.Event]], Callable[[Core, Any
     (cmd.EvaluateGuards, ev.Guarded): edges.on_guarded,
     (cmd.Bind, ev.Bound): jobs.on_bound,
     (cmd.AskPolicy, ev.Ruled): _on_ruled,
-    (cmd.AwaitPerson, ev.Reviewed): jobs.on_reviewed,
+    (cmd.AwaitPerson, ev.Reviewed): _on_reviewed,
     (cmd.Invoke, ev.Returned): attempts.on_returned,
     (cmd.Invoke, ev.Raised): attempts.on_raised,
     (cmd.Sleep, ev.Woke): attempts.on_woke,

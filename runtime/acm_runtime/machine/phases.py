@@ -22,9 +22,9 @@ LEGAL_MOVES: dict[str, dict[str, set[str]]] = {
     "Job": {
         "blocked": {"binding", "computing", "listing", "open", "ended"},  # Its incoming edges are not all decided.
         "binding": {"clearing"},  # Its input is being worked out.
-        "clearing": {"approval", "calling"},  # Policy is judging its calls.
+        "clearing": {"calling"},  # Policy is judging its calls.
         "approval": {"calling"},  # A person is asked.
-        "calling": {"collecting", "stuck", "ended"},
+        "calling": {"approval", "collecting", "stuck", "ended"},
         "stuck": {"ended"},  # A compensation failed, and a person must say what to do.
         "computing": {"ended"},  # Its code is queued for the sandbox, or running there.
         "listing": {"open", "ended"},  # The items of a block's `forEach` are being worked out.

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from acm_runtime.machine.previewed import PreviewedWrites
 from acm_runtime.rules import RULES
-from acm_runtime.spec import RunSpec
+from acm_runtime.spec import PREVIEW, RunSpec
 from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.checks import suppliers
 from acm_schemas.compute import assigned_names
@@ -155,6 +156,10 @@ class Program:
         self.spent_ms: int = (spec.replan or {}).get("spentMs", 0)
         plan_ids = filter(None, (spec.plan_id, spec.failover_to))
         self.graphs = {plan_id: Graph(self.plans.get(plan_id), self.contracts) for plan_id in plan_ids}
+        self.previewed = PreviewedWrites(spec.preview)
+        marked = any(graph.plan.needs_review for graph in self.graphs.values())
+        # Whether a person may come to judge any write by its values.
+        self.shows_writes = marked or spec.preview is not None or spec.engine == PREVIEW
 
     def node(self, plan_id: str, job_id: str) -> Node:
         return self.graphs[plan_id].node(job_id)

@@ -20,7 +20,10 @@ Halt = Literal["failure", "deadline", "budget", "cancel"]
 
 @dataclass(slots=True)
 class Call:
-    """One use of a tool, over all of its attempts. `in_doubt`: an earlier attempt may have had its effect."""
+    """One use of a tool, over all of its attempts. `in_doubt`: an earlier attempt may have had its effect.
+
+    `entry` is the position, in the run's preview, of the write that it matched.
+    """
 
     input: str | None
     key: str
@@ -37,6 +40,7 @@ class Call:
     error: ErrorKind | None = None
     reason: Text | None = None
     wait_ms: int | None = None
+    entry: int | None = None
     stated: str | None = None
 
 
@@ -125,6 +129,7 @@ class Job:
     calls: list[Call] = field(default_factory=list)
     input: str | None = None
     approval: Text | None = None
+    ask_at: int | None = None
     verdict: dict[str, Any] | None = None
     outcome: Outcome | None = None
     output: str | None = None
@@ -185,6 +190,8 @@ class State:
     waiting: dict[int, AwaitPerson] = field(default_factory=dict)
     earlier_faults: list[Fault] = field(default_factory=list)
     claimed_writes: set[int] = field(default_factory=set)
+    preview_approved_at: int | None = None
+    entries_used: dict[int, int] = field(default_factory=dict)
     outputs: str | None = None
     goal_met: bool | None = None
 

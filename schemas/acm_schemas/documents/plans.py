@@ -199,6 +199,9 @@ class Plan(Document):
     on_failure: Literal["stop", "continue"] = Field(
         default="stop", description="After an unhandled failure: stop and compensate, or run the independent tasks."
     )
+    needs_review: StrictBool = Field(
+        default=False, description="A model wrote it. Its writes wait for a person, unless the run says otherwise."
+    )
     metadata: dict[str, Any] = Field(default_factory=dict, description=METADATA)
 
     @property
@@ -214,7 +217,7 @@ class Plan(Document):
     def format_needed(self) -> Literal[1, 2]:
         """The oldest format that can say this plan."""
         names = {task.capability for task in self.tasks}
-        return 2 if any(not name or name.startswith(BUILTIN_PREFIX) for name in names) else 1
+        return 2 if self.needs_review or any(not name or name.startswith(BUILTIN_PREFIX) for name in names) else 1
 
 
 class Selection(Document):

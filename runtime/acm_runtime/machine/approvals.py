@@ -1,0 +1,139 @@
+"""Whether a person must agree to a call, and what becomes of their answer.
+
+A call needs a person when its task, its contract or policy says so. So does every write of a plan that is marked for
+review, or of a run that has a preview, unless it uses up an entry of that preview. An entry in which every value was
+known also stands in for the call's own approval.
+"""
+
+from acm_runtime.machine import failures, lanes
+from acm_runtime.machine.commands import AwaitPerson
+from acm_runtime.machine.core import Core
+from acm_runtime.machine.events import Reviewed
+from acm_runtime.machine.messages import Message, Text, say
+from acm_runtime.machine.phases import move
+from acm_runtime.machine.state import Call, Fault, Job
+
+
+def use_entry(core: Core, job: Job, index: int, groups: list[int]) -> None:
+    """Give the call an unused entry of the preview, if one of these groups has one left."""
+    previewed, used = core.program.previewed, core.state.entries_used
+    for group in groups:
+        if (count := used.get(group, 0)) < len(previewed.groups[group]):
+            used[group] = count + 1
+            job.calls[index].entry = previewed.groups[group][count]
+            core.note("PREVIEW_MATCHED", task=core.call_name(job, index), entry=job.calls[index].entry)
+            return
+
+
+def first_to_approve(core: Core, job: Job) -> int | None:
+    """The position of the job's first call that needs a person. The calls before it go ahead."""
+    if core.stops(job) or not (job.approval or _holds_writes(core, job)):
+        return None
+    new = (index for index, call in enumerate(job.calls) if call.phase != "ended" and call.earlier_write is None)
+    return next((index for index in new if _reason(core, job, job.calls[index])), None)
+
+
+def _holds_writes(core: Core, job: Job) -> bool:
+    spec = core.program.spec
+    is_reviewed = spec.preview is not None or (core.graph.plan.needs_review and not spec.unattended)
+    return is_reviewed and job.undoes is None and core.node(job).contract.side_effects
+
+
+def _reason(core: Core, job: Job, call: Call) -> Text | None:
+    if job.approval and not _preview_stands_in(core, job, call):
+        return job.approval
+    if call.entry is not None or not _holds_writes(core, job):
+        return None
+    return say("needs-review" if core.program.spec.preview is None else "not-previewed")
+
+
+def _preview_stands_in(core: Core, job: Job, call: Call) -> bool:
+    if call.entry is None or core.program.previewed.entries[call.entry]["knownLater"]:
+        return False
+    if isinstance(job.approval, Message) and job.approval.code == "further-call":  # No preview knows of earlier runs.
+        return False
+    expires_at = _expiry(core, job, core.state.preview_approved_at or 0)
+    return expires_at is None or core.state.now <= expires_at
+
+
+def _expiry(core: Core, job: Job, asked_at: int) -> int | None:
+    limits = [rule.expires_sec for rule in core.node(job).approvals if rule.expires_sec]
+    return asked_at + round(min(limits) * 1000) if limits else None
+
+
+def ask(core: Core, job: Job, index: int) -> None:
+    """One answer covers call `index` and all that follow it."""
+    message = _reason(core, job, job.calls[index]) or job.approval or ""
+    move(job, "approval")
+    job.ask_at = None
+    capability, expires_at = core.node(job).contract.name, _expiry(core, job, core.state.now)
+    core.note("APPROVAL_REQUESTED", task=job.id, capability=capability, input=job.input, message=message)
+    wait = AwaitPerson(job=job.id, reason="approval", message=message, input=job.input, expires_at=expires_at)
+    lanes.wait(core, job, wait)
+
+
+def on_reviewed(core: Core, job: Job, wait: AwaitPerson, event: Reviewed) -> None:
+    core.note(
+        "APPROVAL_DECISION",
+        "human",
+        task=job.id,
+        approved=event.approved,
+        by=event.by,
+        reason=event.reason,
+        input=event.input,
+        decidedMs=event.decided,
+    )
+    if not event.approved:
+        failures.blame(core, job, "REFUSED", _rejection(event))
+    elif has_expired(wait, core.state.now):
+        expire(core, job)
+    stop_waiting(core, job)
+
+
+def _rejection(event: Reviewed) -> Message:
+    return say("rejected-because", by=event.by, reason=event.reason) if event.reason else say("rejected", by=event.by)
+
+
+def has_expired(wait: AwaitPerson, now: int) -> bool:
+    return wait.expires_at is not None and now > wait.expires_at
+
+
+def expire(core: Core, job: Job) -> None:
+    core.note("APPROVAL_EXPIRED", task=job.id)
+    failures.blame(core, job, "REFUSED", say("approval-expired"))
+
+
+def stop_waiting(core: Core, job: Job) -> None:
+    move(job, "calling")
+    core.changed.append(job)
+
+
+def waits_for_preview(core: Core) -> bool:
+    """Before the first task: record who approved the run's preview, or else ask for someone. That wait has no job."""
+    spec, writes = core.program.spec, len(core.program.previewed.entries)
+    if spec.preview is None or core.state.preview_approved_at is not None or core.progress.halt:
+        return False
+    if spec.approver is not None:
+        on_preview_reviewed(core, Reviewed(ticket=0, by=spec.approver["by"], decided=core.state.now, approved=True))
+    elif writes:
+        message = say("preview-waits", writes=writes)
+        core.note("PREVIEW_REQUESTED", preview=spec.preview["digest"], message=message)
+        core.issue(AwaitPerson(reason="approval", message=message, input=None))
+    return spec.approver is None and writes > 0
+
+
+def on_preview_reviewed(core: Core, event: Reviewed) -> None:
+    assert core.program.spec.preview is not None
+    core.note(
+        "PREVIEW_DECISION",
+        "human",
+        preview=core.program.spec.preview["digest"],
+        approved=event.approved,
+        by=event.by,
+        reason=event.reason,
+        decidedMs=event.decided,
+    )
+    if event.approved:
+        core.state.preview_approved_at = event.decided
+    else:
+        core.halt("failure", Fault("task-refused", _rejection(event)))

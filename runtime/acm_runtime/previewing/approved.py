@@ -1,0 +1,28 @@
+"""A preview that is given to a run: is it whole, and is it this run's?"""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from acm_runtime.spec import RunSpec, digest_document
+from acm_schemas.canonical import digest
+from acm_schemas.diagnostics import Diagnostic
+from acm_schemas.documents.previews import Preview
+
+PreviewSource = Preview | Mapping[str, Any] | str | os.PathLike[str]
+
+_AGAIN = "Make a new preview, with the plan, context and parameters of this run, and approve that."
+
+
+def preview_faults(preview: Preview, shown: RunSpec) -> Iterator[Diagnostic]:
+    """`shown` is the run's spec, masked with the preview's salt."""
+    if preview.digest != preview.content_digest():
+        yield Diagnostic("preview-edited", "The preview has been changed since it was made.", _AGAIN)
+        return
+    for what, is_same in (
+        ("another plan", (preview.plan_id, preview.plan_digest) == (shown.plan_id, digest_document(shown.plans))),
+        ("another context", preview.context_ref == shown.context_ref),
+        ("other parameters", digest(preview.params) == digest(shown.params)),
+    ):
+        if not is_same:
+            yield Diagnostic("foreign-preview", f"The preview was made for {what}.", _AGAIN)
