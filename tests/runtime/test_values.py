@@ -13,7 +13,7 @@ import pytest
 from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field, SecretStr
 from pydantic.alias_generators import to_camel
 
-from acm_runtime import FatalError, capability, replay
+from acm_runtime import FatalError, TaskContext, capability, replay
 from acm_runtime.replanning import Replan
 from tests.runtime.kit import chain, edge, plan, task
 
@@ -144,6 +144,19 @@ def test_a_compensation_reads_the_input_as_it_was_before_validators(bench):
     bench.options = {"policy": {"rules": []}}
     bench.run(chain(task("take", input={"value": 5}, verification=["input.value === 5"]), task("ship")))
     assert (received, bench.called, bench.calls[-1][1]) == ([500], ["ship", "void"], {"value": 5})
+
+
+def test_a_key_does_not_depend_on_a_default_factory(bench):
+    keys = []
+
+    @capability
+    def take(value: Order, context: TaskContext) -> None:
+        keys.append(context.idempotency_key)
+
+    bench.tools.append(take)
+    bench.options = {"policy": {"rules": []}}
+    bench.run(plan(task("take", input={"value": {"amount": 5}}, idemKey="${input.value}")))
+    assert keys == ['{"amount":5}']
 
 
 def test_policy_judges_the_validated_value(bench):

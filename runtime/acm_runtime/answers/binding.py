@@ -109,7 +109,8 @@ def _fill(
     if task.for_each and _reads_item_later(node):
         call.item = data.values.put(scope.real["item"], (scope.shown or scope.real)["item"])
     if task.idem_key:
-        call.key = _keep_key(data, scope, task.idem_key)
+        planned = scope.extend("input", quantities.input(node, binding.planned), binding.shown)
+        call.key = _keep_key(data, planned, task.idem_key)
     if task.policy_input:
         extra = render(task.policy_input, scope.real)
         call.policy_input = data.values.put(extra, data.shown_form(scope, task.policy_input, extra))
