@@ -16,6 +16,7 @@ from acm_planner.cli import audit, housekeeping, plans, previews, runs, scripts,
 from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs, without_passwords
 from acm_schemas.collector import allow_collector_pauses
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.sigterm import treat_sigterm_as_ctrl_c
 
 Command = Callable[..., Reply]
 
@@ -72,6 +73,8 @@ _JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object o
 
 def main() -> NoReturn:
     allow_collector_pauses()
+    if "worker" not in sys.argv[1:2]:  # For a worker SIGTERM is the ordinary end, which it handles itself.
+        treat_sigterm_as_ctrl_c()
     stdout = claim_stdout()
     code = execute(sys.argv[1:], stdout)
     for stream in (stdout, sys.stdout, sys.stderr):

@@ -6,6 +6,8 @@ from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from acm_schemas.sigterm import on_sigterm
+
 T = TypeVar("T")
 
 
@@ -23,9 +25,18 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
     results: list[T] = []
 
     async def keep() -> None:
-        results.append(await work)
+        task = asyncio.current_task()
+        assert task is not None
+        with on_sigterm(lambda: task.get_loop().call_soon_threadsafe(task.cancel)) as told:
+            try:
+                results.append(await work)
+            except asyncio.CancelledError:
+                if not told.is_set():
+                    raise
 
     asyncio.run(keep())
+    if not results:
+        raise KeyboardInterrupt
     return results[0]
 
 

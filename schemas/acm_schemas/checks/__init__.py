@@ -13,7 +13,8 @@ A fault is an error only if some run shows it. What cannot be decided is a warni
 Checks report at nodes, and `findings` maps those back to places in the document.
 """
 
-from acm_schemas.checks.contracts import contract_differences, invariant_scope
+from acm_schemas.checks.compatibility import contract_differences
+from acm_schemas.checks.contracts import invariant_scope
 from acm_schemas.checks.plans import check_plan
 from acm_schemas.checks.supply import suppliers
 from acm_schemas.checks.validation import Report, validate

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from acm_schemas.builtin_calls import BUILTIN_CALLS
-from acm_schemas.checks.contracts import contract_differences
+from acm_schemas.checks.compatibility import contract_differences
 from acm_schemas.checks.plans import PlanChecker
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, near_matches, under
 from acm_schemas.documents import Capability, Catalogue, Context, PlanSet
