@@ -43,7 +43,7 @@ class Places:
         if task and task.id in self._calls and fault.code in ("missing-supplier", "requires-unguarded"):
             hint = _lines_to_add(self._calls[task.id].call, self._tools)
         message = _TASK.sub(self._named, fault.message)
-        return self._script.diagnostic(task and task.line, fault.code, message, hint, fault.severity)
+        return self._script.diagnostic(task.line if task else None, fault.code, message, hint, fault.severity)
 
     def _named(self, mention: re.Match[str]) -> str:
         if (task := self._tasks.get(mention[2])) is None:

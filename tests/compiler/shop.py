@@ -135,7 +135,14 @@ def under_cpython(source):
 
     names = {name: getattr(datetime, name) for name in ("date", "datetime", "time", "timedelta", "timezone")}
     names |= {"Counter": collections.Counter, "defaultdict": collections.defaultdict, "Decimal": Decimal}
-    names |= {"json": json, "math": math, "re": re, "one": one, "ToolError": ToolError, "print": lambda *_, **__: None}
+    names |= {
+        "json": json,
+        "math": math,
+        "re": re,
+        "one": one,
+        "ToolError": ToolError,
+        "print": lambda *_, **__: None,
+    }
     try:
         exec(source, names | {name: serve(name) for name in CONTRACTS} | {"facts": as_script_value(FACTS)})
     except Exception:

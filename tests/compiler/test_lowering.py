@@ -68,7 +68,7 @@ def test_the_items_of_a_selection_are_still_read_by_templates():
 
 def test_a_change_sets_the_aliases_and_containers_and_not_the_contents():
     source = "items = page().items\ndone = []\nalias, box = done, [done]\nfor item in items:\n"
-    gather = computes(source + "    done.append((item, put(item.n)))\nsay(str([alias, box]))")[1]
+    gather = computes(source + "    done.append((item, put(item.n)))\nsay(f'{alias} {box}')")[1]
     assert gather.sets == ["alias", "box", "done"]
 
 

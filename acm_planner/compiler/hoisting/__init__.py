@@ -1,11 +1,13 @@
 """Hoisting: from a script's syntax tree to steps, in which every tool call is a statement of its own.
 
-`linking` finds the mentions of tools. One object then walks the script. Its class is built up over `emitter`,
+`linking` finds the mentions of tools, and `dispatch` deals with those that are kept as values.
+One object then walks the script. Its class is built up over `emitter`,
 `helpers`, `iteration`, `adapters`, `consumers`, `expressions` and `statements`, each of which adds a part of Python.
 `sharing` then rewrites the loops whose rounds run side by side.
 """
 
 from acm_planner.compiler.catalogue import ScriptTools
+from acm_planner.compiler.hoisting.dispatch import with_dispatch
 from acm_planner.compiler.hoisting.linking import link
 from acm_planner.compiler.hoisting.sharing import separate_rounds
 from acm_planner.compiler.hoisting.statements import Statements
@@ -17,9 +19,12 @@ from acm_planner.compiler.syntax import statement
 
 def hoist(tools: ScriptTools, names: Names, faults: Faults) -> Program:
     linked = link(faults.script.tree, tools, names)
+    scout = Statements(linked, names, Faults(faults.script))
+    scout.declare(linked.body)
+    body = with_dispatch(linked.body, scout, faults)
     walker = Statements(linked, names, faults)
-    walker.declare(linked.body)
-    walker.statements(linked.body)
+    walker.declare(body)
+    walker.statements(body)
     separate_rounds(walker.steps, names, faults)
     names.builtin("iter")  # Lowering may need it.
     aliases = [Pure(1, statement(f"{alias} = {name}", 1)) for name, alias in names.builtin_aliases.items()]

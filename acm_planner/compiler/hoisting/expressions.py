@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Sequence
-from typing import Any
 
 from acm_planner.compiler.catalogue import ScriptTool, has_spread
 from acm_planner.compiler.hoisting.consumers import Consumers
@@ -10,7 +9,7 @@ from acm_planner.compiler.hoisting.emitter import Helper
 from acm_planner.compiler.hoisting.functions import RuntimeCall
 from acm_planner.compiler.hoisting.linking import External
 from acm_planner.compiler.steps import Call, Check, If, Junction
-from acm_planner.compiler.syntax import changed, expression, load, mapped, negation
+from acm_planner.compiler.syntax import AnyNode, changed, expression, load, mapped, negation
 from acm_planner.compiler.types import schema_of_annotation
 from acm_schemas.builtin_calls import BUILTIN_CALLS
 
@@ -27,7 +26,9 @@ class Expressions(Consumers):
             return node
         if self.callee(node):
             message = "A tool, or a function that calls one, is used as a value here."
-            return self.refuse(node, message, "Call it. To choose between tools, write `if` around their calls.")
+            return self.refuse(
+                node, message, "Call it here, or in a helper that is defined with `def` at the top level."
+            )
         if self.calls_lazily(node):
             message = "This generator calls a tool, and it cannot be told when its items are drawn."
             return self.refuse(node, message, "Make it a list first, with list(...) or square brackets.")
@@ -69,7 +70,7 @@ class Expressions(Consumers):
             condition = self.value(node)
         return Check(node.lineno, steps, negation(condition) if is_negated else condition)
 
-    def in_order(self, node: Any) -> Any:
+    def in_order(self, node: AnyNode) -> AnyNode:
         """A node that evaluates all of its operands. Those before the last call are held, since it may change them."""
         operands = _operands(node)
         last = max((at for at, operand in enumerate(operands) if self.has_effects(operand)), default=-1)
@@ -137,8 +138,7 @@ class Expressions(Consumers):
         takes_code = any(self.callee(one) or self.calls_lazily(one) for one in arguments)
         if isinstance(helper := callee or (takes_code and self.static(node.func)), Helper):
             return self.inline(helper, node)
-        pure: ast.expr = self.consumed(node) or self.in_order(node)
-        return pure
+        return self.consumed(node) or self.in_order(node)
 
     def _external(self, external: External, node: ast.Call, into: str | None) -> ast.expr:
         if external.root in self.assigned:
@@ -156,8 +156,7 @@ class Expressions(Consumers):
         return ast.Constant(None, lineno=node.lineno)
 
     def _arguments(self, node: ast.Call) -> ast.Call:
-        pure: ast.Call = self.in_order(changed(node, func=ast.Constant(None, lineno=node.lineno)))
-        return pure
+        return self.in_order(changed(node, func=ast.Constant(None, lineno=node.lineno)))
 
     def _tool(self, tool: ScriptTool, node: ast.Call, into: str | None) -> ast.expr:
         pure = self._arguments(node)
@@ -198,8 +197,7 @@ class Expressions(Consumers):
         return expression(function.result, node.lineno, **absent | parts, OUTPUT=load(target, node.lineno))
 
     def _values(self, nodes: Sequence[ast.expr], line: int) -> list[ast.expr]:
-        pure: ast.List = self.in_order(ast.List(list(nodes), ast.Load(), lineno=line))
-        return pure.elts
+        return self.in_order(ast.List(list(nodes), ast.Load(), lineno=line)).elts
 
 
 def _operands(node: ast.AST) -> list[ast.expr]:

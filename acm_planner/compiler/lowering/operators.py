@@ -66,8 +66,10 @@ def truth(term: Term) -> Term | None:
 
 def opposite(term: Term | None) -> Term | None:
     """`not`, for a term whose truth is the same in both languages."""
-    if term is None or (term.is_literal and term.fixed):
-        return term and boolean(not (term.fixed or ())[0])
+    if term is None:
+        return None
+    if term.is_literal and term.fixed:
+        return boolean(not term.fixed[0])
     is_twice = isinstance(term.tree, nodes.Unary) and term.tree.op == "!"
     is_boolean = not is_twice or isinstance(negated(term.tree), Binary)
     return built(negated(term.tree) if is_boolean else nodes.Unary("!", term.tree), BOOL, term)
@@ -76,8 +78,10 @@ def opposite(term: Term | None) -> Term | None:
 def either(symbol: str, left: Term, right: Term) -> Term | None:
     """The value of `and` or `or`."""
     test = truth(left)
-    if test is None or (test.is_literal and test.fixed):
-        return test and (right if (test.fixed or ())[0] == (symbol == "&&") else left)
+    if test is None:
+        return None
+    if test.is_literal and test.fixed:
+        return right if test.fixed[0] == (symbol == "&&") else left
     stated = union([left.present if symbol == "||" else left.type, right.type])
     if test is left:
         return built(joined(symbol, [left.tree, right.tree]), stated, left, right)
