@@ -23,7 +23,6 @@ from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
 
 SIGNAL_POLL_SEC = 0.25
-SIGNAL_STALE_SEC = 0.01
 STORE_PATIENCE_SEC = 20.0
 GRACE_SEC = 5.0
 COMPUTE_STREAK_SEC = 0.005
@@ -56,7 +55,6 @@ class Driver:
         self._running: dict[int, asyncio.Task[ev.Event]] = {}
         self._finished: deque[int] = deque()
         self._wake = asyncio.Event()
-        self._signals_read = time.monotonic()
 
     async def drive(self, signals: list[Signal]) -> None:
         for signal in signals:
@@ -98,10 +96,8 @@ class Driver:
             await self._wake.wait()
             self._wake.clear()
             # Before the ended calls let others start, so that a cancel which came meanwhile stops those.
-            if time.monotonic() - self._signals_read >= SIGNAL_STALE_SEC:
-                with suppress(StoreUnavailable):
-                    self._read(await self._store.call(self._store.signals, self._lease.run_id))
-                self._signals_read = time.monotonic()
+            with suppress(StoreUnavailable):
+                self._read(await self._store.poll_signals(self._lease.run_id))
             self._take_finished()
 
     def _compute_while_quick(self) -> None:

@@ -22,6 +22,7 @@ _TABLES = (
     "CREATE INDEX acm_runs_by_age ON acm_runs (started, position) WHERE removed = 0",
     "CREATE INDEX acm_runs_by_status ON acm_runs (status, started, position) WHERE removed = 0",
     "CREATE INDEX acm_runs_by_due ON acm_runs (due) WHERE due IS NOT NULL",
+    "CREATE INDEX acm_runs_signalled ON acm_runs (run_id) WHERE unread_signals > 0 AND lease IS NOT NULL",
     "CREATE TABLE acm_specs (run_id TEXT PRIMARY KEY, spec TEXT NOT NULL)",
     """CREATE TABLE acm_commits (
         run_id TEXT NOT NULL, number INTEGER NOT NULL, events TEXT NOT NULL, ledger TEXT NOT NULL,

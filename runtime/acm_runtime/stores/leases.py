@@ -128,18 +128,14 @@ class Leases:
         return token in self._held if holder == self._join() else self.database.lives(holder)
 
     def _take_over(self, lease: Lease, earlier: str | None) -> bool:
-        holder = self._join()
-        self._held.add(lease.token)  # Now, so that a write whose fate stays unknown is released too.
-        taken = self.database.write(lambda db: self._set_holder(db, lease, holder, earlier), one_statement=True)
-        if not taken:
-            self._held.discard(lease.token)
-        return taken
-
-    def _set_holder(self, db: Connection, lease: Lease, holder: Process, earlier: str | None) -> bool:
         statement = "UPDATE acm_runs SET lease = ?, holder = ?, held_since = ?"
         where = "WHERE run_id = ? AND coalesce(lease, '') IN (?, ?)"
-        given = (lease.token, holder.to_text(), now_ms(), lease.run_id, earlier or "", lease.token)
-        return bool(db.execute(f"{statement} {where}", given).rowcount)
+        given = (lease.token, self._join().to_text(), now_ms(), lease.run_id, earlier or "", lease.token)
+        self._held.add(lease.token)  # Now, so that a write whose fate stays unknown is released too.
+        if self.database.write(lambda db: db.execute(f"{statement} {where}", given).rowcount, one_statement=True):
+            return True
+        self._held.discard(lease.token)
+        return False
 
     def _bundle_columns(self, entry: RunEntry | None) -> dict[str, str | int | None]:
         if entry is None:

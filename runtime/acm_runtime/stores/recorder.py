@@ -24,7 +24,9 @@ class Recorder:
         self._counts: Counter[str] = Counter()
         self._last_ticket = 0
         self._track_waits()
-        self._indexed = (history.state.status, self.due) if history.state.started else None
+        # A run for Temporal is created due, which its first commit must end.
+        is_as_indexed = history.state.started or history.spec.engine == "local"
+        self._indexed = (history.state.status, self.due) if is_as_indexed else None
 
     @property
     def due(self) -> int | None:

@@ -41,7 +41,7 @@ def stored_path(bundle: str | None, folder: Path | None) -> str | None:
     return Path(bundle).relative_to(folder).as_posix() if inside and folder and bundle else bundle
 
 
-def insert_entry(db: Connection, entry: RunEntry, folder: Path | None) -> bool:
+def insert_entry(db: Connection, entry: RunEntry, folder: Path | None, **more: object) -> bool:
     """False if its id or its key is taken."""
     row = {name: getattr(entry, name) for name in _ENTRY_FIELDS} | {
         "intent": entry.intent.replace("\0", " "),
@@ -50,6 +50,7 @@ def insert_entry(db: Connection, entry: RunEntry, folder: Path | None) -> bool:
         "updated": entry.updated or entry.started,
         "removed": int(entry.removed),
         "key_digest": key_digest(entry.key),
+        **more,
     }
     statement = f"INSERT INTO acm_runs ({', '.join(row)}) VALUES ({marks(len(row))}) ON CONFLICT DO NOTHING"
     return bool(db.execute(statement, list(row.values())).rowcount)

@@ -1,6 +1,8 @@
 """`Store`: creating runs, their commits and signals, and removing them."""
 
 import json
+import threading
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Literal, ParamSpec, TypeVar
@@ -28,6 +30,8 @@ from acm_runtime.stores.records import (
 P = ParamSpec("P")
 T = TypeVar("T")
 
+SIGNAL_STALE_SEC = 0.01
+
 Delivery = Literal["kept", "repeat", "late"]
 
 
@@ -37,6 +41,7 @@ class Store(Index, Leases):
     def __init__(self, database: Database) -> None:
         super().__init__(database)
         self._offload = Offload(database.threads, "acm-store")
+        self._polling, self._polled_at, self._signalled = threading.Lock(), 0.0, set[str]()
 
     def call(self, method: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> Awaitable[T]:
         return self._offload(method, *arguments, **keywords)
@@ -48,17 +53,15 @@ class Store(Index, Leases):
         secrets = first.commit.private | ({"salt": run.salt} if history.data.sensitivity.any else {})
         if shown is not history.spec:
             secrets["spec"] = rows.to_text(history.spec.to_dict())
-        holder = lease and self._join()
+        holder = {"lease": lease.token, "holder": self._join().to_text(), "held_since": entry.started} if lease else {}
 
         def work(db: Connection) -> bool:
             if run.again:
                 rows.free_key(db, entry.key, unless=entry.run_id)
-            if not rows.insert_entry(db, entry, self.database.folder):
+            if not rows.insert_entry(db, entry, self.database.folder, **holder):
                 return bool(db.execute("SELECT 1 FROM acm_runs WHERE run_id = ?", (entry.run_id,)).fetchone())
             db.execute("INSERT INTO acm_specs VALUES (?, ?)", (entry.run_id, spec))
             rows.keep_secrets(db, entry.run_id, secrets)
-            if lease and holder:
-                self._set_holder(db, lease, holder, None)
             return self._insert_commit(db, first, None)
 
         if lease:
@@ -151,6 +154,12 @@ class Store(Index, Leases):
             signal.values.private = private if signal.values.public else {}
         return found
 
+    async def poll_signals(self, run_id: str) -> list[Signal]:
+        """The signals of a held run, less any of the last moment. One query serves all the runs that ask meanwhile."""
+        if self._polled_at < (since := time.monotonic() - SIGNAL_STALE_SEC):
+            await self.call(self._poll, since)
+        return await self.call(self.signals, run_id) if run_id in self._signalled else []
+
     def has_signal(self, run_id: str, name: str) -> bool:
         """Whether a signal with this id has come, taken or not."""
         query = "SELECT 1 FROM acm_signals WHERE run_id = ? AND id = ?"
@@ -200,6 +209,15 @@ class Store(Index, Leases):
         statement = f"INSERT INTO acm_commits {source} {self.database.row_lock} ON CONFLICT DO NOTHING"
         given = (change.number, *rows.commit_texts(change.commit), change.run_id, *token)
         return bool(db.execute(statement, given).rowcount)
+
+    def _poll(self, since: float) -> None:
+        with self._polling:
+            if self._polled_at < since:
+                query, now = (
+                    "SELECT run_id FROM acm_runs WHERE unread_signals > 0 AND lease IS NOT NULL",
+                    time.monotonic(),
+                )
+                self._signalled, self._polled_at = {run_id for (run_id,) in self.database.read(query)}, now
 
     def _has_already(self, change: Change, lease: Lease | None) -> bool:
         """Whether an earlier try, whose fate was unknown, did write it."""
