@@ -1,5 +1,6 @@
 """A run's state in the terms that users see. Only shown forms of values appear here."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from acm_runtime.history import History
@@ -23,6 +24,8 @@ _REMEDIES = {
     "budget-exceeded": "Raise the goal's maxCost, or plan cheaper work.",
     "loop-bound": "If so many are meant, raise it: `with options(rounds=N)` in a script, `rounds` in a block.",
     "sandbox-limit": "Look for a loop that does not end, or let a tool do the heavy work.",
+    "call-overran": "An async tool must not block. Make it an ordinary `def`, or use asyncio.to_thread.",
+    "settlement-contradicted": "See LATE_RESULT in the ledger, and check what stands: it may have happened twice.",
     "outputs-failed": "Give a default, with ?? or ?., to what may be absent.",
 }
 
@@ -161,6 +164,7 @@ def _diagnostics(history: History) -> list[Diagnostic]:
         for fault in state.earlier_faults
     ]
     found += [_explain(history, fault) for fault in progress.faults]
+    found += [replace(_explain(history, warning), severity="warning") for warning in state.warnings]
     for said in dict.fromkeys(progress.uncovered):
         message = f"No tool serves a part of the goal: {history.data.values.shown(said)['reason']}"
         found.append(Diagnostic("uncovered", message, "Do that part by other means.", severity="warning"))

@@ -18,6 +18,10 @@ class Rules:
     exact_values: bool = True
     # A tool gets what the plan stated, without defaults, and a vetted call is judged as its validators leave it.
     stated_inputs: bool = True
+    # A call during which its process dies again and again is given up.
+    counted_crashes: bool = True
+    # A cancel does not wait for the reads under way.
+    cancel_stops_reads: bool = True
 
 
 RULES = {
@@ -26,6 +30,8 @@ RULES = {
         bundle_format=1,
         exact_values=False,
         stated_inputs=False,
+        counted_crashes=False,
+        cancel_stops_reads=False,
     ),
     2: Rules(),
 }

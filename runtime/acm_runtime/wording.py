@@ -12,6 +12,10 @@ SENTENCES = FROZEN_SENTENCES | {
     "needs-review": "A model wrote this plan, so a person must agree to its writes.",
     "not-previewed": "This write is not among those of the approved preview.",
     "preview-waits": "The run begins once a person approves its previewed writes ({writes:,}).",
+    "call-overran": "{task} took {seconds:g} s, past its limit of {limit:g} s: the event loop was blocked meanwhile.",
+    "settled-done-but-failed": "{by} settled {task} as done, but its call then failed and changed nothing.",
+    "settled-undone-but-happened": "{by} settled {task} as not done, but its call then succeeded.",
+    "settled-with-other-output": "{by} settled {task} as done, but its call then returned another output.",
     "loop-bound": "The loop would pass its bound of {rounds:,} rounds.",
 }
 

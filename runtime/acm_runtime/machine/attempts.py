@@ -22,19 +22,21 @@ from acm_runtime.machine.events import Checked, FailureKind, Raised, Returned, S
 from acm_runtime.machine.messages import Message, Text, say
 from acm_runtime.machine.phases import CallPhase, move
 from acm_runtime.machine.program import UNDO
-from acm_runtime.machine.state import Call, Fault, Job, Outcome
+from acm_runtime.machine.state import Call, Doubt, Fault, Job, Outcome
 from acm_schemas import builtin_calls
 from acm_schemas.documents import ErrorKind, Retry
 from acm_schemas.expressions import parse
 
 UNDO_TIMEOUT_SEC = 300
 LONGEST_BACKOFF_MS = 3_600_000
+MOST_CRASHES = 3
 
 
 def enqueue(core: Core, job: Job, index: int, phase: CallPhase) -> None:
     move(job.calls[index], phase)
     # A call that policy has just cleared goes first, so that the verdict is fresh when it is made.
-    if phase == "to-call" and job.verdict is not None and len(job.calls) == 1:
+    # So does a suspect, which is then the only call under way.
+    if phase == "to-call" and ((job.verdict is not None and len(job.calls) == 1) or job.calls[index].suspect):
         core.progress.queue.appendleft((job.id, index))
     else:
         core.progress.queue.append((job.id, index))
@@ -46,7 +48,7 @@ def dispatch_next(core: Core) -> None:
     call = job.calls[index]
     if core.program.is_limited and job.undoes is None and call.earlier_write is None:
         _enforce_limits(core, job)
-    if must_give_up(core, job, index):
+    if call.late or must_give_up(core, job, index):
         give_up(core, job, index)
         return
     if job.frame is not None and job.undoes is None and lanes.hold_for_lane(core, job, index):
@@ -86,7 +88,8 @@ def must_give_up(core: Core, job: Job, index: int) -> bool:
 
 
 def give_up(core: Core, job: Job, index: int) -> None:
-    if job.calls[index].in_doubt:
+    """Make no further attempt."""
+    if job.calls[index].in_doubt or job.calls[index].late:
         _become_unknown(core, job, index, job.calls[index].reason or "")
     else:
         _end(core, job, index, "cancelled")
@@ -161,8 +164,28 @@ def _invoke(core: Core, job: Job, index: int) -> None:
             attempt=call.attempts,
             timeout_sec=None if timeout == math.inf else timeout,
             until_deadline=time_left < own_limit,
+            on_trial=call.suspect,
+            forced=call.forced,
         )
     )
+    core.progress.has_trial, call.suspect, call.forced = call.suspect, False, False
+
+
+def _close_attempt(core: Core, command: Invoke) -> None:
+    core.progress.has_trial &= not command.on_trial
+
+
+def is_cancelled_read(core: Core, job: Job) -> bool:
+    is_read = job.undoes is None and not core.node(job).contract.side_effects
+    return is_read and core.progress.halt == "cancel" and core.rules.cancel_stops_reads
+
+
+def abandon(core: Core, job: Job, command: Invoke) -> None:
+    """The engine stops the call once it is no longer pending."""
+    del core.state.pending[command.ticket]
+    core.progress.busy -= 1
+    _close_attempt(core, command)
+    _end(core, job, command.index, "cancelled")
 
 
 def on_verdict(core: Core, job: Job, command: AskPolicy, verdict: dict[str, Any]) -> None:
@@ -192,7 +215,24 @@ def describe_verdict(decision: str, verdict: dict[str, Any]) -> Message:
 
 def on_returned(core: Core, job: Job, command: Invoke | ReadClock, event: Returned) -> None:
     _correct_cost(core, job, event.cost)
+    if isinstance(command, Invoke):
+        _close_attempt(core, command)
+        if event.overran_ms:
+            _warn_of_overrun(core, command, event.overran_ms)
     _take_result(core, job, command.index, event.output, event.fault, checked=bool(event.checked))
+
+
+def _warn_of_overrun(core: Core, command: Invoke, took_ms: int) -> None:
+    message = say("call-overran", task=command.name, seconds=took_ms / 1000, limit=command.timeout_sec or 0)
+    core.note("TASK_OVERRAN", task=command.name, attempt=command.attempt, message=message)
+    core.state.warnings.append(Fault("call-overran", message, command.job))
+
+
+def take_late_output(core: Core, job: Job, index: int) -> None:
+    late = job.calls[index].late
+    assert late is not None
+    core.progress.busy += 1
+    _take_result(core, job, index, late.output, late.fault)
 
 
 def _take_result(
@@ -200,7 +240,8 @@ def _take_result(
 ) -> None:
     node, call = core.node(job), job.calls[index]
     move(call, "calling")
-    call.output, call.in_doubt, call.reason = output, False, None
+    call.output, call.in_doubt, call.reason, call.late = output, False, None, None
+    call.doubts.clear()
     if node.contract.side_effects and job.undoes is None:
         call.effect, call.output_fault = "standing", fault
         if node.undo:
@@ -239,36 +280,71 @@ def _finish(core: Core, job: Job, index: int, fault: Text | None, error: ErrorKi
         _end(core, job, index, "succeeded")
 
 
-def on_cut_off(core: Core, job: Job, command: Invoke) -> None:
-    """The process that made the call is gone."""
-    crash = Raised(ticket=command.ticket, failure="crash", message="")
-    _take_error(core, job, command, crash, say("process-stopped"))
+def on_interrupted(core: Core, *, orderly: bool) -> None:
+    """The process that made the calls is gone. A first crash among several calls points at none of them."""
+    lost = [command for command in core.state.pending.values() if isinstance(command, Invoke)]
+    for command in lost:
+        del core.state.pending[command.ticket]
+        job = core.progress.jobs[command.job]
+        crash = Raised(ticket=command.ticket, failure="crash", message="", orderly=orderly)
+        _take_error(core, job, command, crash, say("process-stopped"), among_others=len(lost) > 1)
 
 
 def on_raised(core: Core, job: Job, command: Invoke, event: Raised) -> None:
     _take_error(core, job, command, event, event.message)
 
 
-def _take_error(core: Core, job: Job, command: Invoke, event: Raised, cause: Text) -> None:
+def _take_error(
+    core: Core, job: Job, command: Invoke, event: Raised, cause: Text, *, among_others: bool = False
+) -> None:
     index, call, contract = command.index, job.calls[command.index], core.node(job).contract
     core.progress.busy -= 1
+    _close_attempt(core, command)
     _correct_cost(core, job, event.cost)
     core.note("ERROR", task=command.name, attempt=call.attempts, failure=event.failure, message=cause)
     call.reason = cause
-    call.in_doubt |= contract.side_effects and event.failure not in ("retryable", "fatal")
+    if contract.side_effects and event.failure not in ("retryable", "fatal"):
+        call.in_doubt = True
+        call.doubts.append(command.ticket)
+        core.state.doubts[command.ticket] = Doubt(command.plan, job.id, index, command.name, command.attempt)
     if event.failure == "timeout" and command.until_deadline:
         _halt_at_deadline(core)
-    if call.in_doubt and not contract.idempotent:
+    if call.late or (call.in_doubt and not contract.idempotent):
         _become_unknown(core, job, index, cause)
-    elif event.failure == "crash":
+    elif event.failure != "crash":
+        retry_or_fail(core, job, index, event, cause)
+    elif event.orderly or not core.rules.counted_crashes:
+        call.suspect = command.on_trial
         enqueue(core, job, index, "to-call")
-    elif retry := _retry_left(core, job, index, event.failure):
+    else:
+        _count_crash(core, job, command, among_others)
+
+
+def _count_crash(core: Core, job: Job, command: Invoke, among_others: bool) -> None:
+    """Only a crash on trial can end a call, so neither does one alone, nor one that another call has caused."""
+    call, retry = job.calls[command.index], core.node(job).task.retry
+    call.crashes += 1
+    if command.on_trial and (call.crashes >= MOST_CRASHES or call.attempts >= (retry.attempts if retry else 1)):
+        _stop_trying(core, job, command.index, "RETRYABLE_ERROR", say("call-kills-process", crashes=call.crashes))
+    else:
+        call.suspect = call.crashes > 1 or not among_others
+        enqueue(core, job, command.index, "to-call")
+
+
+def retry_or_fail(core: Core, job: Job, index: int, event: Raised, cause: Text) -> None:
+    call = job.calls[index]
+    if retry := _retry_left(core, job, index, event.failure):
         asked_for = min(event.retry_after_ms or 0, LONGEST_BACKOFF_MS)
         _sleep(core, job, index, max(backoff_ms(retry, call.attempts, event.jitter), asked_for))
-    elif call.in_doubt:
+    else:
+        _stop_trying(core, job, index, "FATAL_ERROR" if event.failure == "fatal" else "RETRYABLE_ERROR", cause)
+
+
+def _stop_trying(core: Core, job: Job, index: int, error: ErrorKind, cause: Text) -> None:
+    if job.calls[index].in_doubt:
         _become_unknown(core, job, index, cause)
     else:
-        fail(core, job, index, "FATAL_ERROR" if event.failure == "fatal" else "RETRYABLE_ERROR", cause)
+        fail(core, job, index, error, cause)
 
 
 def _retry_left(core: Core, job: Job, index: int, failure: FailureKind) -> Retry | None:
@@ -313,7 +389,11 @@ def _correct_cost(core: Core, job: Job, reported: float | None) -> None:
 
 
 def _become_unknown(core: Core, job: Job, index: int, cause: Text) -> None:
+    """Unless an earlier attempt has returned after all."""
     call = job.calls[index]
+    if call.late:
+        take_late_output(core, job, index)
+        return
     move(call, "unknown")
     call.reason = cause
     core.note("TASK_UNKNOWN", task=core.call_name(job, index), message=cause)
@@ -328,6 +408,7 @@ def on_settled(core: Core, job: Job, index: int, event: Settled) -> None:
         core.progress.busy += 1
         _take_result(core, job, index, event.output, None)
     elif event.outcome == "retry":
+        job.calls[index].forced = bool(event.forced)
         enqueue(core, job, index, "to-call")
     else:
         fail(core, job, index, "FATAL_ERROR", say("settled-as-failed", by=event.by))

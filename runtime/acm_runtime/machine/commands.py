@@ -158,7 +158,11 @@ class AskPolicy(Command):
 
 @dataclass(slots=True, kw_only=True)
 class Invoke(Command):
-    """Call a tool, once, and only after the ledger entries so far are durable."""
+    """Call a tool, once, and only after the ledger entries so far are durable.
+
+    A call is `on_trial` if it may be what has killed a process. It is `forced` if it need not wait for an earlier
+    attempt to end.
+    """
 
     name: str
     capability: str
@@ -167,6 +171,8 @@ class Invoke(Command):
     attempt: int
     timeout_sec: float | None
     until_deadline: bool
+    on_trial: bool = False
+    forced: bool = False
     stated: str | None = None
 
 

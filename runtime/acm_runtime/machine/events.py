@@ -44,6 +44,41 @@ class Cancelled(Event):
 
 
 @dataclass(kw_only=True)
+class ClockRead(Event):
+    """By its wall clock, the machine `boot` started at `booted`. That clock has been moved by `step_ms`."""
+
+    boot: str
+    booted: int
+    step_ms: int = 0
+
+
+@dataclass(kw_only=True)
+class ToolChanged(Event):
+    """The run goes on with a contract that differs, compatibly, at `paths`. `contract` is the new one's digest."""
+
+    capability: str
+    contract: str
+    paths: list[str]
+
+
+@dataclass(kw_only=True)
+class EndedLate(Event):
+    """The write with the ticket `call` has ended after all. This may come after the run's own end.
+
+    With no `failure` it returned, and a `message` is the fault of its output.
+    """
+
+    call: int
+    output: str | None = None
+    failure: FailureKind | None = None
+    message: str | None = None
+
+    @property
+    def changed_nothing(self) -> bool:
+        return self.failure in ("retryable", "fatal")
+
+
+@dataclass(kw_only=True)
 class Answer(Event):
     ticket: int
 
@@ -140,23 +175,29 @@ class Returned(Answer):
     """The tool returned. `fault` says why its result could not be stored, or why it rejected that itself.
 
     `checked` tells that the output has passed all of its checks already, which spares the machine a question.
+    `overran_ms` is how long the call took, if that was past its limit and nothing could stop it.
     """
 
     output: str | None = None
     fault: str | None = None
     cost: float | None = None
     checked: bool | None = None
+    overran_ms: int | None = None
 
 
 @dataclass(kw_only=True)
 class Raised(Answer):
-    """`jitter`, from 0 to 1, spreads the wait before a retry. `retry_after_ms` is the least that the tool asked for."""
+    """`jitter`, from 0 to 1, spreads the wait before a retry. `retry_after_ms` is the least that the tool asked for.
+
+    A crash is `orderly` if the worker was told to stop.
+    """
 
     failure: FailureKind
     message: str
     cost: float | None = None
     jitter: float = 1
     retry_after_ms: int | None = None
+    orderly: bool | None = None
 
 
 @dataclass(kw_only=True)
@@ -181,8 +222,11 @@ class Reviewed(Decision):
 
 @dataclass(kw_only=True)
 class Settled(Decision):
+    """`forced` tells that the call was still alive."""
+
     outcome: Literal["done", "failed", "retry"]
     output: str | None = None
+    forced: bool | None = None
 
 
 def _kinds(base: type[Event]) -> dict[str, type[Event]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from acm_runtime.machine import approvals, attempts, blocks, computes, edges, jobs, lanes
+from acm_runtime.machine import approvals, attempts, blocks, clocks, computes, edges, jobs, lanes, late
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.core import Core
@@ -26,6 +26,8 @@ class Machine:
     def accepts(self, event: ev.Event) -> bool:
         """False for an answer that came too late, such as a timer that a halt withdrew. Engines drop those."""
         state = self.state
+        if isinstance(event, ev.EndedLate):
+            return late.is_awaited(state, event)
         if state.ended or state.started == isinstance(event, ev.Started):
             return False
         if not isinstance(event, ev.Answer):
@@ -43,6 +45,9 @@ class Machine:
         if not self.accepts(event):
             raise UnexpectedEvent(f"{type(event).__name__} does not fit the run at this point.")
         core, state = self._core, self.state
+        if isinstance(event, ev.ClockRead):  # The next event tells how much time has passed, and whether it counts.
+            clocks.on_clock_read(core, event)
+            return self._settle()
         if state.started and not state.paused and not isinstance(event, ev.Interrupted):
             state.elapsed_ms += max(0, event.at - state.now)
         state.now = max(state.now, event.at)
@@ -85,11 +90,14 @@ def _steer(core: Core, event: ev.Event) -> None:
             state.paused = True
             core.note("RUN_PAUSED")
         case ev.Interrupted():
-            state.paused = True
+            was_paused, state.paused = state.paused, True
             core.note("RUN_INTERRUPTED")
-            for lost in [command for command in state.pending.values() if isinstance(command, cmd.Invoke)]:
-                del state.pending[lost.ticket]
-                attempts.on_cut_off(core, core.progress.jobs[lost.job], lost)
+            attempts.on_interrupted(core, orderly=was_paused)
+        case ev.EndedLate():
+            late.on_ended_late(core, event)
+        case ev.ToolChanged():
+            state.changed_tools[event.capability] = event.contract
+            core.note("CONTRACT_CHANGED", capability=event.capability, contract=event.contract, paths=event.paths)
         case ev.Resumed():
             state.paused, state.status = False, "running"
             core.note("RUN_RESUMED")
@@ -146,7 +154,9 @@ def _on_settled(core: Core, job: Job, wait: cmd.AwaitPerson, event: ev.Settled) 
         by=event.by,
         reason=event.reason,
         decidedMs=event.decided,
+        forced=event.forced,
     )
+    late.note_settlement(core, job, wait.index, event)
     if job.undoes is None:
         attempts.on_settled(core, job, wait.index, event)
     else:
@@ -185,7 +195,7 @@ def _step(core: Core) -> bool:
         return False
     elif progress.to_compute and not progress.computing:
         computes.dispatch_next(core)
-    elif progress.queue and progress.busy < core.program.spec.concurrency:
+    elif progress.queue and not progress.has_trial and progress.busy < core.program.spec.concurrency:
         attempts.dispatch_next(core)
     elif state.pending:
         return False
@@ -221,6 +231,8 @@ def _withdraw_waits(core: Core) -> None:
         elif job and isinstance(command, cmd.Sleep) and attempts.must_give_up(core, job, command.index):
             del state.pending[command.ticket]
             attempts.give_up(core, job, command.index)
+        elif job and isinstance(command, cmd.Invoke) and attempts.is_cancelled_read(core, job):
+            attempts.abandon(core, job, command)
 
 
 def _wind_up(core: Core) -> None:

@@ -44,6 +44,7 @@ FROZEN_SENTENCES = {
     "approval-expired": "The approval expired before the task could start.",
     "block-failed": "{task} failed: {cause}",
     "budget-exceeded": "{task} would bring the cost to {cost:g}, past the goal's budget of {budget:g}.",
+    "call-kills-process": "The process stopped {crashes} times during this call, which may be the cause.",
     "call-unknown": "{capability} may or may not have taken effect: {cause}",
     "condition-broken": "Its `while` could not be evaluated: {cause}",
     "deadline-exceeded": "The run cannot finish within the goal's {seconds:g} s.",

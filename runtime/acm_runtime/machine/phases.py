@@ -37,8 +37,8 @@ LEGAL_MOVES: dict[str, dict[str, set[str]]] = {
         "asking": {"cleared", "ended"},
         "to-call": {"calling", "unknown", "ended"},  # Queued for an attempt.
         "calling": {"calling", "to-call", "backoff", "unknown", "undoing", "ended"},  # Until its output is checked.
-        "backoff": {"to-call", "unknown", "ended"},
-        "unknown": {"calling", "to-call", "ended"},  # A write that may have happened. A person must settle it.
+        "backoff": {"to-call", "calling", "unknown", "ended"},
+        "unknown": {"calling", "to-call", "backoff", "ended"},  # A write that may have happened.
         "undoing": {"ended"},  # It took effect and then failed, so it is compensated at once.
     },
     "Frame": {

@@ -19,10 +19,32 @@ Halt = Literal["failure", "deadline", "budget", "cancel"]
 
 
 @dataclass(slots=True)
+class Doubt:
+    """An attempt at a write that may have had its effect, and what a person has `settled` it as."""
+
+    plan: str
+    job: str
+    index: int
+    name: str
+    attempt: int
+    ended: bool = False
+    settled: str | None = None
+    by: str = ""
+    output: str | None = None
+
+
+@dataclass(slots=True)
+class LateOutput:
+    output: str | None
+    fault: str | None
+
+
+@dataclass(slots=True)
 class Call:
     """One use of a tool, over all of its attempts. `in_doubt`: an earlier attempt may have had its effect.
 
-    `entry` is the position, in the run's preview, of the write that it matched.
+    `entry` is the position, in the run's preview, of the write that it matched. `doubts` has the tickets of the
+    attempts that nobody has settled. A `suspect` may be what has killed a process, so its next attempt is on trial.
     """
 
     input: str | None
@@ -41,6 +63,11 @@ class Call:
     reason: Text | None = None
     wait_ms: int | None = None
     entry: int | None = None
+    doubts: list[int] = field(default_factory=list)
+    late: LateOutput | None = None
+    forced: bool = False
+    crashes: int = 0
+    suspect: bool = False
     stated: str | None = None
 
 
@@ -144,7 +171,7 @@ class Job:
 
 @dataclass(slots=True)
 class Fault:
-    """A reason why the plan failed."""
+    """A reason why the plan failed, or a warning."""
 
     code: str
     message: Text
@@ -173,6 +200,7 @@ class Progress:
     spent_rounds: list[str] = field(default_factory=list)
     supplied: dict[str, list[Exchange]] = field(default_factory=dict)
     uncovered: list[str] = field(default_factory=list)
+    has_trial: bool = False
 
 
 @dataclass(slots=True)
@@ -192,6 +220,12 @@ class State:
     claimed_writes: set[int] = field(default_factory=set)
     preview_approved_at: int | None = None
     entries_used: dict[int, int] = field(default_factory=dict)
+    doubts: dict[int, Doubt] = field(default_factory=dict)
+    warnings: list[Fault] = field(default_factory=list)
+    changed_tools: dict[str, str] = field(default_factory=dict)
+    boot: str | None = None
+    booted: int = 0
+    clock_steps: list[tuple[int, int]] = field(default_factory=list)  # Each with the last ticket issued before it.
     outputs: str | None = None
     goal_met: bool | None = None
 

@@ -23,6 +23,7 @@ class Recorder:
         self._deadlines: dict[int, int] = {}
         self._counts: Counter[str] = Counter()
         self._last_ticket = 0
+        self._clock_steps = len(history.state.clock_steps)
         self._track_waits()
         # A run for Temporal is created due, which its first commit must end.
         is_as_indexed = history.state.started or history.spec.engine == "local"
@@ -32,6 +33,9 @@ class Recorder:
     def due(self) -> int | None:
         """When the first timer ends or the first wait expires."""
         timers = [command.until for command in self.history.state.pending.values() if isinstance(command, Sleep)]
+        if self._clock_steps != len(self.history.state.clock_steps):  # The deadlines have moved with the clock.
+            self._clock_steps, waits = len(self.history.state.clock_steps), self.history.state.waiting.values()
+            self._deadlines = {wait.ticket: wait.expires_at for wait in waits if wait.expires_at is not None}
         if self._deadlines:
             timers.append(min(self._deadlines.values()) + 1)  # A wait lasts through its last millisecond.
         return min(timers, default=None)
