@@ -4,6 +4,7 @@ So a generator's calls are made just when Python would ask for the next item, an
 """
 
 import ast
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -118,7 +119,7 @@ class Iteration(Inliner):
         self.emit(step)
 
     def title(self, line: int) -> str:
-        text = self.faults.script.lines[line - 1].strip().removesuffix(":")
+        text = re.sub(r":(\s*#.*)?$", "", self.faults.script.lines[line - 1].strip())
         return text if len(text) <= _TITLE_WIDTH else f"{text[: _TITLE_WIDTH - 3]}..."
 
     def bind(self, target: ast.expr, item: ast.expr) -> None:

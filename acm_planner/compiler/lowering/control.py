@@ -142,8 +142,12 @@ class Control(Calls, ABC):
     def _if(self, step: steps.If) -> None:
         since = len(self.history)
         test, holds, fails = self._test(step.test)
+        first = test
+        while isinstance(first, Guards):
+            first = first.parts[0]
+        self.nodes += first.before  # It always runs, so it may share a compute with the code before.
+        first.before = []
         if isinstance(test, Guard) and isinstance(test.condition, nodes.Literal):
-            self.nodes += test.before
             self.sequence(step.body if holds else step.orelse)
             return
         self.origin = None

@@ -116,7 +116,11 @@ def method_index(owner: Any, /, *arguments: Any) -> Any:
 
 
 def method_extend(owner: Any, items: Any, /) -> Any:
-    return owner.extend(in_order(items))
+    if items is owner or type(items) is list or type(owner) is not list:
+        return owner.extend(in_order(items))
+    for item in in_order(items):  # A generator may read the list as it grows, or fail part of the way.
+        owner.append(item)
+    return None
 
 
 def method_fromkeys(owner: Any, keys: Any, /, value: Any = None) -> Any:
