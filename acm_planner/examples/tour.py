@@ -1,4 +1,4 @@
-"""The demo: plan a refund with no model, run it against a real SQLite file, audit the runs, and run a script."""
+"""The demo: plan a refund with no model, run it against a real SQLite file, audit the runs, and preview a script."""
 
 import os
 import sqlite3
@@ -13,6 +13,7 @@ import acm_runtime
 from acm_planner.examples.projects import project_files, write_new
 from acm_planner.views.commands import steps_sheet
 from acm_planner.views.plan_text import plan_sheet
+from acm_planner.views.preview_text import preview_sheet
 from acm_planner.views.reports import replay_sheet, result_sheet
 from acm_planner.views.sheet import Sheet, Span
 from acm_planner.views.subjects import Subject
@@ -101,9 +102,12 @@ def _run_script(folder: Path, sources: dict[str, Any], file: TextIO | None, *, k
         listing.line((f"{number:4} ", "quiet"), line)
     listing.print(file)
     plans, params = acm_planner.compile_script(script, **sources), {"orderIds": [*_ORDERS, "O789"]}
-    run = acm_runtime.run(plans, params=params, policy=folder / "policy.yaml", store=folder / ".acm", **sources)
+    sources = sources | {"params": params, "policy": folder / "policy.yaml"}
+    seen = acm_runtime.preview(plans, **sources)
+    _chapter("7. Compile it, and preview its writes for three orders").extend(preview_sheet(seen)).print(file)
+    run = acm_runtime.run(plans, approved=seen, by="demo", store=folder / ".acm", **sources)
     shown = run if kept else replace(run, bundle=None)
-    _chapter("7. Compile it into a plan, and run that for three orders").extend(result_sheet(shown)).print(file)
+    _chapter("8. Approve the preview: the run makes those writes and no other").extend(result_sheet(shown)).print(file)
     return run
 
 

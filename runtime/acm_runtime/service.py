@@ -18,7 +18,7 @@ from acm_runtime.audit.exports import export_bundle
 from acm_runtime.engines.choice import Engines
 from acm_runtime.history import History
 from acm_runtime.policy import PolicySource, as_policy
-from acm_runtime.previewing.approved import PreviewSource
+from acm_runtime.previewing.approved import PreviewSource, as_preview
 from acm_runtime.replanning import Replan, copy_values, inherit
 from acm_runtime.reporting import record_of, result_of
 from acm_runtime.results import RunRecord, RunResult, RunSummary
@@ -32,7 +32,7 @@ from acm_runtime.tools import Toolbox, ToolSource, open_tools
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
-from acm_schemas.reading import ContextSource, as_context, as_document, as_plan_set
+from acm_schemas.reading import ContextSource, as_context, as_plan_set
 from acm_schemas.reading.scripts import compile_file, is_script
 
 _CANCEL_PATIENCE_SEC = 30
@@ -112,7 +112,7 @@ class Runtime:
                 await self._request(plans, context, params, plan, caller.toolbox),
                 failover=failover,
                 expect_digest=expect_digest,
-                preview=None if given is None else await off_loop(as_document, Preview, given),
+                preview=None if given is None else await off_loop(as_preview, given),
                 approver=None if approved is None else {"by": decisions.who(by)},
                 unattended=unattended,
             )

@@ -8,6 +8,7 @@ from typing import Annotated
 import pytest
 from pydantic import AfterValidator
 
+from acm_planner import compile_script
 from acm_runtime import FatalError, RetryableError, Verdict, capability
 from acm_runtime.replanning import Replan
 from tests.runtime.kit import Bench, chain, edge, plan, plan_set, retry, task
@@ -167,6 +168,43 @@ def a_deadline(bench):
     bench.write("release")
     bench.read("slow", hang)
     yield bench.run(plan_set(chain(task("hold"), task("slow")), constraints={"maxTimeSeconds": 3}))
+
+
+SCRIPT = """
+paid = []
+for n in each([1, 2, 3], concurrency=1):
+    hold(n=n)
+    for attempt in range(2):
+        try:
+            paid.append(pay(n=n, attempt=attempt)["id"])
+            break
+        except ToolError:
+            pass
+    else:
+        raise ValueError(f"{n} is unpaid")
+tell(text=" ".join(paid))
+output(paid=paid)
+"""
+
+
+@case("waiting", "recovered")
+def a_script_with_nested_loops_under_a_preview(bench):
+    def pay(given):
+        return {"id": f"P{given['n']}"} if given["n"] + given["attempt"] > 2 else _raise(FatalError("declined"))
+
+    bench.write("hold", {"id": "H"}, compensation=undo("release"))
+    bench.write("release")
+    bench.write("pay", pay)
+    bench.write("tell")
+    plans = compile_script(SCRIPT, tools=bench.tools)
+    result = bench.run(plans, approved=bench.do("preview", plans), by="manager")
+    yield result
+    while result.waiting:
+        for wait in result.waiting:
+            bench.do("approve", result.run_id, wait.task, by="manager")
+        result = bench.resume(result)
+    assert result.outputs == {"paid": ["P2", "P3"]}
+    yield result
 
 
 def _raise(error):

@@ -6,12 +6,22 @@ from typing import Any
 
 from acm_runtime.spec import RunSpec, digest_document
 from acm_schemas.canonical import digest
-from acm_schemas.diagnostics import Diagnostic
+from acm_schemas.diagnostics import Diagnostic, UsageError
 from acm_schemas.documents.previews import Preview
+from acm_schemas.reading import as_document, read_data
 
 PreviewSource = Preview | Mapping[str, Any] | str | os.PathLike[str]
 
 _AGAIN = "Make a new preview, with the plan, context and parameters of this run, and approve that."
+
+
+def as_preview(source: PreviewSource) -> Preview:
+    file = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    data = source if file is None else read_data(file)
+    if not isinstance(data, Preview) and not (isinstance(data, Mapping) and data.get("kind") == "Preview"):
+        hint = "Give the file that `acm preview -o` wrote, or what `preview` returned."
+        raise UsageError.of("wrong-document", "This is not a preview.", hint, file=file)
+    return as_document(Preview, source)
 
 
 def preview_faults(preview: Preview, shown: RunSpec) -> Iterator[Diagnostic]:
