@@ -14,9 +14,9 @@ from acm_runtime.machine.program import Program
 from acm_runtime.policy import Policy
 from acm_runtime.previewing.approved import preview_faults
 from acm_runtime.spec import RunSpec, digest_document
+from acm_runtime.values.blobs import Values
 from acm_runtime.values.literals import without_secret_literals
 from acm_runtime.values.sensitivity import compiled
-from acm_runtime.values.shelf import Values
 from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.checks import check_plan, contract_differences

@@ -27,7 +27,7 @@ from acm_runtime.machine.program import Program
 from acm_runtime.machine.state import State
 from acm_runtime.policy import Policy
 from acm_runtime.spec import RULES_VERSION, RunSpec
-from acm_runtime.values.shelf import Values
+from acm_runtime.values.blobs import Values
 from acm_runtime.wording import worded_entry
 from acm_schemas.diagnostics import UsageError
 

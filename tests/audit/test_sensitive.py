@@ -13,8 +13,8 @@ from acm_runtime.audit import layout
 from acm_runtime.audit.masked import is_masked, visible_part_holds
 from acm_runtime.history import open_history
 from acm_runtime.machine import events as ev
+from acm_runtime.values.blobs import BlobStore, Values, blobs_from_lines
 from acm_runtime.values.masks import Echoes, Masker
-from acm_runtime.values.shelf import Shelf, Values, shelf_from_lines
 from acm_schemas import AcmError, context_ref
 from acm_schemas.reading import read_bundle_files
 from tests.audit.test_tampering import forge, swap_output
@@ -180,7 +180,7 @@ def test_a_limit_that_equals_a_secret_keeps_its_value(bench, kind):
 def forged_answer(bundle, kind, change):
     """Whether replay objects to the first answer of this kind, once `change` has edited it."""
     files = read_bundle_files(bundle)
-    values = Values(Shelf(shelf_from_lines(layout.read_lines(files[layout.VALUES]))))
+    values = Values(BlobStore(blobs_from_lines(layout.read_lines(files[layout.VALUES]))))
     history = open_history(layout.read_spec(files), None, values, "")
     for event in (ev.event_from_json(json.loads(line)) for line in layout.read_lines(files[layout.EVENTS])):
         command = history.state.pending.get(getattr(event, "ticket", 0))
@@ -193,10 +193,10 @@ def forged_answer(bundle, kind, change):
     raise AssertionError(f"The run has no {kind.__name__}.")
 
 
-def pay_more(event, shelf):
-    call, whole = event.calls[0], shelf.get(event.input)
-    call.input = shelf.put(shelf.get(call.input) | {"amount": 900})
-    event.input = shelf.put([shelf.get(call.input)]) if isinstance(whole, list) else call.input
+def pay_more(event, blobs):
+    call, whole = event.calls[0], blobs.get(event.input)
+    call.input = blobs.put(blobs.get(call.input) | {"amount": 900})
+    event.input = blobs.put([blobs.get(call.input)]) if isinstance(whole, list) else call.input
 
 
 @pytest.mark.parametrize("each", [False, True])
@@ -204,7 +204,7 @@ def pay_more(event, shelf):
     ("kind", "change"),
     [
         (ev.Bound, lambda event, _: setattr(event, "approval", None)),
-        (ev.Bound, lambda event, shelf: setattr(event.calls[0], "input", shelf.put({"amount": 900}))),
+        (ev.Bound, lambda event, blobs: setattr(event.calls[0], "input", blobs.put({"amount": 900}))),
         (ev.Bound, pay_more),
         (ev.Guarded, lambda event, _: event.results.clear()),
         (ev.Checked, lambda event, _: setattr(event, "fault", None)),

@@ -12,7 +12,7 @@ from acm_runtime.audit import layout
 from acm_runtime.audit.destinations import write_bundle
 from acm_runtime.history import open_history
 from acm_runtime.machine import events as ev
-from acm_runtime.values.shelf import Shelf, Values, shelf_from_lines
+from acm_runtime.values.blobs import BlobStore, Values, blobs_from_lines
 from acm_schemas import AcmError, UsageError, context_ref
 from acm_schemas.canonical import digest_bytes
 from acm_schemas.reading import read_bundle_files
@@ -59,7 +59,7 @@ def reseal(bundle):
 def forge(bundle, target, change):
     """Rewrite a run with `change` applied to each event, and every hash made right."""
     files = read_bundle_files(bundle)
-    values = Values(Shelf(shelf_from_lines(layout.read_lines(files[layout.VALUES]))))
+    values = Values(BlobStore(blobs_from_lines(layout.read_lines(files[layout.VALUES]))))
     history = open_history(layout.read_spec(files), None, values, "")
     for line in layout.read_lines(files[layout.EVENTS]):
         event = ev.event_from_json(json.loads(line))
@@ -70,9 +70,9 @@ def forge(bundle, target, change):
 
 
 def swap_output(old_key, new):
-    def change(event, shelf):
-        if isinstance(event, ev.Returned) and old_key in shelf.get(event.output):
-            event.output = shelf.put(new)
+    def change(event, blobs):
+        if isinstance(event, ev.Returned) and old_key in blobs.get(event.output):
+            event.output = blobs.put(new)
 
     return change
 
@@ -149,9 +149,9 @@ def test_a_forged_output_that_contradicts_the_branch_is_caught(refund, tmp_path)
 
 
 def test_forged_inputs_checks_and_verdicts_are_caught(refund, tmp_path):
-    def more_money(event, shelf):
-        larger = shelf.put({"amount": 4000})
-        if isinstance(event, ev.Bound) and shelf.get(event.input):
+    def more_money(event, blobs):
+        larger = blobs.put({"amount": 4000})
+        if isinstance(event, ev.Bound) and blobs.get(event.input):
             event.input = event.calls[0].input = larger
         if isinstance(event, ev.Reviewed):
             event.input = larger

@@ -9,8 +9,8 @@ from typing import Any
 
 from acm_runtime.machine.commands import Bind, Exchange, Question
 from acm_runtime.machine.program import UNDO, Graph, Node, Program
+from acm_runtime.values.blobs import Values
 from acm_runtime.values.sensitivity import compiled
-from acm_runtime.values.shelf import Values
 from acm_schemas.checks.types import shapes
 from acm_schemas.checks.types.inference import member_type, quiet_type_of
 from acm_schemas.checks.types.plan_types import Lookup

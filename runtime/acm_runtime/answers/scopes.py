@@ -14,10 +14,10 @@ from acm_runtime.machine.commands import Exchange, Question, Reads
 from acm_runtime.machine.messages import frozen_sentence
 from acm_runtime.machine.program import Node, Program
 from acm_runtime.spec import RunSpec, stated_tasks
+from acm_runtime.values.blobs import Values
 from acm_runtime.values.masks import Echoes, Masker, hidden_paths, hides, leaves, reach, secrets_in
 from acm_runtime.values.secrecy import SecretsMet
 from acm_runtime.values.sensitivity import Sensitivity, compiled
-from acm_runtime.values.shelf import Values
 from acm_schemas.binding import context_scope
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Steps

@@ -18,7 +18,7 @@ from acm_schemas.diagnostics import UsageError
 @asynccontextmanager
 async def reserving(entry: RunEntry, store_folder: Path | None) -> AsyncIterator[None]:
     """The entry's bundle path and signing key are both tried now, so that neither fails after the writes."""
-    own = (f"{store_folder / 'bundles' / entry.run_id}{suffix}" for suffix in ("", ".zip") if store_folder)
+    own = [f"{store_folder / 'bundles' / entry.run_id}{suffix}" for suffix in ("", ".zip") if store_folder]
     path, claims = None if entry.bundle in own else entry.bundle, list[Path]()
 
     def reserve() -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from acm_runtime.audit import layout
 from acm_runtime.ledger import GENESIS, entry_hash
 from acm_runtime.spec import RunSpec
-from acm_runtime.values.shelf import Shelf
+from acm_runtime.values.blobs import BlobStore
 from acm_schemas.binding import check_context_ref
 from acm_schemas.canonical import digest, digest_bytes
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
@@ -63,19 +63,19 @@ def check_chain(lines: list[str]) -> None:
         previous = entry["hash"]
 
 
-def check_sizes(shelf: Shelf) -> None:
+def check_sizes(blobs: BlobStore) -> None:
     """A part precedes what holds it. That rules out cycles, and gives each value's full size before it is built."""
     sizes: dict[str, int] = {}
-    for number, (name, entry) in enumerate(shelf.entries.items(), 1):
+    for number, (name, entry) in enumerate(blobs.entries.items(), 1):
         sizes[name] = len(entry) + sum(sizes[part] for _, part in json.loads(entry).get("parts", ()))
         if sizes[name] > MAX_BUNDLE_BYTES:
             raise broken("too-large", "The value's parts add up to more than a bundle may hold.", layout.VALUES, number)
 
 
-def check_values(shelf: Shelf) -> None:
-    check_sizes(shelf)
-    for number, name in enumerate(shelf.entries, 1):
-        if digest(shelf.get(name)) != name:
+def check_values(blobs: BlobStore) -> None:
+    check_sizes(blobs)
+    for number, name in enumerate(blobs.entries, 1):
+        if digest(blobs.get(name)) != name:
             raise broken("value-mismatch", f"The value does not match its digest, {name}.", layout.VALUES, number)
 
 

@@ -12,7 +12,7 @@ from acm_runtime.history import History
 from acm_runtime.machine.commands import AskPolicy, CheckOutput, Command, Invoke
 from acm_runtime.machine.events import Checked, Raised, Returned, Ruled
 from acm_runtime.reporting import task_status
-from acm_runtime.values.shelf import shelf_lines
+from acm_runtime.values.blobs import blob_lines
 from acm_schemas.canonical import digest_bytes
 from acm_schemas.collector import collector_paused
 
@@ -53,7 +53,7 @@ def bundle_files(history: History) -> dict[str, bytes]:
         "task-specs/tasks.jsonl": _records({"planId": p["id"], **task} for p in run_plans for task in p["tasks"]),
         EVENTS: _lines(history.events),
         LEDGER: _lines(history.ledger),
-        VALUES: _lines(shelf_lines(history.data.values.public.entries)),
+        VALUES: _lines(blob_lines(history.data.values.public.entries)),
         "engine-trace/result.json": _document(_outcome(history)),
         **{name: _records(records) for name, records in _answers(history).items()},
     }

@@ -16,8 +16,8 @@ from acm_runtime.policy import PolicySource, as_policy
 from acm_runtime.previewing.approved import preview_faults
 from acm_runtime.reporting import record_of, result_of
 from acm_runtime.results import ReplayResult, RunRecord
+from acm_runtime.values.blobs import BlobStore, Values, blobs_from_lines
 from acm_runtime.values.masks import hides
-from acm_runtime.values.shelf import Shelf, Values, shelf_from_lines
 from acm_schemas.blocking import wait_for
 from acm_schemas.canonical import digest
 from acm_schemas.collector import collector_paused
@@ -125,7 +125,7 @@ def _verify(files: Mapping[str, bytes], trusted: str | None) -> tuple[History, l
 
 
 def _open(files: Mapping[str, bytes]) -> History:
-    values = Values(Shelf(shelf_from_lines(layout.read_lines(files[layout.VALUES]))))
+    values = Values(BlobStore(blobs_from_lines(layout.read_lines(files[layout.VALUES]))))
     return open_history(layout.read_spec(files), None, values, salt="")
 
 

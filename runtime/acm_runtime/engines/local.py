@@ -32,7 +32,7 @@ class LocalEngine:
         store, history = self._store, await self._drive_once(entry, session, new)
         # The sender of a signal that came as we were leaving found the run held, and relies on us.
         with suppress(RunHeld):
-            while history.state.status == "waiting" and await store.call(store.signals, entry.run_id):
+            while history.state.status == "waiting" and len(await store.call(store.signals, entry.run_id)) > 0:
                 history = await self._drive_once(entry, session, None)
         return history
 

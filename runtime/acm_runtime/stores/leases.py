@@ -99,7 +99,7 @@ class Leases:
 
     def calls(self, run_id: str, tickets: Collection[int]) -> dict[int, BegunCall]:
         """Those of these calls that were begun."""
-        found, wanted = {}, list(tickets)
+        found, wanted = dict[int, BegunCall](), list(tickets)
         for first in range(0, len(wanted), _TICKETS_A_QUERY):
             some = wanted[first : first + _TICKETS_A_QUERY]
             begun = self._begun(

@@ -10,7 +10,7 @@ from acm_runtime.history import Commit, History, event_line, open_history
 from acm_runtime.machine.events import Answer
 from acm_runtime.stores.database import Connection
 from acm_runtime.stores.records import OPEN_STATUSES, IndexUpdate, RunEntry, Signal, Wait, now_ms
-from acm_runtime.values.shelf import Shelf, Values, shelf_from_lines, shelf_lines
+from acm_runtime.values.blobs import BlobStore, Values, blob_lines, blobs_from_lines
 from acm_schemas.canonical import digest_bytes
 
 _ENTRY_FIELDS = [field.name for field in fields(RunEntry)]
@@ -37,8 +37,9 @@ def signal_id(name: str) -> str:
 
 def stored_path(bundle: str | None, folder: Path | None) -> str | None:
     """A bundle within the store is kept by its relative path, so that the store can be moved."""
-    inside = folder and bundle and Path(bundle).is_relative_to(folder)
-    return Path(bundle).relative_to(folder).as_posix() if inside and folder and bundle else bundle
+    if folder and bundle and Path(bundle).is_relative_to(folder):
+        return Path(bundle).relative_to(folder).as_posix()
+    return bundle
 
 
 def insert_entry(db: Connection, entry: RunEntry, folder: Path | None, **more: object) -> bool:
@@ -57,17 +58,17 @@ def insert_entry(db: Connection, entry: RunEntry, folder: Path | None, **more: o
 
 
 def entry_from(row: Sequence[Any], folder: Path | None) -> RunEntry:
-    found = dict(zip(_ENTRY_FIELDS, row, strict=True))
-    bundle = found["bundle"] and str((folder or Path()) / found["bundle"])
-    return RunEntry(
-        **found | {"bundle": bundle, "waiting": json.loads(found["waiting"]), "removed": bool(found["removed"])}
-    )
+    found: dict[str, Any] = dict(zip(_ENTRY_FIELDS, row, strict=True))
+    found["bundle"] = found["bundle"] and str((folder or Path()) / found["bundle"])
+    found["waiting"], found["removed"] = json.loads(found["waiting"]), bool(found["removed"])
+    return RunEntry(**found)
 
 
 def wait_from(row: Sequence[Any]) -> Wait:
-    found = dict(zip(_WAIT_FIELDS, row, strict=True))
-    parsed = {name: json.loads(found[name]) for name in ("shown", "command")}
-    return Wait(**found | parsed | {"answered": bool(found["answered"])})
+    found: dict[str, Any] = dict(zip(_WAIT_FIELDS, row, strict=True))
+    found |= {name: json.loads(found[name]) for name in ("shown", "command")}
+    found["answered"] = bool(found["answered"])
+    return Wait(**found)
 
 
 def free_key(db: Connection, key: str | None, unless: str) -> None:
@@ -77,16 +78,16 @@ def free_key(db: Connection, key: str | None, unless: str) -> None:
 
 
 def commit_texts(commit: Commit) -> list[str]:
-    return ["\n".join(lines) for lines in (commit.events, commit.ledger, shelf_lines(commit.public))]
+    return ["\n".join(lines) for lines in (commit.events, commit.ledger, blob_lines(commit.public))]
 
 
 def commit_from(events: str, ledger: str, blobs: str) -> Commit:
-    return Commit(_lines(events), _lines(ledger), shelf_from_lines(_lines(blobs)))
+    return Commit(_lines(events), _lines(ledger), blobs_from_lines(_lines(blobs)))
 
 
 def history_from(spec: str, secrets: dict[str, str], commits: Iterable[Commit]) -> History:
-    real, salt = secrets.pop("spec", None), secrets.pop("salt", "")
-    history = open_history(json.loads(spec), real and json.loads(real), Values(private=Shelf(secrets)), salt)
+    real, salt = json.loads(secrets.pop("spec", "null")), secrets.pop("salt", "")
+    history = open_history(json.loads(spec), real, Values(private=BlobStore(secrets)), salt)
     apply_commits(history, list(commits))
     return history
 

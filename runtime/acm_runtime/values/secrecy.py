@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+from acm_runtime.values.blobs import Values
 from acm_runtime.values.masks import Echoes, leaves, secrets_in
-from acm_runtime.values.shelf import Values
 
 
 class SecretsMet:
-    """It learns from the shelves, so a resumed run knows what the live one did."""
+    """It learns from the blob stores, so a resumed run knows what the live one did."""
 
     def __init__(self, values: Values) -> None:
         self._values = values
