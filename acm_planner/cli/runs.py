@@ -1,6 +1,6 @@
 """Commands that carry out a plan, and those that act on a run."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -188,25 +188,12 @@ def report(out: Output, result: "RunResult", steps: Sequence[Step] = ()) -> Repl
 def next_steps(
     result: "RunResult", place: Place, tools: Sequence[str] | None = None, sign: Path | None = None
 ) -> list[Step]:
+    from acm_planner.views.commands import decision_steps
+
     if result.status in ("waiting", "running"):
-        return [*_decisions(result, place), _resume_step(result.run_id, place, tools, sign)]
+        return [*decision_steps(result, place.flags()), _resume_step(result.run_id, place, tools, sign)]
     subject = [str(result.bundle)] if result.bundle else [result.run_id, *Place(place.store).flags()]
     return [("To audit it:", ["acm", "replay", *subject])]
-
-
-def _decisions(result: "RunResult", place: Place) -> Iterator[Step]:
-    for wait in result.waiting:
-        address = [result.run_id, wait.task, *place.flags()]
-        if wait.reason == "approval":
-            yield f"To decide on {wait.task}, one of:", ["acm", "approve", *address]
-            yield "", ["acm", "reject", *address]
-        else:
-            yield (
-                f"Find out what became of {wait.task}. If it is done, give its output:",
-                ["acm", "settle", *address, "--output", "{}"],
-            )
-            yield "If it is not, call it again or give it up:", ["acm", "settle", *address, "--retry"]
-            yield "", ["acm", "settle", *address, "--failed"]
 
 
 def _resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> Step:

@@ -1,22 +1,15 @@
 """A plan as nodes and links, with the path that a run took. Mermaid, DOT and the page all draw this."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from acm_planner.views.history import History, read_history
+from acm_planner.views.history import History, read_history, results_in_ledger
 from acm_planner.views.outline import Step, edge_label, steps_of
 from acm_planner.views.subjects import Subject
+from acm_planner.views.tallies import Tally, all_tallies, tallies_of
 from acm_runtime.results import TaskResult
 from acm_schemas.documents import Edge, Plan
-
-
-@dataclass(frozen=True, slots=True)
-class Node:
-    step: Step
-    result: TaskResult | None
-
-    @property
-    def status(self) -> str | None:
-        return self.result.status if self.result else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,35 +24,96 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class Graph:
-    plan: Plan
-    nodes: list[Node]
+class Cluster:
+    """The tasks of the plan itself, or of one body of a block, and the links between them."""
+
+    title: str
+    nodes: list["Node"]
     links: list[Link]
 
 
-def graph_of(subject: Subject, other: Plan | None = None) -> Graph:
-    """The plan in focus with its run, or an `other` plan of the same file. Edges that name no task are left out."""
-    plan, record = (subject.plan, subject.record) if other is None else (other, None)
-    results = record.result.tasks if record else {}
-    history = read_history(record.ledger, plan.id) if record else None
-    contracts = [*subject.plans.capabilities, *(record.contracts if record else ())]
-    nodes = [Node(step, results.get(step.task.id)) for step in steps_of(plan, contracts)]
-    places = {node.step.task.id: place for place, node in enumerate(nodes)}
-    links = [
-        Link(
-            places[edge.source],
-            places[edge.target],
-            edge_label(edge),
-            edge.on_error is not None,
-            _was_taken(edge, results.get(edge.source), history) if history else None,
-        )
-        for edge in plan.edges
-        if edge.source in places and edge.target in places
-    ]
-    return Graph(plan, nodes, links)
+@dataclass(frozen=True, slots=True)
+class Node:
+    """`status` is None for a plan that has not run, and `tally` also for a task whose body was never entered."""
+
+    place: int
+    step: Step
+    tally: Tally | None
+    status: str | None
+    clusters: list[Cluster] = field(default_factory=list)
+
+    def with_inner(self) -> Iterator["Node"]:
+        yield self
+        for cluster in self.clusters:
+            for node in cluster.nodes:
+                yield from node.with_inner()
 
 
-def _was_taken(edge: Edge, source: TaskResult | None, history: History) -> bool:
-    if edge.guard or edge.on_error:
-        return history.took(edge)
-    return source is not None and source.status in ("succeeded", "compensated") and source.error is None
+@dataclass(frozen=True)
+class Graph:
+    """`results` is None for a plan that has not run."""
+
+    plan: Plan
+    top: Cluster
+    results: Mapping[str, TaskResult] | None
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """At every depth, each block before its tasks."""
+        return [inner for node in self.top.nodes for inner in node.with_inner()]
+
+    @cached_property
+    def by_id(self) -> dict[str, Node]:
+        return {node.step.task.id: node for node in self.nodes}
+
+
+def graph_of(subject: Subject, plan: Plan | None = None, history: History | None = None) -> Graph:
+    """A plan of the file, by default the one in focus, with what the run did of it. Edges to no task are left out."""
+    plan, record = plan or subject.plan, subject.record
+    history = history or read_history(record.ledger if record else [], subject.plan.id)
+    results = None
+    if record and plan is subject.plan:
+        results = record.result.tasks
+    elif record and plan.id in history.plans:
+        results = results_in_ledger(record, plan)
+    steps = steps_of(plan, subject.contracts)
+    return Graph(plan, _Builder(plan, results, history).cluster("", steps, "pending"), results)
+
+
+class _Builder:
+    def __init__(self, plan: Plan, results: Mapping[str, TaskResult] | None, history: History) -> None:
+        self._has_run = results is not None
+        self._tallies = {tally.task_id: tally for tally in all_tallies(tallies_of(results or {}))}
+        self._taken, self._succeeded = history.path_of(plan)
+        self._places = 0
+
+    def cluster(self, title: str, steps: list[Step], unreached: str) -> Cluster:
+        nodes = [self._node(step, unreached) for step in steps]
+        by_id = {node.step.task.id: node for node in nodes}
+        links = [
+            self._link(edge, by_id[edge.source], node)
+            for node in by_id.values()
+            for edge in node.step.incoming
+            if edge.source in by_id
+        ]
+        return Cluster(title, nodes, links)
+
+    def _node(self, step: Step, unreached: str) -> Node:
+        tally = self._tallies.get(step.task.id)
+        status = tally.status if tally else unreached if self._has_run else None
+        node = Node(self._places, step, tally, status)
+        self._places += 1
+        inside = "pending" if status in ("pending", "running", "waiting") else "skipped"
+        node.clusters.extend(self.cluster(body.title, body.steps, inside) for body in step.bodies)
+        return node
+
+    def _link(self, edge: Edge, source: Node, target: Node) -> Link:
+        taken = self._was_taken(edge, source, target) if self._has_run else None
+        return Link(source.place, target.place, edge_label(edge), edge.on_error is not None, taken)
+
+    def _was_taken(self, edge: Edge, source: Node, target: Node) -> bool:
+        """In any round. The ledger tells, since a write that is being undone has succeeded all the same."""
+        if edge.guard or edge.on_error:
+            return (edge.source, edge.target, edge.guard, edge.on_error) in self._taken
+        may_have_jumped = source.step.task.kind not in ("call", "compute") and target.status == "skipped"
+        return edge.source in self._succeeded and not may_have_jumped

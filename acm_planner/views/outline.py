@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from acm_planner.views.words import binding, compact, count, prose
-from acm_schemas.documents import Approval, Capability, Edge, Plan, PlanSet, Retry, Task
+from acm_schemas.builtin_calls import BUILTIN_CALLS
+from acm_schemas.documents import DEFAULT_ROUNDS, Approval, Block, Body, Capability, Edge, Plan, PlanSet, Retry, Task
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,18 +18,52 @@ class Fact:
 
 
 @dataclass(frozen=True, slots=True)
+class InnerBody:
+    """One body of a block. `path` is as in `Block.bodies`."""
+
+    path: tuple[str | int, ...]
+    title: str
+    steps: list["Step"]
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
-    """A task with its contract, where one is known, and the edges that lead to it."""
+    """A task with its contract, where one is known, the edges that lead to it, and the bodies of a block."""
 
     task: Task
     contract: Capability | None
     incoming: list[Edge]
+    bodies: list[InnerBody]
+
+    @property
+    def name(self) -> str:
+        """The tool, or else what the task is, in a few words."""
+        task = self.task
+        if task.block:
+            return prose(task.title or "") or _block_name(task, task.block)
+        if task.compute:
+            first, *rest = task.compute.code.strip().split("\n")
+            return first + (" ..." if rest else "")
+        return task.capability or f"{task.kind} {task.break_ or task.continue_}"
 
     @property
     def effect(self) -> str:
+        """What a call does to the world, or the kind of any other task."""
+        if self.task.kind != "call":
+            return "loop" if self.task.is_loop else self.task.kind
         if self.contract is None:
             return "may write"
         return "write" if self.contract.side_effects else "read"
+
+    @property
+    def may_write(self) -> bool:
+        return self.effect in ("write", "may write")
+
+    def with_inner(self) -> Iterator["Step"]:
+        yield self
+        for body in self.bodies:
+            for step in body.steps:
+                yield from step.with_inner()
 
     @property
     def approvals(self) -> list[Approval]:
@@ -40,14 +75,14 @@ class Step:
     def tags(self) -> list[str]:
         flags = {
             "approval": bool(self.approvals),
-            "for each": self.task.for_each is not None,
+            "for each": self.task.for_each is not None and not self.task.block,
             "join any": self.task.join == "any",
         }
         return [self.effect, *(tag for tag, holds in flags.items() if holds)]
 
     def facts(self) -> Iterator[Fact]:
         task = self.task
-        if task.title and task.title not in (task.rationale or ""):
+        if task.title and not task.block and task.title not in (task.rationale or ""):
             yield Fact("title", prose(task.title))
         if task.rationale:
             yield Fact("why", prose(task.rationale))
@@ -57,6 +92,11 @@ class Step:
         if task.for_each is not None:
             yield Fact("for each", task.for_each + _item_rules(task))
         yield from (Fact("input", f"{name} = {binding(value)}") for name, value in task.input.items())
+        if task.block:
+            yield from _block_facts(task.block)
+        if task.compute:
+            yield from (Fact("code", line) for line in task.compute.code.split("\n"))
+            yield from [Fact("gives", ", ".join(task.compute.gives))] if task.compute.gives else ()
         yield from self._safeguards()
 
     def _safeguards(self) -> Iterator[Fact]:
@@ -64,7 +104,8 @@ class Step:
         yield from (Fact("requires", "", text) for text in (contract.requires if contract else ()))
         for approval in self.approvals:
             expiry = f", within {approval.expires_sec:g} s" if approval.expires_sec else ""
-            yield Fact("approval", f"by a person{expiry}", f"if {approval.when}" if approval.when else "")
+            roles = " or ".join(approval.to_dict().get("roles", ()))
+            yield Fact("approval", f"by {roles or 'a person'}{expiry}", f"if {approval.when}" if approval.when else "")
         yield from (Fact("verify", "", text) for text in task.verification)
         if task.retry and task.retry.attempts > 1:
             yield Fact("retry", _retry_rules(task.retry))
@@ -79,11 +120,48 @@ class Step:
 
 
 def steps_of(plan: Plan, capabilities: Iterable[Capability]) -> list[Step]:
-    contracts = {contract.name: contract for contract in capabilities}
+    return _steps(plan, BUILTIN_CALLS | {contract.name: contract for contract in capabilities})
+
+
+def _steps(body: Plan | Body, contracts: Mapping[str, Capability]) -> list[Step]:
     incoming = defaultdict(list)
-    for edge in plan.edges:
+    for edge in body.edges:
         incoming[edge.target].append(edge)
-    return [Step(task, contracts.get(task.capability), incoming[task.id]) for task in plan.tasks]
+    return [
+        Step(task, contracts.get(task.capability), incoming[task.id], list(_bodies(task, contracts)))
+        for task in body.tasks
+    ]
+
+
+def _bodies(task: Task, contracts: Mapping[str, Capability]) -> Iterator[InnerBody]:
+    if (block := task.block) is None:
+        return
+    for path, body in block.bodies():
+        match path:
+            case ("handlers", int(position)):
+                title = "except " + ", ".join(block.handlers[position].catch)
+            case ("test",):
+                title = "before each test"
+            case ():
+                title = "each round" if block.test else ""
+            case _:
+                title = str(path[0])
+        if body.tasks or title:
+            yield InnerBody(path, title, _steps(body, contracts))
+
+
+def _block_name(task: Task, block: Block) -> str:
+    if task.is_loop:
+        return f"while {block.while_}" if block.while_ else f"for each {task.for_each}"
+    return "try" if block.handlers or block.finally_ else "group"
+
+
+def _block_facts(block: Block) -> Iterator[Fact]:
+    if block.while_:
+        yield Fact("while", "", block.while_)
+    if block.rounds != DEFAULT_ROUNDS:
+        yield Fact("at most", count(block.rounds, "round"))
+    yield from (Fact("output", f"{name} = {binding(value)}") for name, value in block.outputs.items())
 
 
 def edge_label(edge: Edge) -> str:
@@ -102,9 +180,10 @@ def plan_facts(plan: Plan) -> Iterator[Fact]:
         yield Fact("on failure", "independent tasks go on, and nothing is undone")
 
 
-def size_of(steps: list[Step]) -> str:
+def size_of(top: Iterable[Step]) -> str:
+    steps = [inner for step in top for inner in step.with_inner()]
     tasks = count(len(steps), "task")
-    if any(step.contract is None for step in steps):
+    if any(step.effect == "may write" for step in steps):
         return tasks
     return f"{tasks}, {count(sum(step.effect == 'write' for step in steps), 'write')}"
 

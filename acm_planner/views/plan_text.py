@@ -14,7 +14,7 @@ from acm_planner.views.outline import (
     steps_of,
 )
 from acm_planner.views.sheet import Sheet, Span, pad, width_of
-from acm_planner.views.subjects import Subject
+from acm_planner.views.subjects import KeptSource, Subject
 from acm_planner.views.words import figure, prose
 from acm_schemas.canonical import digest
 from acm_schemas.documents import FALLBACK_PLAN_ID, Plan, PlanSet
@@ -27,11 +27,23 @@ _WIDEST_ID = 16
 def plan_sheet(subject: Subject) -> Sheet:
     plans = subject.plans
     sheet = _heading(subject).gap()
-    _plan(sheet, plans, subject.plan, whole=True)
+    _plan(sheet.extend(script_sheet(subject.script)).gap(), plans, subject.plan, whole=True)
     for other in plans.plans:
         if other is not subject.plan:
             _plan(sheet.gap(), plans, other, whole=False)
     return _ranking(sheet, plans)
+
+
+def script_sheet(script: KeptSource | None) -> Sheet:
+    sheet = Sheet()
+    if script and script.doubt:
+        sheet.field(("Script   ", "quiet"), (script.doubt, "warn"))
+    elif script:
+        sheet.line(("Script", "strong"), ("  compiles to the tasks below", "quiet"))
+        width = len(str(len(script.lines))) + 2
+        for number, line in enumerate(script.lines, start=1):
+            sheet.line((f"{number:>{width}}  ", "quiet"), line.expandtabs(4))
+    return sheet
 
 
 def _heading(subject: Subject) -> Sheet:
@@ -53,25 +65,41 @@ def _plan(sheet: Sheet, plans: PlanSet, plan: Plan, *, whole: bool) -> None:
     sheet.line((plan.id, "strong"), (chosen, "good"), (f"  {size_of(steps)}", "quiet"))
     is_rival = plan.id != FALLBACK_PLAN_ID  # That the fallback covers little goes without saying.
     facts = (fact for fact in plan_facts(plan) if whole or (is_rival and fact.label == "not covered"))
-    _facts(sheet, facts, indent=2, width=13)
+    _facts(sheet, facts, ["  "], width=13)
+    _steps(sheet, steps, [" " * 2], whole=whole)
+
+
+def _steps(sheet: Sheet, steps: list[Step], margin: list[Span], *, whole: bool) -> None:
     id_width = min(max((width_of(step.task.id) for step in steps), default=0), _WIDEST_ID)
     for step in steps:
-        title = ["  ", pad((step.task.id, "quiet"), id_width), "  ", (step.task.capability, "strong"), *_tags(step)]
+        name = "compute" if whole and step.task.compute else step.name
+        title = [*margin, pad((step.task.id, "quiet"), id_width), "  ", (name, "strong"), *_tags(step, name)]
         if whole:
-            _facts(sheet.gap().line(*title), step.facts(), indent=id_width + 4, width=11)
+            if len(margin) == 1:
+                sheet.gap()
+            _facts(sheet.line(*title), step.facts(), [*margin, " " * (id_width + 2)], width=11)
         else:
             after = [span for fact in step.facts() if fact.label == "after" for span in ("  after ", *_spans(fact))]
             sheet.field(title, *after)
+        for body in step.bodies:
+            if body.title:
+                sheet.line(*margin, (body.title + ":", "guard"))
+            _steps(sheet, body.steps, [*margin, ("|   ", "quiet")], whole=whole)
 
 
-def _tags(step: Step) -> list[Span]:
+def _tags(step: Step, name: str) -> list[Span]:
     loud = {"write": "WRITE", "may write": "MAY WRITE", "approval": "APPROVAL"}
-    return [(f"  {loud[tag]}", "write") if tag in loud else (f"  {tag}", "quiet") for tag in step.tags]
+    tags = [tag for tag in step.tags if step.task.capability or tag != name.split(" ")[0]]
+    tags += [f"line {step.task.line}"] if step.task.line else []
+    return [(f"  {loud[tag]}", "write") if tag in loud else (f"  {tag}", "quiet") for tag in tags]
 
 
-def _facts(sheet: Sheet, facts: Iterable[Fact], *, indent: int, width: int) -> None:
+def _facts(sheet: Sheet, facts: Iterable[Fact], margin: list[Span], *, width: int) -> None:
+    last = ""
     for fact in facts:
-        sheet.field([" " * indent, pad((fact.label, "quiet"), width)], *_spans(fact))
+        label = "" if fact.label == last == "code" else fact.label
+        sheet.field([*margin, pad((label, "quiet"), width)], *_spans(fact))
+        last = fact.label
 
 
 def _spans(fact: Fact) -> list[Span]:

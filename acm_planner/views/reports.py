@@ -5,22 +5,23 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from acm_planner.views.history import read_history
+from acm_planner.views.commands import first_waits, report_of
+from acm_planner.views.graph import graph_of
+from acm_planner.views.history import preview_decision, read_history
+from acm_planner.views.preview_text import preview_sheet
 from acm_planner.views.sheet import Sheet, Span, status_tone, width_of
+from acm_planner.views.skips import deciding_values
 from acm_planner.views.subjects import Subject
+from acm_planner.views.tallies import counted
+from acm_planner.views.task_table import VALUE_WIDTH, Explain, task_table
 from acm_planner.views.words import clip, compact, count, duration, figure, prose
-from acm_runtime.results import ReplayResult, RunRecord, RunResult, RunSummary, TaskResult
+from acm_runtime.results import ReplayResult, RunRecord, RunResult, RunSummary, Waiting
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.reading import source_line
 
 _SEVERITY_TONES = {"error": "bad", "warning": "warn", "info": "active"}
-WAITS = {
-    "approval": "waits for approval",
-    "unknown": "may or may not have taken effect",
-    "compensation": "could not be undone",
-}
 _EXCERPT_WIDTH = 110
-_VALUE_WIDTH = 160
+_INPUTS_TOLD = 5
 
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic], *, file: TextIO | None = None) -> None:
@@ -55,9 +56,14 @@ def run_sheet(subject: Subject, record: RunRecord) -> Sheet:
         sheet.field(("Goal    ", "quiet"), (prose(goal.intent), "strong"))
     for name, value in record.params.items():
         sheet.field(("Param   ", "quiet"), (f"{name} = {compact(value)}", "param"))
-    took = duration(read_history(record.ledger, subject.plan.id).seconds)
+    history = read_history(record.ledger, subject.plan.id)
+    took, graph = duration(history.seconds), graph_of(subject, history=history)
     sheet.field(("Ledger  ", "quiet"), f"{count(len(record.ledger), 'entry', 'entries')} over {took}")
-    sheet.gap().extend(result_sheet(record.result, inputs=True))
+    if record.preview and (decision := preview_decision(record.ledger)):
+        sheet.field(("Preview ", "quiet"), f"{count(len(record.preview.writes), 'write')}, {decision}")
+    if subject.script and subject.script.doubt:
+        sheet.field(("Script  ", "quiet"), (subject.script.doubt, "warn"))
+    sheet.gap().extend(result_sheet(record.result, explain=lambda path: deciding_values(graph, record, path)))
     if subject.verdict:
         sheet.gap().extend(replay_sheet(subject.verdict))
         for fault in subject.verdict.diagnostics:
@@ -65,24 +71,41 @@ def run_sheet(subject: Subject, record: RunRecord) -> Sheet:
     return sheet
 
 
-def result_sheet(result: RunResult, *, inputs: bool = False) -> Sheet:
+def result_sheet(result: RunResult, *, explain: Explain | None = None) -> Sheet:
+    """A screenful, however large the run. With `explain`, which is for `task_table`, nothing is left out."""
     remarks = [result.plan_id, *outcome_remarks(result)]
     sheet = Sheet().line(
         (f"{result.run_id}  ", "strong"),
         (result.status, status_tone(result.status)),
         (f"  {', '.join(remarks)}", "quiet"),
     )
-    sheet.table((row for name, task in result.tasks.items() for row in _task_rows(name, task, inputs)), indent="  ")
+    sheet.extend(task_table(result.tasks, explain))
     for name, value in result.outputs.items():
-        sheet.field(("Output  ", "quiet"), f"{name} = {clip(compact(value), _VALUE_WIDTH)}")
+        sheet.field(("Output  ", "quiet"), f"{name} = {clip(compact(value), VALUE_WIDTH)}")
     if result.bundle:
         sheet.line(("Bundle  ", "quiet"), str(result.bundle))
-    for wait in result.waiting:
-        sheet.gap().field("", (f"{wait.task} {WAITS.get(wait.reason, wait.reason)}", "warn"))
-        if wait.message:
-            sheet.field(("  why    ", "quiet"), prose(wait.message))
-        sheet.field(("  input  ", "quiet"), compact(wait.input))  # Whole: this is what a person decides on.
+    told = result.waiting if explain else first_waits(result.waiting)
+    for wait in told:
+        _add_wait(sheet.gap(), wait, result, in_full=explain is not None)
+    if rest := Counter(wait.reason for wait in result.waiting) - Counter(wait.reason for wait in told):
+        sheet.gap().field("", (f"{rest.total():,} more wait ({counted(rest)}); `acm show` lists each", "warn"))
     return sheet
+
+
+def _add_wait(sheet: Sheet, wait: Waiting, result: RunResult, *, in_full: bool) -> None:
+    """An input is never cut, since it is what a person decides on. Of a batch's inputs, only the first are listed."""
+    report = report_of(wait, result)
+    rows: list[list[Span]] = [[(fact.label, "quiet"), fact.text] for fact in report.facts]
+    if report.is_batch:
+        inputs = report.input if in_full else report.input[:_INPUTS_TOLD]
+        rows += ([("input", "quiet"), compact(one)] for one in inputs)
+        if left_out := len(report.input) - len(inputs):
+            rows.append(["", (f"and {left_out:,} more, which the decision covers too; `acm show` lists each", "warn")])
+    elif report.input is not None:
+        rows.append([("input", "quiet"), compact(report.input)])
+    sheet.field("", (report.headline, "warn")).table(rows, indent="  ")
+    if report.preview:
+        sheet.gap().extend(preview_sheet(report.preview, in_full=in_full))
 
 
 def outcome_remarks(result: RunResult) -> list[str]:
@@ -116,23 +139,6 @@ def replay_summary(verdict: ReplayResult) -> str:
         "signed" if verdict.signed else "",
     ]
     return ", ".join(filter(None, parts))
-
-
-def _task_rows(name: str, task: TaskResult, inputs: bool) -> list[list[Span]]:
-    notes = [f"{task.attempts} attempts"] if task.attempts > 1 and task.items is None else []
-    notes += [count(len(task.items), "item")] if task.items is not None else []
-    reason = None if task.status in ("waiting", "unknown") else task.reason  # A wait is explained below the table.
-    notes += [prose(text) for text in (task.error, reason) if text]
-    notes += [clip(compact(task.output), _VALUE_WIDTH)] if task.output is not None else []
-    rows: list[list[Span]] = [
-        [name, (task.capability, "strong"), (task.status, status_tone(task.status)), "  ".join(notes)]
-    ]
-    if inputs and task.input is not None:
-        rows.append(["", "", ("input", "quiet"), (clip(compact(task.input), _VALUE_WIDTH), "quiet")])
-    for index, item in enumerate(task.items or ()):
-        if item.status != task.status:
-            rows += _task_rows(f"{name}[{index}]", item, inputs)
-    return rows
 
 
 def _diagnostic(sheet: Sheet, fault: Diagnostic) -> None:

@@ -31,6 +31,7 @@ _STYLES = {
 _STATUS_TONES = {
     "succeeded": "good",
     "recovered": "warn",
+    "partly failed": "warn",
     "failed": "bad",
     "unknown": "bad",
     "waiting": "warn",

@@ -1,7 +1,7 @@
 """Finding what was asked for: a document, a bundle, or a run in a store."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 
 import acm_runtime
 from acm_runtime.results import ReplayResult, RunRecord, RunResult
-from acm_schemas.binding import check_context_ref
+from acm_runtime.values.masks import MARK
+from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.blocking import wait_for
 from acm_schemas.diagnostics import Diagnostic, UsageError
-from acm_schemas.documents import Plan, PlanSet
+from acm_schemas.documents import Capability, Context, Plan, PlanSet
 from acm_schemas.reading import ContextSource, as_context, as_plan_set, is_bundle
 
 FilePath = str | os.PathLike[str]
@@ -23,14 +24,38 @@ Other = TypeVar("Other")
 
 
 @dataclass(frozen=True, slots=True)
+class KeptSource:
+    """The script that a plan keeps, which anyone can edit without changing the tasks.
+
+    `doubt` is empty if it still compiles to the plan, and otherwise tells people why it is not the plan's own.
+    """
+
+    text: str
+    doubt: str = ""
+
+    @property
+    def lines(self) -> list[str]:
+        return self.text.removesuffix("\n").split("\n")
+
+
+@dataclass(frozen=True, slots=True)
 class Subject:
-    """A plan file with one plan in focus, and the run of that plan if there is one."""
+    """A plan file with one plan in focus, and the run of that plan if there is one.
+
+    `flags` are those by which a command finds that run.
+    """
 
     plans: PlanSet
     plan: Plan
     record: RunRecord | None = None
     verdict: ReplayResult | None = None
     warnings: list[Diagnostic] = field(default_factory=list)
+    script: KeptSource | None = None
+    flags: Sequence[str] = ()
+
+    @property
+    def contracts(self) -> list[Capability]:
+        return [*self.plans.capabilities, *(self.record.contracts if self.record else ())]
 
     @property
     def stale(self) -> bool:
@@ -46,15 +71,19 @@ def find_subject(
     public_key: FilePath | None = None,
 ) -> Subject:
     found: FilePath | dict[str, Any] | Plan | PlanSet | RunRecord = find_run(source, runtime)
+    stated = None if context is None else as_context(context)
     if isinstance(found, RunRecord):
-        subject = _run_subject(found, plan, public_key)
+        if plan not in (None, ran := found.result.plan_id):
+            raise UsageError.of("wrong-call", f"The run carried out {ran!r}, not {plan!r}.", "Name no plan.")
+        subject = run_subject(found, public_key=public_key)
     else:
         plans = as_plan_set(found)
-        subject = Subject(plans, plans.get(plan) if plan else plans.chosen)
+        focus = plans.get(plan) if plan else plans.chosen
+        subject = Subject(plans, focus, script=kept_source(focus, plans.capabilities, stated))
     ref = subject.plan.context_ref or subject.plans.context_ref
-    if context is None or ref is None:
+    if stated is None or ref is None:
         return subject
-    faults = check_context_ref(ref, as_context(context))
+    faults = check_context_ref(ref, stated)
     return replace(subject, warnings=[*subject.warnings, *(replace(fault, severity="warning") for fault in faults)])
 
 
@@ -94,14 +123,31 @@ def finding_bundle(source: str, store: FilePath) -> Iterator[FilePath]:
         raise UsageError.of("no-bundle", f"Run {source} has no bundle on disk.", f"`acm resume {source}` writes it.")
 
 
-def _run_subject(record: RunRecord, plan: str | None, public_key: FilePath | None) -> Subject:
-    result = record.result
-    if plan not in (None, result.plan_id):
-        raise UsageError.of("wrong-call", f"The run carried out {result.plan_id!r}, not {plan!r}.", "Name no plan.")
-    bundle = result.bundle
-    verdict = acm_runtime.replay(bundle, public_key=public_key) if bundle and bundle.exists() else None
-    doubt = Diagnostic(
-        "not-verified", "The run's bundle does not verify.", "`acm replay` tells why.", severity="warning"
-    )
-    warnings = [doubt] if verdict and not verdict.verified else []
-    return Subject(record.plans, record.plans.get(result.plan_id), record, verdict, warnings)
+def run_subject(record: RunRecord, *, verify: bool = True, public_key: FilePath | None = None) -> Subject:
+    """`verify` replays the run's bundle, which takes about as long as reading the run."""
+    bundle, plan = record.result.bundle, record.plans.get(record.result.plan_id)
+    verdict = acm_runtime.replay(bundle, public_key=public_key) if verify and bundle and bundle.exists() else None
+    warnings = []
+    if verdict and not verdict.verified:
+        files = ", ".join(dict.fromkeys(fault.file for fault in verdict.diagnostics if fault.file))
+        message = "The run's bundle does not verify" + (f": see {files}." if files else ".")
+        warnings.append(Diagnostic("not-verified", message, "`acm replay` tells why.", severity="warning"))
+    context = Context(facts=record.context.get("facts") or {})
+    script = kept_source(plan, [*record.plans.capabilities, *record.contracts], context)
+    return Subject(record.plans, plan, record, verdict, warnings, script)
+
+
+def kept_source(plan: Plan, contracts: Iterable[Capability], context: Context | None) -> KeptSource | None:
+    if not isinstance(text := plan.metadata.get("source"), str):
+        return None
+    from acm_planner.compiler import matches_source  # Showing another plan should not pay for loading it.
+
+    if matches_source(plan, list(contracts), context=context):
+        return KeptSource(text)
+    if MARK in text or (context and MARK in str(context.facts)):
+        doubt = "The plan's kept script cannot be checked, since sensitive values in it or its facts are masked."
+    elif context is None and "facts" in text and plan.context_ref != context_ref(None):
+        doubt = "The plan's kept script cannot be checked without its context: give --context."
+    else:
+        doubt = "The plan's kept script does not compile to these tasks."
+    return KeptSource(text, f"{doubt} It is not shown as the plan's own: the tasks are what runs.")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 from typing import Any
 
 # Controls, line separators, bidi overrides, invisible characters and lone surrogates. The joiners that scripts
@@ -53,3 +54,8 @@ def duration(seconds: float) -> str:
         if seconds >= size * least:
             return f"{seconds / size:.1f} {unit}"
     return f"{seconds * 1000:.0f} ms"
+
+
+def moment(timestamp: str) -> str:
+    """An ISO 8601 time as people read it."""
+    return f"{datetime.fromisoformat(timestamp).astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -10,10 +10,12 @@ from acm_runtime.machine.program import UNDO
 from acm_runtime.machine.state import Call, Fault, Frame, Job
 from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus, Waiting
 from acm_runtime.spec import PREVIEW
+from acm_runtime.values.shelf import Values
 from acm_runtime.wording import sentence
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import PlanSet
+from acm_schemas.documents.previews import Preview
 
 _MOST_NAMED = 20
 _REMEDIES = {
@@ -54,9 +56,9 @@ def result_of(history: History, bundle: Path | None = None) -> RunResult:
 
 def record_of(history: History, result: RunResult) -> RunRecord:
     spec, contracts = history.data.shown_spec, list(history.data.program.contracts.values())
-    return RunRecord(
-        result, PlanSet.model_validate(spec.plans), spec.context, spec.params, history.entries(), contracts
-    )
+    plans, preview = PlanSet.model_validate(spec.plans), Preview.model_validate(spec.preview) if spec.preview else None
+    shown = Values(history.data.values.public).shown  # A record holds no sensitive value.
+    return RunRecord(result, plans, spec.context, spec.params, history.entries(), contracts, preview, shown)
 
 
 def task_status(history: History) -> dict[str, TaskStatus]:
@@ -107,7 +109,7 @@ def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | N
     if node.task.is_loop:
         items = [_round(history, job, frame) for frame in rounds_of(progress.frames, job)]
     elif node.task.for_each:
-        items = [_item(history, name, call) for call in job.calls]
+        items = [_item(history, name, call, f"{task_id}[{index}]") for index, call in enumerate(job.calls)]
     # A write that failed a later check still has the output that it returned.
     output = job.output or (job.calls[0].output if job.calls and items is None else None)
     return TaskResult(
@@ -121,12 +123,25 @@ def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | N
         items=items,
         kind=node.kind,
         line=node.task.line,
+        undo=_undo(history, task_id),
     )
 
 
-def _item(history: History, capability: str, call: Call) -> TaskResult:
+def _item(history: History, capability: str, call: Call, path: str) -> TaskResult:
     given, output = map(history.data.values.shown, (call.input, call.output))
-    return TaskResult(capability, _call_status(call), call.attempts, given, output, call.error, sentence(call.reason))
+    status, reason = _call_status(call), sentence(call.reason)
+    return TaskResult(capability, status, call.attempts, given, output, call.error, reason, undo=_undo(history, path))
+
+
+def _undo(history: History, write: str) -> TaskResult | None:
+    progress = history.state.progress
+    if (job := progress.jobs.get(write + UNDO)) is None:
+        return None
+    waits = job.phase in ("approval", "stuck") or any(call.phase == "unknown" for call in job.calls)
+    given, output = map(history.data.values.shown, (job.input, job.output))
+    name, attempts = history.data.program.node(progress.plan, job.id).contract.name, sum(c.attempts for c in job.calls)
+    status = "waiting" if waits else _job_status(job)
+    return TaskResult(name, status, attempts, given, output, job.error, sentence(job.reason))
 
 
 def _round(history: History, loop: Job, frame: Frame) -> TaskResult:

@@ -1,11 +1,13 @@
 """What a run, and the audit of one, report."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import Capability, PlanSet
+from acm_schemas.documents.previews import Preview
 
 TaskStatus = Literal[
     "pending", "running", "succeeded", "failed", "skipped", "waiting", "unknown", "compensated", "cancelled"
@@ -18,6 +20,7 @@ class TaskResult:
     """`reason` says why a task failed, waits or was skipped. `items` has those of a `forEach`, or a loop's rounds.
 
     Only a task whose `kind` is `call` has a `capability`. `line` is its place in the script that it was compiled from.
+    `undo` is the call that compensates a write, once that has begun.
     """
 
     capability: str
@@ -30,11 +33,13 @@ class TaskResult:
     items: list["TaskResult"] | None = None
     kind: str = "call"
     line: int | None = None
+    undo: "TaskResult | None" = None
 
     def to_dict(self) -> dict[str, Any]:
         items = None if self.items is None else [item.to_dict() for item in self.items]
         optional = {"input": self.input, "error": self.error, "reason": self.reason, "items": items}
         optional |= {"kind": None if self.kind == "call" else self.kind, "line": self.line}
+        optional["undo"] = self.undo and self.undo.to_dict()
         return {
             "capability": self.capability,
             "status": self.status,
@@ -119,7 +124,10 @@ class RunSummary:
 
 @dataclass(frozen=True, slots=True)
 class RunRecord:
-    """Everything that a view needs of one run, with sensitive values masked."""
+    """Everything that a view needs of one run, with sensitive values masked.
+
+    `value` gives the input or output that a ledger entry names by its digest.
+    """
 
     result: RunResult
     plans: PlanSet
@@ -127,6 +135,8 @@ class RunRecord:
     params: dict[str, Any]
     ledger: list[dict[str, Any]]
     contracts: list[Capability] = field(default_factory=list)
+    preview: Preview | None = None
+    value: Callable[[str | None], Any] = field(default=lambda _: None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

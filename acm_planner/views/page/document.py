@@ -15,6 +15,7 @@ from acm_planner.views.page.markup import Content, Html, json_block, pill, tag
 from acm_planner.views.page.panels import fact_list, task_panel
 from acm_planner.views.reports import outcome_remarks
 from acm_planner.views.subjects import Subject
+from acm_planner.views.tallies import task_id_of
 from acm_planner.views.words import clip, compact, duration, prose
 from acm_schemas.canonical import digest
 
@@ -50,7 +51,7 @@ def _title(subject: Subject) -> str:
 
 
 def _body(subject: Subject) -> Content:
-    graphs = [graph_of(subject, None if plan is subject.plan else plan) for plan in subject.plans.plans]
+    graphs = [graph_of(subject, plan) for plan in subject.plans.plans]
     history = read_history(subject.record.ledger if subject.record else [], subject.plan.id)
     sections = [section for section in _sections(subject, graphs, history) if section[2] is not None]
     return [
@@ -123,7 +124,7 @@ def _main_graph(graph: Graph, drawing: Html, *, ran: bool) -> Html:
         tag(
             "div.tools",
             tag("input", type="search", id="find", placeholder="Find a task  /", aria_label="Find a task"),
-            tag("output", size_of([node.step for node in graph.nodes]), id="found"),
+            tag("output", size_of(node.step for node in graph.top.nodes), id="found"),
             tag("span.legend", (tag(f"span.key.{name}", words) for name, words in keys.items())),
             (tag("button", sign, data_zoom=name, aria_label=label) for name, (sign, label) in zooms.items()),
         ),
@@ -134,7 +135,7 @@ def _main_graph(graph: Graph, drawing: Html, *, ran: bool) -> Html:
 def _inspector(subject: Subject, graphs: Sequence[Graph], history: History) -> Html:
     periods: defaultdict[tuple[str, str], list[Period]] = defaultdict(list)
     for period in history.periods:
-        periods[period.plan_id, period.whole_task].append(period)
+        periods[period.plan_id, task_id_of(period.task, ())].append(period)
     panels = (
         task_panel(node, task_key(number, place), graph.plan.id, periods[graph.plan.id, node.step.task.id])
         for number, graph in enumerate(graphs)

@@ -23,7 +23,10 @@ def task_key(plan_number: int, place: int) -> str:
 
 
 def draw(graph: Graph, plan_number: int) -> Html:
-    links = sorted(graph.links, key=lambda link: not link.taken)  # A shared trunk is taken if any of its wires is.
+    links = sorted(
+        (link for c in [graph.top, *(c for n in graph.nodes for c in n.clusters)] for link in c.links),
+        key=lambda link: not link.taken,
+    )  # A shared trunk is taken if any of its wires is.
     labels = [_label_lines(link.label) for link in links]
     wires = [Wire(link.source, link.target, _label_size(lines)) for link, lines in zip(links, labels, strict=True)]
     layout = lay_out([_node_size(node) for node in graph.nodes], wires)
@@ -48,7 +51,7 @@ def _fitted(text: str, cells: int) -> str:
 
 def _captions(node: Node) -> tuple[str, str]:
     task = node.step.task
-    return _fitted(task.capability, _NAME_CELLS), " · ".join([_fitted(task.id, _ID_CELLS), *node.step.tags])
+    return _fitted(node.step.name, _NAME_CELLS), " · ".join([_fitted(task.id, _ID_CELLS), *node.step.tags])
 
 
 def _node_size(node: Node) -> Size:

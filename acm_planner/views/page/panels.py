@@ -13,7 +13,7 @@ _CODE_FACTS = {"input", "output", "for each", "undo", "key", "policy", "after", 
 
 
 def task_panel(node: Node, key: str, plan_id: str, periods: Sequence[Period]) -> Html:
-    step, result = node.step, node.result
+    step, result = node.step, node.tally.first if node.tally else None
     about = step.contract.description if step.contract else ""
     return tag(
         "article.panel",

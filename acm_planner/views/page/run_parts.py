@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from acm_planner.views.commands import report_of
 from acm_planner.views.history import Entry, History, Period, describe
 from acm_planner.views.outline import section
 from acm_planner.views.page.markup import Content, Html, json_block, pill, segment, tag
 from acm_planner.views.page.panels import period_name
-from acm_planner.views.reports import WAITS, replay_summary
+from acm_planner.views.reports import replay_summary
+from acm_planner.views.tallies import task_id_of
 from acm_planner.views.words import duration, prose
 from acm_runtime.results import ReplayResult, RunResult
 from acm_schemas.diagnostics import Diagnostic
@@ -45,7 +47,7 @@ def fault_callout(fault: Diagnostic) -> Html:
 
 def waiting_callouts(result: RunResult) -> Iterator[Html]:
     for wait in result.waiting:
-        state = f"{wait.task} {WAITS.get(wait.reason, wait.reason)}. "
+        state = report_of(wait, result).headline + ". "
         yield tag("p.callout", tag("strong", state), prose(wait.message), data_tone="waiting")
 
 
@@ -91,7 +93,7 @@ def _time_scale(periods: Sequence[Period]) -> tuple[dict[float, float], bool]:
 
 def _lane(periods: list[Period], scale: Mapping[float, float], keys: TaskKeys, several_plans: bool) -> Html:
     first = periods[0]
-    key, capability = keys.get((first.plan_id, first.whole_task), (None, ""))
+    key, capability = keys.get((first.plan_id, task_id_of(first.task, [task for _, task in keys])), (None, ""))
     bars = (
         segment(
             scale[period.start],
