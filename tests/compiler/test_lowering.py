@@ -192,6 +192,7 @@ output(names=names, total=total, ids=[get(n).id for n in each([4, 5, 6])])
         ("last = 0\nfor n in each([1]):\n    put(last)\n    last = n", "shared-state", 3),
         ("seen = []\ndef keep(n):\n    seen.append(n)\nfor n in each([1]):\n    keep(put(n))", "shared-state", 5),
         ("def find():\n    for n in each([1]):\n        return put(n)\nfind()", "shared-state", 3),
+        ("if get(1).tags:\n    def f():\n        put(1)\nf()", "unsupported-construct", 4),
         ("with options(retry=get(1).n):\n    put(1)", "bad-option", 1),
         ("item = get(1)\nif item.n > 5 and item.n < 3:\n    put(1)", "never-runs", 2),
         ("found = map(get, [1])\nput(next(found).n)\nput(next(found).n)", "unsupported-construct", 3),

@@ -85,7 +85,7 @@ class Inliner(Emitter):
             )
             return None
         if not helper.is_defined:
-            self.refuse(call, f"{helper.name}() is called before it is defined.", "Move its definition up.")
+            self.refuse(call, f"{helper.name}() may not be defined here.", "Define it earlier, outside any `if`.")
             return None
         function = helper.node
         self.count_inlined(function, call.lineno, coming=self._size(helper))

@@ -184,12 +184,12 @@ class Iteration(Inliner):
         return lambda *arguments: self.value(ast.Call(held, list(arguments), [], lineno=node.lineno))
 
     def for_statement(self, node: ast.For) -> None:
-        self.assigned.update(bindings(node))
         if self.is_lazy(node.iter):
             self._lazy_for(node)
             return
         target, source, start = self._without_enumerate(node)
         items, concurrency = self.items_of(source)
+        self.assigned.update(bindings(node))
         name = target.id if isinstance(target, ast.Name) else self.names.fresh("_item")
         with self.loop(name, items, concurrency, self.title(node.lineno), node.lineno) as step:
             if start is not None and isinstance(node.target, ast.Tuple):
@@ -215,6 +215,7 @@ class Iteration(Inliner):
 
     def _lazy_for(self, node: ast.For) -> None:
         source, title = self.stream(node.iter), self.title(node.lineno)
+        self.assigned.update(bindings(node))
         with self.group(title, node.lineno) as whole:
 
             def consume(item: ast.expr) -> None:

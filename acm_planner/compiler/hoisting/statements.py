@@ -63,11 +63,21 @@ class Statements(Expressions):
             self.statements(body)
         return steps
 
+    def _arm(self, body: Sequence[ast.stmt]) -> list[Step]:
+        """What one arm of an `if` assigns or defines, the other has not."""
+        new = set(bindings(*body)) - self.assigned
+        steps = self._body(body)
+        self.assigned -= new
+        for name in new:
+            if isinstance(helper := self.statics.get(name), Helper) and helper.node in body:
+                helper.is_defined = False
+        return steps
+
     def _statement(self, node: ast.stmt) -> None:
         line = node.lineno
         match node:
             case ast.If(test, body, orelse):
-                self.emit(If(line, self.test(test), self._body(body), self._body(orelse), not self.around.inlining))
+                self.emit(If(line, self.test(test), self._arm(body), self._arm(orelse), not self.around.inlining))
             case ast.For():
                 self.for_statement(node)
             case ast.While():
