@@ -1,0 +1,1 @@
+"""Serving agents and people. `dispatcher` takes their plans, and needs no extra; `app` is the web service."""

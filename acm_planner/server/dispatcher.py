@@ -1,0 +1,195 @@
+"""Taking scripts and plans from clients, and driving their runs in the background.
+
+A client never drives a run itself, so one that hangs up stops nothing. It waits briefly, and is told how far it is.
+"""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Coroutine, Mapping
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+from acm_planner.compiler import compile_with_warnings
+from acm_runtime import RunResult, Runtime
+from acm_runtime.admission import default_key, plain_json
+from acm_runtime.stores import RunEntry, RunHeld, housekeeping, now_ms
+from acm_runtime.stores.offloading import Offload, off_loop
+from acm_schemas.binding import context_ref
+from acm_schemas.canonical import digest
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.documents import Capability, PlanSet
+from acm_schemas.documents.previews import Preview
+from acm_schemas.reading import ContextSource, as_context
+
+T = TypeVar("T")
+
+BRIEF_WAIT_SEC = 5.0
+_POLL_SEC = 0.05
+_TURN_SEC = 0.25
+_LONGEST_PAUSE_SEC = 300
+
+log = logging.getLogger("acm_planner")
+_compiling = Offload(2, "acm-compile")  # Threads of its own, so that large scripts hold up no run.
+
+
+class Dispatcher:
+    """Opens the runtime with `async with`. Leaving pauses the runs under way, as Ctrl-C would."""
+
+    def __init__(self, runtime: Runtime, *, context: ContextSource = None, unattended: bool = False) -> None:
+        self.runtime, self.store, self.unattended = runtime, runtime._store, unattended
+        self.context = None if context is None else as_context(context)
+        self.contracts: list[Capability] = []
+        self.stopping = False
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._driving: dict[str, asyncio.Task[RunResult]] = {}
+        self._setbacks: dict[str, tuple[int, float, list[Diagnostic]]] = {}
+
+    async def __aenter__(self) -> Self:
+        await self.runtime.__aenter__()
+        assert self.runtime._open_toolbox is not None
+        self.contracts = [tool.contract for tool in self.runtime._open_toolbox.tools.values()]
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.stopping = True
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.runtime.__aexit__()
+
+    async def compile(self, script: str) -> tuple[PlanSet, list[Diagnostic]]:
+        """A client's script as a plan that needs review, with its warnings. Raises AcmError with every fault."""
+        plans, warnings = await _compiling(compile_with_warnings, script, self.contracts, context=self.context)
+        if self._writes(plans):
+            marked = plans.chosen.model_copy(update={"needs_review": True})
+            each = [marked if plan.id == marked.id else plan for plan in plans.plans]
+            plans = plans.model_copy(update={"plans": each, "format_version": marked.format_needed})
+        return plans, warnings
+
+    async def preview(self, plans: PlanSet, params: Mapping[str, Any] | None = None) -> Preview:
+        """Without its salt, so it may be shown."""
+        return (await self.runtime.preview(plans, context=self.context, params=params)).without_salt()
+
+    async def submit(
+        self,
+        plans: PlanSet,
+        params: Mapping[str, Any] | None = None,
+        *,
+        requester: str,
+        key: str | None = None,
+        again: bool = False,
+        wait: float = BRIEF_WAIT_SEC,
+    ) -> RunResult:
+        """Start a run, and report it once it rests or `wait` seconds after it was stored.
+
+        A plan that needs review waits with its preview. With no `key`, the same plan and parameters are the same run
+        if the plan writes, unless it is wanted `again`.
+        """
+        if key is not None and (again or not housekeeping.is_name(key)):
+            raise UsageError.of("bad-option", "A key is non-empty text, and excludes `again`.", "Give a new key.")
+        key = key or await off_loop(self._default_key, plans, params or {}, again)
+        stored = asyncio.Event()
+        task = self.spawn(self._run(plans, params, key, requester, stored))
+        task.add_done_callback(lambda _: stored.set())
+        await stored.wait()
+        if not task.done():
+            self._watch((await self.find(key)).run_id, task)
+            await self._wait(task, time.monotonic() + wait)
+        if not task.done() or task.cancelled():
+            return await self.report(key)
+        if isinstance(task.exception(), RunHeld):
+            return replace(await self.report(key, wait=wait), reused=True)
+        return task.result()
+
+    async def report(self, run: str, *, wait: float = 0) -> RunResult:
+        """How the run with this id or key stands, after up to `wait` seconds of acting on what it has to do."""
+        give_up = time.monotonic() + wait
+        while has_work(entry := await self.find(run)) or entry.run_id in self._driving:
+            task = self.advance(entry)
+            if self.stopping or time.monotonic() >= give_up or (not task and self.setback(entry.run_id)):
+                break
+            await (self._wait(task, give_up) if task else asyncio.sleep(_POLL_SEC))
+        result = await self.runtime.get(entry.run_id)
+        notes = [note for note in result.diagnostics if note.code != "decision-recorded"]  # We resume it ourselves.
+        return replace(result, diagnostics=notes + (self.setback(entry.run_id) if has_work(entry) else []))
+
+    async def find(self, run: str) -> RunEntry:
+        return await self.store.call(housekeeping.find, self.store, run)
+
+    def advance(self, entry: RunEntry) -> asyncio.Task[RunResult] | None:
+        """The task that drives the run. None if that is Temporal's job, or if the last try was too recent."""
+        not_before = self._setbacks.get(entry.run_id, (0, 0.0, []))[1]
+        is_ours = entry.engine == "local" and not self.stopping
+        if entry.run_id not in self._driving and is_ours and time.monotonic() >= not_before:
+            self._watch(entry.run_id, self.spawn(self.runtime.resume(entry.run_id)))
+        return self._driving.get(entry.run_id)
+
+    def is_driving(self, run_id: str) -> bool:
+        return run_id in self._driving
+
+    def setback(self, run_id: str) -> list[Diagnostic]:
+        """Why the last try to go on with the run failed, such as a tool that this server lacks."""
+        return self._setbacks.get(run_id, (0, 0.0, []))[2]
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """A task that outlives its caller, and is cancelled when the dispatcher stops."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _run(
+        self, plans: PlanSet, params: Mapping[str, Any] | None, key: str, requester: str, stored: asyncio.Event
+    ) -> RunResult:
+        is_held = plans.chosen.needs_review and not self.unattended
+        is_new = await self.store.call(self.store.entry_by_key, key) is None
+        preview = await self.runtime.preview(plans, context=self.context, params=params) if is_held and is_new else None
+        return await self.runtime.run(
+            plans,
+            context=self.context,
+            params=params,
+            key=key,
+            preview=preview,
+            unattended=self.unattended and is_new,
+            on_event=lambda _: stored.set(),
+        )
+
+    def _default_key(self, plans: PlanSet, params: Mapping[str, Any], again: bool) -> str:
+        """By the whole plan and not its goal, so that a corrected script is a new run."""
+        subject = digest(plans.to_dict()) if self._writes(plans) and not again else secrets.token_hex(16)
+        return default_key(subject, context_ref(self.context), plain_json(dict(params), "params"))
+
+    def _writes(self, plans: PlanSet) -> bool:
+        called = {task.capability for task in plans.chosen.calls}
+        return any(contract.side_effects for contract in self.contracts if contract.name in called)
+
+    def _watch(self, run_id: str, task: asyncio.Task[RunResult]) -> None:
+        def ended(_: object) -> None:
+            if self._driving.get(run_id) is task:
+                del self._driving[run_id]
+            if not task.cancelled():
+                self._note_outcome(run_id, task.exception())
+
+        self._driving.setdefault(run_id, task)
+        task.add_done_callback(ended)
+
+    def _note_outcome(self, run_id: str, error: BaseException | None) -> None:
+        """A run that cannot go on is tried again, ever less often."""
+        tries = self._setbacks.pop(run_id, (0, 0.0, []))[0] + 1
+        if isinstance(error, RunHeld):
+            self._setbacks[run_id] = (0, time.monotonic() + _TURN_SEC, [])
+        elif error is not None:
+            unexpected = [Diagnostic("internal-error", f"Internal error: {type(error).__name__}.", "See the log.")]
+            faults = error.diagnostics if isinstance(error, AcmError) else unexpected
+            self._setbacks[run_id] = (tries, time.monotonic() + min(2**tries, _LONGEST_PAUSE_SEC), faults)
+            log.error("%s cannot go on: %s", run_id, error, exc_info=None if isinstance(error, AcmError) else error)
+
+    async def _wait(self, task: asyncio.Task[RunResult], give_up: float) -> None:
+        while not (task.done() or self.stopping) and (left := give_up - time.monotonic()) > 0:
+            await asyncio.wait([task], timeout=min(left, _TURN_SEC))
+
+
+def has_work(entry: RunEntry) -> bool:
+    return entry.status == "running" or (not entry.ended and entry.due is not None and entry.due <= now_ms())
