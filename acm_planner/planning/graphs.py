@@ -1,8 +1,10 @@
 """Questions about a candidate's graph, which may still be faulty: a cycle here is no error, only a finite answer."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from acm_schemas.documents import Edge, Plan
+from acm_schemas.expressions import ExpressionError, template_expressions
 
 
 def ancestors(edges: Sequence[Edge], task_id: str) -> set[str]:
@@ -27,3 +29,12 @@ def longest_path(plan: Plan, lengths: Mapping[str, float]) -> float:
         for edge in later:
             ends[edge.target] = max(ends[edge.target], ends[edge.source] + lengths[edge.target])
     return max(ends.values(), default=0.0)
+
+
+def outputs_read(template: Any) -> list[tuple[Any, ...]]:
+    """The paths, each starting with a task's id, that a template reads."""
+    try:
+        references = [reference for found in template_expressions(template) for reference in found.references]
+    except ExpressionError:
+        return []  # The checker reports it.
+    return [tuple(reference.path) for reference in references if reference.root == "outputs" and reference.path]

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acm_planner.planning.graphs import ancestors
+from acm_planner.planning.graphs import ancestors, outputs_read
 from acm_planner.planning.problem import Problem
 from acm_schemas.checks.rewriting import follow, output_of, rewrite, template_tree
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.documents import Edge, Plan, Retry, Task
-from acm_schemas.expressions import ExpressionError, nodes, parse, template_expressions
+from acm_schemas.expressions import ExpressionError, nodes, parse
 from acm_schemas.expressions.expression import references_of
 
 _RETRY = Retry(attempts=3, backoff="exp", base_ms=200)
@@ -44,11 +44,11 @@ class _Hardening:
         self._tasks[next(at for at, other in enumerate(self._tasks) if other is task)] = hardened
         names = capabilities_read(contract)
         if names and depth < _LONGEST_CHAIN and all(name in self._problem.contracts for name in names):
-            suppliers = {name: self._supplier(hardened, name, depth) for name in names}
-            for guard, supplier in self._guards(hardened, suppliers):
+            suppliers = {name: found for name in names if (found := self._supplier(hardened, name, depth))}
+            for guard, supplier in self._guards(hardened, suppliers) if suppliers.keys() >= set(names) else ():
                 self._guard(hardened, supplier, guard)
 
-    def _supplier(self, task: Task, name: str, depth: int) -> Task:
+    def _supplier(self, task: Task, name: str, depth: int) -> Task | None:
         above = ancestors(self._edges, task.id)
         below = {other.id for other in self._tasks if task.id in ancestors(self._edges, other.id)}
         fitting = [
@@ -59,22 +59,26 @@ class _Hardening:
         ]
         if found := next((other for other in fitting if other.id in above), None):
             return found
-        supplier = fitting[0] if fitting else self._new_supplier(task, name, depth)
+        supplier = fitting[0] if fitting else self._add_supplier(task, name, depth)
+        if supplier is None:
+            return None
         # Beside `join: any`, one more edge would be one more way in, so the supplier goes before the task's sources.
         sources = [edge.source for edge in self._edges if edge.target == task.id] if task.join == "any" else []
         self._edges += [Edge(source=supplier.id, target=target) for target in dict.fromkeys(sources or [task.id])]
         return supplier
 
-    def _new_supplier(self, task: Task, name: str, depth: int) -> Task:
-        given = self._inputs.of_supplier(name, task)
-        taken = {other.id for other in self._tasks}
-        new_id = next(f"t{number}" for number in range(len(taken) + 1, 2 * len(taken) + 2) if f"t{number}" not in taken)
-        supplier = Task(id=new_id, capability=name, input=given, rationale=f"{task.capability} requires its output.")
+    def _add_supplier(self, task: Task, name: str, depth: int) -> Task | None:
+        """For a plan that the English rules did not write, and that leaves it out."""
+        added = self._problem.english.supplier(name, task, self._tasks)
         place = next(at for at, other in enumerate(self._tasks) if other is task)
-        self._tasks.insert(place, supplier)
-        self._edges += [Edge(source=source, target=new_id) for source in _tasks_read(given)]
-        self._harden(supplier, depth + 1)
-        return next(other for other in self._tasks if other.id == new_id)
+        self._tasks[place:place] = added
+        for one in added:
+            self._edges += [
+                Edge(source=source, target=one.id)
+                for source in dict.fromkeys(path[0] for path in outputs_read(one.input))
+            ]
+            self._harden(one, depth + 1)
+        return next((other for other in self._tasks if added and other.id == added[-1].id), None)
 
     def _guards(self, task: Task, suppliers: dict[str, Task]) -> Iterator[tuple[str, Task]]:
         """Each condition on a supplier's output, in this plan's terms."""
@@ -123,11 +127,3 @@ def _conjunct_texts(guard: str | None) -> list[str]:
         return [nodes.describe(part) for part in _conjuncts(guard)] if guard else []
     except ExpressionError:
         return []  # The checker reports it.
-
-
-def _tasks_read(template: Any) -> list[str]:
-    try:
-        references = [ref for expression in template_expressions(template) for ref in expression.references]
-    except ExpressionError:
-        return []  # The checker reports it.
-    return list(dict.fromkeys(str(ref.path[0]) for ref in references if ref.root == "outputs" and ref.path))

@@ -75,8 +75,6 @@ class Review:
 
     doubts: Mapping[str, Sequence[Doubt]]
     """By task id."""
-    served: Mapping[str, int]
-    """The index of the request that each task serves, by task id."""
     uncovered: Sequence[str]
     dropped: Sequence[str]
     """The values that the goal spells out, and that no task is given."""

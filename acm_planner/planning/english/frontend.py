@@ -1,6 +1,6 @@
 """The one door into the English rules. Texts, contracts, plans and doubts pass through it, and no tokens."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,13 +11,13 @@ from acm_planner.planning.english.doubts.coverage import wanted
 from acm_planner.planning.english.doubts.review import review
 from acm_planner.planning.english.doubts.stated import StatedValues
 from acm_planner.planning.english.lowering.parameters import OpenInputs
-from acm_planner.planning.english.lowering.proposing import lower, safe_reads
+from acm_planner.planning.english.lowering.proposing import lower, required_tasks, safe_reads
 from acm_planner.planning.english.reading.verbs import only_reads
 from acm_planner.planning.english.reading.words import content_stems, pieces
 from acm_planner.planning.english.selection.search import search_choices
 from acm_planner.planning.english.selection.space import PlanSpace
 from acm_planner.planning.proposals import Advice, Proposal, RequestSummary, Review
-from acm_schemas.documents import Capability, Context, Goal, JsonSchema, Plan
+from acm_schemas.documents import Capability, Context, Goal, JsonSchema, Plan, Task
 from acm_schemas.events import OnEvent
 
 __all__ = ["English", "Index", "index_for", "schemas_of", "shortlist", "similarity", "spaced"]
@@ -78,6 +78,9 @@ class English:
 
     def open_inputs(self, plan: Plan) -> OpenInputs:
         return OpenInputs(plan, self._analysis)
+
+    def supplier(self, name: str, task: Task, others: Sequence[Task]) -> list[Task]:
+        return required_tasks(name, task, others, self._analysis)
 
     def review(self, proposal: Proposal) -> Review:
         return review(proposal, self._analysis)

@@ -40,7 +40,6 @@ def link_features(
         "link mentioned alone": named * (not consumer.bag.share(offered.qualifiers)),
         "link producer mentioned": said.share(producer.nouns),
         "link pointed at": distance == 0 and _POINTING.within(request.tokens),
-        "link adjacent": distance == 0,
         "link only output": len(rivals) == 1,
         "link first output": bool(rivals) and offered is rivals[0],
         "link echo": any(field.stems == offered.stems for field in producer.inputs),

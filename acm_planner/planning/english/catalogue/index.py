@@ -48,7 +48,7 @@ class Index:
         self._producers: dict[str, set[Profile]] = {}
         self._terms: set[str] = set()
         self._choices: set[str] = set()
-        self._flags: set[str] = set()
+        self._states: set[str] = set()
         self._aliases: dict[str, list[str]] = {}
         self.lookups = Lookups(self.producers)
         for profile in self.profiles.values():
@@ -61,9 +61,9 @@ class Index:
         if not profile.surely_writes:
             for word in profile.output_bag.stems | {word for field in profile.outputs for word in field.gist}:
                 self._producers.setdefault(word, set()).add(profile)
+        self._states |= profile.states if profile.seems_to_read else set()
         for field in profile.outputs:
             self._choices.update(str(choice).lower() for choice in field.choices)
-            self._flags.update(field.stems[-1:] if field.type == "boolean" else ())
             self._terms.update(field.description.lower().split()[:1])
         for field in profile.inputs:
             # An input `supplier` that is the "Identifier of the vendor" shows that the two words are one thing here.
@@ -96,7 +96,7 @@ class Index:
 
     def is_state(self, word: str) -> bool:
         """Whether a condition could test it: it is in an output's enum, or names a flag."""
-        return self.is_choice(word) or stem(word) in self._flags
+        return stem(word) in self._states
 
     def related_subjects(self, profile: Profile) -> set[str]:
         """The things whose ids a read of its own subject gives, as an order has a customer."""

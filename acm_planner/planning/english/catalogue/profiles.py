@@ -157,6 +157,12 @@ class Profile:
         return (*verb, *(noun for noun in self.nouns if noun not in self.subjects))
 
     @cached_property
+    def states(self) -> set[str]:
+        """The words of its outputs that a condition could test: choices, and the names of flags."""
+        flags = {field.stems[-1] for field in self.outputs if field.type == "boolean" and field.stems}
+        return flags.union(*map(_choice_stems, self.outputs))
+
+    @cached_property
     def name_bag(self) -> Bag:
         return Bag((*self.stems, *self.verbs[:1]))
 

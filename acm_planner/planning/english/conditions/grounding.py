@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from acm_planner.planning.english.catalogue.environment import Environment, Source
@@ -19,13 +18,12 @@ from acm_planner.planning.english.reading.tokens import Token, Tokens, stems_of,
 from acm_planner.planning.english.reading.verbs import LIGHT_VERBS, are_synonyms
 from acm_planner.planning.english.reading.words import Bag, stem, stem_set
 
-_NEUTRAL = LIGHT_VERBS | stem_set(
+_NEUTRAL = LIGHT_VERBS - stem_set("need want require try") | stem_set(
     "come show say turn find return report consider look seem appear stay remain fall drop rise climb stand sit "
     "worth value level result status state number count amount total current actual rate classify class list check "
     "thing one true yes case many much left cost indeed really fully properly"
 )
 _QUOTED_VALUE = re.compile(r"['\"`]([\w -]{1,30})['\"`]|\b([A-Z][A-Z_]{2,})\b")
-_ANOTHER = frozenset({"last", "next", "first", "other", "another", "previous", "earlier"})
 _CLEAR_LEAD = 0.25
 _SOURCES = 12
 
@@ -163,8 +161,6 @@ class Grounder:
                 or unit_named(token.low) is not None
             )
 
-        if any(a.low in _ANOTHER and b.stems and b.stems[0] in self._index.subjects for a, b in pairwise(claim.tokens)):
-            return False
         odd = [token for token in claim.words if not is_explained(token)]
         # The name in "it is raining in Bern" may be an input of the read. If it is not, the review will say so.
         is_input = (

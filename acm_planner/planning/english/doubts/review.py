@@ -33,7 +33,6 @@ def review(proposal: Proposal, analysis: Analysis) -> Review:
     unmet = [f"acceptance: {result}" for result, template in results.items() if template is None]
     return Review(
         doubts={task.id: list(_doubts(task, proposal, matches, accounts, analysis)) for task in writes},
-        served={task_id: match.request.index for task_id, match in matches.items()},
         uncovered=[*uncovered(plan, matches, analysis), *unmet],
         outputs={result: template for result, template in results.items() if template},
         dropped=accounts.dropped_values() if proposal.origins else [],
@@ -88,6 +87,12 @@ def _awaited(task: Task, plan: Plan, matches: Mapping[str, Match]) -> Iterator[D
             and "verify" in senses(verb)
             and "look" not in senses(verb)
             and any(field.type == "boolean" or field.choices for field in profile.outputs)
+        )
+        asks |= (
+            request.after
+            and "forward" in senses(profile.verb)
+            and not tells(matches[task.id].profile.verb)
+            and "review" in profile.summary
         )
         is_before = earlier.request.index < request.index and earlier.request.premise in (ALWAYS, request.premise)
         if (asks or checks) and is_before and not re.search(rf"outputs\.{re.escape(task_id)}\b", read):

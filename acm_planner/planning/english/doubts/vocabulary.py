@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from acm_planner.planning.english.analysis import Analysis
@@ -10,15 +11,18 @@ from acm_planner.planning.english.catalogue.fields import Field, accessor
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.guards import Guard
 from acm_planner.planning.english.conditions.resolution import NEGATING_PREFIX
+from acm_planner.planning.english.doubts import inert
+from acm_planner.planning.english.reading.comparisons import comparison_at
 from acm_planner.planning.english.reading.logic import leaves
 from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.quantities import unit_named
+from acm_planner.planning.english.reading.quantities import quantity_at, unit_named
 from acm_planner.planning.english.reading.requests import Request
 from acm_planner.planning.english.reading.tokens import Token
 from acm_planner.planning.english.reading.verbs import MESSAGES, are_synonyms, moves_money, senses, tells
 from acm_planner.planning.english.reading.words import content_stems, pieces, stem, stem_set
+from acm_planner.planning.graphs import outputs_read
 from acm_schemas.documents import Plan, Task
-from acm_schemas.expressions import ExpressionError, escape, template_expressions
+from acm_schemas.expressions import escape
 
 _PUNCTUATION = "\"'`“”‘’.,;:!?()#"
 _DERIVING = ("ment", "ation", "ion", "al")
@@ -38,9 +42,28 @@ class Vocabulary:
     """The texts that inputs are given, as words between spaces."""
 
     def has(self, token: Token) -> bool:
-        if token in self.values or any(_spaced(token.text) in text for text in self.texts):
-            return True
-        return token.kind == "word" and bool(token.stems) and all(map(self._has_stem, token.stems))
+        is_word = token.kind == "word" and bool(token.stems)
+        return self.has_value(token) or (is_word and all(map(self._has_stem, token.stems)))
+
+    def has_value(self, token: Token) -> bool:
+        is_fact = token.kind != "number" and self.analysis.known.is_value(token.text)
+        is_given = token in self.values or any(_spaced(token.text) in text for text in self.texts)
+        return (
+            (is_given and token.kind != "mark")
+            or token in self.values
+            or (is_fact and self.analysis.reading.is_value(token))
+        )
+
+    def has_value_after(self, token: Token) -> bool:
+        following = self.analysis.reading.tokens[self.analysis.reading.places[token] + 1 :]
+        return any(map(self.has_value, islice((one for one in following if one.is_content), 2)))
+
+    def covers(self, token: Token) -> bool:
+        """Whether it has the token, or the token changes nothing. The "up to" of "up to $10" does."""
+        tokens, place = self.analysis.reading.tokens, self.analysis.reading.places[token]
+        end = place + comparison_at(tokens, place)[1]
+        is_a_bound = place < end < len(tokens) and quantity_at(tokens, end) is not None
+        return (token.low in inert.ANYWHERE and not is_a_bound) or self.has(token)
 
     def _has_stem(self, word: str) -> bool:
         bare = (stem(word.removesuffix(ending)) for ending in _DERIVING if word.endswith(ending))
@@ -50,12 +73,15 @@ class Vocabulary:
     def has_verb(self, verb: str | None) -> bool:
         return verb in self.stems or any(are_synonyms(verb, own) for own in self.verbs)
 
-    def add_capability(self, profile: Profile) -> None:
-        """What it does and to what. A write's outputs and later sentences may tell of cases, so they do not count."""
+    def add_capability(self, profile: Profile, *, with_fields: bool = False) -> None:
+        """What it does and to what. A word for a state, such as "flagged", takes a guard to account for it."""
         self.verbs.update(profile.verbs)
         self.stems.add("".join(noun[0] for noun in profile.nouns))  # "PO", for match_purchase_order.
         self.names.update(pieces(profile.name))
-        self.stems.update(profile.bag.stems if profile.seems_to_read else profile.summary, profile.subjects)
+        words = profile.bag.stems if with_fields else profile.summary
+        self.stems.update(
+            set(words) - (profile.states if profile.seems_to_read else set()), profile.stems, profile.subjects
+        )
         self.stems.update(self.analysis.index.related_subjects(profile))
         if any(map(tells, profile.verbs)):
             self.stems |= MESSAGES
@@ -77,6 +103,7 @@ class Vocabulary:
         """A word for one of its other outputs would be a condition, or a value, that nothing reads."""
         read = [output for output in supplier.outputs if output.name in path]
         others = {word for output in supplier.outputs if output not in read for word in output.qualifiers}
+        self.names.update(pieces(supplier.name))
         self.stems.update(set(supplier.summary) - others - set(supplier.verbs), supplier.nouns, supplier.subjects)
         self.stems.update(word for output in read for word in output.bag.stems)
 
@@ -124,6 +151,7 @@ class Vocabulary:
             for tested in check.sources:
                 own = tested.field
                 self.stems.update(own.bag.stems, own.owner, *map(content_stems, map(str, own.choices)))
+                self.texts += [_spaced(str(choice)) for choice in own.choices]
                 self.values.update(
                     w for w in words if (m := NEGATING_PREFIX.fullmatch(w.low)) and stem(m[1]) in self.stems
                 )
@@ -133,15 +161,6 @@ class Vocabulary:
                     for m in amounts
                     if m.quantity and m.quantity.expressed_in(own.unit, as_fraction=own.is_fraction) == check.value
                 )
-
-
-def outputs_read(template: Any) -> list[tuple[Any, ...]]:
-    """The paths, each starting with a task's id, that a template reads."""
-    try:
-        references = [reference for found in template_expressions(template) for reference in found.references]
-    except ExpressionError:
-        return []  # The checker reports it.
-    return [tuple(reference.path) for reference in references if reference.root == "outputs" and reference.path]
 
 
 def _suppliers(task: Task, plan: Plan) -> Iterator[tuple[Task, Sequence[Any]]]:

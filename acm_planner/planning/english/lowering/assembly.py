@@ -32,8 +32,8 @@ _LONGEST_CHAIN = 3
 class Assembly:
     """Builds the steps in the goal's order. Suppliers come from outside `avoided`, which is how plans get to differ."""
 
-    def __init__(self, analysis: Analysis, avoided: frozenset[str] = frozenset()) -> None:
-        self._analysis, self._avoided = analysis, avoided
+    def __init__(self, analysis: Analysis, avoided: frozenset[str] = frozenset(), last_id: int = 0) -> None:
+        self._analysis, self._avoided, self._last_id = analysis, avoided, last_id
         self._pending: list[Profile] = []
         self._planned: list[Profile] = []
         self._planned_ids: set[str] = set()
@@ -151,20 +151,23 @@ class Assembly:
         for name in capabilities_read(step.profile.contract):
             supplier = self._analysis.index.profiles.get(name)
             if supplier and supplier not in self._pending:
-                shared = {field.name: step.input[field.name] for field in supplier.inputs if field.name in step.input}
                 done = (
                     s for s in self.steps if s.profile is supplier and _agree(s, step) and implies(step.guard, s.guard)
                 )
-                reason = f"{step.profile.name} requires its output."
-                step.needs.append(next(done, None) or self._provide(supplier, request, reason, shared, step))
+                step.needs.append(next(done, None) or self.add_required(supplier, step, request))
         self._pending.pop()
+
+    def add_required(self, supplier: Profile, consumer: Operation, request: Request) -> Operation:
+        """Add a step whose output a contract's `requires` reads. It shares the consumer's inputs, name by name."""
+        shared = {field.name: consumer.input[field.name] for field in supplier.inputs if field.name in consumer.input}
+        return self._provide(supplier, request, f"{consumer.profile.name} requires its output.", shared, consumer)
 
     def _twin(self, step: Operation) -> Operation | None:
         same = (other for other in self.steps if other.profile is step.profile and other.for_each == step.for_each)
         return next((other for other in same if other.input == step.input and implies(step.guard, other.guard)), None)
 
     def _append(self, step: Operation) -> Operation:
-        step.id = f"t{len(self.steps) + 1}"
+        step.id = f"t{self._last_id + len(self.steps) + 1}"
         self.steps.append(step)
         return step
 

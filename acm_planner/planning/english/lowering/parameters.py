@@ -3,8 +3,7 @@
 from typing import Any
 
 from acm_planner.planning.english.analysis import Analysis
-from acm_planner.planning.english.catalogue.conversions import conversion
-from acm_planner.planning.english.catalogue.fields import SAME_THING, Field, accessor, affinity
+from acm_planner.planning.english.catalogue.fields import Field, accessor
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.documents import JsonSchema, Plan, Task
 from acm_schemas.expressions import escape
@@ -26,22 +25,6 @@ class OpenInputs:
     def defaults(self, task: Task) -> dict[str, Any]:
         fields = self._analysis.index.profiles[task.capability].inputs
         return {field.name: escape(field.schema["default"]) for field in fields if "default" in field.schema}
-
-    def of_supplier(self, name: str, task: Task) -> dict[str, Any]:
-        """The input of a capability that a task's contract requires: the task's own values, or else the facts'."""
-        given: dict[str, Any] = {}
-        for field in self._analysis.index.profiles[name].inputs:
-            known = (
-                s
-                for s in self._analysis.known.sources
-                if s.field.within is None and conversion(s.field, field) == "same"
-            )
-            source = next((s for s in known if affinity(field, s.field) >= SAME_THING), None)
-            if field.name in task.input:
-                given[field.name] = task.input[field.name]
-            elif source:
-                given[field.name] = f"${{{accessor(str(source.owner), source.field.path)}}}"
-        return given
 
     def _filled(self, given: dict[str, Any], fields: tuple[Field, ...], task: Task) -> dict[str, Any]:
         filled = dict(given)

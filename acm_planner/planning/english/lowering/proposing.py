@@ -1,5 +1,6 @@
 """The plans that come of a search's choices, and the reads that are safe whatever the goal means."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from acm_planner.planning.english.analysis import Analysis
@@ -11,7 +12,7 @@ from acm_planner.planning.english.reading.logic import constant
 from acm_planner.planning.english.selection.matching import Match
 from acm_planner.planning.english.selection.space import PlanSpace
 from acm_planner.planning.proposals import Proposal
-from acm_schemas.documents import Plan
+from acm_schemas.documents import Plan, Task
 
 _BUILT = 3
 
@@ -39,6 +40,15 @@ def safe_reads(analysis: Analysis) -> Proposal:
             if is_free and is_bound and all(need in kept for need in step.needs):
                 kept.append(step)
     return Proposal(Plan(tasks=[step.to_task() for step in kept]), {step.id: step.origin for step in kept})
+
+
+def required_tasks(name: str, task: Task, others: Sequence[Task], analysis: Analysis) -> list[Task]:
+    """The call of `name` that a foreign task's contract requires, after any reads that it needs in turn."""
+    numbers = (int(other.id[1:]) for other in others if re.fullmatch(r"t[0-9]{1,9}", other.id))
+    assembly, profiles = Assembly(analysis, last_id=max(numbers, default=0)), analysis.index.profiles
+    for request in analysis.requests[:1]:
+        assembly.add_required(profiles[name], Operation(profiles[task.capability], None, "", input=task.input), request)
+    return [step.to_task() for step in assembly.steps]
 
 
 def _variants(analysis: Analysis, matches: Sequence[Match], steps: Sequence[Operation]) -> Iterator[Proposal]:

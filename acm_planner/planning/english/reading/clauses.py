@@ -1,5 +1,6 @@
 """Cutting text into sentences, and sentences into clauses: actions, conditions and reasons."""
 
+from acm_planner.planning.english.reading.words import stem
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -66,7 +67,6 @@ _CONDITIONS = ("if", "unless", "once")
 _TURNS = word_set("get gets go goes need needs")
 _STARTS_A_CLAUSE = frozenset({"else", "so", "always", "then", "without", ";"})
 _ASKING = word_set("check see know determine verify ask out me us find test assess evaluate tell wonder")
-_AS_NEEDED = word_set("possible necessary appropriate applicable needed required warranted")
 _TIME_NOUNS = word_set("time date day year moment period at")
 _NOT_BEFORE_A_VERB = DETERMINERS - {"this", "that"} | AUXILIARIES | PREPOSITIONS - {"up", "down", "out"} | {"not", "no"}
 
@@ -159,67 +159,51 @@ def _pieces(sentence: Tokens) -> list[Clause]:
 
 def _role_at(tokens: Tokens, place: int) -> tuple[Role, int]:
     word, before, after = word_at(tokens, place), word_at(tokens, place - 1), word_at(tokens, place + 1)
-    if word in ("if", "when") and (before in _ASKING or (word == "when" and before in _TIME_NOUNS)):
-        return "action", 0
-    if word == "provided" and (before in DETERMINERS or after in PREPOSITIONS or not after.isalpha()):
-        return "action", 0
-    if word in ("where", "as") and after in _AS_NEEDED:
-        return "if", 1
-    if word in ("pending", "given") and after in ("the", "a", "that", "their") and before not in AUXILIARIES:
-        return ("if", 1 + (after == "that")) if word == "pending" or _has_clause(tokens, place) else _NO_ROLE
-    if word == "except" and after.endswith("ing"):
-        return _NO_ROLE
-    if word == "after" and before in ("look", "looks", "looking"):
-        return "action", 0
-    if word == "when" and after in AUXILIARIES:
-        return "action", 0
+    is_other_use = {
+        "if": before in _ASKING,
+        "when": before in _ASKING | _TIME_NOUNS or after in AUXILIARIES,
+        "provided": before in DETERMINERS or after in PREPOSITIONS or not after.isalpha(),
+        "except": after.endswith("ing"),
+        "after": stem(before) == "look",
+    }
     inverted = word == "should" and before in ("", ",", ";", "but", "and") and tokens[-1].text != "?"
     if inverted and (after in DETERMINERS or after in ("it", "they", "there")):
         return "if", 1
-    return next(((role, length) for role, phrases in _ROLES.items() if (length := phrases.at(tokens, place))), _NO_ROLE)
+    found = ((role, phrases.at(tokens, place)) for role, phrases in _ROLES.items() if not is_other_use.get(word))
+    return next((pair for pair in found if pair[1]), ("action", 0))
 
 
-_NO_ROLE: tuple[Role, int] = ("action", 0)
 
 
-def _has_clause(tokens: Tokens, place: int) -> bool:
-    return has_finite_verb(list(takewhile(lambda token: token.text != ",", tokens[place : place + 7])))
 
 
 def _joint_at(tokens: Tokens, place: int) -> tuple[str, int]:
-    follows_amount = place > 1 and any(token.kind == "number" for token in tokens[place - 2 : place])
-    if follows_amount and word_at(tokens, place) in ("or", "and") and comparison_at(tokens, place)[1]:
-        return "", 0
-    if word_at(tokens, place - 1) == "ahead" and word_at(tokens, place) == "and":
-        return "", 0
-    if word_at(tokens, place - 1) in ("", ",", ";", "and", "but", "-", "—") and (length := _other_side(tokens, place)):
+    word, before = word_at(tokens, place), word_at(tokens, place - 1)
+    if before in ("", ",", ";", "and", "but", "-", "—") and (length := _other_side(tokens, place)):
         return "else", length
-    if "else" in (word_at(tokens, place), word_at(tokens, place + 1)) and _is_nothing_else(tokens, place):
-        return "", 0
-    if word_at(tokens, place) == "else" and word_at(tokens, place - 1).startswith(("some", "no", "wh")):
-        return "", 0
-    if word_at(tokens, place) == "means" and word_at(tokens, place + 1) in ("of", "to"):
-        return "", 0
-    if word_at(tokens, place) == "and" and word_at(tokens, place + 1) == "including":
-        return "", 0
-    if word_at(tokens, place) == "+" and place and tokens[place - 1].kind != "number":
+    if word == "+" and place and tokens[place - 1].kind != "number":
         return "and", 1
-    article = word_at(tokens, place) == "the"
+    article = word == "the"
     if word_at(tokens, place + article) in RELATIVE | {"other"} and word_at(tokens, place + article + 1) == "ones":
         return "else", 2 + article
-    if word_at(tokens, place + 2) == "of" and word_at(tokens, place) == "the":
-        return "", 0
-    return next(((name, length) for name, phrases in _JOINTS.items() if (length := phrases.at(tokens, place))), ("", 0))
+    found = ((name, length) for name, phrases in _JOINTS.items() if (length := phrases.at(tokens, place)))
+    return ("", 0) if _joins_nothing(tokens, place) else next(found, ("", 0))
 
 
-def _is_nothing_else(tokens: Tokens, place: int) -> bool:
-    """In "do not touch anything else", "else" opens no branch."""
-    before = takewhile(lambda token: token.kind != "mark", reversed(tokens[:place]))
-    return (
-        word_at(tokens, place) != "or"
-        and any(token.low in ("not", "nothing", "no") for token in before)
-        and not tokens[place + 2 :]
-    )
+def _joins_nothing(tokens: Tokens, place: int) -> bool:
+    """As in "5 or more", "go ahead and", "someone else", "by means of" and "the rest of"."""
+    before, after = word_at(tokens, place - 1), word_at(tokens, place + 1)
+    follows_amount = place > 1 and any(token.kind == "number" for token in tokens[place - 2 : place])
+    compared = follows_amount and comparison_at(tokens, place)[1] > 0
+    return {
+        "or": compared,
+        "and": compared or before == "ahead" or after == "including",
+        "else": before.startswith(("some", "no", "wh")),
+        "means": after in ("of", "to"),
+        "the": word_at(tokens, place + 2) == "of",
+    }.get(word_at(tokens, place), False)
+
+
 
 
 def _other_side(tokens: Tokens, place: int) -> int:
@@ -268,11 +252,21 @@ def _stands_alone(piece: Clause, before: list[Clause], after: list[Clause], verb
     if start.negated:
         return word_at(piece.tokens, start.place + 1) != "than"
     if start.verb is not None:
-        bare = len(piece.tokens) == start.place + 1
-        is_urged = start.place > 0 or (len(before) == 1 and not opening(previous.tokens, verbs).verb)
-        is_conditional = bool(after) and after[0].role in ("if", "unless") and not after[0].joints
-        after_heading = verbs.names(start.verb) and (is_urged or is_conditional)
-        return start.certain or (not start.gerund and (not bare or after_heading or _shares_object(previous, verbs)))
+        return _is_a_command(piece, before, after, verbs)
+    return _is_a_statement(piece, previous, verbs)
+
+
+def _is_a_command(piece: Clause, before: list[Clause], after: list[Clause], verbs: Verbs) -> bool:
+    """Whether the word that opens it is a verb here, and not one more noun of a list."""
+    start, previous = opening(piece.tokens, verbs), before[-1]
+    bare = len(piece.tokens) == start.place + 1
+    is_urged = start.place > 0 or (len(before) == 1 and not opening(previous.tokens, verbs).verb)
+    is_conditional = bool(after) and after[0].role in ("if", "unless") and not after[0].joints
+    after_heading = verbs.names(start.verb) and (is_urged or is_conditional)
+    return start.certain or (not start.gerund and (not bare or after_heading or _shares_object(previous, verbs)))
+
+
+def _is_a_statement(piece: Clause, previous: Clause, verbs: Verbs) -> bool:
     reach = 7 if piece.tokens[0].low in INDEFINITES else 4
     predicates = any(token.low in _TURNS for token in piece.tokens[1:reach])
     predicates |= piece.joints == {","} and has_finite_verb(piece.tokens[1:3])

@@ -101,6 +101,10 @@ def compares(tokens: Sequence[Token]) -> bool:
     )
 
 
+def comparing_words(tokens: Tokens) -> list[Token]:
+    return [token for at in range(len(tokens)) for token in tokens[at : at + comparison_at(tokens, at)[1]]]
+
+
 def is_relative(tokens: Sequence[Token]) -> bool:
     """Whether it means the other side of a threshold just named: "below that", "if it is less"."""
     others = [token for token in tokens if token.low not in RELATIVE]

@@ -9,6 +9,7 @@ from acm_planner.planning.english.reading.comparisons import compares
 from acm_planner.planning.english.reading.mentions import Mention, find_mentions
 from acm_planner.planning.english.reading.names import NameCues, mark_names
 from acm_planner.planning.english.reading.predicates import Verbs
+from acm_planner.planning.english.reading.quantities import quantity_at
 from acm_planner.planning.english.reading.requests import Request
 from acm_planner.planning.english.reading.scopes import read_requests
 from acm_planner.planning.english.reading.tokens import Token, Tokens, tokenize, word_at
@@ -17,6 +18,7 @@ from acm_planner.planning.english.reading.tokens import Token, Tokens, tokenize,
 class Reading:
     def __init__(self, text: str, verbs: Verbs, cues: NameCues) -> None:
         self.tokens = mark_names(_unwrapped(text), cues)
+        self.places = {token: place for place, token in enumerate(self.tokens)}
         self.requests, self.parts = read_requests(self.tokens, verbs)
         commands = frozenset(request.tokens[0].start for request in self.requests if request.verb)
         self.mentions = find_mentions(self.tokens, commands)
@@ -26,6 +28,16 @@ class Reading:
     def _owners(self) -> dict[int, Request]:
         """The request that each token is part of, by offset. A condition's tokens belong to none."""
         return {token.start: request for request in self.requests for token in (*request.background, *request.tokens)}
+
+    def beside(self, token: Token, distance: int) -> str:
+        return word_at(self.tokens, self.places[token] + distance)
+
+    def is_value(self, token: Token) -> bool:
+        """Whether its form marks it as a name, a code or a number."""
+        if token.kind != "word":
+            return token.kind != "mark"
+        is_name = token.text[0].isupper() and self.beside(token, -1) not in ("", *".!?:\n")
+        return token.is_content and (is_name or quantity_at([token], 0) is not None)
 
     def owner(self, mention: Mention) -> Request | None:
         return self._owners.get(self.tokens[mention.first].start)

@@ -14,7 +14,6 @@ from acm_planner.planning.english.reading.words import DETERMINERS, NEGATIONS, B
 Mood = Literal["command", "question", "wish", "statement", "fragment"]
 
 _WISHING = word_set("need needs should must gets get goes go requires require")
-_HEDGING = word_set("may might maybe perhaps probably possibly")
 _ASKING = Phrases(
     "tell me|tell us|show me|show us|let me know|let us know|find out|know|check if|check whether|see if|see whether|"
     "determine if|determine whether|explain|wondering|wonder"
@@ -181,8 +180,6 @@ def _mood(body: Tokens, start: Opening, asks: bool) -> Mood:
     subject_follows = not start.certain and has_finite_verb(body[1:3])
     if start.verb is not None and not subject_follows:
         return "question" if asks and not start.wished and not start.certain else "command"
-    if any(token.low in _HEDGING for token in body):
-        return "statement"
     allows = _ALLOWING.within(body)
     if start.wished or ((allows or any(token.low in _WISHING for token in body)) and not asks):
         return "wish"

@@ -178,10 +178,12 @@ class _Reader:
         names_a_thing = any(token.kind == "code" and token.low not in known for token in clause.tokens)
         # In "pay it once the job is done", there is no earlier action to have ended.
         trails = not clause.joints and bool(self.requests) and self.requests[-1].sentence == self.sentence
-        ends = bool(stems & _FINISHED) and len(self.requests) > trails and not names_a_thing
+        ends = bool(stems & _FINISHED) and not names_a_thing
         start = opening(clause.tokens, self.verbs)
         if compares(clause.tokens) or any(token.low in NEGATIONS for token in clause.tokens):
             return False
+        if len(self.requests) <= trails:
+            return start.gerund or start.wished
         if not stems:
             return word_at(clause.tokens, len(clause.tokens) - 1) not in AUXILIARIES
         return start.gerund or ends or names_one or bool(stems & earlier) or start.wished
@@ -376,7 +378,9 @@ class _Reader:
 
     def _relate(self, request: Request, previous: Request, clause: Clause) -> None:
         if "or" in clause.joints and not request.negated and not request.question:
-            previous.alternative = request.alternative = True
+            start = max((at for at, one in enumerate(self.run) if one.after), default=0)
+            for one in (*self.run[start:], request):
+                one.alternative = True
         if len(previous.tokens) == 1 and previous.verb and request.verb and "then" not in clause.joints:
             previous.tokens, previous.object = previous.tokens + request.tokens[1:], request.object
             previous.borrows = True

@@ -1,5 +1,6 @@
 """General action verbs, grouped by sense. Two verbs are synonyms when a group holds both."""
 
+import re
 from acm_planner.planning.english.reading.words import stem, stem_set, word_set
 
 _TELL = "notify tell inform alert contact message advise remind warn ping send"
@@ -87,45 +88,16 @@ MESSAGES = stem_set("update note message heads notice notification word line con
 """What any way of telling sends."""
 OPPOSITE_PARTICLES = {"in": "out", "out": "in", "on": "off", "off": "on", "up": "down", "down": "up"}
 
-PHRASAL = {
-    ("roll", "back"): "rollback",
-    ("roll", "out"): "rollout",
-    ("set", "up"): "setup",
-    ("shut", "down"): "shutdown",
-    ("back", "up"): "backup",
-    ("call", "off"): "cancel",
-    ("turn", "down"): "reject",
-    ("turn", "on"): "enable",
-    ("switch", "on"): "enable",
-    ("turn", "off"): "disable",
-    ("switch", "off"): "disable",
-    ("sign", "off"): "approve",
-    ("pay", "back"): "repay",
-    ("give", "back"): "repay",
-    ("put", "through"): "process",
-    ("drop", "line"): "notify",
-    ("drop", "note"): "notify",
-    ("drop", "email"): "email",
-    ("keep", "updated"): "notify",
-    ("keep", "loop"): "notify",
-    ("leave", "on"): "put",
-    ("check", "out"): "checkout",
-    ("loop", "in"): "notify",
-    ("kick", "off"): "start",
-    ("hand", "off"): "forward",
-    ("hand", "over"): "forward",
-    ("back", "out"): "revert",
-    ("close", "out"): "close",
-    ("wrap", "up"): "close",
-    ("sign", "up"): "enroll",
-    ("work", "out"): "calculate",
-    ("let", "know"): "notify",
-    ("keep", "informed"): "notify",
-    ("keep", "posted"): "notify",
-    ("reach", "out"): "contact",
-    ("get", "rid"): "delete",
-    ("take", "down"): "remove",
-}
+_PHRASAL = (
+    "roll-back:rollback roll-out:rollout set-up:setup shut-down:shutdown back-up:backup call-off:cancel "
+    "turn-down:reject turn-on:enable switch-on:enable turn-off:disable switch-off:disable sign-off:approve "
+    "pay-back:repay give-back:repay put-through:process drop-line:notify drop-note:notify drop-email:email "
+    "keep-updated:notify keep-loop:notify leave-on:put check-out:checkout loop-in:notify kick-off:start "
+    "hand-off:forward hand-over:forward back-out:revert close-out:close wrap-up:close sign-up:enroll "
+    "work-out:calculate let-know:notify keep-informed:notify keep-posted:notify reach-out:contact get-rid:delete "
+    "take-down:remove "
+)
+PHRASAL = {(verb, particle): meaning for verb, particle, meaning in re.findall(r"(\w+)-(\w+):(\w+)", _PHRASAL)}
 
 _GROUPS = {sense: stem_set(verbs) for sense, verbs in _SENSES.items()}
 _SENSES_OF = {

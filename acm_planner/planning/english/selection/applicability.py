@@ -199,42 +199,34 @@ class _Judge:
 
     def _is_carried(self) -> bool:
         """Whether the action is named by a noun, as in "issue a refund" or "it goes to the controller"."""
-        request, profile, verb = self.request, self.profile, self.request.verb
+        verb, rest = self.request.verb, self.request.predicate
         if verb is not None and verb not in LIGHT_VERBS and senses(verb).isdisjoint(_CARRYING_SENSES):
             return self._is_the_means()
-        rest = request.predicate
         fetches = "look" in senses(verb) and word_at(rest, 0) in ("the", "its", "their", "me", "us")
-        if (fetches and not self._second_object() and not rest[-1].low.endswith("ed")) or (
-            "ask" in senses(verb) and is_drastic(profile.verb)
-        ):
+        if fetches and not self._second_object() and not rest[-1].low.endswith("ed"):
             return False
+        if "ask" in senses(verb) and is_drastic(self.profile.verb):
+            return False
+        is_mild = not (is_drastic(self.profile.verb) or undoes(self.profile.verb))
+        is_paraphrased = is_mild and self._is_described and not any(map(self._is_foreign, rest))
+        return self._names_a_mark() or self._sends_a_message() or is_paraphrased
+
+    def _names_a_mark(self) -> bool:
+        profile, verb, rest = self.profile, self.request.verb, self.request.predicate
         kept = [token for token in rest if not self._follows(token, word_set("off from"))]
         words = Bag(alias for word in stems_of(kept) for alias in self.aliases(word))
         own = [mark for mark in profile.marks if mark == profile.verb or not self.index.verbs.names(mark)]
         # "Start the job" must not carry stop_job, nor "keep the deposit" refund_deposit.
         needs_its_verb = undoes(profile.verb) or not _performs(profile.verb) or verb == "keep"
-        if needs_its_verb:
-            own = [mark for mark in own if mark == profile.verb]
-        if any(map(words.match, own if own or needs_its_verb else profile.marks)):
-            return True
-        message = stems_of(self._second_object() or request.object)[-1:]
-        if (
-            any(map(tells, profile.verbs))
-            and message
-            and set(message) <= MESSAGES
-            and bool(self._second_object() or tells(verb))
-        ):
-            return True
+        marks = [mark for mark in own if mark == profile.verb] if needs_its_verb else own or profile.marks
         acts = (word for word in words.stems if word not in LIGHT_VERBS and word not in self.index.subjects)
-        if (verb is None or (rest[-1:] and rest[-1].low.endswith("ed"))) and any(
-            are_synonyms(word, profile.verb) for word in acts
-        ):
-            return True
-        return (
-            self._is_described
-            and not (is_drastic(profile.verb) or undoes(profile.verb))
-            and not any(map(self._is_foreign, rest))
-        )
+        is_passive = verb is None or word_at(rest, len(rest) - 1).endswith("ed")
+        return any(map(words.match, marks)) or (is_passive and any(are_synonyms(word, profile.verb) for word in acts))
+
+    def _sends_a_message(self) -> bool:
+        message = stems_of(self._second_object() or self.request.object)[-1:]
+        is_sent = bool(self._second_object()) or tells(self.request.verb)
+        return is_sent and any(map(tells, self.profile.verbs)) and not MESSAGES.isdisjoint(message)
 
     def _is_the_means(self) -> bool:
         """Whatever the verb, "by email" names a way of telling, and an unknown one "to the depot" names where to."""

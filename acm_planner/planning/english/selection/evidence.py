@@ -32,9 +32,7 @@ class Evidence:
     def __init__(self, reading: Reading, index: Index, known: Environment, advice: Advice) -> None:
         self._index, self._known = index, [source.field for source in known.sources]
         self.goal = Bag(stems_of(reading.tokens))
-        self._wordings = {
-            request: RequestWords(request, reading, index, known, self.goal) for request in reading.requests
-        }
+        self._wordings = {request: RequestWords(request, reading, index, known) for request in reading.requests}
         self._advice = advice
         self._options: dict[Request, list[Match]] = {}
         self._matches: dict[tuple[Request, Profile], Match] = {}
@@ -62,7 +60,7 @@ class Evidence:
             wording = self._wordings[request]
             allowed = applicability(request, wording.said, profile, self._index, wording.senses_of)
             unstated = wording.unstated(profile, self._known)
-            features = wording.features(profile, unstated)
+            features = wording.features(profile)
             score = weigh("steps", features)
             if profile.surely_writes and allowed.level:
                 score = _PLAINLY_ASKED * allowed.level + max(score / 4, -_PLAINLY_ASKED / 2)
@@ -81,7 +79,7 @@ class Evidence:
         if features["repeat"] and all(_is_asked_anew(match, o) for o in earlier if o.profile is match.profile):
             features["repeat"] = 0
         if features["extra"] and not match.profile.writes and _is_listed(match, earlier):
-            features["extra"] = features["extra adds nothing"] = features["extra lookalike"] = features["lookalike"] = 0
+            features["extra"] = features["extra lookalike"] = features["lookalike"] = 0
             features["missing inputs"] *= _WANTS_MORE
         used = {other.profile for other in earlier if other.request is not match.request}
         best = self.options(match.request)[:1]

@@ -323,7 +323,6 @@ class Literals:
             "a year": is_year and "year" in field.bag,
             "not a year": is_year != ("year" in field.stems),
             "spelled out": not any(map(str.isdigit, mention.text)),
-            "an article": mention.text.lower() in ARTICLES,
         }
         if unit and field.unit:
             features["unit agrees" if unit.dimension == field.unit.dimension else "unit differs"] = 1

@@ -48,8 +48,8 @@ class Match:
 class RequestWords:
     """One request's words, sorted by the part that they play."""
 
-    def __init__(self, request: Request, reading: Reading, index: Index, known: Environment, goal: Bag) -> None:
-        self._request, self._rarity, self._goal = request, index.rarity, goal
+    def __init__(self, request: Request, reading: Reading, index: Index, known: Environment) -> None:
+        self._request, self._rarity = request, index.rarity
         self._index, self._meanings = index, known.meanings
         unquoted = [token for token in request.tokens if token.kind != "quote"]
         stems = (*stems_of(unquoted), *filter(None, [request.verb]))
@@ -62,7 +62,6 @@ class RequestWords:
         self._around = Bag(stems_of(reading.scope(request)))
         self._values = [mention for mention in reading.mentions_in(request) if mention.is_distinct or mention.items]
         self._has_a_name = any(mention.shape == "name" for mention in self._values)
-        self._labels = [(*left[:2], *right[:1]) for left, right in map(reading.neighbours, self._values)]
 
     def senses_of(self, word: str) -> tuple[str, ...]:
         """A stem, with those that the catalogue or the facts show to mean the same."""
@@ -77,10 +76,9 @@ class RequestWords:
             if not (self._has_a_name and self._index.lookups.of(field, "name"))
         )
 
-    def features(self, profile: Profile, unstated: Sequence[Field]) -> Features:
+    def features(self, profile: Profile) -> Features:
         request, said, share = self._request, self.said, self._share
         nouns = profile.nouns or profile.stems
-        needed = sum(field.is_needed for field in profile.inputs)
         shapes = [mention.shape for mention in self._values]
         numeric = sum(field.type not in ("string", "boolean") for field in profile.inputs)
         sorts = {field.sort for field in profile.inputs}
@@ -94,24 +92,15 @@ class RequestWords:
             / len(nouns or [0]),
             "whole name": all(map(said.match, nouns)),
             "name words": min(3.0, self._count(nouns, said)),
-            "name words missing": min(3.0, sum(self._rarity(word) for word in nouns if not self._goal.match(word))),
             "description": share(profile.told, said),
-            "description in goal": share(profile.told, self._goal),
             "explained": share(self.words, profile.bag),
             "words in description": min(4.0, self._count(self.words, profile.purpose_bag)) / 2,
             "words in inputs": min(6.0, self._count(tuple(self._around.stems), profile.input_bag)) / 3,
             "words in outputs": min(4.0, self._count(self.words, profile.output_bag)) / 2,
             "object in name": profile.name_bag.share(self._head),
             "object in description": profile.purpose_bag.share(self._head),
-            "object in outputs": profile.output_bag.share(self._head),
-            "object known": profile.bag.share(self._head[-1:]),
-            "inputs": _mentioned(profile.inputs, self._around),
-            "inputs in goal": _mentioned(profile.inputs, self._goal),
-            "inputs stated": (needed - len(unstated)) / (needed + 0.5),
-            "values labelled": min(4, sum(any(map(profile.input_bag.match, label)) for label in self._labels)) / 2,
             "typed values taken": sum(shape in sorts for shape in _TYPED if shape in shapes),
             "typed values unused": sum(shape not in sorts for shape in _TYPED if shape in shapes),
-            "numbers taken": min(3, shapes.count("number"), numeric) / 2,
             "numbers unused": min(3, max(0, shapes.count("number") - numeric)),
             "asks a read": request.question and profile.seems_to_read,
         }
@@ -125,9 +114,7 @@ class RequestWords:
             "verb same": same,
             "rare verb same": same * self._rarity(verb or ""),
             "verb similar": similar,
-            "verb in name": not same and bool(profile.name_bag.match(verb or "")),
             "verb by synonym": not (same or similar) and not self._senses.isdisjoint(senses(profile.verb)),
-            "verb as noun": not same and any(map(self.said.match, profile.verbs)),
             "verb differs": known,
             "verb of another kind": known and only_reads(verb) != only_reads(profile.verb),
         }
@@ -138,10 +125,6 @@ class RequestWords:
     def _share(self, stems: Sequence[str], bag: Bag) -> float:
         found = self._count(stems, bag)
         return found and found / sum(map(self._rarity, stems))
-
-
-def _mentioned(fields: Sequence[Field], bag: Bag) -> float:
-    return sum(bag.share(field.qualifiers or field.stems) for field in fields) / (len(fields) + 0.5)
 
 
 def _suits(mention: Mention, field: Field) -> bool:
@@ -184,7 +167,6 @@ def step_features(match: Match, earlier: Sequence[tuple[Match, Pairing]]) -> Fea
     for _, pairing in earlier:
         supplied |= {field: s for field, s in pairing.supplied.items() if s > supplied.get(field, 0.0)}
     named = [word for word in match.explained if profile.name_bag.match(word)]
-    fresh = [word for word in named if not any(word in other.explained for other, _ in siblings)]
     stale = [
         w for w in named if any(w in other.profile.name_bag and other.profile is not profile for other, _ in earlier)
     ]
@@ -197,7 +179,6 @@ def step_features(match: Match, earlier: Sequence[tuple[Match, Pairing]]) -> Fea
         "missing id": any(f.sort == "id" and supplied.get(f, 0.0) < 0.5 for f in match.unstated),
         "shares inputs": max((pairing.kinship for _, pairing in earlier), default=0.0),
         "extra": len(siblings),
-        "extra adds nothing": bool(siblings) and not fresh,
         "extra is fed": any(max(pairing.supplied.values(), default=0) >= _LINKED for _, pairing in siblings),
         "extra lookalike": any(pairing.alike for _, pairing in siblings),
         "repeat": any(other.profile is profile for other, _ in earlier),

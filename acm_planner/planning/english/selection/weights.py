@@ -9,13 +9,7 @@ Features = dict[str, float]
 
 # Signs that are decisive where they occur, but that the tuning goals hardly ever show.
 SET_BY_RULE = {
-    "inputs": {
-        "form agrees": 3.0,
-        "form differs": -4.0,
-        "choice nearby": 4.0,
-        "side agrees": 3.0,
-        "side differs": -5.0,
-    },
+    "inputs": {"form agrees": 3.0, "form differs": -4.0, "choice nearby": 4.0, "side agrees": 3.0, "side differs": -5.0}
 }
 
 
