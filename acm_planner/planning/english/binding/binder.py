@@ -7,10 +7,9 @@ from typing import Any, Protocol
 from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.binding.assignment import choose, is_same_output
 from acm_planner.planning.english.binding.defaults import Defaults, is_parameter
-from acm_planner.planning.english.binding.links import link_features
+from acm_planner.planning.english.binding.links import link_features, reference
 from acm_planner.planning.english.binding.name_resolution import NameResolver
 from acm_planner.planning.english.binding.operations import Operation, Option
-from acm_planner.planning.english.binding.references import reference
 from acm_planner.planning.english.binding.scope import Scope, shared_input
 from acm_planner.planning.english.catalogue.fields import SAME_THING, Field, affinity, identify_different_things
 from acm_planner.planning.english.catalogue.lookups import takes
@@ -25,6 +24,7 @@ from acm_schemas.expressions import escape
 _EXACT = ("id", "email", "url", "phone")
 _SURE = 0.6
 _GUESS = 0.5
+_SHORTEST_PHONE = 5
 _WORTH_A_GUESS = 0.14
 _WORTH_A_GUESS_IN_A_WRITE = 0.35
 _WORTH_AN_OPTIONAL = 0.35
@@ -103,6 +103,8 @@ class Binder:
         field, known = option.field, self._known(option.field)
         if known and option.template == known.template:
             return field.is_numeric and not is_parameter(known) and self._acts_on_another()
+        if option.mention and field.sort in _EXACT and not self._has_the_form(option, option.mention):
+            return True
         values = [option.mention] if option.mention else option.step.sources_in_goal if option.step else []
         if option.step and field.sort not in _EXACT:
             return False
@@ -111,6 +113,16 @@ class Binder:
         if is_besides_the_fact or (is_plain_word and (known or option.step)):
             return True
         return any(self._scope.is_doubtful(value, is_id=field.sort in _EXACT) for value in values[:1])
+
+    def _has_the_form(self, option: Option, value: Mention) -> bool:
+        """A date is no id, and a short number no phone. Where the facts give an id, another must be called one."""
+        field, reading = option.field, self._analysis.reading
+        if field.sort == "phone":
+            return sum(map(str.isdigit, value.text)) >= _SHORTEST_PHONE
+        is_labelled = field.bag.share(reading.tokens[value.first - 1].stems) > 0 or "used alike" in option.features
+        is_code = value.shape == "code" and reading.tokens[value.first].kind != "number"
+        is_unclear = value.shape in ("date", "time") or (not is_code and self._known(field) is not None)
+        return field.sort != "id" or is_labelled or not is_unclear
 
     def _acts_on_another(self) -> bool:
         """Whether the goal names another order than the facts do, whose amount is then not this one's."""
@@ -235,24 +247,9 @@ class Binder:
 
     def _settle(self, field: Field, option: Option | None, supply: Supplier) -> Option | None:
         """Weigh the likeliest link or literal against what is known beforehand and what another step could give."""
-        if known := self._known(field):
-            if option and self._defaults.is_outranked(known, option):
-                return option
-            spelled = self._defaults.spelled_by(option)
-            is_spelled = spelled is not None and spelled.field is known.source
-            return replace(known, mention=option.mention) if option and is_spelled else known
-        fact = self._defaults.spelled_by(option)
-        named = fact and self._defaults.read(field, fact)
-        if option and named and named.strength > 0.3:
-            return replace(named, mention=option.mention)
-        if option and option.strength >= SAME_THING and (field.is_needed or option.chance >= _WORTH_AN_OPTIONAL):
-            return option if "[0]" in str(option.template) else replace(option, chance=max(option.chance, _SURE))
-        if option and (self._is_plainly_meant(option) or self._is_the_only_value(option)):
-            return replace(option, chance=max(option.chance, _SURE))
-        stated = option is not None and option.mention is not None and option.mention.is_distinct
-        trusted = option is not None and not fact and option.chance >= (0.5 if stated else 0.75)
-        is_name = option is not None and option.mention is not None and option.mention.shape in ("name", "phrase")
-        trusted = trusted and not (is_name and field.sort == "id")
+        if settled := self._defaults.settle(field, option) or (option and self._if_certain(option)):
+            return settled
+        trusted = option is not None and self._is_trusted(option)
         # In "delete every file in /tmp", the one path that is stated is not the path of each file.
         is_many = self._over_each and not self._is_object(option) and self._step.profile.is_declared
         if field.is_needed and (is_many or not trusted) and (supplied := supply(field, listing=trusted)):
@@ -260,10 +257,30 @@ class Binder:
         least = _WORTH_A_GUESS_IN_A_WRITE if self._step.profile.surely_writes else _WORTH_A_GUESS
         if option is None or option.chance < (least if self._is_wanted(field) else _WORTH_AN_OPTIONAL):
             return self._only_value(field) if field.is_needed else None
-        is_exact = field.sort in _EXACT and not field.choices
-        if is_exact and is_name and " " in str(option.template):
-            option = replace(option, chance=min(option.chance, _GUESS))
-        return None if option.mention and is_exact and not stated else option
+        if option.mention is None or field.sort not in _EXACT or field.choices:
+            return option
+        is_full_name = option.mention.shape == "name" and " " in str(option.template)
+        return (
+            replace(option, chance=min(option.chance, _GUESS if is_full_name else 1))
+            if option.mention.is_distinct
+            else None
+        )
+
+    def _if_certain(self, option: Option) -> Option | None:
+        is_linked = option.strength >= SAME_THING and (option.field.is_needed or option.chance >= _WORTH_AN_OPTIONAL)
+        if is_linked and "[0]" in str(option.template):
+            return option
+        is_certain = is_linked or self._is_plainly_meant(option) or self._is_the_only_value(option)
+        return replace(option, chance=max(option.chance, _SURE)) if is_certain else None
+
+    def _is_trusted(self, option: Option) -> bool:
+        """Whether it is likely enough that no read need be added for its input."""
+        mention = option.mention
+        if self._defaults.spelled_by(option) or (
+            mention and mention.shape in ("name", "phrase") and option.field.sort == "id"
+        ):
+            return False
+        return option.chance >= (0.5 if mention and mention.is_distinct else 0.75)
 
     def _is_plainly_meant(self, option: Option) -> bool:
         """Whether "it" points to an earlier step's value, or an id has the form of its input or served one like it."""

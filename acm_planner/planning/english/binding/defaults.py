@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any
 
 from acm_planner.planning.english.analysis import Analysis
+from acm_planner.planning.english.binding.links import reference
 from acm_planner.planning.english.binding.operations import Option
-from acm_planner.planning.english.binding.references import reference
 from acm_planner.planning.english.catalogue.conversions import conversion
 from acm_planner.planning.english.catalogue.environment import PARAMS, Source
 from acm_planner.planning.english.catalogue.fields import SAME_THING, Field
@@ -44,44 +44,51 @@ class Defaults:
             return named[0] if len(named) == 1 else replace(found[0][1], chance=0.5)
         return found[0][1] if found else None
 
+    def settle(self, field: Field, option: Option | None) -> Option | None:
+        """The input's parameter or fact, unless `option` outranks it; or else the fact that `option` spells out."""
+        known, spelled = self.of(field), self.spelled_by(option)
+        if known and option and self.is_outranked(known, option):
+            return option
+        if option is None or spelled is None or (known and spelled.field is not known.source):
+            return known
+        named = known or self.read(field, spelled)
+        return replace(named, mention=option.mention) if named and named.strength > 0.3 else None
+
     def is_outranked(self, known: Option, option: Option) -> bool:
         """Whether the goal plainly means another value than the fact of that name. A parameter is never outranked."""
-        if known.source is None or is_parameter(known) or known.each:
+        if known.source is None or is_parameter(known) or known.each or self.spelled_by(option):
             return False
         # "It" is what the goal last named, and "this one" what the facts are about.
         points_back = self._request.points_back and not any(token.low == "this" for token in self._request.tokens)
         if option.step:
-            is_meant = option.features["link mentioned"] == 1 or (
-                points_back and option.field.sort == "id" and bool(option.step.sources_in_goal)
-            )
-            return is_meant and option.strength >= known.strength
+            is_last = points_back and option.field.sort == "id" and bool(option.step.sources_in_goal)
+            return (option.features["link mentioned"] == 1 or is_last) and option.strength >= known.strength
         mention = option.mention
         if mention and "used alike" in option.features and points_back and mention.is_distinct:
-            return self.spelled_by(option) is None
+            return True
         if option.features.get("choice nearby") and mention:
-            return not option.features.get("side differs") and self.spelled_by(option) is None
+            return not option.features.get("side differs")
+        fact = next(
+            (value for source, value in self._analysis.known.values.items() if source.field is known.source), ""
+        )
         if (
             mention is None
             or not mention.is_distinct
             or mention not in self._analysis.reading.mentions_in(self._request)
         ):
             return False
-        fact = next(
-            (value for source, value in self._analysis.known.values.items() if source.field is known.source), ""
+        return (
+            _is_labelled(option, mention)
+            or self._is_named(option.field, mention, fact)
+            or _has_form_of(mention, fact, option.field)
         )
-        labelled = any(
-            option.features.get(f"{style} label {side}") for style in ("value", "number") for side in ("left", "right")
-        )
-        labelled = labelled and not (option.field.sort == "id" and mention.shape in ("name", "email"))
+
+    def _is_named(self, field: Field, name: Mention, fact: Any) -> bool:
+        """Whether it names the thing that is acted on, and is spelt as the fact is."""
         tokens = self._analysis.reading.tokens
-        is_aimed_at = tokens[mention.last] in self._request.object or word_at(tokens, mention.first - 1) == "of"
-        labelled = labelled or (
-            (mention.shape == "name" or mention.is_slug)
-            and option.field in self._profile.named_inputs
-            and (option.field.names_its_owner or is_aimed_at)
-            and str(fact).islower() == mention.text.islower()
-        )
-        return self.spelled_by(option) is None and (labelled or _has_form_of(mention, fact, option.field))
+        is_aimed_at = tokens[name.last] in self._request.object or word_at(tokens, name.first - 1) == "of"
+        is_a_name = (name.shape == "name" or name.is_slug) and str(fact).islower() == name.text.islower()
+        return is_a_name and field in self._profile.named_inputs and (field.names_its_owner or is_aimed_at)
 
     def spelled_by(self, option: Option | None) -> Source | None:
         """The fact whose value a literal repeats."""
@@ -95,6 +102,12 @@ class Defaults:
 
 def is_parameter(known: Option | None) -> bool:
     return known is not None and str(known.template).startswith(f"${{{PARAMS}")
+
+
+def _is_labelled(option: Option, mention: Mention) -> bool:
+    labels = (f"{style} label {side}" for style in ("value", "number") for side in ("left", "right"))
+    is_no_id = option.field.sort == "id" and mention.shape in ("name", "email")
+    return any(map(option.features.get, labels)) and not is_no_id
 
 
 def _has_form_of(mention: Mention, fact: Any, field: Field) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 
 from acm_planner.planning.english.reading.quantities import Unit, unit_of_field
 from acm_planner.planning.english.reading.words import Bag, content_stems, pieces, stem_set
+from acm_planner.planning.plain_schemas import plain_schema
 from acm_schemas.quantities import DECIMAL, format_of
-from acm_schemas.subschemas import resolve
 
 Path = tuple[str, ...]
 
@@ -37,10 +37,6 @@ _NEGATED = re.compile(r"\b(?:not|no|never|nothing|without)\b[^.;,]*|n't\b[^.;,]*
 _FRACTION = re.compile(r"decimal|fraction|\b0(?:\.0)? ?(?:to|and|-) ?1(?:\.0)?\b(?!\d)|\b0\.\d")
 _PREFIX = re.compile(r"([a-z]+)[-_]?\d")
 _TYPE_OF = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
-# A faulty schema is reported if a plan comes to use it. Until then its faulty keywords are passed over.
-_KEYWORD_TYPES: dict[str, type] = {"properties": dict} | dict.fromkeys(
-    ("required", "enum", "examples", "allOf", "anyOf", "oneOf"), list
-)
 _DEEPEST = 3
 
 
@@ -215,33 +211,6 @@ def _field(root: Any, given: Any, path: Path, name: str, owner: tuple[str, ...],
         items = {"description": schema.get("description", ""), **plain_schema(root, schema.get("items"))}
         item = _field(root, items, (), name, owner, True, depth + 1)
     return Field(path, schema, kind, name, required, owner, children=children, item=item)
-
-
-def plain_schema(root: Any, schema: Any, depth: int = 0) -> dict[str, Any]:
-    """One schema object with its `$ref` and `allOf` merged in, and "or null" taken off."""
-    if not isinstance(schema, Mapping) or depth > 8:
-        return {}
-    schema = {key: value for key, value in schema.items() if isinstance(value, _KEYWORD_TYPES.get(key, object))}
-    parts = [
-        *([resolve(root, schema["$ref"])] if isinstance(schema.get("$ref"), str) else []),
-        *schema.get("allOf", ()),
-    ]
-    merged = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
-    for keyword in ("anyOf", "oneOf"):
-        branches = [plain_schema(root, branch, depth + 1) for branch in schema.get(keyword, ())]
-        branches = [branch for branch in branches if branch.get("type") != "null"]
-        if len(branches) == 1:
-            parts.append(branches[0])
-            del merged[keyword]
-        elif branches and all("const" in branch for branch in branches):
-            merged["enum"] = [branch["const"] for branch in branches]
-    for part in parts:
-        inner = plain_schema(root, part, depth + 1)
-        if "properties" in inner and "properties" in merged:
-            merged["properties"] = {**inner["properties"], **merged["properties"]}
-            merged["required"] = [*inner.get("required", ()), *merged.get("required", ())]
-        merged = inner | merged
-    return merged
 
 
 def _type(schema: Mapping[str, Any]) -> str:

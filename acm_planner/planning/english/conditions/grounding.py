@@ -12,7 +12,6 @@ from acm_planner.planning.english.conditions.guards import Check, Guard, unknown
 from acm_planner.planning.english.conditions.resolution import NEGATING_PREFIX, Resolution, resolve_claim
 from acm_planner.planning.english.reading.comparisons import BAD, Claim, claims
 from acm_planner.planning.english.reading.logic import Is, all_of, combine, leaves, negate
-from acm_planner.planning.english.reading.predicates import has_finite_verb
 from acm_planner.planning.english.reading.quantities import unit_named
 from acm_planner.planning.english.reading.tokens import Token, Tokens, stems_of, word_at
 from acm_planner.planning.english.reading.verbs import LIGHT_VERBS, are_synonyms
@@ -141,46 +140,25 @@ class Grounder:
         return score + (1.0 if source == carried and (claim.is_bare or not claim.words) else 0.0)
 
     def _explains(self, claim: Claim, resolution: Resolution) -> bool:
-        """Whether the resolution accounts for every word: "the previous order is late" is not about this order."""
-        field, owner = resolution.source.field, resolution.source.owner
-
-        def is_explained(token: Token) -> bool:
-            words = [alias for word in token.stems for alias in (word, *self._index.aliases_of(word))]
-            own = any(field.bag.match(w) or w in resolution.used or w in _NEUTRAL or w in self._named for w in words)
-            if isinstance(owner, Profile):
-                # A word that names another of its outputs is about that one.
-                others = {w for other in owner.outputs if other is not field for w in other.qualifiers}
-                about = (w for w in words if w not in others or w in owner.subjects or w in owner.nouns)
-                own = own or any(owner.bag.match(w) or are_synonyms(w, owner.verb) for w in about)
-            else:
-                own = own or any(word in self._index.subjects for word in words)
-            return (
-                own
-                or token.low in resolution.used
-                or token.low in field.description.lower().split()
-                or unit_named(token.low) is not None
-            )
-
-        odd = [token for token in claim.words if not is_explained(token)]
+        """Whether it accounts for every word: "the previous order is late" is not about this order."""
+        odd = [token for token in claim.words if not self._is_explained(token, resolution)]
         # The name in "it is raining in Bern" may be an input of the read. If it is not, the review will say so.
-        is_input = (
-            len(odd) == 1 and odd[0].text.istitle() and odd[0] is not claim.tokens[0] and isinstance(owner, Profile)
-        )
-        return (not odd or is_input) and not self._may_name_another(claim, resolution)
+        is_name = len(odd) == 1 and odd[0].text.istitle() and odd[0] is not claim.tokens[0]
+        return not odd or (is_name and isinstance(resolution.source.owner, Profile))
 
-    def _may_name_another(self, claim: Claim, resolution: Resolution) -> bool:
-        """Where things go by plain names, the "billing" of "billing is down" may well be one of them."""
-        if not self._index.labels or not has_finite_verb(claim.tokens[1:2]) or not claim.tokens[0].text.islower():
-            return False
-        return any(
-            not (
-                word in resolution.source.field.bag
-                or word in self._named
-                or word in _NEUTRAL
-                or self._index.knows(word)
-            )
-            for word in claim.tokens[0].stems
-        )
+    def _is_explained(self, token: Token, resolution: Resolution) -> bool:
+        field, owner, used = resolution.source.field, resolution.source.owner, resolution.used
+        words = [alias for word in token.stems for alias in (word, *self._index.aliases_of(word))]
+        if token.low in used or token.low in field.description.lower().split() or unit_named(token.low):
+            return True
+        if any(field.bag.match(w) or w in used or w in _NEUTRAL or w in self._named for w in words):
+            return True
+        if not isinstance(owner, Profile):
+            return not self._index.subjects.isdisjoint(words)
+        # A word that names another of its outputs is about that one.
+        others = {w for other in owner.outputs if other is not field for w in other.qualifiers} | owner.states
+        about = (w for w in words if w not in others or w in owner.subjects or w in owner.nouns)
+        return any(owner.bag.match(w) or are_synonyms(w, owner.verb) for w in about)
 
     def _values(self, source: Source) -> tuple[Any, ...]:
         """Its enum; or for open text, the values that its description and other contracts' `requires` spell out."""

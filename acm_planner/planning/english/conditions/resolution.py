@@ -174,36 +174,40 @@ def _valence(stems: Sequence[str]) -> bool | None:
 
 
 def _flag(claim: Claim, source: Source, loosely: bool) -> Resolution | None:
-    field = source.field
+    field, said = source.field, stems_of(claim.words)
     own = [word for word in field.stems if word not in field.owner] or list(field.stems)
-    said = stems_of(claim.words)
     true = Is(Check("===", source, True))
     if claim.amounts or not said:
         return None
-    says_false = any(word.low == "false" for word in claim.words)
-    opposed = [w.low for w in claim.words if (m := NEGATING_PREFIX.fullmatch(w.low)) and stem(m[1]) in own]
-    inverse = [
-        w for w in said for name in pieces(field.name) if (m := NEGATING_PREFIX.fullmatch(name)) and stem(m[1]) == w
-    ]
-    switched = {re.sub("^(on|off)", lambda m: "off" if m[0] == "on" else "on", name) for name in pieces(field.name)}
-    opposed += [word.low for word in claim.words if word.low in switched - set(pieces(field.name))]
-    verdict = _valence([word for word in said if not field.name_bag.match(word)])
-    spoiled = [w.low for w in claim.words if (m := NEGATING_PREFIX.fullmatch(w.low)) and stem(m[1]) in GOOD]
-    verdict = False if spoiled else verdict
+    if opposites := _opposites(claim, field, own):
+        return Resolution(negate(true), source, 2.5, opposites)
+    spoiled = {word.low for word in claim.words if _without_denial(word.low) in GOOD}
+    verdict = False if spoiled else _valence([word for word in said if not field.name_bag.match(word)])
     valence = _valence((*own, *field.told))
-    if opposed or inverse:
-        return Resolution(negate(true), source, 2.5, frozenset((*opposed, *inverse)))
     if Bag(said).share(tuple(own)) > 0.5 and verdict in (None, valence):
+        says_false = any(word.low == "false" for word in claim.words)
         return Resolution(negate(true) if says_false else true, source, 0.5, frozenset({"fals"}))
     if loosely:
         return None
     if verdict is not None and valence is not None:
-        return Resolution(true if verdict == valence else negate(true), source, 0.8, GOOD | BAD | set(spoiled))
-    if isinstance(source.owner, Profile) and own[0] in said and own[0] not in source.owner.subjects and not verdict:
+        return Resolution(true if verdict == valence else negate(true), source, 0.8, GOOD | BAD | spoiled)
+    subjects = source.owner.subjects if isinstance(source.owner, Profile) else ()
+    if isinstance(source.owner, Profile) and own[0] in said and own[0] not in subjects and not verdict:
         return Resolution(true, source, 0.0, frozenset(source.owner.told)) if verdict is None else None
     described = field.description.lower().startswith(("true", "whether")) and field.bag.match(said[-1])
-    is_subject = isinstance(source.owner, Profile) and said[-1] in source.owner.subjects
-    return Resolution(true, source, 0.6) if described and not is_subject and verdict in (None, valence) else None
+    return Resolution(true, source, 0.6) if described and said[-1] not in subjects and verdict is None else None
+
+
+def _without_denial(word: str) -> str | None:
+    return stem(found[1]) if (found := NEGATING_PREFIX.fullmatch(word)) else None
+
+
+def _opposites(claim: Claim, field: Field, own: Sequence[str]) -> frozenset[str]:
+    """The words that are a flag's opposite: "unpaid" for `paid`, "paid" for `unpaid`, "offline" for `online`."""
+    names = set(pieces(field.name))
+    switched = {re.sub("^(on|off)", lambda m: "off" if m[0] == "on" else "on", name) for name in names} - names
+    opposed = (word.low for word in claim.words if word.low in switched or _without_denial(word.low) in own)
+    return frozenset((*opposed, *(word for word in stems_of(claim.words) if word in map(_without_denial, names))))
 
 
 def _text(claim: Claim, source: Source) -> Resolution | None:

@@ -134,4 +134,5 @@ class Accounts:
         acts = bool(senses(verb)) and "ask" not in senses(verb) and not only_reads(verb) and verb not in LIGHT_VERBS
         is_last = all(one.index < request.index and one.sentence == request.sentence for one in writes)
         is_joined = self._reading.beside(request.tokens[0], -1) in ("and", "then")
-        return acts and is_last and is_joined and bool(request.object) and not self._whole.has(request.object[-1])
+        is_whole = request.object[-1:] == request.tokens[-1:] and not any(map(self._whole.has, request.object))
+        return acts and is_last and is_joined and is_whole and not self._analysis.index.verbs.names(verb)

@@ -54,9 +54,26 @@ def _calls_for_a_task(request: Request, analysis: Analysis) -> bool:
 
 def uncovered(plan: Plan, matches: dict[str, Match], analysis: Analysis) -> list[str]:
     served = {match.request for match in matches.values() if match.applicability.level}
-    return [one.text for one in wanted(analysis) if one not in served and not _is_met(one, plan, analysis)]
+    found = []
+    for request in wanted(analysis):
+        if request in served:
+            found += _other_objects(request, [m.profile for m in matches.values() if m.request is request])
+        elif not _is_met(request, plan, analysis):
+            found.append(request.text)
+    return found
 
 
+def _other_objects(request: Request, profiles: list[Profile]) -> list[str]:
+    """The half of "notify the customer and the warehouse" that its tasks know nothing of."""
+    tokens = request.tokens
+    if not request.object or request.borrows or not all(profile.surely_writes for profile in profiles):
+        return []
+    joint = tokens.index(request.object[-1]) + 1
+    phrase = noun_phrase(tokens[joint + 1 :]) if word_at(tokens, joint) == "and" else ()
+    head = stems_of(phrase[-1:]) if phrase and phrase[-1].kind == "word" and phrase[-1].text.islower() else ()
+    if not head or any(profile.bag.share(head) for profile in profiles):
+        return []
+    return [f"{tokens[0].text} {text_of(tokens[joint + 1 : tokens.index(phrase[-1]) + 1])}"]
 
 
 def _is_met(request: Request, plan: Plan, analysis: Analysis) -> bool:

@@ -216,14 +216,7 @@ class Assembly:
 
         index = analysis.index
         for profile in index.lookups.of(field, name.shape) if name else index.producers((*field.gist, *named)):
-            if profile in self._pending or profile.name in self._avoided or analysis.conditions.bans(profile):
-                continue
-            if not profile.seems_to_read or any(affinity(field, own) == 1 for own in profile.inputs if own.is_needed):
-                continue
-            # What may be a write is added only if the goal speaks of its subject, or it is from the same server.
-            is_kin = field.sort == "id" and profile.namespace == consumer.namespace != ""
-            is_spoken_of = is_kin or analysis.evidence.goal.share(profile.nouns) > 0.5
-            if profile.writes and not name and (profile in self._planned or not is_spoken_of):
+            if not self._may_add(profile, field, consumer, by_name=name is not None):
                 continue
             fitting = (offered for offered in profile.outputs[:60] if offered.path or offered.type != "any")
             fitting = (o for o in fitting if fits_plainly(o, field) or conversion(o, field) == "listed")
@@ -235,6 +228,16 @@ class Assembly:
                 strength += 0.3 * ((offered.within is not None) == request.is_plural)
                 ranked.append((-strength, profile.contract.cost or 0, profile.name, profile, offered))
         return [(profile, offered) for *_, profile, offered in sorted(ranked, key=lambda entry: entry[:3])[:3]]
+
+    def _may_add(self, profile: Profile, field: Field, consumer: Profile, *, by_name: bool) -> bool:
+        if profile in self._pending or profile.name in self._avoided or self._analysis.conditions.bans(profile):
+            return False
+        if not profile.seems_to_read or any(affinity(field, own) == 1 for own in profile.inputs if own.is_needed):
+            return False
+        # What may be a write is added only if the goal speaks of its subject, or it is from the same server.
+        is_kin = field.sort == "id" and profile.namespace == consumer.namespace != ""
+        is_spoken_of = is_kin or self._analysis.evidence.goal.share(profile.nouns) > 0.5
+        return not profile.writes or by_name or (is_spoken_of and profile not in self._planned)
 
 
 def _agree(supplier: Operation, consumer: Operation) -> bool:

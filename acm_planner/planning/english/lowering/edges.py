@@ -51,23 +51,24 @@ class _Wiring:
         if ruled_out and not parents:
             return
         waits = bool(possible) and not failed and all(is_constant(self.runs[parent], True) for parent in parents)
-        if failed:
-            self.edges.append(Edge(source=failed[0].id, target=step.id, on_error="FATAL_ERROR", **_guarded(guard)))
-            parents = failed[:1] if all(p is failed[0] or self._is_below(p, failed[:1]) for p in parents) else parents
-            self.edges += [Edge(source=p.id, target=step.id) for p in parents if p is not failed[0]]
-        elif waits and (joined := self._joined(step, runs, parents, possible)):
-            parents = joined
-            self.edges += [Edge(source=parent.id, target=step.id, **_guarded(guard)) for parent in parents]
-        else:
-            waits = False
-            readers = [parent for parent in parents if parent in step.readers.values()]
-            carrier = max(readers or parents, key=list(self.runs).index, default=None)
-            self.edges += [
-                Edge(source=p.id, target=step.id, **_guarded(guard if p is carrier else None)) for p in parents
-            ]
+        joined = self._joined(step, runs, parents, possible) if waits else []
+        self.edges += [Edge(source=parent.id, target=step.id, **_guarded(guard)) for parent in joined]
+        parents = joined or self._connect(step, parents, guard)
         self.runs[step] = runs
         self._ancestors[step] = set(parents).union(*(self._ancestors[parent] for parent in parents))
-        self.tasks.append(step.to_task(any_edge=waits))
+        self.tasks.append(step.to_task(any_edge=bool(joined)))
+
+    def _connect(self, step: Operation, parents: list[Operation], guard: str | None) -> list[Operation]:
+        """Draw the edges of a step that needs all its parents, and give those. One edge carries the guard."""
+        if failed := next(iter(step.after_failure_of), None):
+            self.edges.append(Edge(source=failed.id, target=step.id, on_error="FATAL_ERROR", **_guarded(guard)))
+            parents = [failed] if all(p is failed or self._is_below(p, [failed]) for p in parents) else parents
+            self.edges += [Edge(source=p.id, target=step.id) for p in parents if p is not failed]
+            return parents
+        readers = [parent for parent in parents if parent in step.readers.values()]
+        carrier = max(readers or parents, key=list(self.runs).index, default=None)
+        self.edges += [Edge(source=p.id, target=step.id, **_guarded(guard if p is carrier else None)) for p in parents]
+        return parents
 
     def _joined(
         self, step: Operation, runs: Guard, parents: list[Operation], possible: list[Operation]

@@ -4,12 +4,10 @@ from typing import Any
 
 from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.catalogue.fields import Field, accessor
+from acm_planner.planning.plain_schemas import self_contained
 from acm_schemas.checks.supply import capabilities_read
-from acm_schemas.documents import JsonSchema, Plan, Task
+from acm_schemas.documents import Plan, Task
 from acm_schemas.expressions import escape
-from acm_schemas.subschemas import resolve
-
-_DEEPEST_REFERENCE = 4
 
 
 class OpenInputs:
@@ -38,7 +36,7 @@ class OpenInputs:
     def _parameter(self, field: Field, task: Task) -> str:
         """Inputs share a parameter only if they mean the same: two tasks' `message` are two messages."""
         root = self._analysis.contracts[task.capability].input_schema
-        schema = _self_contained(root, dict(field.schema))
+        schema = self_contained(root, dict(field.schema))
         taken = self.parameters.keys() | self._analysis.params.keys()
         for name, other in self._meanings.items():
             identifies = field.sort in ("id", "email", "name", "path", "url", "phone") and bool(field.qualifiers)
@@ -60,16 +58,3 @@ class OpenInputs:
         profiles = self._analysis.index.profiles
         names = capabilities_read(self._analysis.contracts[task.capability])
         return any(own.name == field.name for name in names if name in profiles for own in profiles[name].inputs)
-
-
-def _self_contained(root: JsonSchema, schema: Any, depth: int = 0) -> Any:
-    """A part of a schema with its references written out, as far as they do not loop."""
-    if isinstance(schema, list):
-        return [_self_contained(root, item, depth) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    plain = {key: _self_contained(root, value, depth) for key, value in schema.items() if key != "$ref"}
-    if isinstance(schema.get("$ref"), str) and depth < _DEEPEST_REFERENCE:
-        target = _self_contained(root, resolve(root, schema["$ref"]), depth + 1)
-        return (target if isinstance(target, dict) else {}) | plain
-    return plain

@@ -1,9 +1,7 @@
 """Cutting text into sentences, and sentences into clauses: actions, conditions and reasons."""
 
-from acm_planner.planning.english.reading.words import stem
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import Literal
 
 from acm_planner.planning.english.reading.comparisons import RELATIVE, comparison_at
@@ -17,6 +15,7 @@ from acm_planner.planning.english.reading.words import (
     PREPOSITIONS,
     PRONOUNS,
     WH_WORDS,
+    stem,
     word_set,
 )
 
@@ -173,10 +172,6 @@ def _role_at(tokens: Tokens, place: int) -> tuple[Role, int]:
     return next((pair for pair in found if pair[1]), ("action", 0))
 
 
-
-
-
-
 def _joint_at(tokens: Tokens, place: int) -> tuple[str, int]:
     word, before = word_at(tokens, place), word_at(tokens, place - 1)
     if before in ("", ",", ";", "and", "but", "-", "—") and (length := _other_side(tokens, place)):
@@ -202,8 +197,6 @@ def _joins_nothing(tokens: Tokens, place: int) -> bool:
         "means": after in ("of", "to"),
         "the": word_at(tokens, place + 2) == "of",
     }.get(word_at(tokens, place), False)
-
-
 
 
 def _other_side(tokens: Tokens, place: int) -> int:

@@ -1,6 +1,7 @@
 """General action verbs, grouped by sense. Two verbs are synonyms when a group holds both."""
 
 import re
+
 from acm_planner.planning.english.reading.words import stem, stem_set, word_set
 
 _TELL = "notify tell inform alert contact message advise remind warn ping send"

@@ -207,7 +207,7 @@ class _Judge:
             return False
         if "ask" in senses(verb) and is_drastic(self.profile.verb):
             return False
-        is_mild = not (is_drastic(self.profile.verb) or undoes(self.profile.verb))
+        is_mild = _performs(self.profile.verb) and not (is_drastic(self.profile.verb) or undoes(self.profile.verb))
         is_paraphrased = is_mild and self._is_described and not any(map(self._is_foreign, rest))
         return self._names_a_mark() or self._sends_a_message() or is_paraphrased
 
