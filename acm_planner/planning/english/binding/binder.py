@@ -103,7 +103,12 @@ class Binder:
         field, known = option.field, self._known(option.field)
         if known and option.template == known.template:
             return field.is_numeric and not is_parameter(known) and self._acts_on_another()
-        if option.mention and field.sort in _EXACT and not self._has_the_form(option, option.mention):
+        if (
+            option.mention
+            and not option.step
+            and field.sort in _EXACT
+            and not self._has_the_form(option, option.mention)
+        ):
             return True
         values = [option.mention] if option.mention else option.step.sources_in_goal if option.step else []
         if option.step and field.sort not in _EXACT:

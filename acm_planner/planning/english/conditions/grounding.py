@@ -12,10 +12,11 @@ from acm_planner.planning.english.conditions.guards import Check, Guard, unknown
 from acm_planner.planning.english.conditions.resolution import NEGATING_PREFIX, Resolution, resolve_claim
 from acm_planner.planning.english.reading.comparisons import BAD, Claim, claims
 from acm_planner.planning.english.reading.logic import Is, all_of, combine, leaves, negate
+from acm_planner.planning.english.reading.predicates import has_finite_verb
 from acm_planner.planning.english.reading.quantities import unit_named
 from acm_planner.planning.english.reading.tokens import Token, Tokens, stems_of, word_at
 from acm_planner.planning.english.reading.verbs import LIGHT_VERBS, are_synonyms
-from acm_planner.planning.english.reading.words import Bag, stem, stem_set
+from acm_planner.planning.english.reading.words import Bag, content_stems, stem, stem_set
 
 _NEUTRAL = LIGHT_VERBS - stem_set("need want require try") | stem_set(
     "come show say turn find return report consider look seem appear stay remain fall drop rise climb stand sit "
@@ -142,6 +143,7 @@ class Grounder:
     def _explains(self, claim: Claim, resolution: Resolution) -> bool:
         """Whether it accounts for every word: "the previous order is late" is not about this order."""
         odd = [token for token in claim.words if not self._is_explained(token, resolution)]
+        odd = [token for token in odd if not _is_only_counted(token, claim, resolution)]
         # The name in "it is raining in Bern" may be an input of the read. If it is not, the review will say so.
         is_name = len(odd) == 1 and odd[0].text.istitle() and odd[0] is not claim.tokens[0]
         return not odd or (is_name and isinstance(resolution.source.owner, Profile))
@@ -156,7 +158,8 @@ class Grounder:
         if not isinstance(owner, Profile):
             return not self._index.subjects.isdisjoint(words)
         # A word that names another of its outputs is about that one.
-        others = {w for other in owner.outputs if other is not field for w in other.qualifiers} | owner.states
+        others = {w for other in owner.outputs if other is not field for w in other.qualifiers}
+        others |= owner.states - set(content_stems(" ".join(field.spelled)))
         about = (w for w in words if w not in others or w in owner.subjects or w in owner.nouns)
         return any(owner.bag.match(w) or are_synonyms(w, owner.verb) for w in about)
 
@@ -172,6 +175,15 @@ class Grounder:
 
 def unknown_parts(guard: Guard) -> list[str]:
     return [str(part.leaf.value) for part in leaves(guard) if part.leaf.operator == "unknown"]
+
+
+def _is_only_counted(token: Token, claim: Claim, resolution: Resolution) -> bool:
+    """Whether it is the noun of "500 people are affected" or "a gold member", whose other words tell what is meant."""
+    place = claim.tokens.index(token)
+    follows = claim.tokens[place - 1]
+    is_sorted = not resolution.used.isdisjoint(follows.stems) and word_at(claim.tokens, place - 2) in ("a", "an")
+    is_noun = place > 0 and token.text.islower() and not token.low.endswith(("ed", "ing", "ly"))
+    return is_noun and (is_sorted or (follows.kind == "number" and has_finite_verb(claim.tokens[place + 1 :][:1])))
 
 
 def _is_about(word: str, action: Profile) -> bool:

@@ -44,7 +44,7 @@ class Conditions:
 
     def _guard(self, request: Request, profile: Profile) -> Guard:
         stated = self._stated(request, profile)
-        bans = (self._premise(ban) for ban in self.bans(profile) if ban.premise != ALWAYS)
+        bans = (self.premise(ban) for ban in self.bans(profile) if ban.premise != ALWAYS)
         excluded = [*bans, *self._taken_cases(request, profile, stated)]
         return simplify(all_of(stated, *map(negate, excluded)))
 
@@ -90,8 +90,8 @@ class Conditions:
 
     def _stated_for(self, request: Request, profile: Profile) -> Guard:
         if profile.seems_to_read:
-            return self._premise(request)
-        return all_of(self._premise(request), self._own(request, profile))
+            return self.premise(request)
+        return all_of(self.premise(request), self._own(request, profile))
 
     def guard_in_words(self, request: Request, profile: Profile) -> Guard:
         """The part of its guard that comes of the request's own words, with no "if"."""
@@ -106,7 +106,7 @@ class Conditions:
             self._grounded[condition] = self._ground(condition, request)
         return self._grounded[condition]
 
-    def _premise(self, request: Request) -> Guard:
+    def premise(self, request: Request) -> Guard:
         def ground(part: Is[Condition]) -> Guard:
             guard = self.meaning(part.leaf, request)
             return _TRUE if guard is None else guard if part.holds else negate(guard)

@@ -13,7 +13,7 @@ from acm_planner.planning.english.conditions.guards import Check, Guard
 from acm_planner.planning.english.reading.comparisons import BAD, GOOD, SCALE, Claim
 from acm_planner.planning.english.reading.logic import Is, all_of, combine, negate
 from acm_planner.planning.english.reading.quantities import iso_date
-from acm_planner.planning.english.reading.tokens import stems_of
+from acm_planner.planning.english.reading.tokens import stems_of, word_at
 from acm_planner.planning.english.reading.verbs import is_drastic
 from acm_planner.planning.english.reading.words import Bag, content_stems, pieces, stem, stem_set
 
@@ -121,11 +121,7 @@ def _choice(claim: Claim, source: Source, values: Sequence[str]) -> Resolution |
     chosen = _ranked(found[0], values, claim.comparison, source.field)
     if chosen is None:
         return None
-    if (
-        claim.comparison is None
-        and not lows.isdisjoint({"already", "yet", "has", "have"})
-        and ("been" not in lows or lows & {"already", "yet"})
-    ):
+    if claim.comparison is None and _tells_of_an_event(claim):
         chosen += _later_stages(found[0], source.field)
     guard = combine(False, (Is(Check("===", source, value)) for value in chosen))
     # A denial that is part of the value, as in "no_match", denies nothing.
@@ -133,6 +129,13 @@ def _choice(claim: Claim, source: Source, values: Sequence[str]) -> Resolution |
     flipped = opposite ^ (claim.comparison == "!==") ^ denies_itself
     used = frozenset((*content_stems(found[0]), *(word.low for word in positive.values())))
     return Resolution(negate(guard) if flipped else guard, source, 1.5, used)
+
+
+def _tells_of_an_event(claim: Claim) -> bool:
+    """As "it has shipped" and "it ships" do, where "it is shipped" tells of a state."""
+    lows = {token.low for token in claim.tokens}
+    has_verb = not lows.isdisjoint({"has", "have"}) or word_at(claim.tokens, len(claim.tokens) - 2) in ("it", "they")
+    return not lows.isdisjoint({"already", "yet"}) or (has_verb and "been" not in lows)
 
 
 def _later_stages(value: str, field: Field) -> list[str]:

@@ -15,9 +15,9 @@ from acm_planner.planning.english.doubts import inert
 from acm_planner.planning.english.doubts.request_words import RequestAccount
 from acm_planner.planning.english.doubts.vocabulary import Vocabulary
 from acm_planner.planning.english.reading.comparisons import claims, comparing_words
-from acm_planner.planning.english.reading.logic import leaves
-from acm_planner.planning.english.reading.requests import ALWAYS, Condition, Part, Request
-from acm_planner.planning.english.reading.tokens import Token, text_of
+from acm_planner.planning.english.reading.logic import constant, leaves
+from acm_planner.planning.english.reading.requests import Condition, Part, Request
+from acm_planner.planning.english.reading.tokens import Token, stems_of, text_of
 from acm_planner.planning.english.reading.verbs import LIGHT_VERBS, is_approval, only_reads, senses
 from acm_planner.planning.english.reading.words import ARTICLES, NEGATIONS
 from acm_planner.planning.english.selection.matching import Match
@@ -110,29 +110,39 @@ class Accounts:
 
     def _stands_apart(self, request: Request) -> bool:
         """Whether it is a request that no task serves, in words that could not change what the others ask for."""
-        if request.negated or request.premise != ALWAYS or any(m.request is request for m in self._matches.values()):
-            return False
         writes = [match for match in self._matches.values() if not match.profile.seems_to_read]
-        actions = {mark for match in writes for mark in match.profile.marks}
+        if self._analysis.conditions.premise(request) != constant(True) or any(m.request is request for m in writes):
+            return False
         for token in request.tokens:
-            is_plain = token.low in inert.STATING or (token.is_content and not self._reading.is_value(token))
-            bears = is_approval(token.low) or self._analysis.index.is_state(token.low) or actions & set(token.stems)
-            if bears or not (is_plain or self._whole.covers(token)):
+            is_plain = token.low in inert.IN_A_STORY or (token.is_content and not self._reading.is_value(token))
+            if is_approval(token.low) or not (is_plain or self._whole.covers(token)):
                 return False
-        others = [match.request for match in writes]
-        return self._sets_the_scene(request, others) or self._is_one_more_job(request, others)
+        is_served = any(match.request is request for match in self._matches.values())
+        return self._is_background(request, writes) or (not is_served and self._is_one_more_job(request, writes))
 
-    def _sets_the_scene(self, request: Request, writes: list[Request]) -> bool:
-        """As "The buyer changed their mind." does: it comes first, and tells of something that the tools know."""
-        subject = next((token for token in request.tokens if token.low not in ARTICLES), request.tokens[0])
-        is_known = self._whole.has(subject) or any(map(self._analysis.index.knows, subject.stems))
-        return request.mood == "statement" and is_known and all(request.sentence < one.sentence for one in writes)
+    def _is_background(self, request: Request, writes: list[Match]) -> bool:
+        """Whether it only tells how things stand: "The parcel never came. Refund it", "Void it, it is a duplicate"."""
+        index, tokens = self._analysis.index, request.tokens
+        subject = next((token for token in tokens if token.low not in ARTICLES), tokens[0])
+        actions = {mark for match in writes for mark in match.profile.marks}
+        acts, tests = any(actions & set(t.stems) for t in tokens), any(index.is_state(t.low) for t in tokens)
+        is_a_rule = (acts and tests) or actions & set(subject.stems) or self._reading.beside(tokens[-1], 1) == ":"
+        is_narrated = tokens[0].low in ARTICLES and self._reading.beside(tokens[-1], 1) == "."
+        if is_a_rule or not (request.mood == "statement" or (request.mood == "fragment" and is_narrated)):
+            return False
+        if all(request.sentence < match.request.sentence for match in writes):
+            return subject.is_content or subject.low in ("they", "he", "she") or self._whole.has(tokens[-1])
+        is_known = self._whole.has(subject) or any(map(index.knows, subject.stems))
+        if all(request.index < match.request.index for match in writes):
+            return is_known and not tests and not any(token.low.endswith("ing") for token in tokens[:1])
+        is_all_known = all(map(index.knows, stems_of(tokens))) and not request.negated and tests
+        return (is_known or subject.low == "it") and is_all_known and not acts
 
-    def _is_one_more_job(self, request: Request, writes: list[Request]) -> bool:
+    def _is_one_more_job(self, request: Request, writes: list[Match]) -> bool:
         """As "... and delete their account" is: it comes last, and acts on something else."""
         verb = request.verb
         acts = bool(senses(verb)) and "ask" not in senses(verb) and not only_reads(verb) and verb not in LIGHT_VERBS
-        is_last = all(one.index < request.index and one.sentence == request.sentence for one in writes)
-        is_joined = self._reading.beside(request.tokens[0], -1) in ("and", "then")
+        is_last = all(m.request.index < request.index and m.request.sentence == request.sentence for m in writes)
+        is_joined = self._reading.beside(request.tokens[0], -1) in ("and", "then") and not request.negated
         is_whole = request.object[-1:] == request.tokens[-1:] and not any(map(self._whole.has, request.object))
         return acts and is_last and is_joined and is_whole and not self._analysis.index.verbs.names(verb)

@@ -17,19 +17,23 @@ DIRECTIONS = word_set("up out off down back over away from")
 _JOINING = word_set("of in on at to for with by as into onto about through via along using regarding and then")
 _MANNER = word_set(
     "please pls plz kindly just also too only now again right immediately simply straight directly ahead here there "
-    "well asap quickly promptly today thanks thank cheers urgent urgently hi hello hey ok okay"
+    "well asap quickly promptly today thanks thank cheers urgent urgently hi hello hey ok okay "
+    "quick whole entire current formally officially politely sorry always"
 )
 _MARKS = {*",.;:!-–—()*•&\n"}
 ANYWHERE = POINTING | DIRECTIONS | _JOINING | _MANNER | _MARKS | word_set("me us whoever named called titled saying")
 
 STATING = BE - {"being"} | word_set("has have had 've")
+IN_A_STORY = STATING | NEGATIONS | word_set("do does did still already yet again very really all some but")
 IN_A_COURTESY = word_set(
     "can could would will 'd 'll should must need want like have help let go make be sure remember do not forget time "
     "is finish end wrap start begin first next so both feel free proceed addition same parallel"
 )
 IN_A_WISH = word_set("need needs should must get gets go goes be can want like see look take")
 IN_A_TEST = STATING | NEGATIONS | word_set("do does did or but either both any all still already currently without")
-IN_A_BAN = NEGATIONS | INDEFINITES | word_set("do does should be is are 're need want leave keep alone skip any or yet")
+IN_A_BAN = (
+    NEGATIONS | INDEFINITES | word_set("do does should be is are 're need want leave keep alone skip any or yet else")
+)
 IN_A_QUESTION = WH_WORDS | word_set("tell show let know find many much")
 OF_SEVERAL = word_set("each every all both these those")
 OF_AN_END = stem_set("done complete finish")

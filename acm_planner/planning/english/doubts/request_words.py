@@ -87,7 +87,7 @@ class RequestAccount:
             (self._only_reads, {"against"}),
             (is_several and self._profiles, inert.OF_SEVERAL),
             (not tasks and request.mood == "statement", inert.STATING | {"done"}),
-            (not tasks and request.verb == "do", {"do", "whichever", "applies"}),
+            (not tasks and request.verb in ("do", "handl"), word_set("do handle whichever applies")),
             (request.premise != ALWAYS or follows_a_ban, {"instead"}),
             (request.index == 0 and request.tokens[-1].low == "first", {"first"}),
         )

@@ -10,9 +10,9 @@ from acm_planner.planning.english.doubts.accounting import Accounts
 from acm_planner.planning.english.doubts.coverage import align, uncovered, wanted
 from acm_planner.planning.english.doubts.guard_validation import condition_doubts
 from acm_planner.planning.english.lowering.acceptance import template_for
-from acm_planner.planning.english.reading.logic import leaves
+from acm_planner.planning.english.reading.logic import constant, leaves
 from acm_planner.planning.english.reading.requests import ALWAYS, Request
-from acm_planner.planning.english.reading.verbs import is_approval, senses, tells, undoes
+from acm_planner.planning.english.reading.verbs import is_approval, is_drastic, senses, tells, undoes
 from acm_planner.planning.english.reading.words import pieces
 from acm_planner.planning.english.selection.applicability import Level
 from acm_planner.planning.english.selection.matching import Match
@@ -101,16 +101,19 @@ def _awaited(task: Task, plan: Plan, matches: Mapping[str, Match]) -> Iterator[D
 
 def _overruled(match: Match, matches: Mapping[str, Match], analysis: Analysis) -> Iterator[Doubt]:
     """In "approve it; if it is a duplicate, reject it", the second request may be an exception to the first."""
-    if match.request.premise != ALWAYS or tells(match.profile.verb):
+    first, own = match.request, match.profile.verb
+    if analysis.guard(first, match.profile) != constant(True) or tells(own):
         return
-    for later in matches.values():
-        request, condition, verb = later.request, later.request.condition, later.profile.verb
-        if condition is None or request.index <= match.request.index or request.adds or request.after:
-            continue
-        is_leading = condition.tokens[0].start < request.tokens[0].start or request.sentence > match.request.sentence
-        failures = (part.leaf.operator == "failed" for part in leaves(analysis.guard(request, later.profile)))
-        is_outcome = condition.is_of_a_change or any(failures) or "revert" in senses(verb)
-        if later.profile.writes and (undoes(verb) or "forward" in senses(verb)) and is_leading and not is_outcome:
+    for later in (one for one in matches.values() if one.request.index > first.index and not one.profile.seems_to_read):
+        request, verb = later.request, later.profile.verb
+        between = (t.low for t in analysis.reading.tokens if first.tokens[-1].end <= t.start < request.tokens[0].start)
+        checks = [part.leaf.operator for part in leaves(analysis.guard(request, later.profile))]
+        is_outcome = "failed" in checks or any(part.leaf.is_of_a_change for part in leaves(request.premise))
+        is_added = request.adds or request.after or "and" in list(between)[:2] or is_outcome or "revert" in senses(verb)
+        opposes = undoes(verb) or (
+            (is_drastic(own) or "forward" in senses(verb) or verb == own) and (not tells(verb) or verb == "send")
+        )
+        if checks and opposes and not is_added:
             yield Doubt(DoubtKind.UNGUARDED, f'"{request.text}" may be meant in its place')
 
 

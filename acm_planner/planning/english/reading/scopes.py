@@ -337,7 +337,7 @@ class _Reader:
             stated = self._stated(rest[0].tokens)
             self._lead(negate(stated) if rest[0].role == "unless" else stated)
             rest[0].role, rest[0].tokens, rest[0].joints = "reason", [], set()
-        if (stops or consent) and (self.unused or self.outer != ALWAYS):
+        if (consent and not stops) or (stops and (self.unused or self.outer != ALWAYS)):
             self._mark(clause.tokens, Part.CONNECTIVE)
         if self.unused and (stops or consent):
             premise = negate(self.leading) if stops else self.leading

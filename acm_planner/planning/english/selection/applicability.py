@@ -111,7 +111,7 @@ def _opposes(request: Request, said: Bag, profile: Profile) -> bool:
     shared = [word for word in said.stems if profile.bag.match(word)]
     if not profile.seems_to_read and set(shared) <= set(profile.subjects) and len(shared) < 2:
         return True
-    if request.verb in profile.nouns:
+    if request.verb in profile.nouns or request.verb in LIGHT_VERBS:
         return _changes(request.verb) or _changes(profile.verb) or profile.verb == "mark"
     return is_drastic(profile.verb) or (is_drastic(request.verb) and not profile.purpose_bag.match(request.verb or ""))
 
