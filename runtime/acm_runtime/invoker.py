@@ -3,7 +3,6 @@
 import asyncio
 import random
 import time
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from traceback import walk_tb
@@ -19,79 +18,73 @@ from acm_runtime.machine.events import FailureKind, Raised, Returned
 from acm_runtime.threads import ToolThreads
 from acm_runtime.tools import Toolbox, functions
 from acm_runtime.tools.failures import retry_after_ms
+from acm_runtime.tools.receiving import for_changed_tool
+from acm_runtime.tools.running import Outcome, RunningCode
 from acm_runtime.tools.secrets import redact_environment
 from acm_runtime.values.outputs import error_text, output_as_json
 from acm_schemas.tracing import span
 
 _LONGEST_MESSAGE = 2000
-_POLL_SEC = 0.01
-
-# The writes, by run and name, whose code is still running in this process. One may outlive its time-out and its loop.
-_live_writes: set[tuple[str, str, str]] = set()
-
-
-@dataclass(slots=True)
-class _Outcome:
-    result: Any = None
-    error: BaseException | None = None
+# An async write that heeds its cancellation gets this long to end, so that it is not taken for one that lives on.
+UNWINDING_SEC = 0.05
 
 
 class Invoker:
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
         self._threads = ToolThreads()
-        self._overrun: set[asyncio.Future[_Outcome]] = set()
+        self._overrun: set[asyncio.Future[None]] = set()
 
     def close(self) -> None:
         self._threads.close()
 
-    async def invoke(self, data: RunData, command: Invoke, *, alone: bool = False) -> Returned | Raised:
-        run_id = data.program.spec.run_id
+    async def invoke(
+        self, data: RunData, command: Invoke, code: RunningCode | None = None, *, alone: bool = False
+    ) -> Returned | Raised:
+        """`code` then tells whether the tool is still running, and gets the outcome of one that ends too late."""
+        run_id, tool, code = data.program.spec.run_id, self._toolbox.tools[command.capability], code or RunningCode()
         key = real_key(data, command.key) if data.sensitivity.any else command.key
         context = TaskContext(run_id, command.name, key, command.attempt, command.timeout_sec)
         context.has_business_key = bool(data.program.node(command.plan, command.job).task.idem_key)
         ids = {"run_id": run_id, "plan_id": command.plan, "task_id": command.name, "capability": command.capability}
         with span("acm.task", attempt=command.attempt, **ids) as traced:
-            outcome = await self._attempt(command, tool_input(data, command), context, alone)
-            if outcome and outcome.error is None:
-                return self._returned(data, command, outcome.result, context)
-            failure, message = _describe(outcome.error if outcome else None, command)
-            message = self._clean(data, command, message)
-            traced.fail(message)
-            return Raised(
-                ticket=command.ticket,
-                failure=failure,
-                message=message,
-                cost=context.cost,
-                jitter=random.random(),
-                retry_after_ms=retry_after_ms(outcome.error if outcome else None),
-            )
+            arguments = for_changed_tool(tool_input(data, command), data.program.contracts[command.capability], tool)
+            in_time = await self._attempt(tool, arguments, context, code, alone)
+            outcome = code.take_outcome() if in_time else None
+            event = self.answer(data, command, outcome) if outcome else self._raised(data, command, None, context)
+            if isinstance(event, Raised):
+                traced.fail(event.message)
+            return event
+
+    def answer(self, data: RunData, command: Invoke, outcome: Outcome) -> Returned | Raised:
+        if outcome.error is not None:
+            return self._raised(data, command, outcome.error, outcome.context)
+        event = self._returned(data, command, outcome.result, outcome.context)
+        if command.timeout_sec is not None and outcome.seconds > command.timeout_sec + UNWINDING_SEC:
+            event.overran_ms = round(outcome.seconds * 1000)
+        return event
 
     async def _attempt(
-        self, command: Invoke, arguments: dict[str, Any], context: TaskContext, alone: bool
-    ) -> _Outcome | None:
-        """None when time ran out."""
-        tool, limit = self._toolbox.tools[command.capability], command.timeout_sec
-        write = (context.run_id, command.plan, command.name)
-        if write in _live_writes:
-            began = time.monotonic()
-            while write in _live_writes:
-                if limit is not None and time.monotonic() - began >= limit:
-                    return None
-                await asyncio.sleep(_POLL_SEC)
-            limit = limit and max(limit - (time.monotonic() - began), _POLL_SEC)
-        if tool.contract.side_effects:
-            _live_writes.add(write)
-        call: asyncio.Future[_Outcome]
+        self, tool: Tool, arguments: dict[str, Any], context: TaskContext, code: RunningCode, alone: bool
+    ) -> bool:
+        """False when time ran out."""
+        limit = context.timeout_sec
+        call: asyncio.Future[None]
+        code.enter()
         if tool.blocking:
-            call = self._threads.call(_call_blocking, tool, arguments, context, write, alone=alone)
+            call = self._threads.call(_call_blocking, tool, arguments, context, code, alone=alone)
         elif limit is None:
-            return await _call_async(tool, arguments, context, write)
+            try:
+                await _call_async(tool, arguments, context, code)
+            finally:
+                code.leave()
+            return True
         else:
-            call = asyncio.ensure_future(_call_async(tool, arguments, context, write))
-            call.add_done_callback(lambda _: _live_writes.discard(write))
+            call = asyncio.ensure_future(_call_async(tool, arguments, context, code))
+            call.add_done_callback(lambda _: code.leave())
         if limit is None:
-            return await call
+            await call
+            return True
         try:
             # Not `wait_for`, which would wait on a tool that ignores its cancellation.
             done, _ = await asyncio.wait([call], timeout=limit)
@@ -99,7 +92,11 @@ class Invoker:
             if call.cancel():
                 self._overrun.add(call)
                 call.add_done_callback(self._overrun.discard)
-        return call.result() if done else None
+        if done:
+            call.result()
+        elif tool.contract.side_effects:
+            await asyncio.wait([call], timeout=UNWINDING_SEC)
+        return bool(done)
 
     def _returned(self, data: RunData, command: Invoke, result: Any, context: TaskContext) -> Returned:
         output, fault = output_as_json(result)
@@ -109,35 +106,44 @@ class Invoker:
         checked = (not rejection and passes_at_once(data, command, output)) or None
         return Returned(ticket=command.ticket, output=kept, fault=rejection, cost=context.cost, checked=checked)
 
+    def _raised(self, data: RunData, command: Invoke, error: BaseException | None, context: TaskContext) -> Raised:
+        failure, message = _describe(error, command)
+        return Raised(
+            ticket=command.ticket,
+            failure=failure,
+            message=self._clean(data, command, message),
+            cost=context.cost,
+            jitter=random.random(),
+            retry_after_ms=retry_after_ms(error),
+        )
+
     def _clean(self, data: RunData, command: Invoke, message: str, output: str | None = None) -> str:
         redacted = redact_environment(self._toolbox.redact(message.encode(errors="replace").decode()))
         text: str = data.scrub(redacted, command.input, output)
         return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}..."
 
 
-def _call_blocking(
-    tool: Tool, arguments: dict[str, Any], context: TaskContext, write: tuple[str, str, str]
-) -> _Outcome:
+def _call_blocking(tool: Tool, arguments: dict[str, Any], context: TaskContext, code: RunningCode) -> None:
+    began, result, raised = time.monotonic(), None, None
     try:
-        return _Outcome(tool.function(arguments, context))
+        result = tool.function(arguments, context)
     except BaseException as error:
-        return _Outcome(error=error)
-    finally:
-        _live_writes.discard(write)
+        raised = error
+    code.outcome = Outcome(context, time.monotonic() - began, result, raised)
+    code.leave()
 
 
-async def _call_async(
-    tool: Tool, arguments: dict[str, Any], context: TaskContext, write: tuple[str, str, str]
-) -> _Outcome:
+async def _call_async(tool: Tool, arguments: dict[str, Any], context: TaskContext, code: RunningCode) -> None:
+    began, result, raised = time.monotonic(), None, None
     try:
-        return _Outcome(await tool.function(arguments, context))
+        with code.taking_threads():
+            result = await tool.function(arguments, context)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         task = asyncio.current_task()
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
             raise
-        return _Outcome(error=error)
-    finally:
-        _live_writes.discard(write)
+        raised = error
+    code.outcome = Outcome(context, time.monotonic() - began, result, raised)
 
 
 def _describe(error: BaseException | None, command: Invoke) -> tuple[FailureKind, str]:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acm_runtime.admission import changed_tools
 from acm_runtime.answers.inputs import converter_of
 from acm_runtime.audit.destinations import BundleTooLarge, sealed_files, write_bundle, zipped
 from acm_runtime.engines.base import Engine, Session
+from acm_runtime.engines.changes import undoing_tools, unfit_tools
 from acm_runtime.history import History
 from acm_runtime.policy import Policy, Verdict, as_policy, restore_policy
 from acm_runtime.reporting import result_of
@@ -62,14 +62,16 @@ class Caller:
         if not self.calls_tools:
             return None
         history.data.convert = converter_of(self.toolbox.tools)
-        if self.only_cancelling and not _may_have_to_undo(history):
-            try:
-                return policy_of(history.spec, self.policy)
-            except ToolsNeeded:  # No call can start, so only verdicts that change nothing are still to come.
-                return as_policy(lambda _: Verdict("deny", "The run was cancelled without its policy function."))
-        if faults := changed_tools(history.spec, {name: tool.contract for name, tool in self.toolbox.tools.items()}):
+        offered = {name: tool.contract for name, tool in self.toolbox.tools.items()}
+        if faults := unfit_tools(history, offered, cancelling=self.only_cancelling):
             raise ToolsNeeded(faults)
-        return policy_of(history.spec, self.policy)
+        try:
+            return policy_of(history.spec, self.policy)
+        except ToolsNeeded:
+            if not self.only_cancelling or undoing_tools(history):
+                raise
+        # No call can start, so only verdicts that change nothing are still to come.
+        return as_policy(lambda _: Verdict("deny", "The run was cancelled without its policy function."))
 
 
 def _bundle(history: History, entry: RunEntry) -> bytes | None:
@@ -88,9 +90,3 @@ def policy_of(spec: RunSpec, given: Policy | None) -> Policy | None:
         return policy
     message = f"Run {spec.run_id} began under the policy function {spec.policy.get('name')}, which was not given."
     raise ToolsNeeded.of("missing-policy", message, "Pass the same function as policy=.")
-
-
-def _may_have_to_undo(history: History) -> bool:
-    progress = history.state.progress
-    started = (job for job in progress.jobs.values() if any(c.attempts or c.effect for c in job.calls))
-    return any(history.data.program.node(progress.plan, job.id).undo for job in started)

@@ -11,16 +11,21 @@ from typing import Any
 from acm_runtime.answers import policy_request, ruling
 from acm_runtime.answers.computing import computed
 from acm_runtime.answers.variables import evaluate
+from acm_runtime.engines import late
 from acm_runtime.engines.base import Session
-from acm_runtime.invoker import Invoker
+from acm_runtime.engines.changes import unrecorded_changes
+from acm_runtime.engines.clock import keep_time
+from acm_runtime.engines.trials import Turn
+from acm_runtime.invoker import UNWINDING_SEC, Invoker
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.commands import AskPolicy, Command, Compute, Invoke, Sleep
 from acm_runtime.observers import publish
 from acm_runtime.policy import Policy
 from acm_runtime.stores import Change, Lease, Recorder, Signal, StaleCommit, Store, StoreUnavailable, now_ms
 from acm_runtime.threads import ToolThreads
+from acm_runtime.tools.running import RunningCode
 from acm_schemas.collector import collector_paused
-from acm_schemas.diagnostics import Diagnostic
+from acm_schemas.diagnostics import AcmError, Diagnostic
 
 SIGNAL_POLL_SEC = 0.25
 STORE_PATIENCE_SEC = 20.0
@@ -40,6 +45,10 @@ def _caught(work: Callable[..., Any], *arguments: Any) -> Any:
         return _Crashed(error)
 
 
+def _is_on_trial(command: Command) -> bool:
+    return isinstance(command, Invoke) and command.on_trial
+
+
 class Driver:
     """Whatever ends while one commit is being written goes into the next, so concurrent calls share an fsync."""
 
@@ -53,6 +62,8 @@ class Driver:
         self._taken: list[str] = []
         self._to_launch: list[Command] = []
         self._running: dict[int, asyncio.Task[ev.Event]] = {}
+        self._writes: dict[int, tuple[Invoke, RunningCode]] = {}
+        self._turn = Turn()
         self._finished: deque[int] = deque()
         self._wake = asyncio.Event()
 
@@ -75,19 +86,29 @@ class Driver:
         finally:
             for task in (ticker, *self._running.values()):
                 task.cancel()
+            self._turn.end()
             self._invoker.close()
             self._sandbox_thread.close()
+            await self._leave_writes()
 
     @collector_paused()
     def _begin(self, signals: list[Signal]) -> None:
-        for event in self._history.opening([signal.event for signal in signals], now_ms()):
-            self._apply(event)
+        # A person who has seen a call fail may have asked for a retry, which the failure must not forestall.
+        sent = sorted(
+            (signal.event for signal in signals), key=lambda e: isinstance(e, ev.EndedLate) and e.changed_nothing
+        )
+        if opening := self._history.opening(sent, keep_time(self._history)):
+            for event in (opening[0], *unrecorded_changes(self._history, self._session.toolbox), *opening[1:]):
+                self._apply(event)
+            keep_time(self._history)
         self._taken = [signal.id for signal in signals]
         self._to_launch = list(self._history.state.pending.values())
 
     async def _loop(self) -> None:
         while True:
             self._compute_while_quick()
+            if self._history.state.progress.has_trial and any(map(_is_on_trial, self._to_launch)):
+                await self._turn.take()  # Before its start is on disk, or another's crash would count as its own.
             await self._commit()
             self._launch()
             if not self._history.state.pending:
@@ -122,13 +143,20 @@ class Driver:
             self._wake.set()
 
     def _apply(self, event: ev.Event) -> None:
-        self._to_launch += self._history.advance(event, now_ms(), self._policy, blocking=False)
+        self._to_launch += self._history.advance(event, keep_time(self._history), self._policy, blocking=False)
 
     def _read(self, signals: Iterable[Signal]) -> None:
         for signal in signals:
             self._history.add_values(signal.values)
             self._apply(signal.event)
             self._taken.append(signal.id)
+            if isinstance(signal.event, ev.Cancelled):
+                self._stop_abandoned()
+
+    def _stop_abandoned(self) -> None:
+        for ticket, task in self._running.items():
+            if ticket not in self._history.state.pending and ticket not in self._writes:
+                task.cancel()
 
     def _take_finished(self) -> None:
         while self._finished:
@@ -140,34 +168,41 @@ class Driver:
         if change := self._recorder.change(self._taken):
             self._unsaved.append(change)
             self._taken = []
-        give_up = time.monotonic() + STORE_PATIENCE_SEC
         while self._unsaved:
+            await self._patiently(self._store.commit, self._unsaved[0], self._lease)
+            publish(self._unsaved.popleft().commit.ledger, self._session.on_event)
+
+    async def _patiently(self, method: Callable[..., object], *arguments: Any) -> None:
+        give_up = time.monotonic() + STORE_PATIENCE_SEC
+        while True:
             try:
-                await self._store.call(self._store.commit, self._unsaved[0], self._lease)
+                await self._store.call(method, *arguments)
+                return
             except StoreUnavailable:
                 if time.monotonic() >= give_up:
                     raise
-                await asyncio.sleep(SIGNAL_POLL_SEC)
-                continue
-            publish(self._unsaved.popleft().commit.ledger, self._session.on_event)
+            await asyncio.sleep(SIGNAL_POLL_SEC)
 
     def _launch(self) -> None:
         commands, self._to_launch = self._to_launch, []
         for command in commands:
-            self._running[command.ticket] = asyncio.create_task(self._carry_out(command))
+            if command.ticket in self._history.state.pending:
+                self._running[command.ticket] = asyncio.create_task(self._carry_out(command))
 
     async def _carry_out(self, command: Command) -> ev.Event:
         """The loop is woken from within the task, one turn sooner than a done-callback could."""
         try:
             return await self._answer(command)
         finally:
+            if _is_on_trial(command):
+                self._turn.end()
             self._finished.append(command.ticket)
             self._wake.set()
 
     async def _answer(self, command: Command) -> ev.Event:
         data = self._history.data
         if isinstance(command, Invoke):
-            return await self._invoker.invoke(data, command, alone=len(self._running) == 1)
+            return await self._invoke(command)
         if isinstance(command, Compute):
             evaluation = self._evaluation or self._sandbox_thread.call(_caught, evaluate, data, command)
             return self._computed(command, await evaluation)
@@ -175,8 +210,32 @@ class Driver:
             verdict = await self._policy.decide(policy_request(data, command))
             return ruling(data, command, verdict, self._session.toolbox.redact)
         assert isinstance(command, Sleep)
-        await asyncio.sleep((command.until - now_ms()) / 1000)
+        await asyncio.sleep((command.until - max(now_ms(), self._history.state.now)) / 1000)
         return ev.Woke(ticket=command.ticket)
+
+    async def _invoke(self, command: Invoke) -> ev.Event:
+        data, code = self._history.data, RunningCode()
+        if late.is_write(data, command):
+            self._writes[command.ticket] = command, code
+        event = await late.invoke_in_turn(
+            self._store, self._invoker, data, command, code, alone=len(self._running) == 1
+        )
+        if late.outlives(data, command, code, event):
+            await self._patiently(self._store.begin_call, self._lease.run_id, command.ticket, command.name)
+            late.follow(self._store, self._invoker, data, command, code)
+        self._writes.pop(command.ticket, None)
+        return event
+
+    async def _leave_writes(self) -> None:
+        """A write that cannot be stopped is seen to live, before the run is let go, and its result is not lost."""
+        if self._writes:
+            await asyncio.sleep(UNWINDING_SEC)
+        data = self._history.data
+        with suppress(AcmError):
+            for command, code in list(self._writes.values()):
+                if late.outlives(data, command, code, None):
+                    await self._store.call(self._store.begin_call, self._lease.run_id, command.ticket, command.name)
+                    late.follow(self._store, self._invoker, data, command, code)
 
     async def _pause(self) -> None:
         """On Ctrl-C, start nothing more, and give the writes under way a moment to end and be recorded."""
@@ -193,7 +252,7 @@ class Driver:
             await asyncio.wait(writes, timeout=GRACE_SEC)
 
     def _is_write(self, command: Command | None) -> bool:
-        return isinstance(command, Invoke) and self._history.data.program.contracts[command.capability].side_effects
+        return isinstance(command, Invoke) and late.is_write(self._history.data, command)
 
     def _stranded(self, error: StoreUnavailable) -> StoreUnavailable:
         message = f"Run {self._history.run_id} stopped, since its progress could not be recorded."

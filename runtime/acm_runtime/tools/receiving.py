@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acm_runtime.calls import CallInput, FatalError
+from acm_runtime.calls import CallInput, FatalError, Tool
 from acm_runtime.tools.conversions import pinned
 from acm_runtime.tools.signatures import Signature
 from acm_schemas.diagnostics import Steps, child_path
-from acm_schemas.documents import JsonSchema
+from acm_schemas.documents import Capability, JsonSchema
 from acm_schemas.values import SchemaValidator
 
 
@@ -61,6 +61,25 @@ class Receiver:
             return value
         self._validator = self._validator or SchemaValidator(self._stated_schema)
         return dict(self._validator.with_defaults(value))
+
+
+def for_changed_tool(task_input: dict[str, Any], began_with: Capability, tool: Tool) -> dict[str, Any]:
+    """The input, with the defaults of the arguments that the tool has gained since the run began."""
+    if not isinstance(task_input, CallInput) or tool.contract.input_schema == began_with.input_schema:
+        return task_input
+    schema = SchemaValidator(tool.contract.input_schema)
+    effective = schema.with_defaults(task_input.effective)
+    if task_input.vetted and tool.convert:
+        effective = _with_fields_of(effective, tool.convert(dict(task_input)))
+    return CallInput(task_input, effective, schema, task_input.vetted)
+
+
+def _with_fields_of(value: Any, other: Any) -> Any:
+    if isinstance(value, list) and isinstance(other, list) and len(value) == len(other):
+        return list(map(_with_fields_of, value, other))
+    if isinstance(value, dict) and isinstance(other, dict):
+        return other | {key: _with_fields_of(part, other.get(key)) for key, part in value.items()}
+    return value
 
 
 def _differences(first: Any, second: Any) -> Iterator[Steps]:

@@ -23,6 +23,7 @@ from acm_runtime.sessions import policy_of
 from acm_runtime.stores import StaleCommit, Store, StoreUnavailable
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.stores.processes import Process
+from acm_runtime.stores.records import CANCEL
 from acm_runtime.tools import Toolbox
 from acm_schemas.canonical import digest_bytes
 from acm_schemas.diagnostics import AcmError
@@ -136,7 +137,8 @@ class Activities:
         return OpenRun(self._store, run_id, self._toolbox, self._admit)
 
     def _admit(self, history: History) -> Policy | None:
-        check_fitness(history.spec, self._name, self._contracts, self._policy_digest)
+        cancelling = self._store.has_signal(history.run_id, CANCEL)
+        check_fitness(history, self._name, self._contracts, self._policy_digest, cancelling=cancelling)
         return policy_of(history.spec, self._policy)
 
     @contextmanager

@@ -14,6 +14,7 @@ from acm_runtime.engines.temporal.fitness import check_fitness
 from acm_runtime.history import History
 from acm_runtime.stores import NewRun, RunEntry, RunHeld, Store, now_ms
 from acm_runtime.stores.offloading import off_loop
+from acm_runtime.stores.records import CANCEL
 from acm_schemas.diagnostics import AcmError, require_extra
 from acm_schemas.documents import Capability
 
@@ -87,7 +88,8 @@ class TemporalEngine:
         began = (entry.address, entry.namespace, entry.queue)
         queue = await self._queue(*(given or kept for given, kept in zip(self._given, began, strict=True)))
         worker = await queue.find_worker()
-        check_fitness(history.spec, worker.name, worker.contracts, worker.policy_digest)
+        cancelling = await self._store.call(self._store.has_signal, entry.run_id, CANCEL)
+        check_fitness(history, worker.name, worker.contracts, worker.policy_digest, cancelling=cancelling)
         return queue
 
     async def _queue(self, address: str | None, namespace: str | None, queue: str | None) -> "Queue":

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from acm_runtime.admission import changed_tools
+from acm_runtime.engines.changes import unfit_tools
+from acm_runtime.history import History
 from acm_runtime.sessions import ToolsNeeded, policy_of
 from acm_runtime.spec import RunSpec
 from acm_schemas.diagnostics import Diagnostic
@@ -16,8 +17,10 @@ _REMEDIES = {
 _SAME_TOOLS = "Give the workers and the run the same --tools, or use another --queue."
 
 
-def check_fitness(spec: RunSpec, worker: str, contracts: Mapping[str, Capability], policy_digest: str | None) -> None:
-    if faults := changed_tools(spec, contracts) + _policy_faults(spec, policy_digest):
+def check_fitness(
+    history: History, worker: str, contracts: Mapping[str, Capability], policy_digest: str | None, *, cancelling: bool
+) -> None:
+    if faults := unfit_tools(history, contracts, cancelling=cancelling) + _policy_faults(history.spec, policy_digest):
         raise ToolsNeeded(
             replace(
                 fault,

@@ -12,11 +12,14 @@ from itertools import islice
 
 from acm_runtime.answers import policy_request, ruling
 from acm_runtime.answers.inputs import converter_of
+from acm_runtime.engines.changes import unrecorded_changes
+from acm_runtime.engines.clock import keep_time
+from acm_runtime.engines.settling import lost_with_worker
 from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.messages import Order, Step, Stepped
 from acm_runtime.history import History
 from acm_runtime.machine.commands import AskPolicy, Invoke, Sleep
-from acm_runtime.machine.events import Event, Raised, Woke
+from acm_runtime.machine.events import Event, Woke
 from acm_runtime.machine.program import UNDO
 from acm_runtime.policy import Policy
 from acm_runtime.stores import Recorder, Store, now_ms
@@ -47,6 +50,7 @@ class OpenRun:
         self._store, self._toolbox, self._recorder = store, toolbox, Recorder(self.history, commits)
         self._policy = admit(self.history)
         self.history.data.convert = converter_of(toolbox.tools)
+        self._changes = list(unrecorded_changes(self.history, toolbox))
         self._note_calls()
 
     def catch_up(self) -> None:
@@ -82,18 +86,19 @@ class OpenRun:
         events = [signal.event for signal in signals]
         if state.status == "waiting":
             events = list(filter(history.machine.accepts, events))
-        self._apply(events if state.started and state.status == "running" else history.opening(events, now_ms()))
-        self._apply(
-            Raised(ticket=call.ticket, failure="crash", message=f"Worker {call.process} was lost during the call.")
-            for call in begun
-            if not call.alive
-        )
+        now = keep_time(history)
+        self._apply(events if state.started and state.status == "running" else history.opening(events, now))
+        if state.status == "running":
+            changes, self._changes = self._changes, []
+            self._apply(new for new in changes if state.changed_tools.get(new.capability) != new.contract)
+        self._apply(lost_with_worker(call) for call in begun if not call.alive)
+        keep_time(history)
         self._apply([Woke(ticket=sleep.ticket) for sleep in self._sleeps() if sleep.until <= now_ms()])
         return [signal.id for signal in signals], {call.ticket for call in begun if call.alive}
 
     def _apply(self, events: Iterable[Event]) -> None:
         for event in events:
-            self.history.advance(event, now_ms(), self._policy)
+            self.history.advance(event, keep_time(self.history), self._policy)
 
     async def _ask(self, command: AskPolicy) -> Event:
         assert self._policy is not None

@@ -1,0 +1,50 @@
+"""Going on with tools that are not quite those that a run or its plan file was made with."""
+
+from collections.abc import Iterator, Mapping
+
+from acm_runtime.history import History
+from acm_runtime.machine.events import ToolChanged
+from acm_runtime.tools import Toolbox
+from acm_schemas.canonical import digest
+from acm_schemas.checks.compatibility import changed_paths, contract_differences
+from acm_schemas.diagnostics import Diagnostic
+from acm_schemas.documents import Capability
+
+
+def unfit_tools(history: History, offered: Mapping[str, Capability], *, cancelling: bool) -> list[Diagnostic]:
+    """Why these tools cannot carry on with the run. One that is being cancelled needs only those that undo."""
+    program = history.data.program
+    names = undoing_tools(history) if cancelling else [contract["name"] for contract in history.spec.contracts]
+    found = []
+    if missing := [repr(name) for name in names if name not in offered]:
+        message = f"Run {history.run_id} needs tools that were not given: {', '.join(missing)}."
+        found.append(Diagnostic("missing-tool", message, "Give the tools that it began with, by --tools."))
+    for name in names:
+        if name in offered:
+            found += contract_differences(program.contracts[name], offered[name], whole=True)
+    return found
+
+
+def unrecorded_changes(history: History, toolbox: Toolbox) -> Iterator[ToolChanged]:
+    """For the ledger: each tool that differs compatibly from the run's contract, or else from the plan file's."""
+    program = history.data.program
+    planned = {contract.name: contract for contract in program.plans.capabilities}
+    for name, began_with in program.contracts.items():
+        if (tool := toolbox.tools.get(name)) is None:
+            continue
+        earlier = (contract for contract in (began_with, planned.get(name)) if contract and contract != tool.contract)
+        paths = next(filter(None, (changed_paths(contract, tool.contract) for contract in earlier)), None)
+        if paths and not contract_differences(began_with, tool.contract, whole=True):
+            contract = digest(tool.contract.to_dict())
+            if history.state.changed_tools.get(name) != contract:
+                yield ToolChanged(capability=name, contract=contract, paths=paths)
+
+
+def undoing_tools(history: History) -> list[str]:
+    progress, program = history.state.progress, history.data.program
+    names: dict[str, None] = {}
+    for job in progress.jobs.values():
+        may_stand = (call.effect == "standing" or (call.attempts and call.outcome is None) for call in job.calls)
+        if job.undoes is None and any(may_stand) and (undo := program.node(progress.plan, job.id).undo):
+            names[undo.contract.name] = None
+    return list(names)

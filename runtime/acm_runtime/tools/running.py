@@ -1,0 +1,153 @@
+"""Knowing whether any code of a call still runs, also in threads that an async tool has started."""
+
+import asyncio
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, ParamSpec, TypeVar
+
+from acm_runtime.calls import TaskContext
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_THREADS_A_CALL = 32
+_IDLE_SEC = 30
+
+
+@dataclass(slots=True)
+class Outcome:
+    context: TaskContext
+    seconds: float
+    result: Any = None
+    error: BaseException | None = None
+
+
+class RunningCode(Executor):
+    """One attempt's code. `outcome` is what the tool has given and nobody has taken.
+
+    As an executor it serves the tool's `asyncio.to_thread`. The loop's own would be used up by calls that hang, and
+    its threads are joined when the process exits.
+    """
+
+    def __init__(self) -> None:
+        self.outcome: Outcome | None = None
+        self._lock = threading.Lock()
+        self._parts = self._threads = 0
+        self._queued: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
+        self._then: Callable[[], None] | None = None
+
+    @property
+    def has_more_to_tell(self) -> bool:
+        return self._parts > 0 or self.outcome is not None
+
+    def take_outcome(self) -> Outcome | None:
+        outcome, self.outcome = self.outcome, None
+        return outcome
+
+    def enter(self) -> None:
+        with self._lock:
+            self._parts += 1
+
+    def leave(self) -> None:
+        with self._lock:
+            self._parts -= 1
+        self._tell_if_over()
+
+    def when_over(self, then: Callable[[], None]) -> None:
+        """`then` is called once, on whichever thread finds that all the code has ended."""
+        self._then = then
+        self._tell_if_over()
+
+    @contextmanager
+    def taking_threads(self) -> Iterator[None]:
+        _divert_default_executor(asyncio.get_running_loop())
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            with suppress(ValueError):  # The collector closes a forgotten coroutine in any context.
+                _current.reset(token)
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future: Future[T] = Future()
+        with self._lock:
+            self._queued.append((future, partial(fn, *args, **kwargs)))
+            if self._threads == _THREADS_A_CALL:
+                return future
+            self._threads += 1
+            self._parts += 1
+        _daemons.run(self._drain)
+        return future
+
+    def _drain(self) -> None:
+        while work := self._next_work():
+            future, function = work
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function())
+                except BaseException as error:
+                    future.set_exception(error)
+        self.leave()
+
+    def _next_work(self) -> tuple[Future[Any], Callable[[], Any]] | None:
+        with self._lock:
+            self._threads -= not self._queued
+            return self._queued.popleft() if self._queued else None
+
+    def _tell_if_over(self) -> None:
+        with self._lock:
+            then, self._then = (None, self._then) if self._parts else (self._then, None)
+        if then:
+            then()
+
+
+class _Daemons:
+    """As many threads as are needed. They are used again, since libraries keep connections by thread."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._work: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def run(self, work: Callable[[], None]) -> None:
+        self._work.put(work)
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, name="acm-tool", daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self._work.get(timeout=_IDLE_SEC)()
+            except Empty:
+                if self._idle.acquire(blocking=False):
+                    return
+            else:
+                self._idle.release()
+
+
+_current: ContextVar[RunningCode | None] = ContextVar("acm_running_code", default=None)
+_daemons = _Daemons()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_daemons.forget)
+
+
+def _divert_default_executor(loop: asyncio.AbstractEventLoop) -> None:
+    """Only for a tool's work. Setting the loop's default executor would take the host's work too."""
+    original = loop.run_in_executor
+    if getattr(original, "func", None) is not _run_in_executor:
+        with suppress(AttributeError):
+            loop.run_in_executor = partial(_run_in_executor, original)  # type: ignore[method-assign]
+
+
+def _run_in_executor(original: Callable[..., T], executor: Executor | None, func: Any, *arguments: Any) -> T:
+    return original(executor or _current.get(), func, *arguments)
