@@ -155,7 +155,7 @@ def test_a_live_run_takes_approvals_and_cancels_and_has_one_holder(bench):
     for result in asyncio.run(asyncio.wait_for(scenario(), 60)):
         assert (result.status, statuses(result)) == (
             "cancelled",
-            {"slow": "succeeded", "pay": "succeeded", "after": "cancelled"},
+            {"slow": "cancelled", "pay": "succeeded", "after": "cancelled"},
         )
 
 

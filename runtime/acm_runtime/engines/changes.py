@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from acm_runtime.history import History
 from acm_runtime.machine.events import ToolChanged
+from acm_runtime.machine.state import Call
 from acm_runtime.tools import Toolbox
 from acm_schemas.canonical import digest
 from acm_schemas.checks.compatibility import changed_paths, contract_differences
@@ -41,10 +42,13 @@ def unrecorded_changes(history: History, toolbox: Toolbox) -> Iterator[ToolChang
 
 
 def undoing_tools(history: History) -> list[str]:
+    """Those of the writes that stand, or may turn out to."""
     progress, program = history.state.progress, history.data.program
-    names: dict[str, None] = {}
-    for job in progress.jobs.values():
-        may_stand = (call.effect == "standing" or (call.attempts and call.outcome is None) for call in job.calls)
-        if job.undoes is None and any(may_stand) and (undo := program.node(progress.plan, job.id).undo):
-            names[undo.contract.name] = None
-    return list(names)
+    in_doubt = {doubt.job for doubt in history.state.doubts.values()}
+    written = (job for job in progress.jobs.values() if job.id in in_doubt or any(map(_may_stand, job.calls)))
+    undos = (program.node(progress.plan, job.id).undo for job in written if job.undoes is None)
+    return list(dict.fromkeys(undo.contract.name for undo in undos if undo))
+
+
+def _may_stand(call: Call) -> bool:
+    return call.effect == "standing" or (call.attempts > 0 and call.outcome is None)

@@ -14,7 +14,7 @@ from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import EndedLate, Raised, Returned
 from acm_runtime.stores import Recorder, Signal, StaleCommit, Store, StoreUnavailable, now_ms
 from acm_runtime.tools.running import RunningCode
-from acm_runtime.values.shelf import Values
+from acm_runtime.values.blobs import Values
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError
 
