@@ -14,23 +14,22 @@ from acm_schemas.documents import Capability
 
 def unfit_tools(history: History, offered: Mapping[str, Capability], *, cancelling: bool) -> list[Diagnostic]:
     """Why these tools cannot carry on with the run. One that is being cancelled needs only those that undo."""
-    program = history.data.program
-    names = undoing_tools(history) if cancelling else [contract["name"] for contract in history.spec.contracts]
+    began_with = _contracts_of(history)
+    names = undoing_tools(history) if cancelling else list(began_with)
     found = []
     if missing := [repr(name) for name in names if name not in offered]:
         message = f"Run {history.run_id} needs tools that were not given: {', '.join(missing)}."
         found.append(Diagnostic("missing-tool", message, "Give the tools that it began with, by --tools."))
     for name in names:
-        if name in offered:
-            found += contract_differences(program.contracts[name], offered[name], whole=True)
+        if name in offered and offered[name] != began_with[name]:
+            found += contract_differences(began_with[name], offered[name], whole=True)
     return found
 
 
 def unrecorded_changes(history: History, toolbox: Toolbox) -> Iterator[ToolChanged]:
     """For the ledger: each tool that differs compatibly from the run's contract, or else from the plan file's."""
-    program = history.data.program
-    planned = {contract.name: contract for contract in program.plans.capabilities}
-    for name, began_with in program.contracts.items():
+    planned = {contract.name: contract for contract in history.data.program.plans.capabilities}
+    for name, began_with in _contracts_of(history).items():
         if (tool := toolbox.tools.get(name)) is None:
             continue
         earlier = (contract for contract in (began_with, planned.get(name)) if contract and contract != tool.contract)
@@ -39,6 +38,11 @@ def unrecorded_changes(history: History, toolbox: Toolbox) -> Iterator[ToolChang
             contract = digest(tool.contract.to_dict())
             if history.state.changed_tools.get(name) != contract:
                 yield ToolChanged(capability=name, contract=contract, paths=paths)
+
+
+def _contracts_of(history: History) -> dict[str, Capability]:
+    """As the tools stated them. The program's have the goal's approvals added."""
+    return {stated["name"]: Capability.model_validate(stated) for stated in history.spec.contracts}
 
 
 def undoing_tools(history: History) -> list[str]:
