@@ -134,6 +134,13 @@ def test_signals_come_in_order_and_keep_the_run_due_until_taken(store):
     assert (run.indexed().unread_signals, run.indexed().due) == (0, None)
 
 
+def test_a_signal_brings_its_own_secrets_and_no_others(store):
+    run = Run(store, task("pay", input={"card": CARD})).start()
+    values = Commit(public={"d": '{"value":"masked"}'}, private={"d": '{"value":"real"}'})
+    store.send(run.id, Signal(ev.Paused(), values))
+    assert store.signals(run.id)[0].values == values
+
+
 def test_a_signal_after_the_end_is_kept_without_its_secrets(store):
     run = Run(store).end()
     values = Commit(public={"d": '{"value":"masked"}'}, private={"d": f'{{"value":"{CARD}"}}'})
@@ -175,5 +182,6 @@ def test_purging_and_removing(store):
     store.erase_deleted()
     assert ([entry.run_id for entry in store.entries()], store.commits(keyed.id)) == ([running.id], [])
     assert (store.entry_by_key("k").removed, bare.indexed()) == (True, None)
+    assert (store.begin_call(keyed.id, 2, "pay"), store.send(bare.id, Signal(ev.Paused()))) == (False, "late")
     with pytest.raises(KeyTaken):
         Run(store, key="k")

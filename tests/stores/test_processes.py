@@ -4,14 +4,16 @@ import asyncio
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
 from acm_runtime import service, sessions
-from acm_runtime.stores import Lease, RunHeld, StaleCommit, open_store
+from acm_runtime.stores import Lease, RunHeld, StaleCommit, open_store, sqlite
 from acm_schemas import AcmError
 from tests.runtime.kit import Bench, chain, codes, plan, statuses, task
 from tests.stores.kit import Run
@@ -93,6 +95,28 @@ def test_a_holder_that_was_taken_for_dead_makes_no_further_call(bench, monkeypat
     thief.close()
     assert (codes(error.value), bench.called) == (["lease-lost"], ["a"])
     assert statuses(bench.do("resume", "k")) == {"a": "unknown", "b": "pending"}
+
+
+def test_a_tool_that_backs_the_store_up_does_not_end_the_hold(tmp_path):
+    def back_up(_):
+        shutil.copytree(bench.store / "locks", tmp_path / "backup")  # Closing a file drops the process's locks on it.
+        script = (
+            "import sys, acm_runtime.stores as s; a = s.open_store(sys.argv[1]); a.hold(s.Lease(a.entries()[0].run_id))"
+        )
+        return subprocess.run([sys.executable, "-c", script, bench.store], capture_output=True, text=True).stderr
+
+    (bench := Bench(tmp_path)).write("back_up", back_up)
+    assert "run-held" in bench.run(plan(task("back_up"))).tasks["back_up"].output
+
+
+def test_a_hold_that_could_not_be_released_is_released_later(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_SEC", 0.01)
+    run, other = Run(open_store(tmp_path), held=True), open_store(tmp_path)
+    with closing(sqlite3.connect(tmp_path / "store.sqlite3")) as blocker:
+        blocker.execute("BEGIN IMMEDIATE")
+        run.store.release(run.lease)
+    until(lambda: other.database.read("SELECT lease FROM acm_runs") == [(None,)])
+    other.hold(Lease(run.id))
 
 
 def test_a_call_keeps_its_store_open(bench):

@@ -26,12 +26,12 @@ _TABLES = (
     "CREATE TABLE acm_specs (run_id TEXT PRIMARY KEY, spec TEXT NOT NULL)",
     """CREATE TABLE acm_commits (
         run_id TEXT NOT NULL, number INTEGER NOT NULL, events TEXT NOT NULL, ledger TEXT NOT NULL,
-        blobs TEXT NOT NULL, PRIMARY KEY (run_id, number))""",
+        blobs TEXT NOT NULL, secret_names TEXT NOT NULL, PRIMARY KEY (run_id, number))""",
     """CREATE TABLE acm_secrets (
         run_id TEXT NOT NULL, name TEXT NOT NULL, entry TEXT NOT NULL, PRIMARY KEY (run_id, name))""",
     """CREATE TABLE acm_signals (
         position {serial}, run_id TEXT NOT NULL, id TEXT NOT NULL, sending TEXT NOT NULL, event TEXT NOT NULL,
-        blobs TEXT NOT NULL, taken INTEGER NOT NULL, UNIQUE (run_id, id))""",
+        blobs TEXT NOT NULL, secret_names TEXT NOT NULL, taken INTEGER NOT NULL, UNIQUE (run_id, id))""",
     "CREATE INDEX acm_signals_unread ON acm_signals (run_id, position) WHERE taken = 0",
     """CREATE TABLE acm_waits (
         position {serial}, run_id TEXT NOT NULL, ticket INTEGER NOT NULL, task TEXT NOT NULL, reason TEXT NOT NULL,

@@ -13,7 +13,6 @@ from acm_runtime.stores.records import BegunCall, Lease, RunEntry, RunHeld, Sign
 from acm_schemas.diagnostics import AcmError
 
 _RETRY_SEC = 0.5
-_TICKETS_A_QUERY = 500
 
 
 class Leases:
@@ -71,10 +70,11 @@ class Leases:
         Until `end_call`, the store stays open and the process is seen to live. After StoreUnavailable, ask again.
         """
         claim = self._claims.setdefault((run_id, ticket), new_token())
-        row = (run_id, ticket, task, self._join().to_text(), claim)
+        row = (ticket, task, self._join().to_text(), claim, run_id)
 
         def work(db: Connection) -> bool:
-            db.execute("INSERT INTO acm_calls VALUES (?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING", row)
+            source = "SELECT run_id, ?, ?, ?, ?, 0 FROM acm_runs WHERE run_id = ? AND removed = 0"
+            db.execute(f"INSERT INTO acm_calls {source} ON CONFLICT DO NOTHING", row)
             query = "SELECT 1 FROM acm_calls WHERE run_id = ? AND ticket = ? AND claim = ? AND ended = 0"
             return bool(db.execute(query, (run_id, ticket, claim)).fetchone())
 
@@ -99,9 +99,8 @@ class Leases:
 
     def calls(self, run_id: str, tickets: Collection[int]) -> dict[int, BegunCall]:
         """Those of these calls that were begun."""
-        found, wanted = dict[int, BegunCall](), list(tickets)
-        for first in range(0, len(wanted), _TICKETS_A_QUERY):
-            some = wanted[first : first + _TICKETS_A_QUERY]
+        found: dict[int, BegunCall] = {}
+        for some in rows.batches(tickets):
             begun = self._begun(
                 f"run_id = ? AND ticket IN ({rows.marks(len(some))})", [run_id, *some], self.database.lives
             )

@@ -43,6 +43,9 @@ class MemoryStore(Store):
             kept.append(Commit(commit.events, commit.ledger, commit.public))
         return is_next
 
+    def _private_since(self, run_id: str, first: int) -> dict[str, str]:
+        return {name: entry for name, entry in self._secrets(run_id).items() if name not in ("salt", "spec")}
+
     def remove(self, run_id: str) -> bool:
         if removed := super().remove(run_id):
             del self._commits[run_id]

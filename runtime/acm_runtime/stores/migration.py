@@ -29,14 +29,19 @@ _DAMAGE = (FileNotFoundError, ValueError, LookupError, TypeError)
 def convert_tables(db: sqlite3.Connection, folder: Path) -> None:
     """Within the transaction that made the new tables. A process of format 1 then finds none of its own."""
     db.execute("INSERT INTO acm_specs SELECT * FROM specs")
-    db.execute("INSERT INTO acm_commits SELECT * FROM pages")
+    db.execute("INSERT INTO acm_commits SELECT *, '' FROM pages")
     db.execute("INSERT INTO acm_secrets SELECT * FROM secrets")
     for row in db.execute(f"SELECT {', '.join(_OLD_COLUMNS)} FROM runs ORDER BY rowid").fetchall():
         entry = RunEntry(**dict(zip(_OLD_COLUMNS, row, strict=True)))
         _refuse_if_held(entry, folder)
         (count,) = db.execute("SELECT count(*) FROM pages WHERE run_id = ?", (entry.run_id,)).fetchone()
         unread = db.execute("SELECT event, shelf FROM letters WHERE run_id = ? AND NOT taken", (entry.run_id,))
-        signals = [_signal(event, rows.commit_from("", "", blobs)) for event, blobs in unread.fetchall()]
+        values = "SELECT name, entry FROM secrets WHERE run_id = ? AND name LIKE 'sha256-%'"
+        private = dict(db.execute(values, (entry.run_id,)).fetchall())
+        signals = [
+            _signal(event, replace(rows.commit_from("", "", blobs), private=private if blobs else {}))
+            for event, blobs in unread.fetchall()
+        ]
         _add(db, replace(entry, revision=count, bundled=0 if entry.status == "running" else count), signals, folder)
     for table in ("runs", "specs", "pages", "secrets", "letters"):
         db.execute(f"DROP TABLE {table}")
@@ -100,7 +105,7 @@ def _import_run(db: sqlite3.Connection, run: Path, folder: Path) -> bool:
         return False
     db.execute("INSERT INTO acm_specs VALUES (?, ?)", (run.name, spec))
     for number, commit in enumerate(commits):
-        db.execute("INSERT INTO acm_commits VALUES (?, ?, ?, ?, ?)", (run.name, number, *rows.commit_texts(commit)))
+        db.execute("INSERT INTO acm_commits VALUES (?, ?, ?, ?, ?, ?)", (run.name, number, *rows.commit_texts(commit)))
     rows.keep_secrets(db, run.name, secrets)
     for ticket, worker in claims.items():
         db.execute("INSERT INTO acm_calls VALUES (?, ?, '', ?, '', 1)", (run.name, ticket, worker))

@@ -1,10 +1,11 @@
 """Records as rows of the tables, and back."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from acm_runtime.history import Commit, History, event_line, open_history
 from acm_runtime.machine.events import Answer
@@ -13,17 +14,27 @@ from acm_runtime.stores.records import OPEN_STATUSES, IndexUpdate, RunEntry, Sig
 from acm_runtime.values.blobs import BlobStore, Values, blob_lines, blobs_from_lines
 from acm_schemas.canonical import digest_bytes
 
+T = TypeVar("T")
+
 _ENTRY_FIELDS = [field.name for field in fields(RunEntry)]
 _WAIT_FIELDS = [field.name for field in fields(Wait)]
 ENTRY_COLUMNS = ", ".join(_ENTRY_FIELDS)
 WAIT_COLUMNS = ", ".join(_WAIT_FIELDS)
 _LONGEST_ID = 200
+_PARAMETERS = 500
 
 to_text = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def marks(count: int) -> str:
     return ", ".join("?" * count)
+
+
+def batches(items: Iterable[T]) -> Iterator[list[T]]:
+    """As many as one statement takes as parameters."""
+    rest = iter(items)
+    while batch := list(islice(rest, _PARAMETERS)):
+        yield batch
 
 
 def key_digest(key: str | None) -> str | None:
@@ -78,7 +89,8 @@ def free_key(db: Connection, key: str | None, unless: str) -> None:
 
 
 def commit_texts(commit: Commit) -> list[str]:
-    return ["\n".join(lines) for lines in (commit.events, commit.ledger, blob_lines(commit.public))]
+    """Its events, ledger and blobs, and only the names of its private values."""
+    return ["\n".join(lines) for lines in (commit.events, commit.ledger, blob_lines(commit.public), commit.private)]
 
 
 def commit_from(events: str, ledger: str, blobs: str) -> Commit:
@@ -107,8 +119,10 @@ def keep_secrets(db: Connection, run_id: str, secrets: Mapping[str, str]) -> Non
 
 def insert_signal(db: Connection, run_id: str, signal: Signal, sending: str) -> bool:
     """False if its id is taken. Its private values go among the run's secrets, where a purge finds them."""
-    row = (run_id, signal_id(signal.id), sending, event_line(signal.event), commit_texts(signal.values)[2])
-    statement = "INSERT INTO acm_signals (run_id, id, sending, event, blobs, taken) VALUES (?, ?, ?, ?, ?, 0)"
+    row = (run_id, signal_id(signal.id), sending, event_line(signal.event), *commit_texts(signal.values)[2:])
+    statement = (
+        "INSERT INTO acm_signals (run_id, id, sending, event, blobs, secret_names, taken) VALUES (?, ?, ?, ?, ?, ?, 0)"
+    )
     if not db.execute(f"{statement} ON CONFLICT DO NOTHING", row).rowcount:
         return False
     now = now_ms()

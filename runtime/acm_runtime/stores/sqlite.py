@@ -74,10 +74,11 @@ class SqliteDatabase(Database):
 
     def lives(self, process: Process) -> bool:
         with self._explaining():
-            if (locked := is_locked(self._lock_file(process))) is not None:
-                return locked
-            # Someone removed its lock, or this is a copy of the store that it uses.
-            return process.token.startswith(f"{self._identity()}-") and bool(process.is_running())
+            if _is_locked(file := self._lock_file(process)):
+                return True
+            # Its lock may have been removed, or dropped by a read in that process. A copy of a store has no holder.
+            is_ours = process.token.startswith(f"{self._identity()}-") and not file.with_suffix(".left").exists()
+            return is_ours and bool(process.is_running())
 
     def erase_deleted(self) -> None:
         """Deleted rows live on in the write-ahead log until it is cut."""
@@ -92,7 +93,7 @@ class SqliteDatabase(Database):
     def close(self, *, abandoning: bool = False) -> None:
         with self._turn:
             if self._presence:
-                self._presence.end(leave_file=abandoning)
+                self._presence.end(abandoning=abandoning)
             for connection in filter(None, (self._connection, self._gate)):
                 connection.close()
             self._connection = self._gate = self._presence = None
@@ -108,10 +109,10 @@ class SqliteDatabase(Database):
         named = (
             "SELECT holder FROM acm_runs WHERE lease IS NOT NULL UNION SELECT process FROM acm_calls WHERE ended = 0"
         )
-        needed = {self._lock_file(Process.from_text(text)) for (text,) in connection.execute(named)}
-        for file in set(self.folder.glob("locks/*.lock")) - needed:
+        needed = {Process.from_text(text).token for (text,) in connection.execute(named)}
+        for file in (*self.folder.glob("locks/*.lock"), *self.folder.glob("locks/*.left")):
             with suppress(OSError):
-                if file.stat().st_size and not is_locked(file):
+                if file.stem not in needed and file.stat().st_size and not _is_locked(file):
                     file.unlink()
 
     def _only_writer(self) -> AbstractContextManager[object]:
@@ -219,17 +220,18 @@ class _Presence:
     """A lock that lasts as long as its process. SQLite's own is portable, and a forked child does not inherit it."""
 
     def __init__(self, process: Process, file: Path) -> None:
-        self.process = process
+        self.process, self._file = process, file
         file.parent.mkdir(exist_ok=True)
         self._lock = sqlite3.connect(file, isolation_level=None, check_same_thread=False)
         self._remove = weakref.finalize(self, _unlock, self._lock, file)
         for pragma in ("journal_mode = OFF", "synchronous = OFF", "locking_mode = EXCLUSIVE", "user_version = 1"):
             self._lock.execute(f"PRAGMA {pragma}")
 
-    def end(self, *, leave_file: bool) -> None:
-        if leave_file:
-            self._remove.detach()
+    def end(self, *, abandoning: bool) -> None:
+        if abandoning:
             self._lock.close()
+            with suppress(OSError):  # Renaming needs no room on the disk.
+                self._file.rename(self._file.with_suffix(".left"))
         self._remove()
 
 
@@ -239,13 +241,12 @@ def _unlock(lock: sqlite3.Connection, file: Path) -> None:
         file.unlink()
 
 
-def is_locked(file: Path) -> bool | None:
-    """None if the file is not there."""
+def _is_locked(file: Path) -> bool:
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", timeout=0, uri=True)) as probe:
             probe.execute("PRAGMA user_version")
     except sqlite3.DatabaseError as error:
-        return True if error.sqlite_errorcode == sqlite3.SQLITE_BUSY else None
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
     return False
 
 

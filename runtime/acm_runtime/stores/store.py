@@ -120,7 +120,7 @@ class Store(Index, Leases):
     def catch_up(self, history: History, known: int) -> int:
         """Apply the commits that others have added after the `known` ones. Returns how many there are."""
         if commits := self.commits(history.run_id, known):
-            private = self._private_values(history.run_id) if history.data.sensitivity.any else {}
+            private = self._private_since(history.run_id, known) if history.data.sensitivity.any else {}
             rows.apply_commits(history, [replace(commits[0], private=private), *commits[1:]])
         return known + len(commits)
 
@@ -133,26 +133,30 @@ class Store(Index, Leases):
         sending = new_token()
 
         def work(db: Connection) -> Delivery:
+            query = f"SELECT status FROM acm_runs WHERE run_id = ? AND removed = 0 {self.database.row_lock}"
+            if (status := db.execute(query, (run_id,)).fetchone()) is None:
+                return "late"
             query = "SELECT 1 FROM acm_signals WHERE run_id = ? AND id = ? AND sending = ?"
             is_new = rows.insert_signal(db, run_id, signal, sending)
             if not (is_new or db.execute(query, (run_id, rows.signal_id(signal.id), sending)).fetchone()):
                 return "repeat"
-            (status,) = db.execute("SELECT status FROM acm_runs WHERE run_id = ?", (run_id,)).fetchone()
-            return "kept" if status in OPEN_STATUSES else "late"
+            return "kept" if status[0] in OPEN_STATUSES else "late"
 
         return self.database.write(work)
 
     def signals(self, run_id: str) -> list[Signal]:
         """The signals that no commit has taken, in the order in which they came."""
-        query = "SELECT id, event, blobs FROM acm_signals WHERE run_id = ? AND taken = 0 ORDER BY position"
-        found = [
-            Signal(event_from_json(json.loads(event)), rows.commit_from("", "", blobs), name)
-            for name, event, blobs in self.database.read(query, (run_id,))
+        query = (
+            "SELECT id, event, blobs, secret_names FROM acm_signals WHERE run_id = ? AND taken = 0 ORDER BY position"
+        )
+        return [
+            Signal(
+                event_from_json(json.loads(event)),
+                replace(rows.commit_from("", "", blobs), private=self._private_values(run_id, secret_names.split())),
+                name,
+            )
+            for name, event, blobs, secret_names in self.database.read(query, (run_id,))
         ]
-        private = self._private_values(run_id) if any(signal.values.public for signal in found) else {}
-        for signal in found:
-            signal.values.private = private if signal.values.public else {}
-        return found
 
     async def poll_signals(self, run_id: str) -> list[Signal]:
         """The signals of a held run, less any of the last moment. One query serves all the runs that ask meanwhile."""
@@ -205,7 +209,7 @@ class Store(Index, Leases):
     def _insert_commit(self, db: Connection, change: Change, lease: Lease | None) -> bool:
         """One statement both tests the lease and writes, so no takeover can come between the two."""
         fence, token = (" AND lease = ?", [lease.token]) if lease else ("", [])
-        source = f"SELECT run_id, ?, ?, ?, ? FROM acm_runs WHERE run_id = ? AND removed = 0{fence}"
+        source = f"SELECT run_id, ?, ?, ?, ?, ? FROM acm_runs WHERE run_id = ? AND removed = 0{fence}"
         statement = f"INSERT INTO acm_commits {source} {self.database.row_lock} ON CONFLICT DO NOTHING"
         given = (change.number, *rows.commit_texts(change.commit), change.run_id, *token)
         return bool(db.execute(statement, given).rowcount)
@@ -230,14 +234,23 @@ class Store(Index, Leases):
     def _secrets(self, run_id: str) -> dict[str, str]:
         return dict(self.database.read("SELECT name, entry FROM acm_secrets WHERE run_id = ?", (run_id,)))
 
-    def _private_values(self, run_id: str) -> dict[str, str]:
-        """A private value may have parts under digests of their own, so all are read."""
-        query = "SELECT name, entry FROM acm_secrets WHERE run_id = ? AND name NOT IN ('salt', 'spec')"
-        return dict(self.database.read(query, (run_id,)))
+    def _private_since(self, run_id: str, first: int) -> dict[str, str]:
+        found = self.database.read(
+            "SELECT secret_names FROM acm_commits WHERE run_id = ? AND number >= ?", (run_id, first)
+        )
+        return self._private_values(run_id, [name for (names,) in found for name in names.split()])
+
+    def _private_values(self, run_id: str, names: list[str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for some in rows.batches(names):
+            query = f"SELECT name, entry FROM acm_secrets WHERE run_id = ? AND name IN ({rows.marks(len(some))})"
+            found.update(self.database.read(query, (run_id, *some)))
+        return found
 
 
 def _mark_taken(db: Connection, run_id: str, names: list[str]) -> None:
     """The row stays, to tell a repeat."""
-    statement = "UPDATE acm_signals SET taken = 1, event = '', blobs = '' WHERE run_id = ? AND id = ? AND taken = 0"
+    changes = "taken = 1, event = '', blobs = '', secret_names = ''"
+    statement = f"UPDATE acm_signals SET {changes} WHERE run_id = ? AND id = ? AND taken = 0"
     count = sum(db.execute(statement, (run_id, name)).rowcount for name in names)
     db.execute("UPDATE acm_runs SET unread_signals = unread_signals - ? WHERE run_id = ?", (count, run_id))
