@@ -12,7 +12,19 @@ from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
 
-from acm_planner.cli import audit, housekeeping, plans, previews, runs, scripts, serving, solving, starting, values
+from acm_planner.cli import (
+    audit,
+    decisions,
+    housekeeping,
+    plans,
+    previews,
+    runs,
+    scripts,
+    serving,
+    solving,
+    starting,
+    values,
+)
 from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs, without_passwords
 from acm_schemas.collector import allow_collector_pauses
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
@@ -34,9 +46,11 @@ COMMANDS: dict[str, Command] = {
     "run": runs.run,
     "runs": housekeeping.list_runs,
     "resume": runs.resume,
-    "approve": runs.approve,
-    "reject": runs.reject,
-    "settle": runs.settle,
+    "approve": decisions.approve,
+    "reject": decisions.reject,
+    "settle": decisions.settle,
+    "answer": decisions.answer,
+    "signal": decisions.signal,
     "cancel": runs.cancel,
     "export": housekeeping.export,
     "purge": housekeeping.purge,

@@ -32,6 +32,9 @@ Concurrency = Annotated[
 ]
 Store = Annotated[str, Option("--store", metavar="DIR|URL", help="The folder of the runs, or a postgresql:// URL.")]
 By = Annotated[str | None, Option("--by", metavar="NAME", help="Who decides. By default, the user's login name.")]
+Roles = Annotated[
+    list[str] | None, Option("--role", metavar="ROLE", help="A role that whoever approves holds. Repeatable.")
+]
 Reason = Annotated[str | None, Option("--reason", metavar="TEXT", help="Why, for the ledger.")]
 Failover = Annotated[bool, Option("--failover", help="Try Plan-B once a failed Plan-A is undone.")]
 Unattended = Annotated[bool, Option("--unattended", help="Let a plan that a model wrote run without review.")]

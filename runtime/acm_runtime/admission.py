@@ -11,12 +11,14 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from acm_runtime.answers import RunData
 from acm_runtime.machine.program import Program
+from acm_runtime.machine.waiting.approvers import Approvers
 from acm_runtime.policy import Policy
 from acm_runtime.previewing.approved import preview_faults
 from acm_runtime.spec import RunSpec, digest_document
 from acm_runtime.values.blobs import Values
 from acm_runtime.values.literals import without_secret_literals
 from acm_runtime.values.sensitivity import compiled
+from acm_runtime.wording import sentence
 from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.checks import check_plan, contract_differences
@@ -56,6 +58,7 @@ class Request:
     preview: Preview | None = None
     approver: dict[str, Any] | None = None
     unattended: bool = False
+    requester: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +103,7 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
         earlier_writes=request.earlier_writes,
         preview=request.preview.without_salt().to_dict() if request.preview else None,
         approver=request.approver,
+        requester=request.requester,
         unattended=request.unattended or request.expect_digest is not None,
     )
     # With the preview's salt, a secret has the same mask in both, so that writes can be matched as they are shown.
@@ -191,6 +195,10 @@ def _faults(
             f"The goal names the policy sheet {plans.goal.policy_context.policy_sheet!r}, and no policy was given."
         )
         yield Diagnostic("missing-policy", message, "Give it with --policy.", "goal.policyContext.policySheet")
+    if request.approver and plans.goal:
+        approvers = Approvers(goal_roles=plans.goal.policy_context.roles)
+        if objection := approvers.objection(request.approver["by"], request.approver.get("roles")):
+            yield Diagnostic(objection.code, sentence(objection), "Have someone with that role approve the preview.")
     if request.failover and len(to_run) == 1:
         yield Diagnostic("no-failover-plan", "The file has no other plan to fail over to.", severity="warning")
 

@@ -1,6 +1,6 @@
 """`run` and `preview`, for code that has no `Runtime` to keep."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from acm_runtime.admission import DEFAULT_CONCURRENCY, PlanSource
@@ -30,6 +30,9 @@ def run(
     expect_digest: str | None = None,
     approved: PreviewSource | None = None,
     by: str | None = None,
+    role: str | None = None,
+    roles: Collection[str] | None = None,
+    requester: str | None = None,
     unattended: bool = False,
     bundle: Location | None = None,
     sign: Location | None = None,
@@ -68,6 +71,9 @@ def run(
                 expect_digest=expect_digest,
                 approved=approved,
                 by=by,
+                role=role,
+                roles=roles,
+                requester=requester,
                 unattended=unattended,
                 bundle=bundle,
             )

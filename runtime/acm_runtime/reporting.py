@@ -1,9 +1,11 @@
 """A run's state in the terms that users see. Only shown forms of values appear here."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from acm_runtime.history import History
+from acm_runtime.ledger import timestamp
 from acm_runtime.machine.blocks import round_failure, rounds_of
 from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.program import UNDO
@@ -18,6 +20,7 @@ from acm_schemas.documents import PlanSet
 from acm_schemas.documents.previews import Preview
 
 _MOST_NAMED = 20
+_LAST_MILLISECOND = 253_402_300_799_999  # Of the year 9999.
 _REMEDIES = {
     "task-failed": "Mend the cause, then start a new run with --again.",
     "task-refused": "A refusal is final for this run. Start a new one with --again once its cause is gone.",
@@ -37,7 +40,7 @@ def result_of(history: History, bundle: Path | None = None) -> RunResult:
     state, shown = history.state, history.data.values.shown
     graph = history.data.program.graphs[state.progress.plan]
     waiting = [waiting_of(history, wait) for wait in state.waiting.values()]
-    reasons = {state.progress.jobs[wait.job].task: sentence(wait.message) for wait in _waits_of_tasks(history)}
+    reasons = {state.progress.jobs[wait.job].task: _waits_for(history, wait) for wait in _waits_of_tasks(history)}
     fell_short = state.status == "recovered" or state.goal_met is False or bool(state.progress.uncovered)
     return RunResult(
         run_id=history.run_id,
@@ -87,7 +90,7 @@ def waiting_name(history: History, wait: AwaitPerson) -> str:
         return PREVIEW
     if wait.job.endswith(UNDO):
         return wait.job.removesuffix(UNDO)
-    is_item = wait.reason == "unknown" and history.data.program.node(wait.plan, wait.job).task.for_each
+    is_item = wait.reason != "approval" and history.data.program.node(wait.plan, wait.job).task.for_each
     return f"{wait.job}[{wait.index}]" if is_item else wait.job
 
 
@@ -98,7 +101,33 @@ def listed(names: list[str]) -> str:
 def waiting_of(history: History, wait: AwaitPerson) -> Waiting:
     """What is to be approved before the first task is the run's preview."""
     shown = history.data.values.shown(wait.input) if wait.job else history.spec.preview
-    return Waiting(waiting_name(history, wait), wait.reason, shown, sentence(wait.message))
+    node = history.data.program.node(wait.plan, wait.job) if wait.reason in ("event", "question") else None
+    return Waiting(
+        waiting_name(history, wait),
+        wait.reason,
+        shown,
+        _waits_for(history, wait),
+        until=None if wait.expires_at is None else timestamp(min(wait.expires_at, _LAST_MILLISECOND)),
+        roles=(wait.approvers and wait.approvers.named) or None,
+        name=history.data.values.shown(wait.input)["name"] if wait.reason == "event" else None,
+        schema=node and node.contract.output_schema,
+    )
+
+
+def _waits_for(history: History, wait: AwaitPerson) -> str:
+    is_question = wait.reason == "question"
+    return history.data.values.shown(wait.input)["question"] if is_question else sentence(wait.message)
+
+
+def _unused_events(history: History) -> Iterator[Diagnostic]:
+    kept = [event for events in history.state.inbox.values() for event in events]
+    for event in kept:
+        for task, fault in event.refused_by.items():
+            message = f"{task} did not take an event {event.name!r}. {fault}"
+            yield Diagnostic("event-refused", message, "The ledger has it. Send one that fits.", severity="warning")
+    if kept and history.state.ended:
+        message = f"No task took these events: {listed([repr(event.name) for event in kept])}."
+        yield Diagnostic("event-unused", message, "They changed nothing. The ledger has them.", severity="warning")
 
 
 def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | None) -> TaskResult:
@@ -180,6 +209,7 @@ def _diagnostics(history: History) -> list[Diagnostic]:
     ]
     found += [_explain(history, fault) for fault in progress.faults]
     found += [replace(_explain(history, warning), severity="warning") for warning in state.warnings]
+    found += _unused_events(history)
     for said in dict.fromkeys(progress.uncovered):
         message = f"No tool serves a part of the goal: {history.data.values.shown(said)['reason']}"
         found.append(Diagnostic("uncovered", message, "Do that part by other means.", severity="warning"))

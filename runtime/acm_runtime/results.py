@@ -51,15 +51,25 @@ class TaskResult:
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
-    """A task that needs a person. `reason` is `approval`, `unknown` or `compensation`."""
+    """A task that waits. `reason` is `approval`, `unknown`, `compensation`, `timer`, `event` or `question`.
+
+    `until` is its deadline, or a timer's end. `roles` are those that may approve. `name` is the event's, and `schema`
+    that of its data or of the answer. A question's `message` is the question.
+    """
 
     task: str
     reason: str
     input: Any
     message: str = ""
+    until: str | None = None
+    roles: list[str] | None = None
+    name: str | None = None
+    schema: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return {"task": self.task, "reason": self.reason, "input": self.input, "message": self.message}
+        optional = {"until": self.until, "roles": self.roles, "name": self.name, "schema": self.schema}
+        stated = {key: value for key, value in optional.items() if value is not None}
+        return {"task": self.task, "reason": self.reason, "input": self.input, "message": self.message, **stated}
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,8 @@ class Rules:
     exact_values: bool = True
     # A tool gets what the plan stated, without defaults, and a vetted call is judged as its validators leave it.
     stated_inputs: bool = True
+    # An approver's role must agree with the goal, they may edit the input, and a request expires while others work.
+    strict_approvals: bool = True
     # A call during which its process dies again and again is given up.
     counted_crashes: bool = True
     # A cancel does not wait for the reads under way.
@@ -30,6 +32,7 @@ RULES = {
         bundle_format=1,
         exact_values=False,
         stated_inputs=False,
+        strict_approvals=False,
         counted_crashes=False,
         cancel_stops_reads=False,
     ),

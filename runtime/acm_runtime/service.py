@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from types import EllipsisType
 from typing import Any, Literal, Self
 
 from acm_runtime import decisions
@@ -20,25 +19,26 @@ from acm_runtime.history import History
 from acm_runtime.policy import PolicySource, as_policy
 from acm_runtime.previewing.approved import PreviewSource, as_preview
 from acm_runtime.replanning import Replan, copy_values, inherit
-from acm_runtime.reporting import record_of, result_of
+from acm_runtime.reporting import record_of
 from acm_runtime.results import RunRecord, RunResult, RunSummary
 from acm_runtime.sessions import Caller, ToolsNeeded
 from acm_runtime.spec import PREVIEW
-from acm_runtime.stores import KeyTaken, NewRun, RunEntry, RunFilter, RunHeld, Signal, housekeeping, now_ms
+from acm_runtime.stores import KeyTaken, NewRun, RunEntry, RunFilter, RunHeld, housekeeping, now_ms
 from acm_runtime.stores import Location as Location
 from acm_runtime.stores.housekeeping import is_name, time_ago
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.diagnostics import AcmError, UsageError
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set
 from acm_schemas.reading.scripts import compile_file, is_script
 
 _CANCEL_PATIENCE_SEC = 30
+_DUE_AT_ONCE = 32
 
 
-class Runtime:
+class Runtime(decisions.Recording):
     """Serves any number of runs at once. Use it with `async with` to keep tool servers open between them."""
 
     def __init__(
@@ -91,6 +91,9 @@ class Runtime:
         expect_digest: str | None = None,
         approved: PreviewSource | None = None,
         by: str | None = None,
+        role: str | None = None,
+        roles: Collection[str] | None = None,
+        requester: str | None = None,
         preview: PreviewSource | None = None,
         unattended: bool = False,
         bundle: Location | None = None,
@@ -101,11 +104,15 @@ class Runtime:
 
         With the preview that `by` has `approved`, only its writes go ahead unasked. With a `preview` that nobody has
         approved yet, the run first waits for that. `unattended` lets a plan that needs review go ahead without.
+        The `requester` can give no approval that names a role. By default it is the login name, or `by` where nothing
+        is `approved`.
         """
         if key is not None and (again or not is_name(key)):
             raise UsageError.of("bad-option", "A key is non-empty text, and excludes `again`.", "Give a new key.")
         if approved is not None and preview is not None:
             raise UsageError.of("bad-option", "A preview is either `approved`, or a `preview` still to be approved.")
+        if approved is None and (role is not None or roles is not None):
+            raise UsageError.of("bad-option", "A role is that of whoever approved a preview, and none is `approved`.")
         given = preview if approved is None else approved
         async with self._caller(on_event) as caller:
             request = replace(
@@ -113,7 +120,8 @@ class Runtime:
                 failover=failover,
                 expect_digest=expect_digest,
                 preview=None if given is None else await off_loop(as_preview, given),
-                approver=None if approved is None else {"by": decisions.who(by)},
+                approver=None if approved is None else decisions.approver(by, role, roles),
+                requester=decisions.who(requester or (by if approved is None else None)),
                 unattended=unattended,
             )
             admitted = await self._admit(request, caller.toolbox, follows)
@@ -148,6 +156,29 @@ class Runtime:
         async with self._caller(on_event) as caller:
             return await self._drive(entry, caller, bundle)
 
+    async def resume_due(self, *, on_event: OnEvent | None = None) -> builtins.list[RunResult]:
+        """Resume each run whose timer or deadline has come, or that has a decision or an event to act on.
+
+        A run that another process is driving is left to it. One that cannot go on with these tools is returned with
+        only its status, and the reasons as its diagnostics.
+        """
+        due = await self._store.call(self._store.entries, RunFilter(due_by=now_ms()))
+        places = asyncio.Semaphore(_DUE_AT_ONCE)
+
+        async def resume(entry: RunEntry, caller: Caller) -> RunResult | None:
+            async with places:
+                try:
+                    return await self._drive(entry, caller, None)
+                except RunHeld:
+                    return None
+                except AcmError as error:
+                    return RunResult(entry.run_id, entry.plan_id, entry.status, {}, diagnostics=error.diagnostics)
+
+        if not due:
+            return []
+        async with self._caller(on_event) as caller:
+            return [result for result in await asyncio.gather(*(resume(entry, caller) for entry in due)) if result]
+
     async def get(self, run_id: str) -> RunResult:
         return await self._result(await self._entry(run_id))
 
@@ -180,37 +211,10 @@ class Runtime:
 
     async def export(self, run_id: str, bundle: Location | None = None) -> Path:
         """Write the run's bundle as it stands to a folder or a .zip file: by default `RUN.zip`, here."""
-        entry = _unless_removed(await self._entry(run_id))
+        entry = decisions.unless_removed(await self._entry(run_id))
         path = Path(f"{entry.run_id}.zip" if bundle is None else bundle).absolute()
         await off_loop(export_bundle, self._store, entry, path, self._sign)
         return path
-
-    async def approve(self, run_id: str, task: str, *, by: str | None = None, reason: str | None = None) -> RunResult:
-        """Record an approval of the task's exact input. `resume` acts on it."""
-        entry, history = await self._load(run_id)
-        return await self._send(entry, history, task, decisions.review(history, task, True, by, reason))
-
-    async def reject(self, run_id: str, task: str, *, by: str | None = None, reason: str | None = None) -> RunResult:
-        entry, history = await self._load(run_id)
-        return await self._send(entry, history, task, decisions.review(history, task, False, by, reason))
-
-    async def settle(
-        self,
-        run_id: str,
-        task: str,
-        *,
-        output: Any | EllipsisType = ...,
-        failed: bool = False,
-        retry: bool = False,
-        by: str | None = None,
-        reason: str | None = None,
-    ) -> RunResult:
-        """Say what became of an unknown call: it gave `output`, or it never happened, and `failed` or may `retry`."""
-        if (output is not ...) + bool(failed) + bool(retry) != 1:
-            raise UsageError.of("bad-option", "Settle takes exactly one of output, failed and retry.")
-        outcome: Literal["done", "failed", "retry"] = "failed" if failed else "retry" if retry else "done"
-        entry, history = await self._load(run_id)
-        return await self._send(entry, history, task, decisions.settlement(history, task, outcome, output, by, reason))
 
     async def cancel(self, run_id: str, *, by: str | None = None, on_event: OnEvent | None = None) -> RunResult:
         """Stop the run and undo its writes. Where that needs tools that are not here, the next `resume` does it."""
@@ -346,29 +350,14 @@ class Runtime:
             return await caller.drive(self._engines.to_drive(entry), aimed, new)
 
     async def _result(self, entry: RunEntry, history: History | None = None) -> RunResult:
-        if entry.removed:
-            removed = replace(_removal(entry), severity="info")
-            return RunResult(entry.run_id, entry.plan_id, entry.status, {}, diagnostics=[removed])
-        history = history or (await off_loop(self._store.load, entry.run_id))[0]
-        written = Path(entry.bundle) if entry.bundle and Path(entry.bundle).exists() else None
-        result = await off_loop(result_of, history, written)
-        signals = await self._store.call(self._store.signals, entry.run_id)
-        return replace(result, diagnostics=result.diagnostics + decisions.describe_unread(history, signals))
+        return await off_loop(decisions.report, self._store, entry, history)
 
     async def _entry(self, run_id: str) -> RunEntry:
         return await self._store.call(housekeeping.find, self._store, run_id)
 
     async def _load(self, run_id: str) -> tuple[RunEntry, History]:
-        entry = _unless_removed(await self._entry(run_id))
+        entry = decisions.unless_removed(await self._entry(run_id))
         return entry, (await off_loop(self._store.load, entry.run_id))[0]
-
-    async def _send(self, entry: RunEntry, history: History, task: str, signal: Signal) -> RunResult:
-        if await self._store.call(self._store.send, entry.run_id, signal) == "repeat":
-            message = f"Someone has already decided on {task} in run {entry.run_id}."
-            raise AcmError.of("already-decided", message, "The first decision stands. Resume the run, or cancel it.")
-        result = await self._result(entry, history)
-        await self._engines.of(entry).notify(entry)
-        return result
 
 
 def _waits_before_any_write(result: RunResult, admitted: Admitted) -> bool:
@@ -386,14 +375,3 @@ def _is_bundled(entry: RunEntry) -> bool:
     if entry.bundle is None:
         return not (entry.sign and entry.bundle_due)
     return not entry.bundle_due and Path(entry.bundle).exists()
-
-
-def _removal(entry: RunEntry) -> Diagnostic:
-    message = f"Run {entry.run_id} ended as {entry.status}, and was removed by `acm gc`. Only its key is kept."
-    return Diagnostic("run-removed", message, "To do the job once more, start a new run with --again.")
-
-
-def _unless_removed(entry: RunEntry) -> RunEntry:
-    if entry.removed:
-        raise AcmError([_removal(entry)])
-    return entry

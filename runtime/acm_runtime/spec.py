@@ -37,6 +37,7 @@ class RunSpec:
     preview: dict[str, Any] | None = None
     approver: dict[str, Any] | None = None
     unattended: bool = False
+    requester: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {key: getattr(self, name) for name, key in _KEYS.items() if name in _ALWAYS or getattr(self, name)}

@@ -16,6 +16,15 @@ SENTENCES = FROZEN_SENTENCES | {
     "settled-done-but-failed": "{by} settled {task} as done, but its call then failed and changed nothing.",
     "settled-undone-but-happened": "{by} settled {task} as not done, but its call then succeeded.",
     "settled-with-other-output": "{by} settled {task} as done, but its call then returned another output.",
+    "timer-waits": "It goes on when its time has come.",
+    "event-waits": "It goes on when the event comes.",
+    "question-waits": "It goes on when the question is answered.",
+    "own-request": "{by} started this run, so someone else must approve.",
+    "role-required": "The approver needs the role {wanted}, and {by} has {held}.",
+    "role-contradicts-goal": "The goal asks for the approval of {wanted}, and the role of {by} is {held}.",
+    "edit-refused": "The input that {by} gave was refused, so this one waits again. {cause}",
+    "edit-needs-another": "The input that {by} gave needs another approval. {cause}",
+    "item-is-over": "The call for item {index} is over, so its input cannot change.",
     "loop-bound": "The loop would pass its bound of {rounds:,} rounds.",
 }
 

@@ -7,6 +7,8 @@ from acm_schemas.documents import Capability
 NOW = "acm:now"
 SLEEP = "acm:sleep"
 CANNOT = "acm:cannot"
+WAIT_FOR = "acm:wait_for"
+ASK = "acm:ask"
 
 
 def _contract(
@@ -23,12 +25,17 @@ def _contract(
 
 _TEXT = {"type": "string"}
 _NOTHING = {"type": "null"}
+_NAME = {"type": "string", "minLength": 1}
+_LENGTHS = [{"type": "number", "minimum": 0}, {"type": "string", "format": "duration"}]
+_TIMEOUT = {"timeout": {"anyOf": [*_LENGTHS, _NOTHING]}}
 
 BUILTIN_CALLS = {
     contract.name: contract
     for contract in (
         _contract(NOW, "Read the run's clock, in UTC.", {}, {}, {"type": "string", "format": "date-time"}),
-        _contract(SLEEP, "Let time pass.", {"seconds": {"type": "number", "minimum": 0}}, {}, _NOTHING),
+        _contract(SLEEP, "Let time pass.", {"seconds": {"anyOf": _LENGTHS}}, {}, _NOTHING),
+        _contract(WAIT_FOR, "Wait for an event of this name, and give its data.", {"name": _NAME}, _TIMEOUT, {}),
+        _contract(ASK, "Ask a person, and give the answer.", {"question": _NAME}, _TIMEOUT, {}),
         _contract(CANNOT, "Record that no tool serves a part of the goal.", {"reason": _TEXT}, {}, _NOTHING),
     )
 }

@@ -7,6 +7,7 @@ from acm_runtime.answers.binding import bind
 from acm_runtime.answers.blocks import collect, evaluate_while, list_items, render_outputs
 from acm_runtime.answers.computing import compute
 from acm_runtime.answers.evaluation import check_output, conclude, evaluate_guards, read_clock
+from acm_runtime.answers.receiving import receive
 from acm_runtime.answers.requests import policy_request, ruling
 from acm_runtime.answers.scopes import RunData
 from acm_runtime.machine import commands as cmd
@@ -20,6 +21,7 @@ _ANSWERS: dict[type[cmd.Question], Callable[[RunData, Any], Answer]] = {
     cmd.Bind: bind,
     cmd.CheckOutput: check_output,
     cmd.ReadClock: read_clock,
+    cmd.Receive: receive,
     cmd.Compute: compute,
     cmd.ListItems: list_items,
     cmd.EvaluateWhile: evaluate_while,

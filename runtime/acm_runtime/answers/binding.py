@@ -1,6 +1,6 @@
 """Binding a task: its inputs with their defaults, their schema, `requires`, and whether a person must agree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import from_json
@@ -9,12 +9,13 @@ from acm_runtime.answers.blocks import items_of
 from acm_runtime.answers.evaluation import schema_fault
 from acm_runtime.answers.inputs import is_vetted
 from acm_runtime.answers.preconditions import suppliers_for, unmet_requirement
+from acm_runtime.answers.receiving import describe_wait, with_secrets_restored
 from acm_runtime.answers.scopes import RunData, Scope
 from acm_runtime.answers.suppliers import Suppliers
 from acm_runtime.machine.commands import Bind
 from acm_runtime.machine.events import Bound, BoundCall
 from acm_runtime.machine.program import Node
-from acm_schemas.builtin_calls import SLEEP
+from acm_runtime.values.envelopes import unseal
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import parse, render
@@ -29,33 +30,59 @@ class _Binding:
     real: Any = None
     shown: Any = None
     approval: str | None = None
+    rules_met: list[int] = field(default_factory=list)
+    edited: Any = ...
 
 
 def bind(data: RunData, command: Bind) -> Bound:
     node = data.program.node(command.plan, command.job)
     scope = data.scope(command, command.undoes)
     suppliers = suppliers_for(data, command) if command.suppliers else {}
+    edited = unseal(data.values, command.edit.envelope) if command.edit else ...
     if node.task.for_each is None:
-        only = _bind_call(data, command, node, scope, suppliers)
-        return Bound(ticket=command.ticket, calls=[only.call], input=only.call.input, approval=only.approval)
+        only = _bind_call(data, command, node, scope, suppliers, 0, edited)
+        return _bound(command, [only], only.call.input)
     if isinstance(items := items_of(data, scope, node.task.for_each), str):
         return Bound(ticket=command.ticket, fault=items)
+    if command.edit and not (isinstance(edited, list) and len(edited) == len(items)):
+        return Bound(ticket=command.ticket, fault=f"It must be a list of {len(items):,} inputs, one for each item.")
     scopes = (scope.extend("item", *item).extend("index", at, at) for at, item in enumerate(items))
-    bindings = [_bind_call(data, command, node, item_scope, suppliers, at) for at, item_scope in enumerate(scopes)]
+    bindings = [
+        _bind_call(data, command, node, item_scope, suppliers, at, edited[at] if command.edit else ...)
+        for at, item_scope in enumerate(scopes)
+    ]
     _separate_keys(data, [binding.call for binding in bindings])
+    whole = data.values.put([binding.real for binding in bindings], [binding.shown for binding in bindings])
+    return _bound(command, bindings, whole)
+
+
+def _bound(command: Bind, bindings: list[_Binding], whole: str | None) -> Bound:
     return Bound(
         ticket=command.ticket,
         calls=[binding.call for binding in bindings],
-        input=data.values.put([binding.real for binding in bindings], [binding.shown for binding in bindings]),
+        input=whole,
+        rules_met=sorted({position for binding in bindings for position in binding.rules_met}) or None,
         approval=next((binding.approval for binding in bindings if binding.approval), None),
     )
 
 
 def _bind_call(
-    data: RunData, command: Bind, node: Node, scope: Scope, suppliers: dict[str, list[Suppliers]], index: int = 0
+    data: RunData,
+    command: Bind,
+    node: Node,
+    scope: Scope,
+    suppliers: dict[str, list[Suppliers]],
+    index: int,
+    edited: Any,
 ) -> _Binding:
     binding = _Binding(BoundCall(), index)
     try:
+        if command.edit:
+            earlier = command.edit.earlier[index]
+            binding.edited = with_secrets_restored(data, edited, earlier)
+            if canonical_json(binding.edited) == canonical_json(real := data.values.real(earlier)):
+                # It has been through the validators once, and a second time might change it.
+                return _Binding(BoundCall(input=earlier), index, real, real, data.values.shown(earlier))
         _fill(data, command, node, scope, suppliers, binding)
         if data.program.spec.earlier_writes and command.undoes is None and not binding.call.error:
             binding.call.same_as_earlier = data.earlier_writes.get((node.contract.name, digest(binding.planned)), [])
@@ -73,9 +100,10 @@ def _keep_input(data: RunData, plan_id: str, node: Node, scope: Scope, binding: 
 
     def shown_form(value: Any) -> Any:
         misshapen = validator.misshapen_paths(value) if fault and rules.stated_inputs else []
-        return data.shown_form(scope, node.task.input, value, [*validator.sensitive_paths(value), *misshapen])
+        shown = data.shown_form(scope, node.task.input, value, [*validator.sensitive_paths(value), *misshapen])
+        return shown if binding.edited is ... else data.scrub_all(shown)
 
-    stated = render(node.task.input, scope.real)
+    stated = render(node.task.input, scope.real) if binding.edited is ... else binding.edited
     stated = unmarked(stated) if data.quantities[plan_id].any else stated
     real = binding.planned = validator.with_defaults(stated)
     fault = schema_fault("input", validator, real)
@@ -98,8 +126,8 @@ def _fill(
     if fault := _keep_input(data, command.plan, node, scope, binding):
         call.error, call.fault = "FATAL_ERROR", data.scrub(fault, call.input)
         return
-    if node.contract.name == SLEEP:
-        call.wait_ms = round(binding.real["seconds"] * 1000)
+    if node.is_builtin:
+        describe_wait(data, node.contract.name, binding.real, call)
     scope = scope.extend("input", quantities.input(node, binding.real), binding.shown)
     if node.contract.requires and (
         fault := unmet_requirement(data, command.plan, node.contract.requires, suppliers, scope, binding.planned)
@@ -116,6 +144,8 @@ def _fill(
         call.policy_input = data.values.put(extra, data.shown_form(scope, task.policy_input, extra))
     if task.approval or node.contract.approval:
         binding.approval = _approval_needed(node, scope)
+        rules = enumerate(node.approvals)
+        binding.rules_met = [at for at, rule in rules if rule.roles and rule.when and parse(rule.when).test(scope.real)]
 
 
 def _reads_item_later(node: Node) -> bool:

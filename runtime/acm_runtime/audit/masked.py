@@ -33,6 +33,8 @@ def is_masked(data: RunData, command: cmd.Command, event: ev.Event, sheet: Polic
         return False
     if isinstance(command, cmd.AskPolicy):
         return sheet is not None and reads_masked(sheet, policy_request(data, command))
+    if isinstance(command, cmd.Receive) or (isinstance(command, cmd.Bind) and command.edit):
+        return True  # Its envelope is masked whole.
     assert isinstance(command, cmd.Question)
     graph = data.program.graphs[command.plan]
     if isinstance(event, ev.Concluded):
@@ -61,7 +63,7 @@ def is_masked(data: RunData, command: cmd.Command, event: ev.Event, sheet: Polic
     ]
     made = [event.input, *(part for call in event.calls for part in (call.policy_input, call.item, call.stated))]
     return (
-        hides([call.key for call in event.calls])
+        hides([(call.key or call.event) for call in event.calls])
         or _any_masked(data, [*made, *supplied, *earlier])
         or data.scope(command, command.undoes).hides([*node.expressions, *map(parse, node.contract.requires)])
     )
@@ -77,8 +79,10 @@ def visible_part_holds(data: RunData, command: cmd.Command, event: ev.Event) -> 
         match command, event:
             case cmd.EvaluateGuards() as asked, ev.Guarded() as guarded:
                 return _guards_hold(data, asked, guarded)
-            case cmd.Bind() as binding, ev.Bound() as bound:
+            case cmd.Bind(edit=None) as binding, ev.Bound() as bound:
                 return _binding_holds(data, binding, bound)
+            case cmd.Bind() as binding, ev.Bound(fault=None) as bound:
+                return _edit_holds(data, binding, bound)
             case cmd.CheckOutput() as check, ev.Checked(fault=None):
                 conditions = data.program.node(check.plan, check.job).task.verification
                 return all(_may_be(data.scope(check, check.call), text, True) for text in conditions)
@@ -157,7 +161,7 @@ def _binding_holds(data: RunData, command: cmd.Bind, event: ev.Bound) -> bool:
         call.error
         or (
             _arguments_hold(own, node.task.input, as_stated)
-            and _approval_holds(node, own, data.quantities[command.plan].input(node, given), event.approval)
+            and _approval_holds(node, own, data.quantities[command.plan].input(node, given), event)
         )
         for (call, own, given), as_stated in zip(calls, stated, strict=True)
     )
@@ -177,9 +181,25 @@ def _item_scopes(scope: Scope, template: str, count: int) -> Iterator[Scope]:
         yield scope.extend("item", item, item).extend("index", index, index)
 
 
-def _approval_holds(node: Node, scope: Scope, given: Any, approval: str | None) -> bool:
-    scope = scope.extend("input", given, given)
-    return bool(approval) or all(rule.when and _may_be(scope, rule.when, False) for rule in node.approvals)
+def _edit_holds(data: RunData, command: cmd.Bind, event: ev.Bound) -> bool:
+    """The input is the approver's word, but the roles that it calls for follow from it."""
+    assert command.edit is not None
+    node, scope = data.program.node(command.plan, command.job), data.scope(command, command.undoes)
+    scopes = _item_scopes(scope, node.task.for_each, len(event.calls)) if node.task.for_each else [scope]
+    return all(
+        call.error
+        or call.input == earlier
+        or _approval_holds(node, own, data.quantities[command.plan].input(node, data.values.shown(call.input)), event)
+        for call, earlier, own in zip(event.calls, command.edit.earlier, scopes, strict=True)
+    )
+
+
+def _approval_holds(node: Node, scope: Scope, given: Any, event: ev.Bound) -> bool:
+    scope, met = scope.extend("input", given, given), event.rules_met or ()
+    if not event.approval:
+        return all(rule.when and _may_be(scope, rule.when, False) for rule in node.approvals)
+    unmet = (rule.when for at, rule in enumerate(node.approvals) if rule.roles and at not in met)
+    return all(_may_be(scope, when, False) for when in unmet if when)
 
 
 def _arguments_hold(scope: Scope, templates: dict[str, Any], recorded: Any) -> bool:

@@ -23,6 +23,7 @@ _SUBJECTS: dict[type[cmd.Command], str] = {
     cmd.Bind: "the input",
     cmd.CheckOutput: "the output checks",
     cmd.ReadClock: "the time",
+    cmd.Receive: "the data",
     cmd.Compute: "the code",
     cmd.ListItems: "the items",
     cmd.EvaluateWhile: "the condition",
@@ -88,6 +89,8 @@ class Redrive:
             and event.output not in data.values.public.entries
         ):
             return "The bundle lacks the output that it names."
+        if isinstance(event, ev.Signalled) and event.data not in data.values.public.entries:
+            return "The bundle lacks the data that it names."
         command = self._history.state.pending.get(event.ticket) if isinstance(event, ev.Answer) else None
         if isinstance(command, cmd.Invoke) and isinstance(event, ev.Returned) and event.checked:
             holds = passes_at_once(data, command, data.values.shown(event.output))

@@ -119,6 +119,8 @@ class Driver:
             # Before the ended calls let others start, so that a cancel which came meanwhile stops those.
             with suppress(StoreUnavailable):
                 self._read(await self._store.poll_signals(self._lease.run_id))
+            for tick in self._recorder.ticks(now_ms()):
+                self._apply(tick)
             self._take_finished()
 
     def _compute_while_quick(self) -> None:
@@ -147,6 +149,8 @@ class Driver:
 
     def _read(self, signals: Iterable[Signal]) -> None:
         for signal in signals:
+            if self._history.state.ended and isinstance(signal.event, ev.Signalled):
+                continue  # It stays in the store, as one that came late.
             self._history.add_values(signal.values)
             self._apply(signal.event)
             self._taken.append(signal.id)

@@ -2,7 +2,7 @@
 
 A call needs a person when its task, its contract or policy says so. So does every write of a plan that is marked for
 review, or of a run that has a preview, unless it uses up an entry of that preview. An entry in which every value was
-known also stands in for the call's own approval.
+known also stands in for the call's own approval, if whoever approved the preview could have given that.
 """
 
 from acm_runtime.machine import failures, lanes
@@ -11,7 +11,8 @@ from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Reviewed
 from acm_runtime.machine.messages import Message, Text, say
 from acm_runtime.machine.phases import move
-from acm_runtime.machine.state import Call, Fault, Job
+from acm_runtime.machine.state import Call, Edit, Fault, Job
+from acm_runtime.machine.waiting.approvers import Approvers
 
 
 def use_entry(core: Core, job: Job, index: int, groups: list[int]) -> None:
@@ -52,6 +53,8 @@ def _preview_stands_in(core: Core, job: Job, call: Call) -> bool:
         return False
     if isinstance(job.approval, Message) and job.approval.code == "further-call":  # No preview knows of earlier runs.
         return False
+    if core.state.preview_approver is None or approvers(core, job).objection(*core.state.preview_approver):
+        return False
     expires_at = _expiry(core, job, core.state.preview_approved_at or 0)
     return expires_at is None or core.state.now <= expires_at
 
@@ -61,14 +64,44 @@ def _expiry(core: Core, job: Job, asked_at: int) -> int | None:
     return asked_at + round(min(limits) * 1000) if limits else None
 
 
+def approvers(core: Core, job: Job | None) -> Approvers:
+    """Those who may approve the job, or with no job the run's preview."""
+    if job is None:
+        return Approvers(goal_roles=core.program.goal_roles)
+    node = core.node(job)
+    roles = [
+        rule.roles for at, rule in enumerate(node.approvals) if rule.roles and (not rule.when or at in job.rules_met)
+    ]
+    return Approvers(roles, core.program.spec.requester, core.program.goal_roles if node.contract.side_effects else [])
+
+
+def may_decide(wait: AwaitPerson, event: Reviewed) -> bool:
+    if event.input != wait.input or (event.edited and not wait.job):
+        return False
+    return not (event.approved and wait.approvers and wait.approvers.objection(event.by, event.roles))
+
+
 def ask(core: Core, job: Job, index: int) -> None:
     """One answer covers call `index` and all that follow it."""
     message = _reason(core, job, job.calls[index]) or job.approval or ""
-    move(job, "approval")
     job.ask_at = None
-    capability, expires_at = core.node(job).contract.name, _expiry(core, job, core.state.now)
-    core.note("APPROVAL_REQUESTED", task=job.id, capability=capability, input=job.input, message=message)
-    wait = AwaitPerson(job=job.id, reason="approval", message=message, input=job.input, expires_at=expires_at)
+    open_request(core, job, message, _expiry(core, job, core.state.now))
+
+
+def open_request(core: Core, job: Job, message: Text, expires_at: int | None) -> None:
+    move(job, "approval")
+    capability, who = core.node(job).contract.name, approvers(core, job)
+    core.note(
+        "APPROVAL_REQUESTED",
+        task=job.id,
+        capability=capability,
+        input=job.input,
+        message=message,
+        roles=who.named or None,
+    )
+    wait = AwaitPerson(
+        job=job.id, reason="approval", message=message, input=job.input, expires_at=expires_at, approvers=who
+    )
     lanes.wait(core, job, wait)
 
 
@@ -82,11 +115,19 @@ def on_reviewed(core: Core, job: Job, wait: AwaitPerson, event: Reviewed) -> Non
         reason=event.reason,
         input=event.input,
         decidedMs=event.decided,
+        roles=event.roles,
+        edited=event.edited,
     )
     if not event.approved:
         failures.blame(core, job, "REFUSED", _rejection(event))
     elif has_expired(wait, core.state.now):
         expire(core, job)
+    elif event.edited:
+        before = (job.input, job.verdict, job.approval, job.rules_met)
+        job.edit = Edit(event.edited, event.by, event.roles, wait.expires_at, *before)
+        move(job, "edited")
+        core.changed.append(job)
+        return
     stop_waiting(core, job)
 
 
@@ -114,11 +155,13 @@ def waits_for_preview(core: Core) -> bool:
     if spec.preview is None or core.state.preview_approved_at is not None or core.progress.halt:
         return False
     if spec.approver is not None:
-        on_preview_reviewed(core, Reviewed(ticket=0, by=spec.approver["by"], decided=core.state.now, approved=True))
+        by, roles = spec.approver["by"], spec.approver.get("roles")
+        fits = approvers(core, None).objection(by, roles) is None
+        on_preview_reviewed(core, Reviewed(ticket=0, by=by, decided=core.state.now, approved=fits, roles=roles))
     elif writes:
         message = say("preview-waits", writes=writes)
         core.note("PREVIEW_REQUESTED", preview=spec.preview["digest"], message=message)
-        core.issue(AwaitPerson(reason="approval", message=message, input=None))
+        core.issue(AwaitPerson(reason="approval", message=message, input=None, approvers=approvers(core, None)))
     return spec.approver is None and writes > 0
 
 
@@ -132,8 +175,9 @@ def on_preview_reviewed(core: Core, event: Reviewed) -> None:
         by=event.by,
         reason=event.reason,
         decidedMs=event.decided,
+        roles=event.roles,
     )
     if event.approved:
-        core.state.preview_approved_at = event.decided
+        core.state.preview_approved_at, core.state.preview_approver = event.decided, (event.by, event.roles)
     else:
         core.halt("failure", Fault("task-refused", _rejection(event)))

@@ -4,6 +4,7 @@ A call holds one of the run's slots from when it leaves the queue until it ends,
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from acm_runtime.machine import failures, lanes
@@ -23,7 +24,6 @@ from acm_runtime.machine.messages import Message, Text, say
 from acm_runtime.machine.phases import CallPhase, move
 from acm_runtime.machine.program import UNDO
 from acm_runtime.machine.state import Call, Doubt, Fault, Job, Outcome
-from acm_schemas import builtin_calls
 from acm_schemas.documents import ErrorKind, Retry
 from acm_schemas.expressions import parse
 
@@ -42,7 +42,7 @@ def enqueue(core: Core, job: Job, index: int, phase: CallPhase) -> None:
         core.progress.queue.append((job.id, index))
 
 
-def dispatch_next(core: Core) -> None:
+def dispatch_next(core: Core, serve_builtin: Callable[[Core, Job, int], None]) -> None:
     job_id, index = core.progress.queue.popleft()
     job = core.progress.jobs[job_id]
     call = job.calls[index]
@@ -62,9 +62,9 @@ def dispatch_next(core: Core) -> None:
     elif call.earlier_write is not None:
         earlier = core.program.spec.earlier_writes[call.earlier_write]
         core.note("TASK_REUSED", task=core.call_name(job, index), fromRun=earlier["runId"], input=call.input)
-        _take_result(core, job, index, earlier["output"], earlier["fault"])
+        take_result(core, job, index, earlier["output"], earlier["fault"])
     elif core.node(job).is_builtin:
-        _serve_builtin(core, job, index)
+        serve_builtin(core, job, index)
     else:
         _invoke(core, job, index)
 
@@ -92,7 +92,7 @@ def give_up(core: Core, job: Job, index: int) -> None:
     if job.calls[index].in_doubt or job.calls[index].late:
         _become_unknown(core, job, index, job.calls[index].reason or "")
     else:
-        _end(core, job, index, "cancelled")
+        end(core, job, index, "cancelled")
 
 
 def _enforce_limits(core: Core, job: Job) -> None:
@@ -100,14 +100,14 @@ def _enforce_limits(core: Core, job: Job) -> None:
         return
     budget = core.program.limits.max_cost
     cost = core.program.spent_cost + core.state.cost + (core.node(job).contract.cost or 0)
-    if _time_left_ms(core) <= 0:
+    if time_left_ms(core) <= 0:
         _halt_at_deadline(core)
     elif budget is not None and round(cost, 9) > budget:
         message = say("budget-exceeded", task=job.id, cost=cost, budget=budget)
         core.halt("budget", Fault("budget-exceeded", message, job.id))
 
 
-def _time_left_ms(core: Core) -> float:
+def time_left_ms(core: Core) -> float:
     limit = core.program.limits.max_time_seconds
     return math.inf if limit is None else limit * 1000 - core.program.spent_ms - core.state.elapsed_ms
 
@@ -117,7 +117,7 @@ def _halt_at_deadline(core: Core) -> None:
     core.halt("deadline", Fault("deadline-exceeded", message))
 
 
-def _begin_attempt(core: Core, job: Job, index: int) -> None:
+def begin_attempt(core: Core, job: Job, index: int) -> None:
     contract, call = core.node(job).contract, job.calls[index]
     move(call, "calling")
     call.attempts += 1
@@ -132,25 +132,12 @@ def _begin_attempt(core: Core, job: Job, index: int) -> None:
     )
 
 
-def _serve_builtin(core: Core, job: Job, index: int) -> None:
-    name, call = core.node(job).contract.name, job.calls[index]
-    _begin_attempt(core, job, index)
-    if name == builtin_calls.NOW:
-        core.issue(ReadClock(job=job.id, index=index, now=core.state.now))
-    elif name == builtin_calls.SLEEP:
-        core.progress.busy -= 1
-        _sleep(core, job, index, call.wait_ms or 0)
-    else:
-        core.progress.uncovered.append(call.input or "")
-        _finish(core, job, index, None, "FATAL_ERROR")
-
-
 def _invoke(core: Core, job: Job, index: int) -> None:
     node, call, name = core.node(job), job.calls[index], core.call_name(job, index)
     assert call.input is not None
-    _begin_attempt(core, job, index)
+    begin_attempt(core, job, index)
     own_limit = UNDO_TIMEOUT_SEC if job.undoes is not None else node.task.timeout_sec or math.inf
-    time_left = math.inf if job.undoes is not None else _time_left_ms(core) / 1000
+    time_left = math.inf if job.undoes is not None else time_left_ms(core) / 1000
     timeout = min(own_limit, time_left)
     core.issue(
         Invoke(
@@ -185,19 +172,21 @@ def abandon(core: Core, job: Job, command: Invoke) -> None:
     del core.state.pending[command.ticket]
     core.progress.busy -= 1
     _close_attempt(core, command)
-    _end(core, job, command.index, "cancelled")
+    end(core, job, command.index, "cancelled")
 
 
 def on_verdict(core: Core, job: Job, command: AskPolicy, verdict: dict[str, Any]) -> None:
     index, effect = command.index, verdict["effect"]
     if command.action == "task.post":
         denial = None if effect == "allow" else describe_verdict("policy-denied-output", verdict)
-        _finish(core, job, index, denial, "REFUSED")
+        finish(core, job, index, denial, "REFUSED")
         return
     core.progress.busy -= 1
     if job.verdict is None or (job.verdict["effect"] != "deny" and effect != "allow"):
         job.verdict = verdict
-    if effect == "deny":
+    if effect == "deny" and job.edit:
+        job.edit.fault = describe_verdict("policy-denied-call", verdict)
+    elif effect == "deny":
         fail(core, job, index, "REFUSED", describe_verdict("policy-denied-call", verdict))
         return
     if effect == "require-approval":
@@ -219,7 +208,7 @@ def on_returned(core: Core, job: Job, command: Invoke | ReadClock, event: Return
         _close_attempt(core, command)
         if event.overran_ms:
             _warn_of_overrun(core, command, event.overran_ms)
-    _take_result(core, job, command.index, event.output, event.fault, checked=bool(event.checked))
+    take_result(core, job, command.index, event.output, event.fault, checked=bool(event.checked))
 
 
 def _warn_of_overrun(core: Core, command: Invoke, took_ms: int) -> None:
@@ -232,10 +221,10 @@ def take_late_output(core: Core, job: Job, index: int) -> None:
     late = job.calls[index].late
     assert late is not None
     core.progress.busy += 1
-    _take_result(core, job, index, late.output, late.fault)
+    take_result(core, job, index, late.output, late.fault)
 
 
-def _take_result(
+def take_result(
     core: Core, job: Job, index: int, output: str | None, fault: str | None, *, checked: bool = False
 ) -> None:
     node, call = core.node(job), job.calls[index]
@@ -265,19 +254,19 @@ def on_checked(core: Core, job: Job, command: CheckOutput, event: Checked) -> No
 def _after_checks(core: Core, job: Job, index: int, fault: str | None) -> None:
     call = job.calls[index]
     if fault or not is_under_policy(core, job):
-        _finish(core, job, index, fault, "COMPENSATION_REQUIRED" if call.effect else "FATAL_ERROR")
+        finish(core, job, index, fault, "COMPENSATION_REQUIRED" if call.effect else "FATAL_ERROR")
     else:
         ask = AskPolicy(job=job.id, index=index, action="task.post", input=call.input, output=call.output)
         ask.policy_input = call.policy_input
         core.issue(ask)
 
 
-def _finish(core: Core, job: Job, index: int, fault: Text | None, error: ErrorKind) -> None:
+def finish(core: Core, job: Job, index: int, fault: Text | None, error: ErrorKind) -> None:
     core.progress.busy -= 1
     if fault:
         fail(core, job, index, error, fault)
     else:
-        _end(core, job, index, "succeeded")
+        end(core, job, index, "succeeded")
 
 
 def on_interrupted(core: Core, *, orderly: bool) -> None:
@@ -335,7 +324,7 @@ def retry_or_fail(core: Core, job: Job, index: int, event: Raised, cause: Text) 
     call = job.calls[index]
     if retry := _retry_left(core, job, index, event.failure):
         asked_for = min(event.retry_after_ms or 0, LONGEST_BACKOFF_MS)
-        _sleep(core, job, index, max(backoff_ms(retry, call.attempts, event.jitter), asked_for))
+        sleep(core, job, index, max(backoff_ms(retry, call.attempts, event.jitter), asked_for))
     else:
         _stop_trying(core, job, index, "FATAL_ERROR" if event.failure == "fatal" else "RETRYABLE_ERROR", cause)
 
@@ -364,9 +353,9 @@ def backoff_ms(retry: Retry, attempts: int, jitter: float) -> int:
     return round(wait * (0.5 + jitter / 2) if retry.jitter else wait)
 
 
-def _sleep(core: Core, job: Job, index: int, delay_ms: int) -> None:
+def sleep(core: Core, job: Job, index: int, delay_ms: int) -> None:
     """Wait for the next attempt, or as the built-in `sleep`."""
-    if job.undoes is None and delay_ms >= _time_left_ms(core):
+    if job.undoes is None and delay_ms >= time_left_ms(core):
         _halt_at_deadline(core)
         give_up(core, job, index)
         return
@@ -380,7 +369,7 @@ def on_woke(core: Core, job: Job, command: Sleep, _: Woke) -> None:
     if job.calls[command.index].phase == "backoff":
         enqueue(core, job, command.index, "to-call")
     else:
-        _end(core, job, command.index, "succeeded")
+        end(core, job, command.index, "succeeded")
 
 
 def _correct_cost(core: Core, job: Job, reported: float | None) -> None:
@@ -406,7 +395,7 @@ def on_settled(core: Core, job: Job, index: int, event: Settled) -> None:
     job.calls[index].in_doubt = False
     if event.outcome == "done":
         core.progress.busy += 1
-        _take_result(core, job, index, event.output, None)
+        take_result(core, job, index, event.output, None)
     elif event.outcome == "retry":
         job.calls[index].forced = bool(event.forced)
         enqueue(core, job, index, "to-call")
@@ -428,7 +417,7 @@ def fail(core: Core, job: Job, index: int, error: ErrorKind, reason: Text) -> No
         move(call, "undoing")
         begin_undo(core, job, index)
     else:
-        _end(core, job, index, "failed")
+        end(core, job, index, "failed")
 
 
 def begin_undo(core: Core, job: Job, index: int) -> bool:
@@ -452,12 +441,12 @@ def on_undo_ended(core: Core, undo: Job) -> None:
     else:
         core.note("COMPENSATION_ABANDONED", task=name, message=undo.reason)
     if call.phase == "undoing":
-        _end(core, job, undo.undoes, "failed")
+        end(core, job, undo.undoes, "failed")
     elif frame := next((frame for frame in core.frames_around(job.frame) if frame.phase == "undoing"), None):
         core.idle_frames.append(frame)
 
 
-def _end(core: Core, job: Job, index: int, outcome: Outcome) -> None:
+def end(core: Core, job: Job, index: int, outcome: Outcome) -> None:
     node, call = core.node(job), job.calls[index]
     move(call, "ended")
     call.outcome = outcome

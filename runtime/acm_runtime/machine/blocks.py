@@ -161,7 +161,7 @@ def advance_frame(core: Core, frame: Frame) -> None:
         _conclude_frame(core, frame, block)
     elif frame.phase == "body" and failure and (handler := failures.handler_for(block, failure)):
         core.note("ERROR_CAUGHT", task=job.id, source=failure.task, type=failure.types[0])
-        core.state.recovered |= core.graph.node(failure.task).kind == "call"
+        core.state.recovered |= core.graph.node(failure.task).kind == "call" and failure.types == failures.TOOL_ERROR
         frame.exit, frame.caught = None, failure
         _open_body(core, frame, "handler", handler)
     elif frame.phase == "body" and frame.exit is None and block.else_:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from acm_runtime.machine.messages import Text
+from acm_runtime.machine.waiting.approvers import Approvers
 
 PolicyAction = Literal["plan.admit", "task.pre", "task.post"]
-WaitReason = Literal["approval", "unknown", "compensation"]
+WaitReason = Literal["approval", "unknown", "compensation", "timer", "event", "question"]
 
 
 @dataclass(slots=True)
@@ -66,6 +67,24 @@ class ItemOutcome:
     message: Text | None = None
 
 
+@dataclass(slots=True)
+class KeptEvent:
+    """An event that no task has taken. `refused_by` has, by task, why its data did not fit."""
+
+    name: str
+    data: str
+    sent: int
+    refused_by: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class EditedInput:
+    """The envelope that an approver sent, and the inputs of the job's calls until then."""
+
+    envelope: str
+    earlier: list[str | None]
+
+
 @dataclass(slots=True, kw_only=True)
 class Command:
     """`job` is a path such as `t3[17].t2`, or `t1:undo` for a compensation. `index` picks a call or round of it."""
@@ -93,6 +112,7 @@ class Bind(Question):
     suppliers: dict[str, list[Exchange]]
     undoes: Exchange | None
     supplied_in_loops: dict[str, list[Supplied]] | None = None
+    edit: EditedInput | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -128,6 +148,15 @@ class ReadClock(Question):
     """The run's time `now`, as the output of a call."""
 
     now: int
+
+
+@dataclass(slots=True, kw_only=True)
+class Receive(Question):
+    """The envelope `data`, of an `event` or an answer, as the output of a call that waits for it `until` then."""
+
+    data: str
+    until: int | None
+    event: KeptEvent | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -183,10 +212,14 @@ class Sleep(Command):
 
 @dataclass(slots=True, kw_only=True)
 class AwaitPerson(Command):
+    """A wait that needs no process: for a person, for the `event` of that name, or for the time `expires_at`."""
+
     reason: WaitReason
     message: Text
     input: str | None
     expires_at: int | None = None
+    event: str | None = None
+    approvers: Approvers | None = None
 
 
 @dataclass(slots=True)

@@ -39,6 +39,22 @@ class Resumed(Event):
 
 
 @dataclass(kw_only=True)
+class Ticked(Event):
+    """Some wait's time is up, while the run is busy with other things. `Resumed` tells the same to one at rest."""
+
+
+@dataclass(kw_only=True)
+class Signalled(Event):
+    """An event from outside, `sent` at any time. `data` is its envelope, and `id` the sender's, to tell a repeat."""
+
+    name: str
+    data: str
+    by: str
+    sent: int
+    id: str | None = None
+
+
+@dataclass(kw_only=True)
 class Cancelled(Event):
     by: str
 
@@ -106,6 +122,7 @@ class BoundCall:
     error: ErrorKind | None = None
     fault: str | None = None
     wait_ms: int | None = None
+    event: str | None = None
     previewed: list[int] | None = None
     stated: str | None = None
     converted: bool | None = None
@@ -113,11 +130,15 @@ class BoundCall:
 
 @dataclass(kw_only=True)
 class Bound(Answer):
-    """`input` covers the inputs of all `calls`. `approval` says why a person must agree, if one must."""
+    """`input` covers the inputs of all `calls`. `approval` says why a person must agree, if one must.
+
+    `rules_met` has the positions of the task's approvals that name roles, and whose `when` holds.
+    """
 
     calls: list[BoundCall] = field(default_factory=list)
     input: str | None = None
     approval: str | None = None
+    rules_met: list[int] | None = None
     fault: str | None = None
 
 
@@ -154,6 +175,12 @@ class Listed(Answer):
 
 @dataclass(kw_only=True)
 class Rendered(Answer):
+    output: str | None = None
+    fault: str | None = None
+
+
+@dataclass(kw_only=True)
+class Received(Answer):
     output: str | None = None
     fault: str | None = None
 
@@ -216,8 +243,17 @@ class Decision(Answer):
 
 @dataclass(kw_only=True)
 class Reviewed(Decision):
+    """`roles` are those that the person holds. `edited` is the envelope of an input to take the place of `input`."""
+
     approved: bool
     input: str | None = None
+    roles: list[str] | None = None
+    edited: str | None = None
+
+
+@dataclass(kw_only=True)
+class Answered(Decision):
+    value: str
 
 
 @dataclass(kw_only=True)

@@ -3,9 +3,11 @@
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.messages import Text, say
 from acm_runtime.machine.state import Failure, Fault, Frame, Job
+from acm_schemas.compute import EXCEPTIONS
 from acm_schemas.documents import Block, ErrorKind, Handler
 
 TOOL_ERROR = ["ToolError", "Exception", "BaseException"]
+TIMEOUT_ERROR = list(EXCEPTIONS["TimeoutError"])
 
 
 def blame(core: Core, job: Job, error: ErrorKind, reason: Text, failure: Failure | None = None) -> None:
@@ -31,6 +33,8 @@ def leave_unhandled(core: Core, job: Job) -> None:
 def _failure_of(core: Core, job: Job) -> Failure:
     """Only a call that changed nothing raises ToolError."""
     assert job.error is not None and job.reason is not None
+    if any(call.timed_out for call in job.calls):
+        return Failure(job.id, job.error, job.reason, TIMEOUT_ERROR, job.reason)
     effects = (call.effect == "standing" or call.in_doubt for call in job.calls if call.error)
     harmless = job.calls and job.error in ("FATAL_ERROR", "RETRYABLE_ERROR") and not any(effects)
     return Failure(job.id, job.error, job.reason, TOOL_ERROR if harmless else [], job.reason)

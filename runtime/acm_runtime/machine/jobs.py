@@ -6,17 +6,20 @@ Every call of a job is bound and cleared before the first is made, so that one a
 import hashlib
 
 from acm_runtime.machine import approvals, attempts, failures, lanes
-from acm_runtime.machine.commands import AwaitPerson, Bind, Collect, ItemOutcome, Supplied
+from acm_runtime.machine.commands import AwaitPerson, Bind, Collect, EditedInput, ItemOutcome, Supplied
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Bound, Settled
 from acm_runtime.machine.messages import say
 from acm_runtime.machine.phases import move
 from acm_runtime.machine.state import Call, Job, Outcome
+from acm_runtime.machine.waiting import edits
 
 
 def advance(core: Core, job: Job) -> None:
-    if job.phase == "blocked":
+    if job.phase in ("blocked", "edited"):
         _bind(core, job)
+    if job.phase == "clearing" and job.open_calls == 0 and job.edit:
+        edits.conclude(core, job)
     if job.phase == "clearing" and job.open_calls == 0:
         job.ask_at = approvals.first_to_approve(core, job)
         move(job, "calling")
@@ -31,6 +34,8 @@ def _bind(core: Core, job: Job) -> None:
     command = Bind(job=job.id, reads=core.reads(node.expressions, job.frame), suppliers={}, undoes=undoes)
     for name, task_ids in node.suppliers.items():
         _add_suppliers(core, job, command, name, task_ids)
+    if job.edit:
+        command.edit = EditedInput(job.edit.envelope, [call.input for call in job.calls])
     core.issue(command)
 
 
@@ -47,14 +52,16 @@ def _add_suppliers(core: Core, job: Job, command: Bind, name: str, task_ids: lis
 
 
 def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
+    if job.edit:
+        edits.on_bound(core, job, event)
+        return
     move(job, "clearing")
-    job.input, job.approval = event.input, event.approval
+    job.input, job.approval, job.rules_met = event.input, event.approval, tuple(event.rules_met or ())
     core.changed.append(job)
     if event.fault:
         failures.blame(core, job, "FATAL_ERROR", event.fault)
     for index, bound in enumerate(event.calls):
-        key = bound.key or _default_key(core, job, index)
-        call = Call(bound.input, key, bound.item, bound.policy_input, wait_ms=bound.wait_ms, stated=bound.stated)
+        call = Call.of(bound, bound.key or _default_key(core, job, index))
         job.calls.append(call)
         if bound.same_as_earlier is not None:
             _claim_earlier_write(core, job, call, bound.same_as_earlier)

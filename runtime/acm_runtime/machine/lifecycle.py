@@ -9,6 +9,7 @@ from acm_runtime.machine import events as ev
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.program import Program
 from acm_runtime.machine.state import Fault, Job, Progress, State
+from acm_runtime.machine.waiting import builtins
 from acm_runtime.results import RunStatus
 from acm_schemas.documents import TaskKind
 
@@ -30,6 +31,8 @@ class Machine:
             return late.is_awaited(state, event)
         if state.ended or state.started == isinstance(event, ev.Started):
             return False
+        if isinstance(event, ev.Signalled):
+            return event.id not in state.event_ids.get(event.name, ())
         if not isinstance(event, ev.Answer):
             return True
         if command := state.pending.get(event.ticket):
@@ -37,8 +40,10 @@ class Machine:
         if (wait := state.waiting.get(event.ticket)) is None:
             return False
         if wait.reason == "approval":
-            return isinstance(event, ev.Reviewed) and event.input == wait.input
-        return isinstance(event, ev.Settled)
+            return isinstance(event, ev.Reviewed) and approvals.may_decide(wait, event)
+        if wait.reason == "question":
+            return isinstance(event, ev.Answered) and not approvals.has_expired(wait, event.decided)
+        return isinstance(event, ev.Settled) and not builtins.is_long_wait(wait)
 
     def handle(self, event: ev.Event) -> tuple[list[cmd.Command], list[cmd.Note]]:
         """Apply one event. Returns the new commands, and the ledger entries to record before acting on them."""
@@ -62,6 +67,13 @@ class Machine:
     def set_aside(self, command: cmd.Command) -> list[cmd.Command]:
         """For a preview, which will never answer this command: let the other rounds of its loops go on."""
         lanes.step_aside(self._core, self.state.progress.jobs[command.job])
+        return self._settle()[0]
+
+    def skip_wait(self, wait: cmd.AwaitPerson, output: str | None) -> list[cmd.Command]:
+        """For a preview, which waits for nothing: go on as though the timer, event or question had given `output`."""
+        self.state.paused, self.state.status = False, "running"
+        builtins.close(self._core, wait)
+        builtins.give_output(self._core, self.state.progress.jobs[wait.job], wait.index, output)
         return self._settle()[0]
 
     def _settle(self) -> tuple[list[cmd.Command], list[cmd.Note]]:
@@ -101,13 +113,25 @@ def _steer(core: Core, event: ev.Event) -> None:
         case ev.Resumed():
             state.paused, state.status = False, "running"
             core.note("RUN_RESUMED")
-            for wait in [wait for wait in state.waiting.values() if approvals.has_expired(wait, state.now)]:
-                job = core.progress.jobs[state.waiting.pop(wait.ticket).job]
-                approvals.expire(core, job)
-                approvals.stop_waiting(core, job)
+            _end_expired_waits(core)
+        case ev.Ticked():
+            _end_expired_waits(core)
+        case ev.Signalled():
+            builtins.on_signalled(core, event)
         case ev.Cancelled():
             core.note("RUN_CANCELLED", "human", by=event.by)
             core.halt("cancel")
+
+
+def _end_expired_waits(core: Core) -> None:
+    for wait in [wait for wait in core.state.waiting.values() if approvals.has_expired(wait, core.state.now)]:
+        job = core.progress.jobs[wait.job]
+        builtins.close(core, wait)
+        if builtins.is_long_wait(wait):
+            builtins.on_time_up(core, job, wait)
+        else:
+            approvals.expire(core, job)
+            approvals.stop_waiting(core, job)
 
 
 def _on_ruled(core: Core, job: Job | None, command: cmd.AskPolicy, event: ev.Ruled) -> None:
@@ -196,7 +220,7 @@ def _step(core: Core) -> bool:
     elif progress.to_compute and not progress.computing:
         computes.dispatch_next(core)
     elif progress.queue and not progress.has_trial and progress.busy < core.program.spec.concurrency:
-        attempts.dispatch_next(core)
+        attempts.dispatch_next(core, builtins.serve)
     elif state.pending:
         return False
     elif state.waiting:
@@ -228,6 +252,9 @@ def _withdraw_waits(core: Core) -> None:
         elif job and job.phase == "approval" and core.stops(job):
             del state.waiting[command.ticket]
             approvals.stop_waiting(core, job)
+        elif job and isinstance(command, cmd.AwaitPerson) and builtins.is_long_wait(command) and core.stops(job):
+            builtins.close(core, command)
+            attempts.give_up(core, job, command.index)
         elif job and isinstance(command, cmd.Sleep) and attempts.must_give_up(core, job, command.index):
             del state.pending[command.ticket]
             attempts.give_up(core, job, command.index)
@@ -306,6 +333,8 @@ _TRANSITIONS: dict[tuple[type[cmd.Command], type[ev.Event]], Callable[[Core, Any
     (cmd.Invoke, ev.Raised): attempts.on_raised,
     (cmd.Sleep, ev.Woke): attempts.on_woke,
     (cmd.AwaitPerson, ev.Settled): _on_settled,
+    (cmd.AwaitPerson, ev.Answered): builtins.on_answered,
+    (cmd.Receive, ev.Received): builtins.on_received,
     (cmd.CheckOutput, ev.Checked): attempts.on_checked,
     (cmd.ReadClock, ev.Returned): attempts.on_returned,
     (cmd.Compute, ev.Computed): computes.on_computed,

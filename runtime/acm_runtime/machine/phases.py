@@ -7,6 +7,7 @@ JobPhase = Literal[
     "binding",
     "clearing",
     "approval",
+    "edited",
     "calling",
     "stuck",
     "computing",
@@ -15,7 +16,9 @@ JobPhase = Literal[
     "collecting",
     "ended",
 ]
-CallPhase = Literal["cleared", "to-ask", "asking", "to-call", "calling", "backoff", "unknown", "undoing", "ended"]
+CallPhase = Literal[
+    "cleared", "to-ask", "asking", "to-call", "calling", "backoff", "waiting", "unknown", "undoing", "ended"
+]
 FramePhase = Literal["new", "test", "condition", "body", "handler", "else", "finally", "outputs", "undoing", "ended"]
 
 LEGAL_MOVES: dict[str, dict[str, set[str]]] = {
@@ -23,7 +26,8 @@ LEGAL_MOVES: dict[str, dict[str, set[str]]] = {
         "blocked": {"binding", "computing", "listing", "open", "ended"},  # Its incoming edges are not all decided.
         "binding": {"clearing"},  # Its input is being worked out.
         "clearing": {"calling"},  # Policy is judging its calls.
-        "approval": {"calling"},  # A person is asked.
+        "approval": {"calling", "edited"},  # A person is asked.
+        "edited": {"binding"},  # They have approved another input.
         "calling": {"approval", "collecting", "stuck", "ended"},
         "stuck": {"ended"},  # A compensation failed, and a person must say what to do.
         "computing": {"ended"},  # Its code is queued for the sandbox, or running there.
@@ -36,7 +40,8 @@ LEGAL_MOVES: dict[str, dict[str, set[str]]] = {
         "to-ask": {"asking", "ended"},  # Queued for policy's verdict.
         "asking": {"cleared", "ended"},
         "to-call": {"calling", "unknown", "ended"},  # Queued for an attempt.
-        "calling": {"calling", "to-call", "backoff", "unknown", "undoing", "ended"},  # Until its output is checked.
+        "calling": {"calling", "to-call", "backoff", "waiting", "unknown", "undoing", "ended"},  # Until checked.
+        "waiting": {"waiting", "calling", "ended"},  # For its time, an event or an answer.
         "backoff": {"to-call", "calling", "unknown", "ended"},
         "unknown": {"calling", "to-call", "backoff", "ended"},  # A write that may have happened.
         "undoing": {"ended"},  # It took effect and then failed, so it is compensated at once.

@@ -149,6 +149,9 @@ class Program:
         self.contracts = {entry["name"]: Capability.model_validate(entry) for entry in spec.contracts}
         if self.plans.goal and self.plans.goal.policy_context.approvals_required:
             self.contracts = {name: _always_approved(contract) for name, contract in self.contracts.items()}
+        self.goal_roles = (
+            self.plans.goal.policy_context.roles if self.plans.goal and self.rules.strict_approvals else []
+        )
         self.limits = self.plans.goal.constraints if self.plans.goal else Constraints()
         self.is_limited = self.limits.max_time_seconds is not None or self.limits.max_cost is not None
         # What the runs that this one replaces have used of the goal's limits.
@@ -184,8 +187,8 @@ def variables_set(compute: Compute) -> list[str]:
 def _always_approved(contract: Capability) -> Capability:
     if not contract.side_effects:
         return contract
-    expiry = contract.approval.expires_sec if isinstance(contract.approval, Approval) else None
-    return contract.model_copy(update={"approval": Approval(expires_sec=expiry)})
+    stated = contract.approval if isinstance(contract.approval, Approval) else Approval()
+    return contract.model_copy(update={"approval": Approval(expires_sec=stated.expires_sec, roles=stated.roles)})
 
 
 def _node(task: Task, contracts: Mapping[str, Capability]) -> Node:

@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 from pydantic import TypeAdapter
 
 from acm_runtime.machine import commands
-from acm_runtime.machine.commands import AwaitPerson, Command, Exchange
+from acm_runtime.machine.commands import AwaitPerson, Command, Exchange, KeptEvent
+from acm_runtime.machine.events import BoundCall
 from acm_runtime.machine.messages import Text
 from acm_runtime.machine.phases import CallPhase, FramePhase, JobPhase
 from acm_runtime.results import RunStatus
@@ -69,6 +70,36 @@ class Call:
     crashes: int = 0
     suspect: bool = False
     stated: str | None = None
+    event: str | None = None
+    timed_out: bool = False
+
+    @classmethod
+    def of(cls, bound: BoundCall, key: str) -> Self:
+        return cls(
+            bound.input,
+            key,
+            bound.item,
+            bound.policy_input,
+            wait_ms=bound.wait_ms,
+            stated=bound.stated,
+            event=bound.event,
+        )
+
+
+@dataclass(slots=True)
+class Edit:
+    """An approver's input while it is checked. On a `fault`, the job goes back to the fields from `input` on."""
+
+    envelope: str
+    by: str
+    roles: list[str] | None
+    expires_at: int | None
+    input: str | None
+    verdict: dict[str, Any] | None
+    approval: Text | None
+    rules_met: tuple[int, ...]
+    replaced: dict[int, Call] = field(default_factory=dict)
+    fault: Text | None = None
 
 
 @dataclass(slots=True)
@@ -157,6 +188,8 @@ class Job:
     input: str | None = None
     approval: Text | None = None
     ask_at: int | None = None
+    rules_met: tuple[int, ...] = ()
+    edit: Edit | None = None
     verdict: dict[str, Any] | None = None
     outcome: Outcome | None = None
     output: str | None = None
@@ -219,6 +252,10 @@ class State:
     earlier_faults: list[Fault] = field(default_factory=list)
     claimed_writes: set[int] = field(default_factory=set)
     preview_approved_at: int | None = None
+    preview_approver: tuple[str, list[str] | None] | None = None
+    inbox: dict[str, list[KeptEvent]] = field(default_factory=dict)
+    listeners: dict[str, list[int]] = field(default_factory=dict)  # The tickets that wait for each event, oldest first.
+    event_ids: dict[str, set[str]] = field(default_factory=dict)
     entries_used: dict[int, int] = field(default_factory=dict)
     doubts: dict[int, Doubt] = field(default_factory=dict)
     warnings: list[Fault] = field(default_factory=list)

@@ -18,7 +18,8 @@ _TABLES = (
         plan_id TEXT NOT NULL, intent TEXT NOT NULL, started BIGINT NOT NULL, status TEXT NOT NULL,
         engine TEXT NOT NULL, address TEXT, namespace TEXT, queue TEXT, bundle TEXT, sign TEXT, due BIGINT,
         waiting TEXT NOT NULL, unread_signals INTEGER NOT NULL, updated BIGINT NOT NULL, revision INTEGER NOT NULL,
-        bundled INTEGER NOT NULL, removed INTEGER NOT NULL, lease TEXT, holder TEXT, held_since BIGINT)""",
+        bundled INTEGER NOT NULL, removed INTEGER NOT NULL, lease TEXT, holder TEXT, held_since BIGINT,
+        size INTEGER NOT NULL DEFAULT 0)""",
     "CREATE INDEX acm_runs_by_age ON acm_runs (started, position) WHERE removed = 0",
     "CREATE INDEX acm_runs_by_status ON acm_runs (status, started, position) WHERE removed = 0",
     "CREATE INDEX acm_runs_by_due ON acm_runs (due) WHERE due IS NOT NULL",
@@ -36,8 +37,9 @@ _TABLES = (
     """CREATE TABLE acm_waits (
         position {serial}, run_id TEXT NOT NULL, ticket INTEGER NOT NULL, task TEXT NOT NULL, reason TEXT NOT NULL,
         since BIGINT NOT NULL, until BIGINT, shown TEXT NOT NULL, command TEXT NOT NULL, answered INTEGER NOT NULL,
-        UNIQUE (run_id, ticket))""",
+        event TEXT, UNIQUE (run_id, ticket))""",
     "CREATE INDEX acm_waits_by_task ON acm_waits (run_id, task)",
+    "CREATE INDEX acm_waits_by_event ON acm_waits (run_id, event, position) WHERE event IS NOT NULL",
     "CREATE INDEX acm_waits_by_reason ON acm_waits (reason, position)",
     """CREATE TABLE acm_calls (
         run_id TEXT NOT NULL, ticket INTEGER NOT NULL, task TEXT NOT NULL, process TEXT NOT NULL,

@@ -40,6 +40,7 @@ class Index:
         run_id: str | None = None,
         *,
         task: str | None = None,
+        event: str | None = None,
         reasons: Collection[str] = (),
         answered: bool | None = None,
         after: int = 0,
@@ -47,6 +48,7 @@ class Index:
     ) -> list[Wait]:
         """The open waits of one run or of all, oldest first. `after` is the `position` that ended the page before."""
         stated = {"run_id = ?": run_id, "task = ?": task, "answered = ?": None if answered is None else int(answered)}
+        stated["event = ?"] = rows.key_digest(event)
         tests = {test: [value] for test, value in stated.items() if value is not None}
         if reasons:
             tests[f"reason IN ({rows.marks(len(reasons))})"] = list(reasons)

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from acm_runtime.history import History
 from acm_runtime.machine.commands import AwaitPerson, Sleep
+from acm_runtime.machine.events import Ticked
 from acm_runtime.machine.state import command_to_json
 from acm_runtime.reporting import waiting_of
 from acm_runtime.stores.records import Change, IndexUpdate, Wait
@@ -40,6 +41,15 @@ class Recorder:
             timers.append(min(self._deadlines.values()) + 1)  # A wait lasts through its last millisecond.
         return min(timers, default=None)
 
+    @property
+    def next_tick(self) -> int | None:
+        """When a run that is busy must be told that a wait's time is up."""
+        ticks = self._deadlines and self.history.data.program.rules.strict_approvals
+        return min(self._deadlines.values()) + 1 if ticks else None
+
+    def ticks(self, now: int) -> list[Ticked]:
+        return [Ticked()] if (tick := self.next_tick) is not None and tick <= now else []
+
     def change(self, taken: Collection[str] = ()) -> Change | None:
         """All that is new, with the ids of the signals that it took. None if nothing is."""
         commit = self.history.take_commit()
@@ -57,7 +67,8 @@ class Recorder:
 
     def _index(self, opened: list[AwaitPerson], closed: list[int]) -> IndexUpdate:
         waits, status = list(map(self._wait, opened)), self.history.state.status
-        return IndexUpdate(status=status, due=self.due, waiting=dict(+self._counts), opened=waits, closed=closed)
+        size, counts = len(self.history.ledger) + len(self.history.data.values.public.entries), dict(+self._counts)
+        return IndexUpdate(status=status, due=self.due, waiting=counts, opened=waits, closed=closed, size=size)
 
     def _track_waits(self) -> tuple[list[AwaitPerson], list[int]]:
         """The waits that opened and the tickets that closed since the last call. Tickets only grow."""

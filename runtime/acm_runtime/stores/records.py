@@ -32,6 +32,7 @@ class RunEntry:
     `due` is when the run next has something to do: a timer, an expiry, or a signal that it has not taken.
     `waiting` counts its open waits by reason. `revision` is the number of commits at which `status`, `due` or
     `waiting` last changed, at `updated`; `bundled` is the number that its bundle holds. A `removed` run is only a key.
+    `size` counts its ledger entries and values as of `revision`.
     """
 
     run_id: str
@@ -54,6 +55,7 @@ class RunEntry:
     revision: int = 1
     bundled: int = 0
     removed: bool = False
+    size: int = 0
 
     @property
     def ended(self) -> bool:
@@ -143,6 +145,7 @@ class IndexUpdate:
     waiting: dict[str, int]
     opened: list[Wait]
     closed: list[int]
+    size: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -141,13 +141,14 @@ def insert_signal(db: Connection, run_id: str, signal: Signal, sending: str) -> 
 def update_index(db: Connection, run_id: str, revision: int, index: IndexUpdate, updated: int) -> None:
     """A run with signals that it has not taken stays due."""
     db.execute(
-        "UPDATE acm_runs SET status = ?, waiting = ?, revision = ?, updated = ?,"
+        "UPDATE acm_runs SET status = ?, waiting = ?, revision = ?, updated = ?, size = ?,"
         " due = CASE WHEN unread_signals > 0 AND ? = 1 THEN coalesce(due, updated) ELSE ? END WHERE run_id = ?",
         (
             index.status,
             to_text(index.waiting),
             revision,
             updated,
+            index.size,
             int(index.status in OPEN_STATUSES),
             index.due,
             run_id,
@@ -157,13 +158,15 @@ def update_index(db: Connection, run_id: str, revision: int, index: IndexUpdate,
         db.executemany("DELETE FROM acm_waits WHERE run_id = ? AND ticket = ?", [(run_id, t) for t in index.closed])
     if index.opened:
         db.executemany(
-            f"INSERT INTO acm_waits (run_id, ticket, task, reason, since, until, shown, command, answered)"
-            f" VALUES ({marks(8)}, 0)",
-            [
-                (run_id, w.ticket, w.task, w.reason, w.since, w.until, to_text(w.shown), to_text(w.command))
-                for w in index.opened
-            ],
+            f"INSERT INTO acm_waits (run_id, ticket, task, reason, since, until, shown, command, event, answered)"
+            f" VALUES ({marks(9)}, 0)",
+            [_wait_row(run_id, wait) for wait in index.opened],
         )
+
+
+def _wait_row(run_id: str, wait: Wait) -> tuple[Any, ...]:
+    texts = to_text(wait.shown), to_text(wait.command), key_digest(wait.command.get("event"))
+    return run_id, wait.ticket, wait.task, wait.reason, wait.since, wait.until, *texts
 
 
 def _lines(text: str) -> list[str]:

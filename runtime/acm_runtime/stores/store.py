@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Literal, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from acm_runtime.history import Commit, History
 from acm_runtime.machine.events import event_from_json
@@ -33,6 +33,9 @@ T = TypeVar("T")
 SIGNAL_STALE_SEC = 0.01
 
 Delivery = Literal["kept", "repeat", "late"]
+
+_SMALL_SIZE = 500
+_SMALL_SPEC = 100_000
 
 
 class Store(Index, Leases):
@@ -110,12 +113,31 @@ class Store(Index, Leases):
             raise damaged(f"a commit of run {run_id} is missing", self.database.where)
         return [rows.commit_from(*texts) for _, *texts in found]
 
-    def load(self, run_id: str, *, events: bool = True) -> tuple[History, int]:
-        """The run so far, and how many commits that is. Without `events`, only its documents and secrets."""
-        commits = self.commits(run_id) if events else []
-        if not (found := self.database.read("SELECT spec FROM acm_specs WHERE run_id = ?", (run_id,))):
-            raise damaged(f"the plan of run {run_id} is missing", self.database.where)
-        return rows.history_from(found[0][0], self._secrets(run_id), commits), len(commits)
+    def commit_count(self, run_id: str) -> int:
+        ((last,),) = self.database.read("SELECT max(number) FROM acm_commits WHERE run_id = ?", (run_id,))
+        return 0 if last is None else int(last) + 1
+
+    def load(self, run_id: str, *, events: bool = True, first: int | None = None) -> tuple[History, int]:
+        """The run so far, or as its `first` commits left it, and how many commits that is.
+
+        Without `events`, only its documents and secrets.
+        """
+        commits = self.commits(run_id)[:first] if events else []
+        return rows.history_from(self._spec(run_id), self._secrets(run_id), commits), len(commits)
+
+    def is_small(self, entry: RunEntry) -> bool:
+        """Whether loading the run takes only a few milliseconds. The size of one that is running is not known."""
+        query = "SELECT 1 FROM acm_specs WHERE run_id = ? AND length(spec) < ?"
+        is_short = entry.status != "running" and entry.size < _SMALL_SIZE
+        return is_short and bool(self.database.read(query, (entry.run_id, _SMALL_SPEC)))
+
+    def shown_spec(self, run_id: str) -> dict[str, Any]:
+        return dict(json.loads(self._spec(run_id)))
+
+    def salt(self, run_id: str) -> str | None:
+        """Only a run with something sensitive has one, until it is purged."""
+        query = "SELECT entry FROM acm_secrets WHERE run_id = ? AND name = 'salt'"
+        return next((salt for (salt,) in self.database.read(query, (run_id,))), None)
 
     def catch_up(self, history: History, known: int) -> int:
         """Apply the commits that others have added after the `known` ones. Returns how many there are."""
@@ -230,6 +252,11 @@ class Store(Index, Leases):
             return False
         kept = self.commits(change.run_id, change.number)
         return bool(kept) and kept[0].events == change.commit.events
+
+    def _spec(self, run_id: str) -> str:
+        if not (found := self.database.read("SELECT spec FROM acm_specs WHERE run_id = ?", (run_id,))):
+            raise damaged(f"the plan of run {run_id} is missing", self.database.where)
+        return str(found[0][0])
 
     def _secrets(self, run_id: str) -> dict[str, str]:
         return dict(self.database.read("SELECT name, entry FROM acm_secrets WHERE run_id = ?", (run_id,)))

@@ -15,6 +15,9 @@ class Approval(Document):
 
     when: str | None = Field(default=None, description="An expression. Approval is needed only when it is true.")
     expires_sec: Seconds | None = Field(default=None, description="How long the request stays open.")
+    roles: list[Name] = Field(
+        default_factory=list, description="The approver needs one of these, and cannot be who started the run."
+    )
 
 
 class Compensation(Document):

@@ -43,6 +43,16 @@ class PolicyContext(Document):
         default_factory=list, description="Who should approve. If any is named, every write waits for an approval."
     )
 
+    @property
+    def roles(self) -> list[str]:
+        """The roles that `approvalsRequired` names: as text, or under `role` or `roles`."""
+        stated = [
+            [entry] if isinstance(entry, str) else [entry.get("role"), entry.get("roles")]
+            for entry in self.approvals_required
+        ]
+        names = (name for parts in stated for part in parts for name in (part if isinstance(part, list) else [part]))
+        return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+
 
 class Goal(Document):
     """What is wanted."""

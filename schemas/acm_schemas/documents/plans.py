@@ -217,7 +217,9 @@ class Plan(Document):
     def format_needed(self) -> Literal[1, 2]:
         """The oldest format that can say this plan."""
         names = {task.capability for task in self.tasks}
-        return 2 if self.needs_review or any(not name or name.startswith(BUILTIN_PREFIX) for name in names) else 1
+        has_roles = any(isinstance(task.approval, Approval) and task.approval.roles for task in self.tasks)
+        has_new_tasks = any(not name or name.startswith(BUILTIN_PREFIX) for name in names)
+        return 2 if self.needs_review or has_roles or has_new_tasks else 1
 
 
 class Selection(Document):

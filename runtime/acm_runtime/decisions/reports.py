@@ -1,0 +1,91 @@
+"""A stored run's result, with notes on the signals that it has not taken."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from acm_runtime.history import History
+from acm_runtime.machine.events import Answered, Cancelled, Reviewed, Settled, Signalled
+from acm_runtime.reporting import result_of, waiting_name
+from acm_runtime.results import RunResult
+from acm_runtime.stores import RunEntry, Signal, Store
+from acm_schemas.diagnostics import AcmError, Diagnostic
+
+
+def report(store: Store, entry: RunEntry, history: History | None = None, sent: Signal | None = None) -> RunResult:
+    """`sent` is a signal that was unread at the end of `history`, and may have been taken since."""
+    if entry.removed:
+        removed = replace(_removal(entry), severity="info")
+        return RunResult(entry.run_id, entry.plan_id, entry.status, {}, diagnostics=[removed])
+    history = history or store.load(entry.run_id)[0]
+    result = result_of(history, Path(entry.bundle) if entry.bundle and Path(entry.bundle).exists() else None)
+    signals = store.signals(entry.run_id)
+    signals += [sent] if sent and all(signal.id != sent.id for signal in signals) else []
+    return replace(result, diagnostics=[*result.diagnostics, *_describe_unread(history, signals)])
+
+
+def _describe_unread(history: History, signals: list[Signal]) -> Iterator[Diagnostic]:
+    hint = f"Resume {history.run_id}, with its tools, to act on it."
+    for event in (signal.event for signal in signals):
+        if isinstance(event, Signalled) and history.state.ended:
+            message = f"The event {event.name!r} came after the run had ended, and changed nothing."
+            yield Diagnostic("event-late", message, severity="warning")
+        elif not history.machine.accepts(event):
+            continue
+        elif isinstance(event, Signalled):
+            yield Diagnostic("event-recorded", f"{event.by} sent the event {event.name!r}.", hint, severity="info")
+        elif isinstance(event, Cancelled):
+            yield Diagnostic("decision-recorded", f"{event.by} cancelled the run.", hint, severity="info")
+        elif isinstance(event, Reviewed | Settled | Answered):
+            task = waiting_name(history, history.state.waiting[event.ticket])
+            yield Diagnostic("decision-recorded", f"{event.by} {_verb(event)} {task}.", hint, severity="info")
+
+
+def _verb(event: Reviewed | Settled | Answered) -> str:
+    if isinstance(event, Reviewed):
+        return "rejected" if not event.approved else "edited and approved" if event.edited else "approved"
+    return "settled" if isinstance(event, Settled) else "answered"
+
+
+def _removal(entry: RunEntry) -> Diagnostic:
+    message = f"Run {entry.run_id} ended as {entry.status}, and was removed by `acm gc`. Only its key is kept."
+    return Diagnostic("run-removed", message, "To do the job once more, start a new run with --again.")
+
+
+def unless_removed(entry: RunEntry) -> RunEntry:
+    if entry.removed:
+        raise AcmError([_removal(entry)])
+    return entry
+
+
+class DeferredResult(RunResult):
+    """The result of a large run, which `load` reads from the store when a field that is not `known` is first used."""
+
+    __slots__ = ("_load",)
+    _load: Callable[[], RunResult]
+
+    @classmethod
+    def of(cls, load: Callable[[], RunResult], **known: Any) -> RunResult:
+        result = object.__new__(cls)
+        for name, value in (known | {"_load": load}).items():
+            object.__setattr__(result, name, value)
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        names = [field.name for field in fields(RunResult)]
+        if name not in names:
+            raise AttributeError(name)
+        whole = self._load()
+        for each in names:
+            object.__setattr__(self, each, getattr(whole, each))
+        return getattr(whole, name)
+
+    def _plain(self) -> RunResult:
+        return RunResult(**{field.name: getattr(self, field.name) for field in fields(RunResult)})
+
+    def __eq__(self, other: object) -> bool:
+        return self._plain() == other
+
+    def __repr__(self) -> str:
+        return repr(self._plain())
