@@ -11,6 +11,7 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
@@ -22,6 +23,7 @@ from acm_schemas.expressions.templates import split
 from benchmarks.shared import best_times, print_table, shared_path
 
 SMALL, LARGE = 100, 1_000
+FIRST_SEED = 1_000  # Beyond those of the tests.
 _FIELDS = {"n": {"type": "integer"}, "name": {"type": "string"}, "tags": {"type": "array", "items": {"type": "string"}}}
 CONTRACTS = [
     Capability(
@@ -83,15 +85,15 @@ def scored() -> Iterator[list[object]]:
 
 def generated(count: int) -> list[object]:
     shop, generator = import_module("tests.compiler.shop"), import_module("tests.compiler.generator")
-    compiled = same = 0
-    for source in map(generator.generate, range(count)):
-        try:
-            calls, result = shop.ran(source)
-        except AcmError:
-            continue
-        compiled += 1
-        same += (calls, result.status in ("succeeded", "recovered")) == shop.under_cpython(source)
-    return ["Generated", count, compiled, same]
+    compiled = {}
+    for source in map(generator.generate, range(FIRST_SEED, FIRST_SEED + count)):
+        with suppress(AcmError):
+            compiled[source] = shop.compiled(source)
+    same = sum(
+        (calls, result.status in ("succeeded", "recovered")) == shop.under_cpython(source)
+        for source, (calls, result) in zip(compiled, shop.run_all(compiled.values()), strict=True)
+    )
+    return ["Generated", count, len(compiled), same]
 
 
 def main() -> None:
