@@ -100,7 +100,8 @@ def validate(
 def show(
     out: Output,
     source: Annotated[
-        str, Argument(metavar="FILE|RUN|BUNDLE", help="A plan file, a script, a run's id or key, or a bundle.")
+        str,
+        Argument(metavar="FILE|RUN|BUNDLE", help="A plan file, a script, a preview, a run's id or key, or a bundle."),
     ],
     place: Place,
     format: Annotated[
@@ -121,28 +122,32 @@ def show(
       acm show plan.json --format html -o plan.html
     """
     from acm_planner.solving.scripts import compiled
-    from acm_planner.views.formats import render, text_sheet
-    from acm_planner.views.subjects import find_subject
+    from acm_planner.views.formats import render, render_preview, text_sheet
+    from acm_planner.views.subjects import find_preview, find_subject
 
     target = checked_target(target, source, context, public_key, *capabilities or (), *tools or ())
     format = format or _format_for(target)
-    runtime = acm_runtime.Runtime(**place.keywords())
-    subject = find_subject(
-        compiled(source, tools, capabilities, context), runtime, plan=plan, context=context, public_key=public_key
-    )
+    if preview := find_preview(source):
+        return _deliver_view(out, render_preview(preview, format), format, target, [])
+    runtime, found = acm_runtime.Runtime(**place.keywords()), compiled(source, tools, capabilities, context)
+    flags = [] if "://" in str(place.store) else place.flags()  # A page must not hold a password.
+    subject = find_subject(found, runtime, plan=plan, context=context, public_key=public_key, flags=flags)
     if format == "text" and not target and not out.as_json:
         out.print(text_sheet(subject))
         result = subject.record and subject.record.result
         steps = next_steps(result, place) if result and result.waiting and not Path(source).exists() else []
         return Reply(diagnostics=subject.warnings, next_steps=steps)
-    view = render(subject, format)
+    return _deliver_view(out, render(subject, format), format, target, subject.warnings)
+
+
+def _deliver_view(out: Output, view: str, format: Format, target: Path | None, warnings: list[Diagnostic]) -> Reply:
     if target:
         write_file(target, view)
         out.say(f"Wrote {target}.")
     else:
         out.document(view)
     data = {"format": format, "file": target and str(target), "content": None if target else view}
-    return Reply(data, diagnostics=subject.warnings)
+    return Reply(data, diagnostics=warnings)
 
 
 def diff(

@@ -26,6 +26,7 @@ def preview(
     concurrency: options.Concurrency = None,
     target: options.Target = None,
     in_full: Annotated[bool, Option("--all", help="List each write, however many there are.")] = False,
+    html: Annotated[Path | None, Option("--html", metavar="FILE", help="Also write the preview as a page.")] = None,
 ) -> Reply:
     """See the exact writes that a run would make. Only reads are called.
 
@@ -33,10 +34,14 @@ def preview(
     Example:
       acm preview script.py --tools tools.py --context context.yaml -o preview.json
     """
+    from acm_planner.views.page.preview_parts import preview_page
     from acm_planner.views.preview_text import preview_sheet
     from acm_schemas.reading import dump
 
     target = checked_target(target, plan_file, context, policy, *tools)
+    page = checked_target(html, plan_file, context, policy, *tools)
+    if html and (page is None or (target and page.resolve() == target.resolve())):
+        raise values.wrong_call("The page needs a file of its own.", "Give one, as in --html preview.html.")
     facts = values.read_context(context)
     plans, warnings = read_plans(plan_file, tools, None, facts)
     keywords = given(context=facts, plan=plan, policy=policy, concurrency=concurrency)
@@ -44,6 +49,9 @@ def preview(
     if target:
         write_file(target, dump(seen))
     out.print(preview_sheet(seen, in_full=in_full).gap())
+    if page:
+        write_file(page, preview_page(seen, in_full=in_full))
+        out.say(f"Wrote {page}.")
     out.say(f"Wrote {target}." if target else "Not saved: add -o preview.json to approve it.")
     flags = given(context=context, plan=plan, policy=policy, approved=target)
     pairs = [*(("tools", source) for source in tools), *(("param", word) for word in param or ()), *flags.items()]

@@ -58,17 +58,16 @@ def report_of(wait: Waiting, result: RunResult | None = None) -> WaitReport:
 
 
 def _terms(wait: Waiting) -> Iterator[Fact]:
-    stated = wait.to_dict()
     if wait.message:
         yield Fact("question" if wait.reason == "question" else "why", prose(wait.message))
-    if name := stated.get("name"):
-        yield Fact("event", name)
-    if schema := stated.get("schema"):
-        yield Fact("takes", compact(schema))
-    if roles := stated.get("roles"):
-        yield Fact("who", " or ".join(roles))
-    if until := stated.get("until"):
-        yield Fact("until" if wait.reason == "timer" else "expires", moment(until))
+    if wait.name:
+        yield Fact("event", wait.name)
+    if wait.schema:
+        yield Fact("takes", compact(wait.schema))
+    if wait.roles:
+        yield Fact("who", " or ".join(wait.roles))
+    if wait.until:
+        yield Fact("until" if wait.reason == "timer" else "expires", moment(wait.until))
 
 
 def _preview_in(wait: Waiting) -> Preview | None:
@@ -95,15 +94,15 @@ def decision_steps(result: RunResult, flags: Sequence[str] = ()) -> Iterator[Nex
 
 
 def steps_for(wait: Waiting, run_id: str, flags: Sequence[str] = (), name: str = "") -> Iterator[NextStep]:
-    address, name, stated = [run_id, wait.task, *flags], name or wait.task, wait.to_dict()
-    role = ["--role", stated["roles"][0]] if stated.get("roles") else []
+    address, name = [run_id, wait.task, *flags], name or wait.task
+    role = ["--role", wait.roles[0]] if wait.roles else []
     if wait.reason == "approval":
         yield f"To decide on {name}, one of:", ["acm", "approve", *address, *role]
         yield "", ["acm", "reject", *address, *role]
     elif wait.reason == "question":
-        yield f"To answer {name}:", ["acm", "answer", *address, "--value", "JSON", *role]
+        yield f"To answer {name}:", ["acm", "answer", *address, "--value", "JSON"]
     elif wait.reason == "event":
-        yield f"To send the event for {name}:", ["acm", "signal", run_id, stated["name"], *flags, "--data", "JSON"]
+        yield f"To send the event for {name}:", ["acm", "signal", run_id, wait.name or "NAME", *flags, "--data", "JSON"]
     elif wait.reason == "timer":
         remark = f"Once the time of {name} has come, with the run's tools as FILE:"
         yield remark, ["acm", "resume", "--due", "--tools", "FILE", *flags]

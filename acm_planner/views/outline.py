@@ -104,7 +104,7 @@ class Step:
         yield from (Fact("requires", "", text) for text in (contract.requires if contract else ()))
         for approval in self.approvals:
             expiry = f", within {approval.expires_sec:g} s" if approval.expires_sec else ""
-            roles = " or ".join(approval.to_dict().get("roles", ()))
+            roles = " or ".join(approval.roles)
             yield Fact("approval", f"by {roles or 'a person'}{expiry}", f"if {approval.when}" if approval.when else "")
         yield from (Fact("verify", "", text) for text in task.verification)
         if task.retry and task.retry.attempts > 1:

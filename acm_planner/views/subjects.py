@@ -1,26 +1,31 @@
 """Finding what was asked for: a document, a bundle, or a run in a store."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import acm_runtime
+from acm_runtime.previewing.approved import as_preview
 from acm_runtime.results import ReplayResult, RunRecord, RunResult
 from acm_runtime.values.masks import MARK
 from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.blocking import wait_for
 from acm_schemas.diagnostics import Diagnostic, UsageError
 from acm_schemas.documents import Capability, Context, Plan, PlanSet
+from acm_schemas.documents.previews import Preview
 from acm_schemas.reading import ContextSource, as_context, as_plan_set, is_bundle
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | dict[str, Any] | Plan | PlanSet | RunRecord | RunResult
 
 Other = TypeVar("Other")
+
+_PREVIEW_KIND = re.compile(rb'\A[\s{]*"?kind"?:\s*"?Preview\b')
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,13 +74,14 @@ def find_subject(
     plan: str | None = None,
     context: ContextSource = None,
     public_key: FilePath | None = None,
+    flags: Sequence[str] = (),
 ) -> Subject:
     found: FilePath | dict[str, Any] | Plan | PlanSet | RunRecord = find_run(source, runtime)
     stated = None if context is None else as_context(context)
     if isinstance(found, RunRecord):
         if plan not in (None, ran := found.result.plan_id):
             raise UsageError.of("wrong-call", f"The run carried out {ran!r}, not {plan!r}.", "Name no plan.")
-        subject = run_subject(found, public_key=public_key)
+        subject = replace(run_subject(found, public_key=public_key), flags=flags)
     else:
         plans = as_plan_set(found)
         focus = plans.get(plan) if plan else plans.chosen
@@ -85,6 +91,16 @@ def find_subject(
         return subject
     faults = check_context_ref(ref, stated)
     return replace(subject, warnings=[*subject.warnings, *(replace(fault, severity="warning") for fault in faults)])
+
+
+def find_preview(source: object) -> Preview | None:
+    """The preview that `source` is or holds. Only a regular file is looked into, since a pipe can be read once."""
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):  # noqa: PTH113 - a long key is no error here.
+        with suppress(OSError), Path(source).open("rb") as file:
+            return as_preview(source) if _PREVIEW_KIND.search(file.read(200)) else None
+    if isinstance(source, Preview) or (isinstance(source, dict) and source.get("kind") == "Preview"):
+        return as_preview(source)
+    return None
 
 
 def find_run(source: Other | RunResult, runtime: "acm_runtime.Runtime") -> Other | RunRecord:

@@ -12,7 +12,7 @@ from acm_runtime.machine.program import UNDO
 from acm_runtime.machine.state import Call, Fault, Frame, Job
 from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus, Waiting
 from acm_runtime.spec import PREVIEW
-from acm_runtime.values.shelf import Values
+from acm_runtime.values.blobs import Values
 from acm_runtime.wording import sentence
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic

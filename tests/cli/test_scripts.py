@@ -33,7 +33,7 @@ def test_each_example_in_the_manual_gives_its_code(code, example):
 def test_a_script_serves_as_its_plan_file_does(acm):
     digest = acm(f"compile remind.py {SOURCES} -o plan.json --json").json["digest"]
     assert acm(f"validate remind.py {SOURCES} --json").json == {"valid": True, "diagnostics": []}
-    assert acm(f"show remind.py {SOURCES}").out == acm("show plan.json").out
+    assert acm(f"show remind.py {SOURCES}").out == acm("show plan.json --context context.yaml").out
     assert acm(f"diff plan.json remind.py {SOURCES} --json").json["same"]
     run = acm(f"run remind.py {SOURCES} --param grace_days=3 --expect-digest {digest} --json")
     assert run.json["outputs"] == {"reminded": 1, "fines": "2.50"}

@@ -144,3 +144,33 @@ def ladder(count):
     for joining in plan["tasks"][3::3]:
         joining["join"] = "any"
     return plan
+
+
+@capability(compensation={"capability": "refund", "input": {"amount": "${output.net}"}})
+def charge(amount: int) -> dict:
+    """Charge a card. The fee is not refunded."""
+    return {"net": amount - 50}
+
+
+@capability(approval={"expiresSec": 3600, "roles": ["finance"]})
+def refund(amount: int) -> dict:
+    return {"refunded": amount}
+
+
+CHARGE_TOOLS = [charge, refund, notify]
+
+
+def waiting_undo(store):
+    """A charge of 500 is to be undone, by a refund of 450 that needs approval."""
+    tasks = [
+        {"id": "t1", "capability": "charge", "input": {"amount": 500}},
+        {"id": "t2", "capability": "notify", "input": {"orderId": "O-bounce"}},
+    ]
+    plan = {"tasks": tasks, "edges": [{"from": "t1", "to": "t2"}]}
+    return run(plan, tools=CHARGE_TOOLS, store=store, requester="clerk")
+
+
+def batch_run(store, orders, options=None, **fields):
+    each = {"id": "t1", "capability": "notify", "forEach": "${params.orders}", "input": {"orderId": "${item}"}}
+    plan = {"parameters": {"orders": {}}, "tasks": [each | {"onItemError": "continue"} | fields]}
+    return run(plan, tools=TOOLS, params={"orders": orders}, store=store, **options or {})

@@ -19,7 +19,6 @@ _TASKS_IN_A_ROW = 5
 _LARGE_FAN = 8
 _SLACK = 1.1  # How much wider than its widest row the drawing may be.
 _GAP = 22.0
-_ROW_GAP = 30.0
 _MARGIN = 20.0
 _SWEEPS = 8
 _MOST_TRIES, _BOXES_TO_SORT = 40, 4000
@@ -62,7 +61,7 @@ class Layout:
     height: float
 
 
-def lay_out(sizes: Sequence[Size], wires: Sequence[Wire]) -> Layout:
+def lay_out(sizes: Sequence[Size], wires: Sequence[Wire], row_gap: float = 30) -> Layout:
     levels = _levels(len(sizes), wires)
     tasks = [Box(2 * level, *size) for level, size in zip(levels, sizes, strict=True)]
     routes = _routes(tasks, wires)
@@ -71,7 +70,7 @@ def lay_out(sizes: Sequence[Size], wires: Sequence[Wire]) -> Layout:
     for box in boxes:
         rows[box.row].append(box)
     _arrange(_untangled([row for row in rows if row]))
-    height = _stack(rows)
+    height = _stack(rows, row_gap)
     left = min((box.x - box.width / 2 for box in boxes), default=0)
     for box in boxes:
         box.x += _MARGIN - left
@@ -196,11 +195,11 @@ def _settle(row: list[Box], wishes: dict[Box, float], room: float) -> None:
         box.x = offset + shift
 
 
-def _stack(rows: list[list[Box]]) -> float:
+def _stack(rows: list[list[Box]], gap: float) -> float:
     top = _MARGIN
     for row in rows:
         reach = max((box.height for box in row), default=0) / 2
         for box in row:
             box.y, box.reach = top + reach, reach
-        top += 2 * reach + _ROW_GAP
-    return top - _ROW_GAP + _MARGIN
+        top += 2 * reach + gap
+    return top - gap + _MARGIN

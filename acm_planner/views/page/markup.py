@@ -1,12 +1,13 @@
 """HTML in which every string is text. Only `tag` makes markup, so nothing can be left unescaped by oversight."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import Any, TypeAlias
 
-from acm_planner.views.words import plain
+from acm_planner.views.words import compact, plain
+from acm_schemas.documents.previews import KNOWN_LATER
 
 _VOID = {"meta", "input", "link"}
 _LONGEST_VALUE = 20_000
@@ -36,11 +37,32 @@ def pill(text: str, tone: str) -> Html:
     return tag("span.pill", text, data_tone=tone)
 
 
-def json_block(value: Any) -> Html:
-    text = json.dumps(value, indent=2, ensure_ascii=False, default=str)
-    if len(text) > _LONGEST_VALUE:
-        text = f"{text[:_LONGEST_VALUE]}\n... and {len(text) - _LONGEST_VALUE:,} more characters, in the bundle"
-    return tag("pre", Html("\n".join(map(_source, text.split("\n")))))
+def json_block(value: Any, longest: int | None = None) -> Html:
+    return text_block(json.dumps(value, indent=2, ensure_ascii=False, default=str), longest)
+
+
+def text_block(text: str, longest: int | None = None) -> Html:
+    longest = longest or _LONGEST_VALUE
+    if len(text) > longest:
+        text = f"{text[:longest]}\n... and {len(text) - longest:,} more characters, in the bundle"
+    return tag("pre", _lines(text))
+
+
+def value_list(values: Mapping[str, Any], known_later: Collection[str] = ()) -> Html:
+    """A call's arguments for a person to judge. Nothing is cut, and text keeps its lines."""
+
+    def shown(name: str, value: Any) -> Html:
+        if name in known_later:
+            return tag("dd.later", KNOWN_LATER)
+        if isinstance(value, str) and value.strip():
+            return tag("dd", _lines(value), dir="auto")
+        return tag("dd", tag("code", compact(value)))
+
+    return tag("dl.values", (tag("div", tag("dt", name), shown(name, value)) for name, value in values.items()))
+
+
+def _lines(text: str) -> Html:
+    return Html("\n".join(map(_source, text.split("\n"))))
 
 
 def bar(start: float, length: float, tone: str = "") -> Html:

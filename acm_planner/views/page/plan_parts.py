@@ -8,17 +8,39 @@ from acm_planner.views.graph import Graph
 from acm_planner.views.outline import notes_of, plan_facts, scores_of, section, size_of
 from acm_planner.views.page.markup import Content, Html, bar, pill, tag
 from acm_planner.views.page.panels import fact_list
+from acm_planner.views.subjects import Subject
 from acm_planner.views.words import count, figure, is_number, prose
 from acm_schemas.documents import FALLBACK_PLAN_ID, PlanSet
 
 _DEEPEST_TREE = 40
+_SCORES = {
+    "total": "the others weighed together; higher is better",
+    "coverage": "the share of the goal that the plan serves",
+    "evidence": "how well its tasks fit the goal's words",
+    "cost": "the sum of its tools' stated costs",
+    "latency": "seconds along its slowest path",
+    "risk": "grows with each write, most with one that the goal did not ask for",
+    "openInputs": "parameters that are still to be given",
+    "exceeds": "the goal's limits that it would pass",
+}
 
 
-def comparison(plans: PlanSet, graphs: Sequence[Graph], drawings: Sequence[Html]) -> Content:
-    scores = scores_of(plans)
+def comparison(subject: Subject, graphs: Sequence[Graph], drawings: Sequence[Html]) -> Content:
+    plans, scores = subject.plans, scores_of(subject.plans)
     reasons = filter(None, [prose(plans.selection.rationale), *notes_of(plans)])
-    cards = [_card(plans, graph, drawing, scores) for graph, drawing in zip(graphs, drawings, strict=True)]
-    return [tag("ul.reasons", (tag("li", reason) for reason in reasons)), tag("div.plans", cards)]
+    cards = [_card(subject, graph, drawing, scores) for graph, drawing in zip(graphs, drawings, strict=True)]
+    return [
+        tag("ul.reasons", (tag("li", reason) for reason in reasons)),
+        tag("div.plans", cards),
+        _score_legend(scores),
+    ]
+
+
+def _score_legend(scores: Mapping[str, Mapping[str, Any]]) -> Html | None:
+    names = dict.fromkeys(name for score in scores.values() for name in score)
+    meanings = (tag("span", tag("strong", name), f": {_SCORES[name]}.") for name in names if name in _SCORES)
+    bars = tag("span", "A bar compares one score across the plans, and is red where the score is below zero.")
+    return tag("p.legend.scoring", meanings, bars) if names else None
 
 
 def search_tree(plans: PlanSet) -> Content:
@@ -26,23 +48,29 @@ def search_tree(plans: PlanSet) -> Content:
     if not (root := section(search, "tree")):
         return None
     stop = f" Why the search ended: {search['stopReason']}." if search.get("stopReason") else ""
+    key = "Visits count how often the search tried a choice, and its value is the score of what followed."
     heads = tag("div.branch.heads", tag("span", "choice"), tag("span", "visits"), tag("span"), tag("span", "value"))
     return [
-        tag("p.lead", f"The choices that the planner weighed. The best path is open.{stop}"),
+        tag("p.lead", "The choices that the planner weighed. The best path is open, with blue bars. ", key, stop),
         tag("div.card.tree", heads, _branch(root, max(_visits(root), 1), leading=True, depth=0)),
     ]
 
 
-def _card(plans: PlanSet, graph: Graph, drawing: Html, scores: Mapping[str, Mapping[str, Any]]) -> Html:
-    plan = graph.plan
-    chosen = plan.id == plans.selection.chosen_plan_id
+def _card(subject: Subject, graph: Graph, drawing: Html, scores: Mapping[str, Mapping[str, Any]]) -> Html:
+    plan, record = graph.plan, subject.record
+    ran = None
+    if record and graph.results is not None:
+        status = record.result.status if plan is subject.plan else "failed"
+        ran = pill(f"ran: {status}", status)
+    chosen = plan.id == subject.plans.selection.chosen_plan_id
     return tag(
         f"article.card.plan.{'chosen' if chosen else 'fallback' if plan.id == FALLBACK_PLAN_ID else ''}",
         tag(
             "header",
             tag("h3", plan.id),
             pill("chosen", "accent") if chosen else None,
-            tag("span.quiet", size_of([node.step for node in graph.nodes])),
+            ran,
+            tag("span.quiet", size_of(node.step for node in graph.top.nodes)),
         ),
         tag("dl.scores", (_score(name, value, scores) for name, value in scores.get(plan.id, {}).items())),
         tag("div.canvas.small", drawing) if graph.nodes else None,

@@ -1,0 +1,56 @@
+"""What a run waits for: the exact call, who may decide, until when, and how."""
+
+from collections.abc import Iterator, Sequence
+
+from acm_planner.views.commands import command_line, first_waits, report_of, steps_for
+from acm_planner.views.page.markup import Content, Html, json_block, tag, value_list
+from acm_planner.views.page.panels import fact_list
+from acm_planner.views.page.preview_parts import preview_body
+from acm_runtime.results import RunResult, Waiting
+
+_MOST_CARDS = 5
+_MOST_INPUTS = 100
+
+
+def wait_cards(result: RunResult, flags: Sequence[str], *, with_commands: bool) -> Iterator[Html]:
+    told = first_waits(result.waiting, _MOST_CARDS)
+    for wait in told:
+        commands = _commands(wait, result.run_id, flags) if with_commands else None
+        yield tag("section.card.wait", wait_facts(wait, result), commands)
+    if left_out := len(result.waiting) - len(told):
+        yield tag("p.callout", f"{left_out:,} more wait. `acm show {result.run_id}` lists each.", data_tone="waiting")
+
+
+def wait_facts(wait: Waiting, result: RunResult | None = None) -> Html:
+    """A fragment for any page. With the run's `result`, it also names the tool, and tells an undo from its write."""
+    report = report_of(wait, result)
+    return tag(
+        "div.wait-facts",
+        tag("h2", report.headline),
+        fact_list(report.facts),
+        preview_body(report.preview) if report.preview else _input(report.input),
+    )
+
+
+def _input(given: object) -> Content:
+    if isinstance(given, dict):
+        return [tag("h4", "With this input"), value_list(given)] if given else None
+    if not isinstance(given, list):
+        return None if given is None else json_block(given)
+    calls = (tag("li", value_list(one) if isinstance(one, dict) else json_block(one)) for one in given[:_MOST_INPUTS])
+    more = f"And {len(given) - _MOST_INPUTS:,} more, which the decision covers too. `acm show` lists each."
+    return [
+        tag("h4", f"With these {len(given):,} inputs"),
+        tag("ol.calls", calls, tabindex=0),
+        tag("p.callout", more, data_tone="waiting") if len(given) > _MOST_INPUTS else None,
+    ]
+
+
+def _commands(wait: Waiting, run_id: str, flags: Sequence[str]) -> Html:
+    steps = list(steps_for(wait, run_id, flags))
+    if wait.reason != "timer":
+        steps.append(("Then, with the run's tools as FILE:", ["acm", "resume", run_id, "--tools", "FILE", *flags]))
+    return tag(
+        "div.commands",
+        ([tag("h4", remark) if remark else None, tag("pre", command_line(words))] for remark, words in steps),
+    )
