@@ -54,6 +54,7 @@ def settle(
     output: Annotated[str | None, Option("--output", metavar="JSON", help="It happened, with this output.")] = None,
     failed: Annotated[bool, Option("--failed", help="It did not happen. Treat it as a failure.")] = False,
     retry: Annotated[bool, Option("--retry", help="It did not happen. Call it again.")] = False,
+    force: Annotated[bool, Option("--force", help="Take --failed or --retry though the call is still alive.")] = False,
 ) -> Reply:
     """Say what became of a write whose outcome is unknown.
 
@@ -66,7 +67,7 @@ def settle(
     outcome: dict[str, Any] = (
         {"failed": failed, "retry": retry} if output is None else {"output": values.json_value(output, "--output")}
     )
-    with_runtime(lambda runtime: runtime.settle(**decision.keywords(), **outcome), **place.keywords())
+    with_runtime(lambda runtime: runtime.settle(**decision.keywords(), **outcome, force=force), **place.keywords())
     return _decided(out, "settled", decision.run_id, decision.task, place)
 
 

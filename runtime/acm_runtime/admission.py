@@ -141,19 +141,6 @@ def _run_data(spec: RunSpec, plans: PlanSet, salt: str, inherited: list[Any]) ->
     return data if told == spec else RunData(Program(told, plans), Values(), salt, shown)
 
 
-def changed_tools(spec: RunSpec, offered: Mapping[str, Capability]) -> list[Diagnostic]:
-    """Why these tools cannot carry on with a run that others began."""
-    contracts = list(map(Capability.model_validate, spec.contracts))
-    found = []
-    if missing := [repr(contract.name) for contract in contracts if contract.name not in offered]:
-        message = f"Run {spec.run_id} needs tools that were not given: {', '.join(missing)}."
-        found.append(Diagnostic("missing-tool", message, "Give the tools that it began with, by --tools."))
-    for began_with in contracts:
-        if now := offered.get(began_with.name):
-            found += contract_differences(began_with, now) or contract_differences(now, began_with)
-    return found
-
-
 def _failover_plan(plans: PlanSet, first: Plan) -> Plan | None:
     """The fallback only reads, so whoever runs it has asked for no plan that writes."""
     others = (plan for plan in plans.plans if plan.id != first.id and FALLBACK_PLAN_ID not in (first.id, plan.id))

@@ -2,6 +2,7 @@
 
 import asyncio
 import builtins
+import logging
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
@@ -15,6 +16,7 @@ from acm_runtime.admission import DEFAULT_CONCURRENCY, Admitted, PlanSource, Req
 from acm_runtime.audit.claims import reserving
 from acm_runtime.audit.exports import export_bundle
 from acm_runtime.engines.choice import Engines
+from acm_runtime.engines.late import record_after_end
 from acm_runtime.history import History
 from acm_runtime.policy import PolicySource, as_policy
 from acm_runtime.previewing.approved import PreviewSource, as_preview
@@ -27,8 +29,9 @@ from acm_runtime.stores import KeyTaken, NewRun, RunEntry, RunFilter, RunHeld, h
 from acm_runtime.stores import Location as Location
 from acm_runtime.stores.housekeeping import is_name, time_ago
 from acm_runtime.stores.offloading import off_loop
+from acm_runtime.stores.records import CANCEL
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
-from acm_schemas.diagnostics import AcmError, UsageError
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set
@@ -227,7 +230,7 @@ class Runtime(decisions.Recording):
         async with self._caller(on_event) as caller:
             while time.monotonic() < give_up:
                 try:
-                    return await self._drive(entry, replace(caller, only_cancelling=True), None)
+                    return await self._drive(entry, caller, None)
                 except RunHeld:  # The holder finds the signal.
                     await asyncio.sleep(0.1)
                 except ToolsNeeded:
@@ -324,7 +327,11 @@ class Runtime(decisions.Recording):
         if known.fingerprint != admitted.fingerprint:
             message = f"Run {known.run_id} ({known.status}) has this key, with another plan or other inputs."
             raise AcmError.of("run-exists", message, "Resume that run, or start a new one with --again or a new --key.")
-        return replace(await self._drive(known, caller, bundle), reused=True)
+        result = await self._drive(await self._with_late_results(known), caller, bundle)
+        notes = [_not_run_again(known, is_default=key == admitted.default_key)] if known.ended else []
+        if notes and key == admitted.default_key and caller.on_event is None:  # Such a job may read only the status.
+            logging.getLogger("acm_runtime").warning("%s", notes[0])
+        return replace(result, reused=True, diagnostics=[*result.diagnostics, *notes])
 
     def _new_entry(self, admitted: Admitted, key: str | None) -> RunEntry:
         folder, shown = self._store.database.folder, admitted.data.shown_spec
@@ -346,6 +353,8 @@ class Runtime(decisions.Recording):
         aimed = replace(entry, bundle=path, sign=self._sign or entry.sign)
         if entry.removed or (entry.ended and aimed == entry and _is_bundled(entry)):
             return await self._result(entry)
+        if new is None and await self._store.call(self._store.has_signal, entry.run_id, CANCEL):
+            caller = replace(caller, only_cancelling=True)
         async with reserving(aimed, self._store.database.folder):
             return await caller.drive(self._engines.to_drive(entry), aimed, new)
 
@@ -353,7 +362,13 @@ class Runtime(decisions.Recording):
         return await off_loop(decisions.report, self._store, entry, history)
 
     async def _entry(self, run_id: str) -> RunEntry:
-        return await self._store.call(housekeeping.find, self._store, run_id)
+        return await self._with_late_results(await self._store.call(housekeeping.find, self._store, run_id))
+
+    async def _with_late_results(self, entry: RunEntry) -> RunEntry:
+        """Nobody drives an ended run, so whoever looks at it records the results that have come since."""
+        if entry.ended and await off_loop(record_after_end, self._store, entry.run_id):
+            return await self._store.call(housekeeping.find, self._store, entry.run_id)
+        return entry
 
     async def _load(self, run_id: str) -> tuple[RunEntry, History]:
         entry = decisions.unless_removed(await self._entry(run_id))
@@ -369,6 +384,19 @@ def _has_begun_a_write(result: RunResult, admitted: Admitted) -> bool:
     contracts = admitted.data.program.contracts
     begun = (task.capability for task in result.tasks.values() if task.attempts)
     return any(name in contracts and contracts[name].side_effects for name in begun)
+
+
+def _not_run_again(entry: RunEntry, *, is_default: bool) -> Diagnostic:
+    same = "the same goal or plan, context and parameters" if is_default else f"the key {entry.key!r}"
+    message = (
+        f"The job was not run again, and no tool was called. This is the result of {entry.run_id}, "
+        f"which began at {entry.summary().started} with {same}."
+    )
+    hint = (
+        "Give each run of a recurring job its own key, such as --key nightly-$(date +%F), or key= in Python. "
+        "To repeat it just now, use --again, or again=True."
+    )
+    return Diagnostic("not-run-again", message, hint, severity="warning")
 
 
 def _is_bundled(entry: RunEntry) -> bool:

@@ -72,7 +72,11 @@ def runtime(folder, boundary=lambda: None):
     return Runtime(tools=make_tools(folder, boundary), store=folder / "store")
 
 
-def die_at_boundary(folder, number):
+def run(folder, boundary):
+    asyncio.run(runtime(folder, boundary).run(PLAN))
+
+
+def die_at_boundary(folder, number, job=run, *arguments):
     """Boundaries lie on both sides of each store write and tool call, and within the writing of the bundle."""
     passed, writing, write_bytes = itertools.count(), SqliteDatabase.write, Path.write_bytes
 
@@ -97,18 +101,23 @@ def die_at_boundary(folder, number):
         return write_bytes(path, data)
 
     SqliteDatabase.write, Path.write_bytes = watched_writing, watched_file
-    asyncio.run(runtime(folder, boundary).run(PLAN))
+    job(folder, boundary, *arguments)
 
 
-def run_unhurried(folder, started):
-    started.set()
-    asyncio.run(runtime(folder, lambda: time.sleep(0.001)).run(PLAN))
+def run_unhurried(folder, started, job=run, *arguments):
+    """`started` is told of each call, so that no kill is spent on the start of the process."""
+
+    def boundary():
+        started.send(True)
+        time.sleep(0.001)
+
+    job(folder, boundary, *arguments)
 
 
 def processes():
     """Children are forked from a server that has done the imports, so each starts in milliseconds."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "acm_runtime.service"])
+    context.set_forkserver_preload([__name__, f"{__package__}.warm"])
     return context
 
 

@@ -15,7 +15,7 @@ import pytest
 from acm_runtime.engines import driver
 from acm_runtime.stores import sqlite
 from acm_schemas import AcmError
-from tests.runtime import crashing
+from tests.runtime import crashing, crashing_script
 from tests.runtime.kit import chain, codes, plan, statuses, task
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -33,6 +33,20 @@ def test_a_kill_at_every_boundary_repeats_no_write_and_loses_none(tmp_path):
         if child.exitcode != -signal.SIGKILL:
             break
     assert (child.exitcode, number > 40, settled > 10) == (0, True, True)
+
+
+def test_a_kill_at_every_boundary_of_a_script_with_nested_loops_repeats_no_write_and_loses_none(tmp_path):
+    processes, settled, plans = crashing.processes(), 0, crashing_script.compiled(crashing_script.NESTED)
+    for number in itertools.count():
+        folder = tmp_path / str(number)
+        folder.mkdir()
+        child = processes.Process(target=crashing.die_at_boundary, args=(folder, number, crashing_script.run, plans))
+        child.start()
+        child.join(60)
+        settled += crashing_script.recover(folder, crashing_script.NESTED)
+        if child.exitcode != -signal.SIGKILL:
+            break
+    assert (child.exitcode, number > 20, settled >= 9) == (0, True, True)
 
 
 SCRIPT = """

@@ -9,6 +9,7 @@ from acm_runtime.decisions import events, signals
 from acm_runtime.decisions.people import roles_held, who
 from acm_runtime.decisions.reports import DeferredResult, report, unless_removed
 from acm_runtime.engines.choice import Engines
+from acm_runtime.engines.settling import check_settlement
 from acm_runtime.results import RunResult
 from acm_runtime.stores import RunEntry, Signal, Store, housekeeping
 from acm_runtime.stores.offloading import off_loop
@@ -58,12 +59,18 @@ class Recording:
         retry: bool = False,
         by: str | None = None,
         reason: str | None = None,
+        force: bool = False,
     ) -> RunResult:
-        """Say what became of an unknown call: it gave `output`, or it never happened, and `failed` or may `retry`."""
+        """Say what became of an unknown call: it gave `output`, or it never happened, and `failed` or may `retry`.
+
+        While the call is still alive, only `force` makes it count as not having happened.
+        """
         if (output is not ...) + bool(failed) + bool(retry) != 1:
             raise UsageError.of("bad-option", "Settle takes exactly one of output, failed and retry.")
         outcome: Literal["done", "failed", "retry"] = "failed" if failed else "retry" if retry else "done"
-        return await self._decide(run_id, task, signals.settlement, outcome, output, who(by), reason)
+        entry, _ = await self._store.call(_find, self._store, run_id)
+        forced = await check_settlement(self._store, entry, task, outcome, force)
+        return await self._decide(run_id, task, signals.settlement, outcome, output, who(by), reason, forced)
 
     async def answer(self, run_id: str, task: str, value: Any, *, by: str | None = None) -> RunResult:
         """Record the answer to the question that a task asks."""

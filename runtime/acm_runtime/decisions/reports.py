@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from acm_runtime.history import History
-from acm_runtime.machine.events import Answered, Cancelled, Reviewed, Settled, Signalled
+from acm_runtime.machine.events import Answered, Cancelled, EndedLate, Reviewed, Settled, Signalled
 from acm_runtime.reporting import result_of, waiting_name
 from acm_runtime.results import RunResult
 from acm_runtime.stores import RunEntry, Signal, Store
@@ -35,6 +35,9 @@ def _describe_unread(history: History, signals: list[Signal]) -> Iterator[Diagno
             continue
         elif isinstance(event, Signalled):
             yield Diagnostic("event-recorded", f"{event.by} sent the event {event.name!r}.", hint, severity="info")
+        elif isinstance(event, EndedLate) and (doubt := history.state.doubts.get(event.call)):
+            ending = f"failed: {event.message}" if event.failure else "succeeded."
+            yield Diagnostic("late-result", f"The call of {doubt.name} has since {ending}", hint, severity="warning")
         elif isinstance(event, Cancelled):
             yield Diagnostic("decision-recorded", f"{event.by} cancelled the run.", hint, severity="info")
         elif isinstance(event, Reviewed | Settled | Answered):

@@ -1,10 +1,12 @@
 """Turning what a person says into a signal for the run, or into the reason why it does not fit."""
 
+from dataclasses import replace
 from types import EllipsisType
 from typing import Any, Literal
 
 from acm_runtime.admission import plain_json
 from acm_runtime.answers.evaluation import schema_fault
+from acm_runtime.engines.clock import keep_time
 from acm_runtime.history import Commit
 from acm_runtime.ledger import timestamp
 from acm_runtime.machine.approvals import has_expired
@@ -48,7 +50,7 @@ def review(
     roles: list[str] | None,
     edited: Any | EllipsisType = ...,
 ) -> Signal:
-    _, wait = _find_wait(store, entry, task, "approval")
+    wait = _by_the_present_clock(store, entry, _find_wait(store, entry, task, "approval")[1])
     if approved and has_expired(wait, now_ms()):
         message = f"The request to approve {task} expired at {timestamp(wait.expires_at or 0)}."
         raise AcmError.of("approval-expired", message, "Resume the run to close it, and start a new one with --again.")
@@ -68,6 +70,16 @@ def review(
         raise AcmError.of("bad-input", fault, NOTHING_RECORDED)
     event.edited, values = sealed(edited, masker)
     return Signal.once(event, values)
+
+
+def _by_the_present_clock(store: Store, entry: RunEntry, wait: AwaitPerson) -> AwaitPerson:
+    """Its deadline moves with a clock that is set back. A large run is not loaded, and finds out when it goes on."""
+    if wait.expires_at is None or not store.is_small(entry):
+        return wait
+    history, _ = store.load(entry.run_id)
+    keep_time(history)
+    moved = history.state.waiting.get(wait.ticket)
+    return replace(wait, expires_at=moved.expires_at) if moved else wait
 
 
 def _fault_in_edit(store: Store, entry: RunEntry, wait: AwaitPerson, edited: Any) -> str | None:
@@ -113,12 +125,13 @@ def settlement(
     output: Any,
     by: str,
     reason: str | None,
+    forced: bool,
 ) -> Signal:
     _, wait = _find_wait(store, entry, task, "unknown", "compensation")
     history, _ = store.load(entry.run_id, events=masker_of(store, entry) is not None)
     data = history.data
     said = data.scrub(plain_json(str(reason), "reason"), wait.input) if reason else None
-    event = Settled(ticket=wait.ticket, by=by, decided=now_ms(), reason=said, outcome=outcome)
+    event = Settled(ticket=wait.ticket, by=by, decided=now_ms(), reason=said, outcome=outcome, forced=forced or None)
     if outcome == "done":
         output, node = plain_json(output, "output"), data.program.node(wait.plan, wait.job)
         if fault := schema_fault("output", data.output_validator(node), output):

@@ -107,7 +107,7 @@ def record_after_end(store: Store, run_id: str) -> bool:
     for signal in signals:
         history.add_values(signal.values)
         history.advance(signal.event, now_ms())
-    with suppress(StaleCommit):  # Another process has done it.
+    with suppress(StaleCommit, StoreUnavailable):  # Another process has done it, or will.
         if change := recorder.change([signal.id for signal in signals]):
             store.commit(change)
     return True
