@@ -14,7 +14,7 @@ import tempfile
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated, TypedDict
 
@@ -27,7 +27,7 @@ from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
 from acm_runtime import Runtime, keygen, replay
 from benchmarks.shared import print_table
-from benchmarks.workloads import async_step, chain
+from benchmarks.workloads import async_step, chain, new_database
 
 STEPS = 5
 AT_ONCE = (1, 50)
@@ -37,17 +37,6 @@ OURS = "acm-planner"
 
 class Count(TypedDict):
     n: Annotated[int, operator.add]
-
-
-@contextmanager
-def new_database(url):
-    name = f"benchmark_{uuid.uuid4().hex}"
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-        try:
-            yield f"{url.rpartition('/')[0]}/{name}"
-        finally:
-            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 async def ours(url, stack):
@@ -131,21 +120,21 @@ async def runs_a_second(once, runs, at_once):
         with ThreadPoolExecutor(at_once) as pool:
             list(pool.map(lambda _: once(), range(runs)))
 
-    started = time.perf_counter()
+    started, cpu = time.perf_counter(), time.process_time()
     if asyncio.iscoroutinefunction(once):
         await asyncio.gather(*(lane() for _ in range(at_once)))
     else:
         await asyncio.to_thread(threads)
-    return runs / (time.perf_counter() - started)
+    return runs / (time.perf_counter() - started), (time.process_time() - cpu) / runs * 1000
 
 
 async def measure(url, runs, rounds):
-    """Each contender's best rate. They take turns, so that load on the machine hits all alike."""
+    """Each contender's best rate, with its CPU time a run. They take turns, so that load hits all alike."""
     async with AsyncExitStack() as stack:
         contenders = {}
         for set_up in (ours, langgraph, dbos):
             contenders |= await set_up(stack.enter_context(new_database(url)), stack)
-        best = {name: dict.fromkeys(AT_ONCE, 0.0) for name in contenders}
+        best = {name: dict.fromkeys(AT_ONCE, (0.0, 0.0)) for name in contenders}
         for _ in range(rounds):
             for at_once in AT_ONCE:
                 for name, ways in contenders.items():
@@ -162,10 +151,11 @@ def main():
     options = parser.parse_args()
     best = asyncio.run(measure(options.url, options.runs, options.rounds))
     print_table(
-        ["Runs a second", "One at a time", "Ours over it", "50 at once", "Ours over it"],
+        ["Contender", "At once", "Runs a second", "Ours over it", "The client's CPU, ms a run"],
         [
-            (name, *(cell for n in AT_ONCE for cell in (rates[n], best[OURS][n] / rates[n])))
-            for name, rates in best.items()
+            (name, n, best[name][n][0], best[OURS][n][0] / best[name][n][0], best[name][n][1])
+            for n in AT_ONCE
+            for name in best
         ],
     )
     if any(best[OURS][n] <= best[other][n] for other in ("LangGraph", "DBOS") for n in AT_ONCE):

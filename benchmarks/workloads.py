@@ -1,4 +1,7 @@
-"""The plans and the no-op tools that the runtime's benchmarks share."""
+"""The plans, no-op tools and databases that the runtime's benchmarks share."""
+
+import uuid
+from contextlib import contextmanager
 
 from acm_runtime import capability
 
@@ -31,3 +34,17 @@ def for_each(size):
 
 
 SHAPES = {"chain": chain, "fan-out": fan_out, "forEach": for_each}
+
+
+@contextmanager
+def new_database(url):
+    """The URL of an empty PostgreSQL database beside this one."""
+    import psycopg
+
+    name = f"benchmark_{uuid.uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        try:
+            yield f"{url.rpartition('/')[0]}/{name}"
+        finally:
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")

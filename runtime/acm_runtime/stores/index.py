@@ -51,7 +51,7 @@ class Index:
         stated["event = ?"] = rows.key_digest(event)
         tests = {test: [value] for test, value in stated.items() if value is not None}
         if reasons:
-            tests[f"reason IN ({rows.marks(len(reasons))})"] = list(reasons)
+            tests[_is_among("reason", reasons)] = []
         query = f"SELECT {rows.WAIT_COLUMNS} FROM acm_waits WHERE {' AND '.join(['position > ?', *tests])}"
         given = [after, *(value for values in tests.values() for value in values)]
         return list(map(rows.wait_from, self._read(f"{query} ORDER BY position{_limit(limit)}", given)))
@@ -88,8 +88,14 @@ def _tests(wanted: RunFilter) -> dict[str, list[Any]]:
     if wanted.key_prefix is not None:
         tests[f"substr(key, 1, {len(wanted.key_prefix)}) = ?"] = [wanted.key_prefix]
     if wanted.statuses:
-        tests[f"status IN ({rows.marks(len(wanted.statuses))})"] = list(wanted.statuses)
+        tests[_is_among("status", wanted.statuses)] = []
     return tests
+
+
+def _is_among(column: str, words: Collection[str]) -> str:
+    """Spelt out, since PostgreSQL picks the right index only if it knows how common each is. All are plain words."""
+    plain = [f"'{word}'" for word in sorted(words) if word.isascii() and word.isalpha()]
+    return f"{column} IN ({', '.join(plain or ['NULL'])})"
 
 
 def _limit(limit: int | None) -> str:
