@@ -8,8 +8,7 @@ from typer import Argument, Option
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Decision, Place
 from acm_planner.cli.output import Output, Reply
-from acm_planner.cli.runs import _resume_step as resume_step
-from acm_planner.cli.runs import with_runtime
+from acm_planner.cli.runs import resume_step, with_runtime
 
 if TYPE_CHECKING:
     from acm_schemas.diagnostics import Diagnostic

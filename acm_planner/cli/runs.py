@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from typer import Option
+from typer import Argument, Option
 
 import acm_runtime
 from acm_planner import views
 from acm_planner.cli import options, values
-from acm_planner.cli.options import Decision, Place, RunOptions, given
+from acm_planner.cli.options import Place, RunOptions, given
 from acm_planner.cli.output import Exit, Output, Reply
 from acm_planner.cli.scripts import at_lines, read_plans
 
@@ -63,6 +63,13 @@ def run(
         Path | None, Option("--approved", metavar="PREVIEW", help="Make this preview's writes, and hold any other.")
     ] = None,
     by: options.By = None,
+    roles: options.Roles = None,
+    requester: Annotated[
+        str | None,
+        Option(
+            "--requester", metavar="NAME", help="Who starts the run, and so can give no approval that names a role."
+        ),
+    ] = None,
     unattended: options.Unattended = False,
 ) -> Reply:
     """Carry out a plan, and leave a bundle for audit.
@@ -81,6 +88,7 @@ def run(
     plans, warnings = read_plans(plan_file, tools, None, facts)
     params = values.params_for(plans, plan, param)
     keywords = given(context=facts, plan=plan, expect_digest=expect_digest, approved=approved, by=by)
+    keywords |= given(roles=roles or None, requester=requester)
     keywords |= {"unattended": unattended} | running.keywords() | place.keywords()
     with views.Progress() as on_event:
         result = acm_runtime.run(plans, tools=tools or (), params=params, on_event=on_event, **keywords)
@@ -89,8 +97,11 @@ def run(
 
 def resume(
     out: Output,
-    run_id: options.RunId,
     place: Place,
+    run_id: Annotated[str | None, Argument(metavar="[RUN]", help="A run's id or key, as `acm runs` lists it.")] = None,
+    due: Annotated[
+        bool, Option("--due", help="Every run whose timer or deadline has come, or that has news to act on.")
+    ] = False,
     tools: options.Tools = None,
     policy: Annotated[
         str | None, Option("--policy", metavar="FILE", help="Not needed: a run keeps its policy. Another is refused.")
@@ -98,61 +109,32 @@ def resume(
     bundle: options.Bundle = None,
     sign: options.Sign = None,
 ) -> Reply:
-    """Go on with a run after a decision or a crash.
+    """Go on with a run after a decision, an event, its time or a crash.
 
     \b
     Example:
       acm resume RUN --tools tools.py
+      acm resume --due --tools tools.py
     """
+    if due == (run_id is not None) or (due and bundle):
+        raise values.wrong_call("It is not clear what to resume.", "Give either RUN, or --due with no --bundle.")
     keywords = given(tools=tools, policy=policy, sign=sign) | place.keywords()
+    if run_id is None:
+        return _report_due(out, with_runtime(lambda runtime: runtime.resume_due(), **keywords))
     with views.Progress() as on_event:
         result = with_runtime(lambda runtime: runtime.resume(run_id, bundle=bundle), on_event=on_event, **keywords)
     return report(out, result, next_steps(result, place, tools, sign))
 
 
-def approve(out: Output, decision: Decision, place: Place) -> Reply:
-    """Let a waiting task go ahead, with exactly the input shown.
-
-    \b
-    Example:
-      acm approve RUN t2 --by manager --reason "Checked the receipt"
-    """
-    with_runtime(lambda runtime: runtime.approve(**decision.keywords()), **place.keywords())
-    return _decided(out, "approved", decision, place)
-
-
-def reject(out: Output, decision: Decision, place: Place) -> Reply:
-    """Refuse a task that waits for approval.
-
-    \b
-    Example:
-      acm reject RUN t2 --by manager --reason "No receipt"
-    """
-    with_runtime(lambda runtime: runtime.reject(**decision.keywords()), **place.keywords())
-    return _decided(out, "rejected", decision, place)
-
-
-def settle(
-    out: Output,
-    decision: Decision,
-    place: Place,
-    output: Annotated[str | None, Option("--output", metavar="JSON", help="It happened, with this output.")] = None,
-    failed: Annotated[bool, Option("--failed", help="It did not happen. Treat it as a failure.")] = False,
-    retry: Annotated[bool, Option("--retry", help="It did not happen. Call it again.")] = False,
-) -> Reply:
-    """Say what became of a write whose outcome is unknown.
-
-    \b
-    Example:
-      acm settle RUN t2 --output '{"refundId": "R1"}' --by operator
-    """
-    if [output is not None, failed, retry].count(True) != 1:
-        raise values.wrong_call("The outcome is not clear.", "Give exactly one of --output JSON, --failed and --retry.")
-    outcome: dict[str, Any] = (
-        {"failed": failed, "retry": retry} if output is None else {"output": values.json_value(output, "--output")}
-    )
-    with_runtime(lambda runtime: runtime.settle(**decision.keywords(), **outcome), **place.keywords())
-    return _decided(out, "settled", decision, place)
+def _report_due(out: Output, results: "list[RunResult]") -> Reply:
+    """A run that waits again is no fault here, since this is called again and again."""
+    for result in results:
+        out.say(f"{result.run_id}  {result.status}")
+    if not results:
+        out.say("No run is due.")
+    errors = [(result, fault) for result in results for fault in result.diagnostics if fault.severity == "error"]
+    faults = [replace(fault, message=f"{result.run_id}: {fault.message}") for result, fault in errors]
+    return Reply({"runs": [result.to_dict() for result in results]}, Exit.FAILED if faults else Exit.DONE, faults)
 
 
 def cancel(
@@ -191,12 +173,12 @@ def next_steps(
     from acm_planner.views.commands import decision_steps
 
     if result.status in ("waiting", "running"):
-        return [*decision_steps(result, place.flags()), _resume_step(result.run_id, place, tools, sign)]
+        return [*decision_steps(result, place.flags()), resume_step(result.run_id, place, tools, sign)]
     subject = [str(result.bundle)] if result.bundle else [result.run_id, *Place(place.store).flags()]
     return [("To audit it:", ["acm", "replay", *subject])]
 
 
-def _resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> Step:
+def resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> Step:
     sources = tools or ([] if _has_workers(run_id, place) else ["FILE"])
     flags = [*(word for source in sources for word in ("--tools", source)), *(["--sign", str(sign)] if sign else [])]
     remark = "To go on, with the run's tools as FILE:" if sources and not tools else "To go on:"
@@ -206,12 +188,6 @@ def _resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: P
 def _has_workers(run_id: str, place: Place) -> bool:
     known = with_runtime(lambda runtime: runtime.list(key=run_id), **place.keywords())
     return any(run_id in (run.run_id, run.key) and run.engine == "temporal" for run in known)
-
-
-def _decided(out: Output, outcome: str, decision: Decision, place: Place) -> Reply:
-    run_id, task = decision.run_id, decision.task
-    out.say(f"Recorded: {task} of {run_id} is {outcome}.")
-    return Reply({"runId": run_id, "task": task, "decision": outcome}, next_steps=[_resume_step(run_id, place, None)])
 
 
 def _exit_code(result: "RunResult") -> Exit:

@@ -10,8 +10,10 @@ FUNCTIONS = {
     "options": "*, retry=None, timeout=None, approval=None, rounds=None",
     "now": "",
     "sleep": "seconds",
+    "wait_for": "name, type=None, timeout=None",
+    "ask": "question, type=None, timeout=None",
 }
-"""Each function with its parameters."""
+"""Each function with its parameters. One named `type` takes a type as an annotation writes it."""
 
 SCRIPT_NAMES = frozenset({*FUNCTIONS, "facts", "ToolError"})
 TIME_MEMBERS = frozenset({"sleep", "time"})  # All of the module `time` that a script can use, as recorded calls.
@@ -37,7 +39,10 @@ Write a Python script that calls the tools as functions. It is compiled into a p
   add to outer lists and sums.
 - `with options(retry=3, timeout=30, approval=True, rounds=100):` sets those for the calls and loops inside. By default
   a loop may have 10,000 rounds.
-- `now()` is the time, and `sleep(seconds)` waits.
+- `now()` is the time, and `sleep(seconds)` waits, for days if need be.
+- `wait_for("name", type, timeout=seconds)` waits for an event from outside and gives its data. `ask("question", type)`
+  gives a person's answer. Write the type in place, as `bool`, `Literal["a", "b"]` or `{{"id": str, "total": Decimal}}`.
+  A `timeout` raises `TimeoutError`.
 """
 
 

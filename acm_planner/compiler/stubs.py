@@ -83,6 +83,8 @@ class _Writer:
             notes.append(f"Needs approval when {contract.approval.when}.")
         elif contract.approval:
             notes.append("Needs approval.")
+        if isinstance(contract.approval, Approval) and contract.approval.roles:
+            notes.append(f"The approver is {' or '.join(contract.approval.roles)}.")
         if contract.compensation:
             undoer = self.tools.by_capability.get(contract.compensation.capability)
             notes.append(f"If the run fails, {undoer.name if undoer else contract.compensation.capability} undoes it.")

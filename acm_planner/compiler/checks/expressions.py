@@ -8,7 +8,7 @@ from acm_planner.compiler.checks.analysis import Analysis, Call
 from acm_planner.compiler.checks.arguments import check_arguments
 from acm_planner.compiler.checks.library import MUTATORS, Library
 from acm_planner.compiler.checks.scopes import Comprehension, Definition, Scope, parameters
-from acm_planner.compiler.checks.signatures import check_call, check_callable
+from acm_planner.compiler.checks.signatures import check_call, check_callable, type_argument
 from acm_planner.compiler.checks.values import (
     ANYTHING,
     BOOL,
@@ -28,6 +28,8 @@ from acm_planner.compiler.checks.values import (
     join,
     only,
 )
+from acm_planner.compiler.source import Faults
+from acm_planner.compiler.types import schema_of_annotation, type_of_schema
 
 _MADE_BY: dict[type, BoxKind] = {
     ast.List: "list",
@@ -227,6 +229,8 @@ class Expressions:
             callee = members.possible(analysis, owner, function.attr)
         else:
             callee = self.value(function)
+        if annotation := type_argument(callee, node):
+            return self._typed_call(node, callee, annotation)
         call = self._arguments(node)
         results = [self.apply(callee, call)]
         if isinstance(function, ast.Attribute):
@@ -236,6 +240,25 @@ class Expressions:
         if analysis.faults and UNKNOWN not in owner:
             self._check_callee(node, callee)
         return join(results)
+
+    def _typed_call(self, node: ast.Call, callee: Value, annotation: ast.expr) -> Value:
+        """A function such as `wait_for` gives the type that it is told, which is no expression to evaluate."""
+        for argument in (*node.args, *(given.value for given in node.keywords)):
+            if argument is not annotation:
+                self.value(argument)
+        if self.analysis.faults:
+            self._check_callee(node, callee)
+        return self.declared(annotation)
+
+    def declared(self, annotation: ast.expr) -> Value:
+        """A value of the type that an annotation states."""
+        analysis = self.analysis
+        if annotation not in analysis.values:
+            schema = schema_of_annotation(annotation, Faults(analysis.script))
+            analysis.values[annotation] = self.heap.given(type_of_schema(schema))
+        if analysis.faults:
+            schema_of_annotation(annotation, analysis.faults)
+        return analysis.values[annotation]
 
     def _method(self, owner: Atom, name: str, call: Call) -> Value:
         if members.is_method(owner, name):

@@ -32,6 +32,16 @@ def check_callable(analysis: Analysis, callee: Value, call: ast.Call) -> None:
         faults.error(call, "wrong-type", f"`{name}` is {describe(callee)}, and cannot be called.", hint)
 
 
+def type_argument(callee: Value, call: ast.Call) -> ast.expr | None:
+    """What a call of one of the script's own functions gives for its parameter `type`."""
+    function = next(iter(callee)) if len(callee) == 1 else None
+    if not (isinstance(function, Named) and function.name in FUNCTIONS):
+        return None
+    given = dict(zip((one.arg for one in _declared(function.name).args), call.args, strict=False))
+    given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
+    return given.get("type") if any(one.arg == "type" for one in _declared(function.name).args) else None
+
+
 @cache
 def _declared(name: str) -> ast.arguments:
     tree = ast.parse(f"lambda {FUNCTIONS[name]}: None")

@@ -7,8 +7,6 @@ from acm_planner.compiler.checks import operators, predefined
 from acm_planner.compiler.checks.expressions import Expressions
 from acm_planner.compiler.checks.scopes import bound_names
 from acm_planner.compiler.checks.values import ANYTHING, NONE, UNKNOWN, Function, boxes, only
-from acm_planner.compiler.source import Faults
-from acm_planner.compiler.types import schema_of_annotation, type_of_schema
 
 
 class Statements(Expressions):
@@ -65,13 +63,7 @@ class Statements(Expressions):
 
     def _declare(self, name: str, annotation: ast.expr) -> None:
         """A parameter of the plan."""
-        analysis = self.analysis
-        if annotation not in analysis.values:
-            schema = schema_of_annotation(annotation, Faults(analysis.script))
-            analysis.values[annotation] = self.heap.given(type_of_schema(schema))
-        if analysis.faults:
-            schema_of_annotation(annotation, analysis.faults)
-        self.bind(name, analysis.values[annotation])
+        self.bind(name, self.declared(annotation))
 
     def _update(self, node: ast.AugAssign) -> None:
         before, change = self.value(node.target), self.value(node.value)

@@ -12,6 +12,7 @@ from acm_planner.compiler.steps import Call, Check, If, Junction
 from acm_planner.compiler.syntax import AnyNode, changed, expression, load, mapped, negation
 from acm_planner.compiler.types import schema_of_annotation
 from acm_schemas.builtin_calls import BUILTIN_CALLS
+from acm_schemas.subschemas import subschemas
 
 _USAGE = {
     "each": "Write `for item in each(items):`.",
@@ -186,6 +187,9 @@ class Expressions(Consumers):
             usage = f"Write {spelling}({', '.join(function.parameters)})."
             return self.refuse(node, f"{spelling}() does not take these arguments.", usage)
         schema = schema_of_annotation(given.pop("type"), self.faults) if "type" in given else None
+        for _, part in list(subschemas(schema)) if function.takes_other_fields else ():
+            if part.get("additionalProperties") is False:
+                del part["additionalProperties"]
         contract = BUILTIN_CALLS[function.capability]
         tool = ScriptTool(spelling, contract.model_copy(update={} if schema is None else {"output_schema": schema}))
         values = dict(zip(given, self._values(list(given.values()), node.lineno), strict=True))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from acm_schemas.builtin_calls import CANNOT, NOW, SLEEP
+from acm_schemas.builtin_calls import ASK, CANNOT, NOW, SLEEP, WAIT_FOR
 
 
 @dataclass(frozen=True)
@@ -10,12 +10,14 @@ class RuntimeCall:
     """`parameters` are in positional order. Those of the contract's input go into the task.
 
     One named `type` is a type as a script writes it, and becomes the task's `outputSchema`. `result` is the function's
-    value: Python over `OUTPUT` and the other parameters, in capitals.
+    value: Python over `OUTPUT` and the other parameters, in capitals. With `takes_other_fields`, a record of that type
+    may hold more than it names, as a webhook's does.
     """
 
     capability: str
     parameters: tuple[str, ...] = ()
     result: str = "OUTPUT"
+    takes_other_fields: bool = False
 
 
 _NAIVE = "OUTPUT.replace(tzinfo=None)"
@@ -30,6 +32,8 @@ RUNTIME_CALLS = {
     "time.time": RuntimeCall(NOW, result="OUTPUT.timestamp()"),
     "sleep": RuntimeCall(SLEEP, ("seconds",)),
     "time.sleep": RuntimeCall(SLEEP, ("seconds",)),
+    "wait_for": RuntimeCall(WAIT_FOR, ("name", "type", "timeout"), takes_other_fields=True),
+    "ask": RuntimeCall(ASK, ("question", "type", "timeout")),
     "cannot": RuntimeCall(CANNOT, ("reason",)),
 }
 FORMS = frozenset({"each", "options", "output"})

@@ -14,7 +14,7 @@ from acm_planner.compiler.scopes import free_names
 from acm_planner.compiler.steps import Call, Options
 from acm_planner.compiler.syntax import assignment
 from acm_planner.compiler.types import Type
-from acm_schemas.builtin_calls import CANNOT
+from acm_schemas.builtin_calls import ASK, CANNOT, NOW, SLEEP, WAIT_FOR
 from acm_schemas.checks.rewriting import follow
 from acm_schemas.documents import BUILTIN_PREFIX, Block, Retry, Task
 from acm_schemas.expressions import nodes
@@ -27,7 +27,7 @@ _SCHEMA_DEPTH = 4
 _SETTINGS = {
     "retry": ("retry", 'the number of attempts, or a dict such as {"attempts": 5, "baseMs": 500}'),
     "timeout": ("timeout_sec", "a positive number of seconds"),
-    "approval": ("approval", 'True, False, or a dict such as {"expiresSec": 3600}'),
+    "approval": ("approval", 'True, False, or a dict such as {"roles": ["manager"], "expiresSec": 3600}'),
     "rounds": ("rounds", "a whole number above 0"),
     "concurrency": ("concurrency", "a whole number above 0"),
 }
@@ -43,6 +43,8 @@ class Calls(Variables):
         reads = {name for value in (step.spread, *step.arguments.values()) if value for name in free_names(value)}
         settings = self.settings(step.options, "retry", "timeout", "approval")
         contract = step.tool.contract
+        if contract.name in (NOW, SLEEP, WAIT_FOR, ASK):  # Nobody is asked whether the run may wait.
+            settings = {}
         if (contract.idempotent or not contract.side_effects) and not contract.name.startswith(BUILTIN_PREFIX):
             settings.setdefault("retry", _RETRY)
         node = Invocation(line=step.line, call=step, input=given, optional=optional, reads=reads, settings=settings)

@@ -5,7 +5,7 @@ import secrets
 from typing import Any
 
 from acm_runtime.admission import plain_json
-from acm_runtime.answers.evaluation import schema_fault
+from acm_runtime.answers.receiving import data_fault
 from acm_runtime.decisions.signals import masker_of, sealed
 from acm_runtime.machine.events import Signalled
 from acm_runtime.spec import stated_tasks
@@ -50,7 +50,7 @@ def _check(store: Store, entry: RunEntry, name: str, key: str, data: Any) -> lis
             message = f"The event is kept, but no task of this run waits for one named {name!r}."
             hint = near_matches(name, (_COMPUTED_PART.sub("...", pattern) for pattern, _ in expected))
             return [Diagnostic("unknown-event", message, hint, severity="warning")]
-    faults = [schema_fault(f"data of {name!r}", compiled(schema), data) for schema in schemas]
+    faults = [data_fault(f"data of {name!r}", compiled(schema), data) for schema in schemas]
     if all(faults):
         raise AcmError.of("bad-event", str(faults[0]), "Nothing was recorded. Send it again with data that fits.")
     return []

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from acm_runtime.admission import plain_json
 from acm_runtime.answers.evaluation import schema_fault
+from acm_runtime.answers.receiving import data_fault
 from acm_runtime.engines.clock import keep_time
 from acm_runtime.history import Commit
 from acm_runtime.ledger import timestamp
@@ -111,7 +112,7 @@ def answer(store: Store, entry: RunEntry, task: str, value: Any, by: str) -> Sig
         message = f"The time to answer {task} ended at {timestamp(wait.expires_at or 0)}."
         raise AcmError.of("question-expired", message, "Resume the run, which goes on without the answer.")
     value = plain_json(value, "value")
-    if fault := schema_fault("answer", compiled(row.shown["schema"]), value):
+    if fault := data_fault("answer", compiled(row.shown["schema"]), value):
         raise AcmError.of("bad-answer", fault, NOTHING_RECORDED)
     envelope, values = sealed(value, masker_of(store, entry))
     return Signal.once(Answered(ticket=wait.ticket, by=by, decided=now, value=envelope), values)

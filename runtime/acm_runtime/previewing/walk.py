@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from acm_runtime.admission import Admitted
@@ -15,6 +16,7 @@ from acm_runtime.invoker import Invoker
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.state import Frame
+from acm_runtime.machine.waiting.builtins import is_long_wait
 from acm_runtime.policy import Policy, Verdict
 from acm_runtime.policy.sheets import SheetPolicy
 from acm_runtime.previewing.findings import Findings
@@ -52,6 +54,7 @@ class _Walk:
         self._skipped, self._things_skipped, self._has_paused_long = SkippedWrites(), 0, False
         self._leading_reads: dict[str, tuple[str, tuple[Any, ...], int]] = {}
         self._todo: deque[cmd.Command] = deque()
+        self._last_ticket = 0
         self._running: set[asyncio.Task[ev.Event | None]] = set()
         self.findings = Findings(history)
 
@@ -84,7 +87,24 @@ class _Walk:
     def _apply(self, event: ev.Event | None) -> None:
         if event is not None and self._history.machine.accepts(event):
             event.at = now_ms()
-            self._todo += self._history.machine.handle(event)[0]
+            self._queue(self._history.machine.handle(event)[0])
+
+    def _queue(self, commands: list[cmd.Command]) -> None:
+        """The machine gives no command for a long wait, since an engine has nothing to do for it."""
+        state = self._history.state
+        opened = takewhile(lambda wait: wait.ticket > self._last_ticket, reversed(state.waiting.values()))
+        self._todo += [*commands, *filter(is_long_wait, reversed(list(opened)))]
+        self._last_ticket = state.tickets
+
+    def _skip_wait(self, wait: cmd.AwaitPerson) -> None:
+        if wait.ticket not in self._history.state.waiting:
+            return
+        self._things_skipped += 1
+        self._has_paused_long = True
+        if wait.reason != "timer" and wait.expires_at is not None:
+            self._note_if_handled(wait.job)
+        output = None if wait.reason == "timer" else self._pretender.unknown
+        self._queue(self._history.machine.skip_wait(wait, output))
 
     async def _carry_out(self, command: cmd.Command) -> None:
         node = self._graph.node(command.job) if command.job else None
@@ -94,6 +114,8 @@ class _Walk:
             self._answer(command)
         elif isinstance(command, cmd.Invoke) and node and node.contract.side_effects:
             self._skip_write(command)
+        elif isinstance(command, cmd.AwaitPerson):
+            self._skip_wait(command)
         elif isinstance(command, cmd.Sleep) and node and node.is_builtin:
             self._things_skipped += 1
             self._has_paused_long |= command.until - self._history.state.now >= _LONG_PAUSE_MS
@@ -121,7 +143,7 @@ class _Walk:
     def _set_aside(self, command: cmd.Command, code: str, message: str) -> None:
         """The command is never answered, and whatever does not wait for it goes on."""
         self.findings.add_gap(code, message, command.job)
-        self._todo += self._history.machine.set_aside(command)
+        self._queue(self._history.machine.set_aside(command))
 
     async def _compute(self, command: cmd.Compute) -> None:
         node = self._graph.node(command.job)

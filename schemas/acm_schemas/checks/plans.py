@@ -23,7 +23,7 @@ from acm_schemas.checks.reads import Reader
 from acm_schemas.checks.rewriting import expression_in_full
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.structure import check_size, checked_graph
-from acm_schemas.checks.tasks import check_items, check_task, likeness
+from acm_schemas.checks.tasks import check_items, check_roles, check_task, likeness
 from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.checks.types.schemas import prepared
 from acm_schemas.collector import collector_paused
@@ -166,6 +166,8 @@ class PlanChecker:
         if task.compensation:
             self._check_contract(task.compensation.capability, ("tasks", position, "compensation"))
         contract = self.types.contracts.get(task.capability)
+        if self.goal and self.goal.policy_context.approvals_required:
+            check_roles(task, contract, self.goal.policy_context.roles, findings, ("tasks", position))
         if not (contract and contract.requires) or position in self._doubtful:
             return
         if not any(fault.severity == "error" for fault in self.contract_faults[task.capability][1]):

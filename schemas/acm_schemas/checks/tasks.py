@@ -6,13 +6,14 @@ from collections.abc import Hashable
 from acm_schemas.checks.arguments import Call
 from acm_schemas.checks.blocks import check_output_schema
 from acm_schemas.checks.contracts import check_approval, check_callee, check_compensation
+from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.reads import Reader
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.types import shapes
 from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.checks.types.shapes import ANY, Type
 from acm_schemas.diagnostics import Steps
-from acm_schemas.documents import Task
+from acm_schemas.documents import Approval, Capability, Task
 
 _PLAIN_READ = re.compile(r"\$\{outputs\.([A-Za-z_]\w*)(\.[\w.]+)\}", re.ASCII)
 _PLAIN_FIELDS = {"id", "capability", "input", "title", "rationale", "join", "retry", "timeout_sec", "metadata"}
@@ -63,6 +64,17 @@ def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
         if (contract := types.contracts.get(task.capability)) and not contract.side_effects:
             message = f"{task.capability} has no side effects, so it is never compensated."
             site.findings.warn("no-effect", (*at, "compensation"), message, "Remove the compensation.")
+
+
+def check_roles(task: Task, contract: Capability | None, wanted: list[str], findings: Findings, at: Steps) -> None:
+    """`wanted` are the roles that the goal names for the approval of every write."""
+    if not wanted or (contract and not contract.side_effects):
+        return
+    for rule, key in ((task.approval, "approval"), (contract and contract.approval, "capability")):
+        if isinstance(rule, Approval) and rule.roles and set(rule.roles).isdisjoint(wanted):
+            message = f"{task.capability} is to be approved by {' or '.join(rule.roles)}, but the goal asks for "
+            hint = "Name one of the goal's approvalsRequired among the roles, or change the goal."
+            findings.error("role-contradicts-goal", (*at, key), f"{message}{' or '.join(wanted)}.", hint)
 
 
 def check_items(task: Task, types: PlanTypes, site: Site, at: Steps) -> Type:

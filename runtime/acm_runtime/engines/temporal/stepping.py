@@ -19,7 +19,7 @@ from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.messages import Order, Step, Stepped
 from acm_runtime.history import History
 from acm_runtime.machine.commands import AskPolicy, Invoke, Sleep
-from acm_runtime.machine.events import Event, Woke
+from acm_runtime.machine.events import Event, Signalled, Woke
 from acm_runtime.machine.program import UNDO
 from acm_runtime.policy import Policy
 from acm_runtime.stores import Recorder, Store, now_ms
@@ -93,8 +93,14 @@ class OpenRun:
             self._apply(new for new in changes if state.changed_tools.get(new.capability) != new.contract)
         self._apply(lost_with_worker(call) for call in begun if not call.alive)
         keep_time(history)
+        self._apply(self._recorder.ticks(now_ms()) if state.status == "running" else ())
         self._apply([Woke(ticket=sleep.ticket) for sleep in self._sleeps() if sleep.until <= now_ms()])
-        return [signal.id for signal in signals], {call.ticket for call in begun if call.alive}
+        taken = [signal.id for signal in signals if not self._came_late(signal.event)]
+        return taken, {call.ticket for call in begun if call.alive}
+
+    def _came_late(self, event: Event) -> bool:
+        """An event that the run's end has overtaken stays in the store, since no ledger holds it."""
+        return isinstance(event, Signalled) and self.history.state.ended and not event.at
 
     def _apply(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -128,6 +134,8 @@ class OpenRun:
             due = self._recorder.due
             return None if due is None else max(due - now_ms(), _SHORTEST_WAIT_MS)
         waits = [max(sleep.until - now_ms(), 0) for sleep in self._sleeps()]
+        if (tick := self._recorder.next_tick) is not None:
+            waits.append(max(tick - now_ms(), _SHORTEST_WAIT_MS))
         return min([*waits, round(limits.ORPHAN_POLL_SEC * 1000)] if has_orphans else waits, default=None)
 
 
