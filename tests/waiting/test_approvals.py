@@ -198,7 +198,7 @@ def test_a_deadline_makes_the_run_due(shop, clock):
 def test_the_result_of_a_large_run_is_read_late_and_is_the_run_as_it_stood(shop, monkeypatch):
     shop.write("pay", approval=True)
     run = shop.run(
-        plan(task("pay", forEach="${context.ids}", input={"id": "${item}"})),
+        plan(task("pay", forEach="${context.facts.ids}", input={"id": "${item}"})),
         context={"facts": {"ids": list(range(500))}},
     )
     with monkeypatch.context() as patch:
