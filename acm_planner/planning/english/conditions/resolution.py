@@ -221,7 +221,8 @@ def _text(claim: Claim, source: Source) -> Resolution | None:
         return None
     last = spelled[-1]
     value = last.text[1:-1] if last.kind == "quote" else (last.kind == "date" and iso_date(last.text)) or last.text
-    if len(spelled) > 1 and last.kind == "word":
+    # In "a VIP customer", the capitals do not make "VIP" a customer's id.
+    if last.kind == "word" and (len(spelled) > 1 or Bag(stems_of(claim.words)).share(source.field.stems) < 1):
         return None
     used = frozenset((last.low, *last.stems))
     if any(stem(word.low) in ("contain", "includ", "mention") for word in claim.tokens):

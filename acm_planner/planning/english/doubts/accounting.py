@@ -95,7 +95,7 @@ class Accounts:
         checks = [part.leaf for part in leaves(guard)]
         words = {word for check in checks for source in check.sources for word in source.field.spelled}
         words |= inert.IN_A_TEST | inert.ANYWHERE - {"to", "about", "only"} | {str(c.value).lower() for c in checks}
-        words |= {"yet"} if any(token.low in NEGATIONS for token in tokens) else set()
+        words |= {"yet"} if any(token.low in NEGATIONS for token in tokens) else {"only"}
         for claim in claims(tokens):
             for token in claim.tokens:
                 is_name = token.text.istitle() and not any(map(self._analysis.index.knows, token.stems))
@@ -131,7 +131,7 @@ class Accounts:
         if is_a_rule or not (request.mood == "statement" or (request.mood == "fragment" and is_narrated)):
             return False
         if all(request.sentence < match.request.sentence for match in writes):
-            return subject.is_content or subject.low in ("they", "he", "she") or self._whole.has(tokens[-1])
+            return subject.is_content or subject.low in ("they", "he", "she") or "one" in (t.low for t in tokens[:2])
         is_known = self._whole.has(subject) or any(map(index.knows, subject.stems))
         if all(request.index < match.request.index for match in writes):
             return is_known and not tests and not any(token.low.endswith("ing") for token in tokens[:1])

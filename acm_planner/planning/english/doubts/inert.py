@@ -18,7 +18,7 @@ _JOINING = word_set("of in on at to for with by as into onto about through via a
 _MANNER = word_set(
     "please pls plz kindly just also too only now again right immediately simply straight directly ahead here there "
     "well asap quickly promptly today thanks thank cheers urgent urgently hi hello hey ok okay "
-    "quick whole entire current formally officially politely sorry always"
+    "quick full whole entire current formally officially politely sorry always"
 )
 _MARKS = {*",.;:!-–—()*•&\n"}
 ANYWHERE = POINTING | DIRECTIONS | _JOINING | _MANNER | _MARKS | word_set("me us whoever named called titled saying")
@@ -32,7 +32,9 @@ IN_A_COURTESY = word_set(
 IN_A_WISH = word_set("need needs should must get gets go goes be can want like see look take")
 IN_A_TEST = STATING | NEGATIONS | word_set("do does did or but either both any all still already currently without")
 IN_A_BAN = (
-    NEGATIONS | INDEFINITES | word_set("do does should be is are 're need want leave keep alone skip any or yet else")
+    NEGATIONS
+    | INDEFINITES
+    | word_set("do does should be is are 're need want leave keep alone skip any or yet else anywhere needed")
 )
 IN_A_QUESTION = WH_WORDS | word_set("tell show let know find many much")
 OF_SEVERAL = word_set("each every all both these those")

@@ -85,6 +85,7 @@ class RequestAccount:
             (self._guards, inert.STATING | word_set("which who anything anyone ones")),
             (self._guards and lows & inert.STATING, {"not"}),
             (self._only_reads, {"against"}),
+            ("whoever" in lows, {"is"}),
             (is_several and self._profiles, inert.OF_SEVERAL),
             (not tasks and request.mood == "statement", inert.STATING | {"done"}),
             (not tasks and request.verb in ("do", "handl"), word_set("do handle whichever applies")),

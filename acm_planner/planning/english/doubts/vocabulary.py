@@ -122,7 +122,9 @@ class Vocabulary:
                 self.stems.update(source.field.gist)
                 yield value
 
-    def _sources(self, wanted: Field, values: list[Any], profile: Profile, request: Request) -> list[Mention | None]:
+    def _sources(
+        self, wanted: Field, values: list[Any], profile: Profile, request: Request
+    ) -> Sequence[Mention | None]:
         """Where the goal has this value. A declared parameter takes the place of the one that the goal spells out."""
         literals = self.analysis.literals(request, profile)
         if any(values[0] == f"${{{accessor('params', (name,))}}}" for name in self.analysis.params):

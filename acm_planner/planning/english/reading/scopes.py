@@ -340,17 +340,23 @@ class _Reader:
         if (consent and not stops) or (stops and (self.unused or self.outer != ALWAYS)):
             self._mark(clause.tokens, Part.CONNECTIVE)
         if self.unused and (stops or consent):
-            premise = negate(self.leading) if stops else self.leading
-            _restrict((r for r in self.requests if r.sentence >= self.sentence - 1 and not r.question), premise)
-            self.gate = all_of(self.gate, premise) if idle else self.gate
-            self.branches.append((self.sentence, self.leading))
-            self.leading, self.unused = ALWAYS, False
-        if consent and not stops and self.outer != ALWAYS and self.requests and self.requests[-1].negated:
-            ban = self.requests[-1]
-            self.requests.append(replace(ban, text=text_of(ban.tokens), negated=False, premise=self.outer))
-        if consent and not stops and self.requests and self.requests[-1].mood == "statement":
-            self.requests[-1].mood = "wish"
+            self._govern_earlier(negate(self.leading) if stops else self.leading, gates=bool(idle))
+        if consent and not stops and self.requests:
+            self._consent(self.requests[-1])
         return bool(stops or consent)
+
+    def _govern_earlier(self, premise: Premise, *, gates: bool) -> None:
+        _restrict((r for r in self.requests if r.sentence >= self.sentence - 1 and not r.question), premise)
+        self.gate = all_of(self.gate, premise) if gates else self.gate
+        self.branches.append((self.sentence, self.leading))
+        self.leading, self.unused = ALWAYS, False
+
+    def _consent(self, last: Request) -> None:
+        """ "Go ahead" asks for what was just described, or after "otherwise", for what was just ruled out."""
+        if self.outer != ALWAYS and last.negated:
+            self.requests.append(replace(last, text=text_of(last.tokens), negated=False, premise=self.outer))
+        if self.requests[-1].mood == "statement":
+            self.requests[-1].mood = "wish"
 
     def _place(self, request: Request, clause: Clause) -> None:
         previous = self.requests[-1] if self.requests else None
