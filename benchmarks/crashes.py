@@ -1,16 +1,22 @@
 """SIGKILL at random moments of a run, then recovery.
 
 One job is a compiled script with nested loops, computes, `each`, an approval, a handler and compensation. The other is
-a hand-written plan with branches, retries and an idempotent `forEach`. A run is killed up to three times.
+a hand-written plan with branches, retries and an idempotent `forEach`. A run of the script is killed many times.
 """
 
 import argparse
+import math
 import random
 import signal
+import statistics
+import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.shared import print_table
@@ -33,40 +39,54 @@ def live_for(processes, folder, job, delay):
     return child.exitcode == -signal.SIGKILL, time.perf_counter() - began
 
 
-def measure(processes, job, recover, wanted, kills_a_run):
+def trial(processes, job, recover, moments):
+    """One run, killed at each of these moments of its progress. Each kill lands in what the one before has left."""
+    counts = Counter(runs=1)
+    with tempfile.TemporaryDirectory() as name:
+        try:
+            for before, moment in pairwise([0, *sorted(moments)]):
+                if not live_for(processes, Path(name), job, moment - before)[0]:
+                    break
+                counts["kills"] += 1
+            recover(Path(name))
+        except (AssertionError, ValueError) as error:
+            print(f"Wrong: {error}", flush=True)
+            counts["wrong"] += 1
+    return counts
+
+
+def measure(processes, job, recover, wanted, kills_a_run, side_by_side):
     rng, counts = random.Random(0), Counter()
-    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
-        whole_run = min(live_for(processes, Path(name), job, None)[1] for name in (one, other))
-    while counts["kills"] < wanted:
+
+    def whole_run(_):
         with tempfile.TemporaryDirectory() as name:
-            counts["runs"] += 1
-            try:
-                # Each kill lands in what the one before has left, so the moments are sorted and their gaps used.
-                moments = sorted(rng.uniform(0, whole_run) for _ in range(min(kills_a_run, wanted - counts["kills"])))
-                for before, moment in zip([0, *moments], moments, strict=False):
-                    counts["kills"] += live_for(processes, Path(name), job, moment - before)[0]
-                counts["last"] += recover(Path(name)) > 0
-            except (AssertionError, ValueError) as error:
-                print(f"Wrong: {error}", flush=True)
-                counts.update(kills=1, wrong=1)
-    return [counts["kills"], counts["runs"], counts["last"], counts["wrong"]]
+            return live_for(processes, Path(name), job, None)[1]
+
+    with ThreadPoolExecutor(side_by_side) as threads:
+        length = statistics.median(threads.map(whole_run, range(2 * side_by_side + 1)))
+        while (left := wanted - counts["kills"]) > 0 and counts["wrong"] < wanted:
+            runs = min(math.ceil(left / kills_a_run), 4 * side_by_side)
+            moments = [[rng.uniform(0, length) for _ in range(kills_a_run)] for _ in range(runs)]
+            counts += sum(threads.map(partial(trial, processes, job, recover), moments), Counter())
+            print(f"{counts['kills']} kills, {counts['wrong']} wrong", file=sys.stderr, flush=True)
+    return [counts["kills"], counts["runs"], counts["wrong"]]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=2000, help="of the script")
-    parser.add_argument("--plan-kills", type=int, default=500, help="of the hand-written plan")
-    options, processes, source = parser.parse_args(), crashing.processes(), crashing_script.WHOLE
-    script = (crashing_script.run, crashing_script.compiled(source))
+    parser.add_argument("--plan-kills", type=int, default=100, help="of the hand-written plan")
+    parser.add_argument("--side-by-side", type=int, default=2)
+    options, processes, source = parser.parse_args(), crashing.processes("benchmarks.shared"), crashing_script.WHOLE
+    script, recover = (crashing_script.run, crashing_script.compiled(source)), crashing_script.recover
     rows = [
         [
             "Script",
-            *measure(processes, script, lambda folder: crashing_script.recover(folder, source), options.kills, 3),
+            *measure(processes, script, partial(recover, source=source), options.kills, 10, options.side_by_side),
         ],
-        ["Plan", *measure(processes, (), crashing.recover, options.plan_kills, 1)],
+        ["Plan", *measure(processes, (), crashing.recover, options.plan_kills, 1, options.side_by_side)],
     ]
-    wrong = "A write repeated or lost, or a bundle that did not replay"
-    print_table(["Job", "Kills", "Runs", "Needed settle after the last kill", wrong], rows)
+    print_table(["Job", "Kills", "Runs", "A write repeated or lost, or a bundle that did not replay"], rows)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def runtime(folder, boundary=lambda: None):
 
 
 def run(folder, boundary):
-    asyncio.run(runtime(folder, boundary).run(PLAN))
+    asyncio.run(runtime(folder, boundary).run(PLAN, key="job"))
 
 
 def die_at_boundary(folder, number, job=run, *arguments):
@@ -114,10 +114,10 @@ def run_unhurried(folder, started, job=run, *arguments):
     job(folder, boundary, *arguments)
 
 
-def processes():
+def processes(*modules):
     """Children are forked from a server that has done the imports, so each starts in milliseconds."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, f"{__package__}.warm"])
+    context.set_forkserver_preload([__name__, f"{__package__}.warm", *modules])
     return context
 
 
@@ -127,7 +127,7 @@ def recover(folder):
     async def steps():
         settled = 0
         async with runtime(folder) as service:
-            result = await service.run(PLAN)
+            result = await service.run(PLAN, key="job")
             while result.waiting:
                 assert replay(result.bundle).verified
                 for wait in result.waiting:

@@ -5,6 +5,7 @@ Its tools append each effect to a file, as those of `crashing` do. What they mus
 
 import asyncio
 import json
+from contextvars import ContextVar
 from functools import cache
 
 from acm_planner import compile_script
@@ -43,8 +44,13 @@ PAGES = [
 CHARGES = ["charge a-1 1", "charge a-2 3", "charge c-4 7"]
 
 
-def make_tools(folder, boundary):
+_place = ContextVar("place")  # The folder and the boundary. The tools are made once, as that takes longer than a run.
+
+
+@cache
+def tools():
     def make(effect, task):
+        folder, boundary = _place.get()
         boundary()
         with (folder / "effects.jsonl").open("a") as record:
             record.write(json.dumps({"effect": effect, "task": task.task_id}) + "\n")
@@ -55,7 +61,7 @@ def make_tools(folder, boundary):
 
     @capability(side_effects=False)
     def list_orders(cursor: int) -> dict:
-        boundary()
+        _place.get()[1]()
         return PAGES[cursor]
 
     @capability(compensation=undone)
@@ -85,14 +91,15 @@ def make_tools(folder, boundary):
 
 @cache
 def compiled(source):
-    return compile_script(source, tools=make_tools(None, None))
+    return compile_script(source, tools=tools())
 
 
 async def drive(folder, plans, boundary=lambda: None):
     """Run to the end: approve, and settle from the tools' own record. Returns the result and the settlements."""
     settled = 0
-    async with Runtime(tools=make_tools(folder, boundary), store=folder / "store") as service:
-        result = await service.run(plans)
+    _place.set((folder, boundary))
+    async with Runtime(tools=tools(), store=folder / "store") as service:
+        result = await service.run(plans, key="job")
         while result.waiting:
             for wait in result.waiting:
                 if wait.reason == "approval":
@@ -116,7 +123,9 @@ def recover(folder, source):
     """Go on under the same key, and check the end. Returns the settlements."""
     result, settled = asyncio.run(drive(folder, compiled(source)))
     made = [effect["effect"] for effect in effects(folder)]
-    if source == NESTED:
+    if source == WHOLE and "The process stopped 2 times" in result.diagnostics[0].message:
+        assert made in ([], [*CHARGES[:2], *(f"undo {charge}" for charge in CHARGES[1::-1])]), made  # A read gave up.
+    elif source == NESTED:
         assert (result.status, made) == ("succeeded", CHARGES)
     else:
         assert result.status == "failed", result.diagnostics

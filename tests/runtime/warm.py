@@ -1,13 +1,18 @@
 """Imported by the server that children are forked from, so that none of them has to do this again."""
 
-import opentelemetry.context
-import pydantic.dataclasses
 import pydantic_monty
 
-import acm_runtime.service
+from acm_runtime import service
+from acm_runtime.machine import commands
+from acm_runtime.machine.state import _adapter
 from acm_runtime.sandbox.workers import prelude
+from acm_schemas.tracing import span
 from tests.runtime import crashing_script
 
-__all__ = ["acm_runtime", "crashing_script", "opentelemetry", "pydantic", "pydantic_monty"]
+__all__ = ["crashing_script", "pydantic_monty", "service"]
 
 prelude()
+crashing_script.compiled(crashing_script.NESTED)
+_adapter(commands.AwaitPerson)
+with span("warm"):
+    pass
