@@ -34,10 +34,7 @@ class BusyError(ModelError):
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One question. In the `tool` form, `purpose` is the name of the tool and `schema` its parameters.
-
-    `grammar` is a tighter schema, for servers that enforce one while sampling. It is not shown, so costs no tokens.
-    """
+    """One question. In the `tool` form, `purpose` is the name of the tool and `schema` its parameters."""
 
     purpose: str
     system: str
@@ -45,7 +42,6 @@ class Request:
     max_tokens: int
     schema: JsonSchema | None = None
     form: Form = "text"
-    grammar: JsonSchema | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import ollama
 
-from acm_planner.llm.exchange import Reply, Request, closed, reply_text
+from acm_planner.llm.exchange import Reply, Request, reply_text
 from acm_planner.llm.settings import Model
 from acm_planner.llm.wire import Wire
 
@@ -74,10 +74,7 @@ class OllamaServer:
 
 
 def _format(request: Request) -> Any:
-    if request.form == "tool" and request.grammar:
-        # Ollama has no `tool_choice`, and drops a call of an unknown tool in silence. A grammar forces the right call.
-        return closed({"name": {"const": request.purpose}, "arguments": request.grammar})
-    return {"schema": request.grammar or request.schema, "json": "json"}.get(request.form)
+    return {"schema": request.schema, "json": "json"}.get(request.form)
 
 
 async def _forbid_cuts(request: httpx.Request) -> None:

@@ -174,8 +174,7 @@ def _form_fields(request: Request) -> dict[str, Any]:
     if request.form == "tool":
         return {"tools": request.tools}
     if request.form == "schema":
-        schema = request.grammar or request.schema
-        named = {"name": request.purpose, "schema": schema, "strict": _is_closed(schema)}
+        named = {"name": request.purpose, "schema": request.schema, "strict": _is_closed(request.schema)}
         return {"response_format": {"type": "json_schema", "json_schema": named}}
     return {"response_format": {"type": "json_object"}} if request.form == "json" else {}
 

@@ -13,7 +13,7 @@ from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
 T = TypeVar("T")
 
-_FORMS: tuple[Form, ...] = ("tool", "schema", "json", "text")
+_FORMS: tuple[Form, ...] = ("schema", "json", "text")
 _THINKING = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
 _OPENING = re.compile(r"[\[{]")
 _MOST_FAULTS_QUOTED = 6
@@ -39,15 +39,13 @@ async def ask_checked(session: Session, request: Request, read: Callable[[list[A
         except AcmError as error:
             faults = error.diagnostics
         if values and (values, faults) in seen:
-            raise _given_up(session, "model-repeated", "gave the same faulty answer again", faults)
+            raise given_up(session, "model-repeated", "gave the same faulty answer again", faults)
         seen.append((values, faults))
-        if not values and request.form == "tool":
-            request = replace(request, form="schema")  # A grammar holds a model that cannot manage a tool call.
         if faults[0].code in ("empty-reply", "cut-off"):  # Thinking counts against the limit too.
             request = replace(request, max_tokens=reply_room(session, request.max_tokens * _MORE_ROOM))
         asked = _repair(session, request, values, faults, attempt)
     tries = "1 try" if len(seen) == 1 else f"{len(seen)} tries"
-    raise _given_up(session, "model-bad-reply", f"gave no usable answer in {tries}", seen[-1][1])
+    raise given_up(session, "model-bad-reply", f"gave no usable answer in {tries}", seen[-1][1])
 
 
 def reply_room(session: Session, wanted: int) -> int:
@@ -72,15 +70,15 @@ async def _ask_in_accepted_form(session: Session, request: Request) -> Reply:
 
 
 def _in_form(request: Request, form: Form) -> Request:
-    if form in ("tool", "schema"):
-        return replace(request, form=form)
+    if form == "schema":
+        return request
     prompt = f"{request.prompt}\n\nAnswer with JSON only, in this schema: {json.dumps(request.schema)}"
-    return replace(request, form=form, prompt=prompt, schema=None, grammar=None)
+    return replace(request, form=form, prompt=prompt, schema=None)
 
 
 def _values_of(reply: Reply) -> list[Any]:
     text = without_thinking(reply.text)
-    if values := list(_json_values(text)):
+    if values := list(json_values(text)):
         return values
     if not text:
         raise AcmError.of("empty-reply", "The reply holds no answer.")
@@ -89,7 +87,7 @@ def _values_of(reply: Reply) -> list[Any]:
     raise AcmError.of("not-json", "The reply is not JSON.")
 
 
-def _json_values(text: str) -> Iterator[Any]:
+def json_values(text: str) -> Iterator[Any]:
     """The whole objects and lists in a text. It ends at a broken one, whose parts must not pass for an answer."""
     position = 0
     while opening := _OPENING.search(text, position):
@@ -119,7 +117,7 @@ def _repair(
     session: Session, request: Request, values: list[Any], faults: Sequence[Diagnostic], attempt: int
 ) -> Request:
     """The first prompt stays in front, where the server has it cached."""
-    advice = "\n".join(f"- {_quoted(fault)}" for fault in faults[:_MOST_FAULTS_QUOTED])
+    advice = "\n".join(f"- {quoted(fault)}" for fault in faults[:_MOST_FAULTS_QUOTED])
     ending = f"Answer {attempt} was refused:\n{advice}\nAnswer again, with these faults corrected."
     brief = replace(request, prompt=f"{request.prompt}\n\n{ending}")
     if not values:
@@ -129,10 +127,11 @@ def _repair(
     return full if full.prompt_tokens + full.max_tokens <= session.model.context_tokens else brief
 
 
-def _quoted(fault: Diagnostic) -> str:
-    return f"{fault.path}: {fault.message} {fault.hint}".removeprefix(": ").rstrip()
+def quoted(fault: Diagnostic) -> str:
+    place = f"line {fault.line}" if fault.line else fault.path
+    return f"{place}: {fault.message} {fault.hint}".removeprefix(": ").rstrip()
 
 
-def _given_up(session: Session, code: str, predicate: str, faults: Sequence[Diagnostic]) -> ModelError:
-    shown = " ".join(f"{_quoted(fault)} [{fault.code}]" for fault in faults[:_MOST_FAULTS_QUOTED])
+def given_up(session: Session, code: str, predicate: str, faults: Sequence[Diagnostic]) -> ModelError:
+    shown = " ".join(f"{quoted(fault)} [{fault.code}]" for fault in faults[:_MOST_FAULTS_QUOTED])
     return ModelError.of(code, f"{session.model.spec} {predicate}: {shown}")

@@ -17,8 +17,15 @@ async def plan_async(
 
     `capabilities` are contracts, catalogue files or `@capability` functions; `tools` is whatever `run` takes, and is
     read for its contracts without a call. The other options are `context`, `params`, `strategy`, `seed`, `iterations`,
-    `capability_map_version`, `on_event`, and `model`, `embed` and `base_url`.
+    `capability_map_version`, `on_event`, and `model`, `embed` and `base_url`. Only with `try_reads` are any reads made.
     """
+    if tools is not None and options.get("try_reads") is True:
+        from acm_planner.solving.trials import previewer
+        from acm_runtime.tools import open_tools
+
+        async with open_tools(tools) as toolbox:
+            options["try_reads"] = previewer(toolbox, options.get("context"))
+            return await plan_async(goal, capabilities=capabilities, tools=toolbox, **options)
     if tools is not None:
         from acm_runtime.tools import read_contracts
 

@@ -163,7 +163,7 @@ def test_embeddings_tip_the_choice(acm, stores, server, side):
 
 @pytest.mark.parametrize("candidates", [1, 2])
 def test_candidates_are_asked_for_until_there_are_enough(acm, stores, server, candidates):
-    server.will(*(emit_plan([{"id": "t1", "capability": f"count_{side}_store"}]) for side in ("north", "south")))
+    server.will(*(emit_plan(f"count_{side}_store()") for side in ("north", "south")))
     model = f"--strategy direct --model ollama:small --base-url {server.url}"
     call = acm(f"plan 'Count a store' {stores} {model} --candidates {candidates} --json")
     assert (call.code, len(server.seen)) == (0, candidates)

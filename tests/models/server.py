@@ -34,8 +34,12 @@ def say_json(value):
     return Say(json.dumps(value))
 
 
-def emit_plan(*drafts):
-    return Say(calls=tuple({"tasks": draft} if isinstance(draft, list) else draft for draft in drafts))
+def emit_plan(*scripts):
+    return Say(calls=tuple({"script": script} for script in scripts))
+
+
+def fenced(script):
+    return Say(f"Here it is:\n```python\n{script}\n```")
 
 
 @dataclass

@@ -1,9 +1,8 @@
-"""A small catalogue, and drafts over it."""
+"""A small catalogue, and scripts over it."""
 
 from acm_planner import plan
 
 CONTEXT = {"id": "ticket", "facts": {"order_id": "O-71", "card": "4000-secret-card"}}
-ORDER = {"order_id": "${context.facts.order_id}"}
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 
 
@@ -22,9 +21,10 @@ CATALOGUE = [
     contract("issue_credit", "Issue store credit.", {"order_id": TEXT, "amount": NUMBER}),
     contract("email_customer", "Email the customer.", {"email": TEXT}),
 ]
-LOOK = {"id": "t1", "capability": "get_order", "input": ORDER}
-REFUND = {"id": "t2", "capability": "refund_order", "input": ORDER}
-GUARDED = [LOOK, {**REFUND, "when": "outputs.t1.total < 100"}]
+LOOK = "order = get_order(order_id=facts.order_id)\n"
+REFUND = "refund_order(order_id=facts.order_id)\n"
+MAIL = "email_customer(email=order.email)\n"
+GUARDED = f"{LOOK}if order.total < 100:\n    {REFUND}"
 GOAL = "Refund the order if its total is under 100"
 
 
@@ -37,7 +37,7 @@ def direct(model, goal=GOAL, **options):
 
 
 def tasks_of(plans):
-    return {task.capability: task for task in plans.chosen.tasks}
+    return {task.capability: task for task in plans.chosen.calls}
 
 
 def fallback_reason(plans):

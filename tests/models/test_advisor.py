@@ -108,11 +108,11 @@ def test_any_other_value_is_not(answers):
     assert filled({}, answers) == ({}, [])
 
 
-def test_a_guess_is_confirmed_replaced_or_dropped():
+def test_a_guess_is_replaced_or_dropped_and_never_confirmed_for_a_write():
     guess = {"given": {"city": "Lyon"}, "guessed": ["city"]}
-    assert filled(answers={"city": "lyon"}, **guess) == ({"city": "Lyon"}, [])
+    assert filled(answers={"city": "lyon"}, **guess) == ({"city": "Lyon"}, ["city"])
     assert filled(answers={"city": "Cider"}, **guess) == ({"city": "Cider"}, ["city"])
-    assert filled(answers={"city": None}, **guess) == ({}, [])
+    assert filled(answers={"city": None}, **guess) == filled(answers={"city": "Not stated"}, **guess) == ({}, [])
 
 
 def test_a_sure_value_yields_only_in_a_read():

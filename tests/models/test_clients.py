@@ -74,7 +74,7 @@ def test_a_key_with_a_line_break_is_named_not_quoted(server, model, route, monke
 def test_facts_are_shown_by_name_only(server, ollama):
     server.will(emit_plan(GUARDED))
     direct(ollama())
-    assert "${context.facts.card}" in server.seen[0].prompt
+    assert "facts.card: str" in server.seen[0].prompt
     assert "secret-card" not in str(server.seen[0].body)
 
 

@@ -1,95 +1,165 @@
+"""In `direct` a model writes scripts, repairs them, and asks for tools; the search ranks what compiles."""
+
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
+from acm_planner.compiler import language_in_brief
 from acm_runtime import simulate
 from acm_schemas import UsageError, validate
-from tests.models.server import Say, emit_plan, error
+from acm_schemas.reading import dump
+from tests.models.server import Say, emit_plan, error, fenced
 from tests.models.shop import (
     CATALOGUE,
     CONTEXT,
     GUARDED,
     LOOK,
-    NUMBER,
-    ORDER,
+    MAIL,
     REFUND,
     TEXT,
     contract,
     direct,
+    fallback_reason,
     planned,
     tasks_of,
 )
 
+BOTH = "Refund the order and email the customer"
+LENSES = [contract(f"polish_lens_{n}", "Polish a lens of a telescope with care. " * 3, {"lens": TEXT}) for n in range(99)]
+LARGE = [*LENSES, *CATALOGUE, contract("tally_bottles", "Tally the wine bottles.", {}, writes=False)]
+
 
 def statuses(plans, total):
-    outputs = {one["name"]: {} for one in CATALOGUE}
-    outputs |= {"get_order": {"total": total, "email": "a@example.com"}, "refund_order": {"refund_id": "R"}}
+    outputs = {"get_order": {"total": total, "email": "a@example.com"}, "refund_order": {"refund_id": "R"}}
     tasks = simulate(plans, context=CONTEXT, outputs=outputs).to_dict()["tasks"]
-    return {task["capability"]: task["status"] for task in tasks.values()}
-
-
-def test_code_draws_the_edges_and_guards(server, model):
-    server.will(emit_plan(GUARDED))
-    plans = direct(model())
-    assert plans.chosen.to_dict()["edges"] == [{"from": "t1", "to": "t2", "guard": "outputs.t1.total < 100"}]
-    assert validate(plans.to_dict(), context=CONTEXT).valid
-    assert [statuses(plans, total)["refund_order"] for total in (99, 100)] == ["succeeded", "skipped"]
-
-
-EDGES = [{"from": "t1", "to": "t2", "guard": "outputs.t1.total < 100"}]
+    return {task.get("capability"): task["status"] for task in tasks.values()}
 
 
 @pytest.mark.parametrize(
     "answer",
     [
-        Say(f"Here it is:\n```json\n{json.dumps({'tasks': GUARDED})}\n```"),
-        Say(f"<tool_call>{json.dumps([{'name': 'emit_plan', 'arguments': {'tasks': GUARDED}}])}</tool_call>"),
-        Say(json.dumps(GUARDED)),
-        emit_plan({"plan": {"tasks": [LOOK, REFUND], "edges": EDGES}}),
-        emit_plan([LOOK, {**REFUND, "when": "${outputs.t1.total} < 100"}]),
+        emit_plan(GUARDED),
+        fenced(GUARDED),
+        Say(GUARDED),
+        Say(f"<think>```python\ncancel_order()\n```</think>```\n{GUARDED}```\nThat is all."),
+        Say(f"<tool_call>{json.dumps([{'name': 'emit_plan', 'arguments': {'script': GUARDED}}])}</tool_call>"),
+        Say(f"```json\n{json.dumps({'script': GUARDED})}\n```"),
+        emit_plan(f"```python\n{GUARDED}```"),
     ],
 )
-def test_the_usual_ways_to_write_a_plan_are_read(server, ollama, answer):
+def test_the_usual_ways_to_give_a_script_are_read(server, ollama, answer):
     server.will(answer)
     plans = direct(ollama(repairs=0))
+    assert plans.chosen.metadata["source"] == GUARDED
+    assert validate(plans.to_dict(), context=CONTEXT).valid
     assert [statuses(plans, total)["refund_order"] for total in (99, 100)] == ["succeeded", "skipped"]
 
 
+def test_the_model_sees_the_language_then_every_stub_then_the_facts_and_the_goal(server, model):
+    server.will(emit_plan(GUARDED))
+    direct(model(context_tokens=32_000), capabilities=LARGE)
+    (request,) = server.seen
+    assert request.body["messages"][0]["content"].startswith(language_in_brief())
+    assert request.prompt.count("def ") == len(LARGE) and "more_tools" not in request.prompt
+    places = [request.prompt.index(text) for text in ("total: float", "def refund_order(", "facts.card: str", "Goal:")]
+    assert places == sorted(places)
+
+
 @pytest.mark.parametrize(
-    ("task", "told"),
+    ("script", "told"),
     [
-        ({**REFUND, "when": "outputs.t1.totl < 100"}, "Did you mean 'total'"),
-        ({**REFUND, "when": "total is low"}, "tasks[1].when"),
-        ({**REFUND, "condition": "outputs.t1.total < 100"}, "tasks[1].condition"),
-        ({**REFUND, "compensation": {"capability": "cancel_order"}}, "tasks[1].compensation"),
-        ({**REFUND, "after": ["t9"]}, "t9"),
-        ({**REFUND, "id": "t1"}, "t1"),
-        ({**REFUND, "input": {"order_id": "${context.facts.order}"}}, "order_id"),
-        ({**REFUND, "input": {"order_id": "${oops"}}, "never closed"),
+        (GUARDED.replace("total", "totl"), "line 2"),
+        (GUARDED.replace("get_order", "get_ordr"), "Did you mean 'get_order'"),
+        (REFUND.replace("facts.order_id", "facts.order"), "order_id"),
+        ("if True print(1)", "line 1"),
+        ("x = 1", "calls nothing"),
     ],
 )
-def test_a_plan_is_repaired_from_its_diagnostics(server, ollama, task, told):
-    server.will(emit_plan([LOOK, task]), emit_plan(GUARDED))
+def test_a_script_is_repaired_from_its_diagnostics(server, ollama, script, told):
+    server.will(emit_plan(script), emit_plan(GUARDED))
     assert direct(ollama()).chosen.id == "plan-a"
     first, second = (request.prompt for request in server.seen)
-    assert second.startswith(first)
+    assert second.startswith(first) and script.strip() in second
     assert told in second.partition("was refused")[2]
 
 
-MAIL = {"id": "t3", "capability": "email_customer", "input": {"email": "${outputs.t1.email}"}}
-SIDE_BY_SIDE, IN_TURN = [LOOK, REFUND, MAIL], [LOOK, REFUND, {**MAIL, "after": ["t2"]}]
+def test_a_diagnostic_gives_no_fact_away(server, ollama):
+    choosy = contract("charge", "Charge.", {"card": {"type": "string", "enum": ["a", "b"]}})
+    server.will(emit_plan("charge(card=facts.card)"))
+    direct(ollama(), capabilities=[choosy])
+    assert not any("secret-card" in str(request.body) for request in server.seen)
 
 
-@pytest.mark.parametrize(
-    "script", [[emit_plan(SIDE_BY_SIDE), emit_plan(IN_TURN)], [emit_plan(SIDE_BY_SIDE, IN_TURN)]], ids=["two", "one"]
-)
-def test_plan_b_comes_from_a_further_tool_call(server, model, script):
-    server.will(*script)
-    plans = planned(model(), "Refund the order and email the customer", strategy="direct")
-    assert [plan.id for plan in plans.plans] == ["plan-a", "plan-b", "plan-fallback"]
-    assert len(server.seen) == len(script)
+def test_a_dropped_precondition_is_a_fault_to_repair(server, ollama):
+    careful = [CATALOGUE[0], {**CATALOGUE[1], "requires": ["outputs.get_order.total < 100"]}]
+    server.will(emit_plan(REFUND), emit_plan(GUARDED))
+    assert statuses(direct(ollama(), "Refund the order", capabilities=careful), 500)["refund_order"] == "skipped"
+    assert "get_order" in server.seen[1].prompt.partition("was refused")[2]
+
+
+def test_the_model_may_decline(server, ollama):
+    server.will(emit_plan('cannot("No tool paints.")'))
+    plans = direct(ollama(), "Paint the fence")
+    assert (plans.chosen.uncovered, plans.chosen.degraded, len(server.seen)) == (["No tool paints."], True, 1)
+
+
+@pytest.mark.parametrize("first", ['more_tools("wine bottles")', 'cannot("Nothing counts wine bottles.")'])
+def test_the_model_gets_more_tools_when_it_lacks_one(server, ollama, first):
+    server.will(emit_plan(first), emit_plan("tally_bottles()"))
+    plans = direct(ollama(context_tokens=3000, repairs=0), "Check the cellar", capabilities=LARGE)
+    assert ["def tally_bottles" in request.prompt for request in server.seen] == [False, True]
+    assert list(tasks_of(plans)) == ["tally_bottles"]
+
+
+def test_asking_for_more_tools_ends(server, ollama):
+    server.will(emit_plan('more_tools("a time machine")'))
+    assert "No other tool fits" in fallback_reason(direct(ollama(context_tokens=3000), capabilities=LARGE))
+    assert len(server.seen) <= 5
+
+
+def test_the_callers_parameters_need_no_declaring(server, ollama):
+    server.will(emit_plan("issue_credit(order_id=facts.order_id, amount=amount)"))
+    params = {"amount": {"type": "number", "maximum": 50}, "unused": "string"}
+    plans = direct(ollama(), "Issue store credit", params=params)
+    assert tasks_of(plans)["issue_credit"].input["amount"] == "${params.amount}"
+    assert plans.chosen.parameters == {"amount": params["amount"], "unused": {"type": "string"}}
+
+
+RIGHT, DROPPED, REORDERED = LOOK + REFUND + MAIL, LOOK + MAIL, LOOK + MAIL + REFUND
+
+
+@pytest.mark.parametrize("answers", [[emit_plan(RIGHT), emit_plan(DROPPED)], [emit_plan(RIGHT, DROPPED)]])
+def test_dropping_a_write_is_no_merit(server, model, answers):
+    server.will(*answers)
+    plans = planned(model(), BOTH, strategy="direct")
+    assert [plan.metadata.get("source") for plan in plans.plans] == [RIGHT, DROPPED, None]
+    assert len(server.seen) == len(answers) and plans.planner["search"]["method"] == "tot"
+    assert any("disagree" in note for note in plans.planner["notes"])
+
+
+def test_among_many_candidates_agreement_decides(server, ollama):
+    server.will(*map(emit_plan, (DROPPED, "oops()", RIGHT, REORDERED)))
+    plans = direct(ollama(), BOTH, candidates=3)
+    assert {plan.metadata.get("source") for plan in plans.plans} == {RIGHT, REORDERED, None}
+    assert (plans.planner["search"]["method"], len(server.seen)) == ("mcts", 4)
+    assert dump(direct(plans, BOTH, candidates=3)) == dump(plans)
+
+
+def test_many_candidates_share_the_repairs_of_two(server, ollama):
+    server.will(lambda _: emit_plan(f"oops{len(server.seen)}()"))
+    assert "no usable answer" in fallback_reason(direct(ollama(repairs=2), candidates=4))
+    assert len(server.seen) == 4 + 2 * 2
+
+
+def test_a_script_that_does_all_beats_one_that_declines_a_part(server, ollama):
+    server.will(emit_plan(DROPPED + 'cannot("No refunds.")'), emit_plan(RIGHT))
+    plans = direct(ollama(), BOTH, candidates=2)
+    assert [plan.metadata.get("source") for plan in plans.plans] == [RIGHT, None]
+
+
+def test_the_same_script_again_is_no_plan_b(server, ollama):
+    server.will(emit_plan(GUARDED), emit_plan("# Again.\n" + GUARDED))
+    assert [plan.id for plan in direct(ollama(), candidates=2).plans] == ["plan-a", "plan-fallback"]
 
 
 def test_a_failure_over_plan_b_keeps_plan_a(server, ollama):
@@ -99,103 +169,16 @@ def test_a_failure_over_plan_b_keeps_plan_a(server, ollama):
     assert any("No further plan" in note for note in plans.planner["notes"])
 
 
-CREDIT = {"id": "t2", "capability": "issue_credit", "input": {**ORDER, "amount": 20}}
-
-
 @pytest.mark.parametrize(
-    ("goal", "draft"),
+    "options",
     [
-        ("Refund the order if its total is under 100", [LOOK, REFUND]),
-        ("Refund the order if its total is under 100", [LOOK, {**REFUND, "when": "outputs.t1.total > 100"}]),
-        ("Look up the order", [LOOK, REFUND]),
-        ("Look up the order but do not refund it", [LOOK, REFUND]),
-        ("Refund the order", [{**REFUND, "id": "t1"}, REFUND]),
-        ("Refund the order", [{**REFUND, "input": {"order_id": "O-99"}}]),
-        ("Refund the order", [{**REFUND, "input": {"order_id": "${context.facts.card}"}}]),
-        ("Issue store credit", [CREDIT]),
-        ("Issue store credit of 5 if the total is over 20", [LOOK, {**CREDIT, "when": "outputs.t1.total > 20"}]),
+        {"strategy": "direct"},
+        {"candidates": 2},
+        {"strategy": "direct", "candidates": 0},
+        {"strategy": "direct", "model": "ollama:small", "try_reads": True},
+        {"tools": [], "try_reads": True},
     ],
-    ids=["no guard", "inverted", "unasked", "negated", "twice", "other order", "other fact", "invented", "threshold"],
-)
-def test_a_write_that_the_words_do_not_bear_out_waits_for_a_person(server, ollama, goal, draft):
-    server.will(emit_plan(draft))
-    plans = direct(ollama(), goal)
-    write = plans.chosen.tasks[-1]
-    assert write.approval is True and "needs approval" in write.rationale
-    assert statuses(plans, 500)[write.capability] == "waiting"
-
-
-@pytest.mark.parametrize(("after", "approval"), [([], True), (["t1"], False)])
-def test_so_does_one_that_does_not_wait_its_turn(server, ollama, after, approval):
-    server.will(emit_plan([{**LOOK, "capability": "cancel_order"}, {**REFUND, "after": after}]))
-    assert tasks_of(direct(ollama(), "Cancel the order, then refund it"))["refund_order"].approval is approval
-
-
-def test_so_does_one_without_an_optional_input_that_the_goal_gives(server, ollama):
-    partial = contract("refund_order", "Refund an order.", {"order_id": TEXT, "amount": NUMBER}, optional=["amount"])
-    server.will(emit_plan([REFUND]))
-    plans = direct(ollama(), "Refund the order with an amount of 20", capabilities=[partial])
-    assert plans.chosen.tasks[0].approval is True
-
-
-IDS = st.sampled_from(["t1", "t2", "t3", "", "a b", "__proto__"])
-EXPRESSIONS = st.sampled_from(
-    [
-        "outputs.t1.total < 100",
-        "$t2.refund_id",
-        "outputs",
-        "outputs[0]",
-        "outputs['']",
-        "params.x",
-        "item",
-        "false",
-        "(",
-    ]
-)
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text(max_size=3) | EXPRESSIONS.map("${{{}}}".format),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(IDS, inner, max_size=2),
-    max_leaves=3,
-)
-TASKS = st.fixed_dictionaries(
-    {
-        "id": IDS,
-        "capability": st.sampled_from([*(one["name"] for one in CATALOGUE), "other", "refund_order@1"]),
-        "input": st.just(ORDER) | st.dictionaries(st.sampled_from(["order_id", "amount", "email", ""]), VALUES),
-    },
-    optional={"when": EXPRESSIONS, "after": st.lists(IDS, max_size=2), "join": st.just("any")},
-)
-
-
-@settings(max_examples=80)
-@given(st.lists(TASKS, min_size=1, max_size=3))
-def test_any_draft_gives_a_valid_file_with_no_unasked_write_unattended(server, ollama, draft):
-    server.will(emit_plan(draft))
-    plans = direct(ollama(repairs=0), "Look up the order")
-    assert validate(plans.to_dict(), context=CONTEXT).valid
-    assert all(task.capability == "get_order" or task.approval is True for task in plans.chosen.tasks)
-
-
-def test_a_write_that_they_do_bear_out_does_not(server, ollama):
-    server.will(emit_plan([CREDIT]))
-    assert statuses(direct(ollama(), "Issue store credit of 20"), 0) == {"issue_credit": "succeeded"}
-
-
-def test_a_precondition_that_the_model_dropped_is_put_back(server, ollama):
-    careful = [CATALOGUE[0], {**CATALOGUE[1], "requires": ["outputs.get_order.total < 100"]}]
-    server.will(emit_plan([REFUND]))
-    plans = direct(ollama(), "Refund the order", capabilities=careful)
-    assert statuses(plans, 500) == {"get_order": "succeeded", "refund_order": "skipped"}
-
-
-def test_an_input_left_out_becomes_a_parameter(server, ollama):
-    server.will(emit_plan([{**CREDIT, "input": ORDER}]))
-    assert tasks_of(direct(ollama(), "Issue store credit"))["issue_credit"].input["amount"] == "${params.amount}"
-
-
-@pytest.mark.parametrize(
-    "options", [{"strategy": "direct"}, {"candidates": 2}, {"strategy": "direct", "candidates": 0}]
 )
 def test_wrong_options_are_usage_errors(options):
     with pytest.raises(UsageError):
-        planned(None, **options)
+        planned(**{"model": None, **options})

@@ -6,18 +6,19 @@ import socket
 import pytest
 
 from acm_planner.llm import Model
-from tests.models.server import Raw, Say, emit_plan, error, say_json
+from tests.models.server import Raw, Say, emit_plan, error, fenced, say_json
 from tests.models.shop import CATALOGUE, GUARDED, LOOK, TEXT, contract, direct, fallback_reason, planned, tasks_of
 
 BAD_ANSWERS = {
-    "prose": (Say("I would [first] look at the order."), "not JSON"),
-    "off-schema": (say_json({"answer": 42}), "holds no plan"),
+    "prose": (Say("I would [first] look at the order."), "holds no script"),
+    "off-schema": (say_json({"answer": 42}), "holds no script"),
     "only thinking": (Say(thinking="Let me see", cut_off=True), "holds no answer"),
     "thinking in the text": (Say('<think>maybe {"tasks": []}'), "holds no answer"),
     "spaces": (Say(" " * 100_000, cut_off=True), "holds no answer"),
-    "cut off": (Say('{"tasks": [{"id": "t1", "capability": "get_order", "input": {}}, {"', cut_off=True), "limit"),
-    "not a number": (Say('{"tasks": [{"id": "t1", "capability": "get_order", "input": {"n": NaN}}]}'), "not JSON"),
-    "too deep": (Say("[" * 5000), "not JSON"),
+    "cut off": (Say(f"```python\n{LOOK}", cut_off=True), "limit"),
+    "cut off with no fence": (Say(LOOK, cut_off=True), "limit"),
+    "two blocks": (Say(f"```python\n{LOOK}```\nor\n```python\n{GUARDED}```"), "several blocks"),
+    "too deep": (Say("[" * 5000), "holds no script"),
     "bad tool call": (error(500, "error parsing tool call: invalid character"), "error parsing tool call"),
     "error under 200": (error(200, "runner stopped"), "small"),
     "a web page": (Raw(200, [b"<html>Welcome</html>"]), "other than a model's reply"),
@@ -37,9 +38,9 @@ def test_a_bad_answer_is_repaired_a_bounded_number_of_times(server, model, case)
 
 @pytest.mark.parametrize("case", ["prose", "only thinking", "bad tool call"])
 def test_a_good_answer_after_a_bad_one_is_taken(server, model, case):
-    server.will(BAD_ANSWERS[case][0], say_json({"tasks": GUARDED}))
+    server.will(BAD_ANSWERS[case][0], fenced(GUARDED))
     assert list(tasks_of(direct(model()))) == ["get_order", "refund_order"]
-    assert [request.form for request in server.seen] == ["tool", "schema"]
+    assert [request.form for request in server.seen] == ["tool", "text"]
 
 
 def test_a_body_that_trickles_for_ever_meets_the_time_out(server, model):
@@ -69,29 +70,29 @@ def test_the_token_budget_stops_the_next_call(server, model):
 
 
 def test_the_same_bad_plan_again_ends_planning_with_its_diagnostics(server, model):
-    server.will(emit_plan([{**LOOK, "capability": "get_ordre"}]))
+    server.will(emit_plan(LOOK.replace("get_order", "get_ordre")))
     reason = fallback_reason(direct(model(repairs=9)))
     assert "same faulty answer again" in reason
     assert "get_ordre" in reason and "Did you mean 'get_order'" in reason
     assert len(server.seen) == 2
 
 
-@pytest.mark.parametrize("accepted", ["schema", "json", "text"])
+@pytest.mark.parametrize("accepted", ["json", "text"])
 def test_a_rejected_schema_gives_way_to_a_simpler_one_on_the_record(server, model, accepted):
-    server.will(lambda seen: say_json({"tasks": GUARDED}) if seen.form == accepted else error(400, "unsupported"))
-    plans = direct(model())
+    server.will(lambda seen: say_json({"tool": "none"}) if seen.form == accepted else error(400, "unsupported"))
+    plans = planned(model())
     *refused, last = plans.planner["modelCalls"]
-    forms = ["tool", "schema", "json", "text"]
+    forms = ["schema", "json", "text"]
     assert [call["form"] for call in (*refused, last)] == forms[: forms.index(accepted) + 1]
     assert all(call["error"]["code"] == "model-rejected" for call in refused)
     assert plans.chosen.id == "plan-a"
-    assert ("in this schema" in server.seen[-1].prompt) == (accepted != "schema")
+    assert "in this schema" in server.seen[-1].prompt
 
 
-def test_a_rejected_form_is_not_tried_again(server, ollama):
-    server.will(error(400, "small does not support tools"), say_json({"tasks": GUARDED}))
-    direct(ollama(), candidates=2)
-    assert [request.form for request in server.seen] == ["tool", "schema", "schema"]
+def test_a_server_without_tools_is_asked_for_a_block_of_code_from_then_on(server, ollama):
+    server.will(error(400, "small does not support tools"), fenced(GUARDED))
+    assert direct(ollama(), candidates=2).chosen.id == "plan-a"
+    assert [request.form for request in server.seen] == ["tool", "text", "text"]
 
 
 LARGE = [
@@ -120,7 +121,7 @@ def test_a_server_that_finds_the_prompt_too_long_is_offered_fewer(server, model,
 
 def test_a_prompt_cut_in_silence_is_noticed(server):
     wordy = [{**one, "name": one["name"] + "_and_then_some" * 8} for one in LARGE[:200]] + CATALOGUE
-    server.will(Say(calls=({"tasks": [LOOK]},), prompt_tokens=2048), emit_plan(GUARDED))
+    server.will(Say(calls=({"script": LOOK},), prompt_tokens=2048), emit_plan(GUARDED))
     plans = direct(Model("openai:small", base_url=server.url), capabilities=wordy)
     assert plans.planner["modelCalls"][0]["error"]["code"] == "model-context"
     assert "refund_order" in tasks_of(plans)

@@ -3,16 +3,24 @@ import json
 
 import pytest
 
+from acm_planner import HiPlan
 from acm_planner.hiplan import Briefing, Limits, Milestone, MilestoneLibrary, Step
 from acm_planner.planning.strategies.hiplan import compile_milestones, generate_milestones
-from acm_runtime import capability, run, simulate
+from acm_runtime import FatalError, capability, run, simulate
 from acm_schemas import AcmError, Context, Goal, UsageError, validate
 from acm_schemas.reading import dump
 from tests.models.server import Say, emit_plan, say_json
-from tests.models.shop import CATALOGUE, CONTEXT, GUARDED, LOOK, REFUND, contract, fallback_reason, planned, tasks_of
+from tests.models.shop import CATALOGUE, CONTEXT, GUARDED, LOOK, MAIL, REFUND, contract, fallback_reason, planned, tasks_of
 
 GOAL = "Refund the order if its total is under 100. Email the customer."
-MAIL = {"id": "t3", "capability": "email_customer", "input": {"email": "${outputs.t1.email}"}}
+ORDER = {"order_id": "${context.facts.order_id}"}
+STEPS = {
+    "m1": [
+        {"id": "t1", "capability": "get_order", "input": ORDER},
+        {"id": "t2", "capability": "refund_order", "input": ORDER, "when": "outputs.t1.total < 100"},
+    ],
+    "m2": [{"id": "t3", "capability": "email_customer", "input": {"email": "${outputs.t1.email}"}}],
+}
 OUTLINE = [
     {"id": "m1", "description": "Refund the order if its total is under 100", "after": []},
     {"id": "m2", "description": "Email the customer", "after": ["m1"]},
@@ -51,23 +59,47 @@ def test_a_goal_that_nothing_serves_gives_the_fallback():
     assert fallback_reason(hiplan(goal="Paint the fence"))
 
 
-def test_a_model_gives_milestones_steps_and_hints(server, model):
-    hint = Say("Check the total.\nMore words.")
-    server.will(say_json({"milestones": OUTLINE}), emit_plan(GUARDED), hint, hint, emit_plan([MAIL]), hint)
+@pytest.mark.parametrize("repeated", ["", GUARDED], ids=["the part", "the whole script"])
+def test_a_model_writes_one_part_for_each_milestone(server, model, repeated):
+    server.will(say_json({"milestones": OUTLINE}), emit_plan(GUARDED), emit_plan(f"{repeated}# Be brief.\n{MAIL}"))
     plans = hiplan(model())
-    assert [(task.milestone, task.metadata["hints"]) for task in plans.chosen.tasks] == [
-        (name, ["Check the total."]) for name in ("m1", "m1", "m2")
+    assert [(task.capability, task.milestone, task.metadata.get("hints")) for task in plans.chosen.calls] == [
+        ("get_order", "m1", None),
+        ("refund_order", "m1", None),
+        ("email_customer", "m2", ["Be brief."]),
     ]
-    assert "t1 = get_order, t2 = refund_order" in server.seen[4].prompt
+    assert GUARDED in server.seen[2].prompt and len(server.seen) == 3
     outputs = {"get_order": {"total": 500, "email": "a@example.com"}, "email_customer": {}}
-    tasks = simulate(plans, context=CONTEXT, outputs=outputs).to_dict()["tasks"]
-    assert [task["status"] for task in tasks.values()] == ["succeeded", "skipped", "succeeded"]
+    tasks = simulate(plans, context=CONTEXT, outputs=outputs).tasks
+    assert [tasks[task.id].status for task in plans.chosen.calls] == ["succeeded", "skipped", "succeeded"]
     assert dump(hiplan(plans)) == dump(plans)
 
 
+def test_a_part_is_repaired_at_its_own_lines(server, ollama):
+    server.will(say_json({"milestones": OUTLINE}), *map(emit_plan, (GUARDED, "email_customer(order.mail)", MAIL)))
+    assert "email_customer" in tasks_of(hiplan(ollama()))
+    assert "- line 1: " in server.seen[3].prompt
+
+
 def test_a_model_that_drops_the_condition_gets_no_unattended_write(server, ollama):
-    server.will(say_json({"milestones": OUTLINE[:1]}), emit_plan([LOOK, REFUND]), Say(""))
-    assert tasks_of(hiplan(ollama()))["refund_order"].approval is True
+    server.will(say_json({"milestones": OUTLINE[:1]}), emit_plan(LOOK + REFUND))
+    assert hiplan(ollama()).chosen.needs_review
+
+
+def test_adaptive_parts_with_loops_are_reported_and_learnt(server, ollama, tmp_path):
+    @capability(side_effects=False)
+    def probe(name: str) -> None:
+        if name == "broken":
+            raise FatalError("It is down.")
+
+    outline = [{"id": name, "description": f"Probe {name}", "after": ["a"] * (name == "b")} for name in "abc"]
+    parts = ('probe("broken")', 'probe("b")', 'for name in ["x", "y"]:\n    probe(name)')
+    server.will(say_json({"milestones": outline}), *map(emit_plan, parts))
+    planner = HiPlan(tools=[probe], model=ollama(), adaptive=True, library=tmp_path, store=None)
+    report = planner.execute_plan(planner.create_plan("Probe them all"))
+    assert {name: one.status for name, one in report.milestones.items()} == {"a": "failed", "b": "skipped", "c": "succeeded"}
+    assert report.status == "failed" and "It is down" in report.milestones["a"].reason
+    assert [(one.description, one.capabilities) for one in MilestoneLibrary(tmp_path).similar("Probe")] == [("Probe c", ["probe"])]
 
 
 def test_a_model_over_a_limit_is_told_and_then_given_up(server, ollama):
@@ -85,7 +117,7 @@ class Fixed:
 
     async def steps(self, milestone, briefing):
         self.briefings.append(briefing)
-        return GUARDED if milestone.id == "m1" else [MAIL]
+        return STEPS[milestone.id]
 
     def hints(self, step, milestone, briefing):
         return [f"{step.id} of {milestone.id}"]

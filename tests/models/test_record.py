@@ -5,11 +5,11 @@ import pytest
 from acm_schemas import UsageError, validate
 from acm_schemas.reading import dump
 from tests.models.server import Say, emit_plan, error, say_json
-from tests.models.shop import GUARDED, LOOK, direct, fallback_reason, planned
+from tests.models.shop import GUARDED, direct, fallback_reason, planned
 
 SCRIPTS = {
     "at once": [emit_plan(GUARDED)],
-    "repaired": [error(400, "no tools"), Say("hm"), emit_plan([{**LOOK, "capability": "x"}]), emit_plan(GUARDED)],
+    "repaired": [error(400, "no tools"), Say("hm"), emit_plan("x()"), emit_plan(GUARDED)],
     "failed": [error(500, "oops")],
     "odd characters": [Say("\ud83d ${context} é")],
 }
@@ -45,7 +45,7 @@ def test_a_call_is_recorded_with_digest_model_seed_and_reply(server, ollama):
     plans = direct(ollama(), seed=5)
     (call,) = plans.planner["modelCalls"]
     assert (call["model"], call["seed"], call["promptDigest"][:7]) == ("ollama:small", 5, "sha256-")
-    assert "outputs.t1.total < 100" in call["reply"]
+    assert "order.total < 100" in call["reply"]
     assert server.url not in dump(plans)
 
 

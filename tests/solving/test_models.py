@@ -9,9 +9,7 @@ from acm_planner.llm import Model
 from acm_runtime import FatalError, capability, replay
 from tests.models.server import ModelServer, emit_plan, error
 
-WRONG, RIGHT = (
-    emit_plan([{"id": "t1", "capability": "get_weather", "input": {"city": city}}]) for city in ("Wien", "Vienna")
-)
+WRONG, RIGHT = (emit_plan(f"get_weather(city={city!r})") for city in ("Wien", "Vienna"))
 
 
 @capability(side_effects=False)

@@ -1,21 +1,25 @@
 """A model's help for the search: evidence on capabilities where the words are unsure, and literals."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from acm_planner.llm.session import Session
-from acm_planner.planning.english.frontend import spaced
+from acm_planner.planning.english.frontend import shortlist, spaced
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.proposals import Advice, Proposal, RequestSummary
+from acm_planner.planning.ranking import Candidate
 from acm_planner.planning.strategies import questions
+from acm_planner.planning.strategies.by_rules import Search
 from acm_planner.planning.strategies.describing import brief, lessons
 from acm_planner.planning.strategies.filling import open_arguments, with_literals
-from acm_planner.planning.strategies.oversight import Oversight
+from acm_planner.planning.strategies.trust.review import Baseline
 from acm_schemas.documents import Capability, Task
 
 _NEAREST = 4
 _OPTIONS = 3
-_UNRANKED_OPTIONS = 12
+_MOST_OPTIONS = 12
+_SHORTLISTED = 48
 _SURE_SCORE = 0.0
 _TAKEN_SCORE = 2.0
 _NO_MATCH_SCORE = -10.0
@@ -33,12 +37,25 @@ async def similarities(session: Session, problem: Problem) -> list[dict[str, flo
     return await session.nearest([request.text for request in problem.english.requests], texts, _NEAREST)
 
 
+@dataclass(frozen=True)
+class AdvisedSearch:
+    """`mcts` or `tot` with a model's help. Where that changes the writes, the plan is marked for review."""
+
+    name: str
+    session: Session
+
+    async def propose(self, problem: Problem) -> Sequence[Candidate]:
+        baseline = Baseline(problem)
+        candidates = await Search(self.name, ModelAdvisor(self.session, baseline)).propose(problem)
+        return [replace(one, plan=baseline.marked(one.plan)) for one in candidates]
+
+
 class ModelAdvisor:
     """It serves one goal."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._oversight: Oversight | None = None
+    def __init__(self, session: Session, baseline: Baseline) -> None:
+        self._session, self._baseline = session, baseline
+        self._has_asked = False
         self._answers: dict[tuple[str, int | None], dict[str, Any]] = {}
 
     async def weigh(self, problem: Problem) -> Advice:
@@ -57,8 +74,8 @@ class ModelAdvisor:
 
     async def refine(self, proposal: Proposal, problem: Problem) -> Proposal:
         """Only the first proposal costs calls. The others mostly share its tasks, and take its answers."""
-        if self._oversight is None:
-            self._oversight = Oversight(problem)
+        if not self._has_asked:
+            self._has_asked = True
             for task in proposal.plan.tasks if self._session.has_model else ():
                 await self._ask_for_literals(task, proposal, problem)
         tasks, origins = [], dict(proposal.origins)
@@ -66,7 +83,7 @@ class ModelAdvisor:
             if answers := self._answers.get((task.capability, origins[task.id].request)):
                 task, origins[task.id] = with_literals(task, origins[task.id], answers, problem)
             tasks.append(task)
-        return Proposal(self._oversight.hold_writes(proposal.plan.model_copy(update={"tasks": tasks})), origins)
+        return self._baseline.with_its_holds(Proposal(proposal.plan.model_copy(update={"tasks": tasks}), origins))
 
     async def _weights(
         self, request: RequestSummary, near: Mapping[str, float], problem: Problem, *, ask: bool
@@ -114,7 +131,13 @@ def _is_claimed(name: str, request: RequestSummary, problem: Problem) -> bool:
 
 
 def _options(request: RequestSummary, nearest: Sequence[str], problem: Problem) -> list[Capability]:
-    """Where nothing points to a capability, the model sees the first few, reads first: only those can be added."""
-    names = dict.fromkeys([*list(request.options)[:_OPTIONS], *nearest])
-    unranked = sorted(problem.contracts.values(), key=lambda contract: contract.side_effects)
-    return [problem.contracts[name] for name in names] or unranked[:_UNRANKED_OPTIONS]
+    """The tools that a pick could bring in: the words' own options, and reads. A write that they rule out stays out.
+
+    Where the words are sure of none, the reads that share most words with the request fill the list.
+    """
+    names = [*list(request.options)[:_OPTIONS], *nearest]
+    if not any(score > _SURE_SCORE for score in request.options.values()):
+        related = [one.name for one in shortlist(problem.index, request.text, _SHORTLISTED)]
+        names += [*related, *problem.contracts]
+    fitting = (name for name in names if name in request.options or not problem.index.profiles[name].surely_writes)
+    return [problem.contracts[name] for name in list(dict.fromkeys(fitting))[:_MOST_OPTIONS]]

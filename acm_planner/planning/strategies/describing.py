@@ -1,44 +1,20 @@
-"""Capabilities and facts in few tokens. A fact's value is never shown, so it reaches neither a server nor a record."""
+"""Capabilities, their fields and the lessons of earlier runs, in few tokens."""
 
 import json
-from collections.abc import Iterator, Mapping
 from typing import Any
 
-from acm_schemas.diagnostics import child_path
 from acm_schemas.documents import Capability, Context, JsonSchema
 from acm_schemas.subschemas import resolve
 
 _MOST_CHARACTERS = 200
 _MOST_CHOICES = 12
-_MOST_FACTS = 60
-_FACT_DEPTH = 3
 _MOST_LESSONS = 6
 _LESSON_CHARACTERS = 400
 _MOST_HOPS = 8
 
 
-def signature(capability: Capability) -> str:
-    """As in `get_order(order_id: string) -> total, status: "open"|"shipped". Look up an order.`"""
-    required = required_fields(capability.input_schema)
-    inputs = [
-        f"{name}{'' if name in required else '?'}: {choices(schema) or schema.get('type', 'any')}"
-        for name, schema in fields(capability.input_schema).items()
-    ]
-    outputs = [
-        f"{name}: {listed}" if (listed := choices(schema)) else name
-        for name, schema in fields(capability.output_schema).items()
-    ]
-    returned = f" -> {', '.join(outputs)}" if outputs else ""
-    return f"{capability.name}({', '.join(inputs)}){returned}. {brief(capability.description)}".rstrip()
-
-
 def summary(capability: Capability) -> str:
     return f"{capability.name}: {brief(capability.description or capability.title)}".removesuffix(": ")
-
-
-def known_values(facts: Mapping[str, Any], params: Mapping[str, JsonSchema]) -> str:
-    paths = [*list(_leaves(facts, "context.facts", _FACT_DEPTH))[:_MOST_FACTS], *_leaves(params, "params", 1)]
-    return ", ".join(f"${{{path}}}" for path in paths) or "none"
 
 
 def lessons(context: Context) -> list[str]:
@@ -98,11 +74,3 @@ def choices(schema: JsonSchema) -> str:
 def brief(text: object) -> str:
     words = " ".join(str(text or "").split())
     return words if len(words) <= _MOST_CHARACTERS else words[:_MOST_CHARACTERS].rpartition(" ")[0] + " ..."
-
-
-def _leaves(values: Mapping[str, Any], path: str, depth: int) -> Iterator[str]:
-    for name in sorted(values):  # Contexts that differ only in key order have one digest, so they get one prompt.
-        if isinstance(values[name], dict) and values[name] and depth > 1:
-            yield from _leaves(values[name], child_path(path, name), depth - 1)
-        else:
-            yield child_path(path, name)

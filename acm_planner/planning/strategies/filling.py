@@ -1,5 +1,6 @@
 """A model's literals for the inputs that no fact, parameter or earlier output gives."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,8 @@ from acm_planner.planning.strategies.describing import fields, required_fields
 from acm_schemas.documents import Capability, Task
 from acm_schemas.expressions import escape, template_expressions
 from acm_schemas.values import SchemaValidator
+
+_NOT_STATED = re.compile(r"|null|none|n/a|unknown|unspecified|not (stated|specified|given|provided|mentioned)")
 
 
 def open_arguments(task: Task, origin: Origin, problem: Problem) -> list[str]:
@@ -20,14 +23,15 @@ def open_arguments(task: Task, origin: Origin, problem: Problem) -> list[str]:
 def with_literals(task: Task, origin: Origin, answers: Mapping[str, Any], problem: Problem) -> tuple[Task, Origin]:
     """Weigh each answer, None for "not stated", against the value that the words gave.
 
-    Agreement confirms a guess, and a guess with no support is dropped, unless a write would then run without it.
+    A guess with no support is dropped, unless a write would then run without it. Agreement confirms no write's guess.
     A value that had to be changed, or that the request does not spell out, stays a guess: its write needs approval.
     """
     contract, wording = problem.contracts[task.capability], problem.english.stated_values(origin.request)
     given, doubted, required = dict(task.input), list(origin.guessed), required_fields(contract.input_schema)
     names = [name for name in _unbound(task, problem) if name in answers]
+    answers = {name: None if _says_not_stated(answers[name]) else answers[name] for name in names}
     agreed = [name for name in names if name in given and _same(escape(answers[name]), given[name])]
-    doubted = [name for name in doubted if name not in agreed]
+    doubted = [name for name in doubted if name not in agreed or contract.side_effects]
     for name in names:
         if name in agreed or _is_settled(name, task, origin, problem):
             continue
@@ -41,10 +45,15 @@ def with_literals(task: Task, origin: Origin, answers: Mapping[str, Any], proble
             doubted += [name] if name in given or not wording.states(value) else []
             given[name] = escape(value)
         elif name in doubted and (name in required or not contract.side_effects):
-            doubted.remove(name)
+            doubted = [other for other in doubted if other != name]
             given.pop(name, None)
     ordered = {name: given[name] for name in (*fields(contract.input_schema), *given) if name in given}
     return task.model_copy(update={"input": ordered}), Origin(origin.request, tuple(dict.fromkeys(doubted)))
+
+
+def _says_not_stated(answer: Any) -> bool:
+    """Small models put it in words, where they are asked for null."""
+    return answer == [] or (isinstance(answer, str) and bool(_NOT_STATED.fullmatch(answer.strip(" .").lower())))
 
 
 def _unbound(task: Task, problem: Problem) -> list[str]:

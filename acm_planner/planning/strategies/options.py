@@ -12,6 +12,7 @@ from acm_schemas.events import OnEvent
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from acm_planner.planning.strategies.direct.trials import TryReads
     from acm_planner.planning.strategies.hiplan import Generator, Limits, MilestoneLibrary
 
 
@@ -24,6 +25,7 @@ class ModelOptions(TypedDict, total=False):
     library: "str | Path | MilestoneLibrary | None"
     limits: "Limits | None"
     adaptive: bool | None
+    try_reads: "bool | TryReads | None"
 
 
 def open_parts(

@@ -11,6 +11,7 @@ from acm_planner.planning.strategies.by_rules import best_proposal
 from acm_planner.planning.strategies.hiplan.library import MilestoneLibrary
 from acm_planner.planning.strategies.hiplan.milestones import Briefing, Milestone
 from acm_planner.planning.strategies.steps import Step
+from acm_planner.planning.strategies.trust.review import Baseline
 from acm_schemas.documents import Task
 
 _LIBRARY_WEIGHT = 2.0
@@ -27,7 +28,7 @@ class WordGenerator:
     @classmethod
     async def of(cls, problem: Problem, session: Session, library: MilestoneLibrary | None) -> Self | None:
         """None when no capability serves the goal."""
-        advice = dict(await ModelAdvisor(session).weigh(problem)) if session.has_embed else {}
+        advice = dict(await ModelAdvisor(session, Baseline(problem)).weigh(problem)) if session.has_embed else {}
         for key, weight in _recalled(library, problem).items() if library else ():
             advice[key] = advice.get(key, 0) + weight
         english = problem.english.advised(advice)

@@ -11,7 +11,7 @@ from acm_planner.llm.cache import write_whole
 from acm_planner.planning.english.frontend import similarity
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError
-from acm_schemas.documents import Document, Name, Plan
+from acm_schemas.documents import BUILTIN_PREFIX, Document, Name, Plan
 from acm_schemas.reading import as_document
 
 _LEAST_SIMILARITY = 0.4
@@ -72,10 +72,11 @@ class MilestoneLibrary:
         return entry
 
     def learn(self, plan: Plan, succeeded: Collection[str]) -> list[KnownMilestone]:
-        """Keep each milestone of a `hiplan` plan whose tasks are all among the ids in `succeeded`."""
+        """Keep each milestone of a `hiplan` plan whose calls are all among the ids in `succeeded`."""
         kept = []
         for milestone in plan.metadata.get("milestones", ()):
-            tasks = [task for task in plan.tasks if task.milestone == milestone["id"]]
+            calls = (task for task in plan.calls if not task.capability.startswith(BUILTIN_PREFIX))
+            tasks = [task for task in calls if task.milestone == milestone["id"]]
             if tasks and all(task.id in succeeded for task in tasks):
                 hints = dict.fromkeys(hint for task in tasks for hint in task.metadata.get("hints", ()))
                 kept.append(self.add(milestone["description"], [task.capability for task in tasks], hints=list(hints)))

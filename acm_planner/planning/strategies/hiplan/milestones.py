@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Protocol, TypeVar
 
-from pydantic import Field
+from pydantic import BaseModel, Field, ValidationError
 
-from acm_planner.planning.strategies.drafts import read_as
 from acm_planner.planning.strategies.hiplan.library import KnownMilestone, MilestoneLibrary
 from acm_planner.planning.strategies.steps import Step
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, near_matches
 from acm_schemas.documents import Capability, Context, Document, Goal, Name
 
 T = TypeVar("T")
+Shape = TypeVar("Shape", bound=BaseModel)
 Answer = Sequence[T] | Awaitable[Sequence[T]]
 
 
@@ -104,6 +104,14 @@ def require_steps(milestone: Milestone, limits: Limits) -> None:
     if len(milestone.steps) > limits.steps:
         message = f"Milestone {milestone.id!r} has {len(milestone.steps)} steps, over the limit of {limits.steps}."
         raise AcmError.of("too-many-steps", message, "Split it, or raise the limit.")
+
+
+def read_as(shape: type[Shape], value: Any) -> Shape:
+    try:
+        return shape.model_validate(value)
+    except ValidationError as error:
+        faults = error.errors()
+        raise AcmError(Diagnostic("schema", f"{f['msg']}.", path=child_path("", *f["loc"])) for f in faults) from None
 
 
 def _faults(milestones: Sequence[Milestone], limits: Limits) -> list[Diagnostic]:

@@ -1,19 +1,20 @@
 """The `hiplan` strategy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from acm_planner.llm.session import Session
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.proposals import Proposal
-from acm_planner.planning.ranking import Candidate
+from acm_planner.planning.ranking import Candidate, score
 from acm_planner.planning.strategies.by_rules import ranked
-from acm_planner.planning.strategies.hiplan.by_model import ModelGenerator
+from acm_planner.planning.strategies.direct.trials import TryReads
+from acm_planner.planning.strategies.hiplan.by_model import ScriptByMilestones
 from acm_planner.planning.strategies.hiplan.by_words import WordGenerator
 from acm_planner.planning.strategies.hiplan.compiling import compile_milestones
 from acm_planner.planning.strategies.hiplan.library import MilestoneLibrary
 from acm_planner.planning.strategies.hiplan.milestones import Briefing, Generator, Limits, generate_milestones
-from acm_planner.planning.strategies.oversight import Oversight
+from acm_planner.planning.strategies.trust.review import Baseline
 from acm_schemas.diagnostics import UsageError
 from acm_schemas.documents import Plan
 from acm_schemas.events import emit
@@ -26,6 +27,7 @@ class Hierarchical:
     library: MilestoneLibrary | None
     limits: Limits
     adaptive: bool
+    try_reads: TryReads | None = None
     name: str = "hiplan"
 
     def __post_init__(self) -> None:
@@ -41,16 +43,19 @@ class Hierarchical:
     async def propose(self, problem: Problem) -> Sequence[Candidate]:
         if self.generator is not None:
             return ranked([Proposal(await self._plan(self.generator, problem))], problem)
-        oversight = Oversight(problem)
+        baseline = Baseline(problem)
         if self.session.has_model:
-            plan = await self._plan(ModelGenerator(self.session, problem, self.limits), problem)
-            return ranked([oversight.doubt_inputs(oversight.hold_writes(plan))], problem)
+            writer = ScriptByMilestones(self.session, problem, self.limits, self.library)
+            plan = baseline.marked(await writer.plan(self.try_reads, adaptive=self.adaptive))
+            return [Candidate(plan, score(plan, problem, parts=len(plan.metadata["milestones"])))]
         generator = await WordGenerator.of(problem, self.session, self.library)
         if generator is None:
             return []
-        plan = await self._plan(generator, problem)
-        plan = plan if generator.english is problem.english else oversight.hold_writes(plan)
-        return ranked([Proposal(plan, generator.origins)], problem, generator.english)
+        proposal = Proposal(await self._plan(generator, problem), generator.origins)
+        if generator.english is problem.english:
+            return ranked([proposal], problem)
+        candidates = ranked([baseline.with_its_holds(proposal)], problem, generator.english)
+        return [replace(one, plan=baseline.marked(one.plan)) for one in candidates]
 
     async def _plan(self, generator: Generator, problem: Problem) -> Plan:
         briefing = Briefing(goal=problem.goal, context=problem.context, capabilities=problem.contracts)

@@ -1,0 +1,311 @@
+"""Which of a script's literals may reach each argument of each call.
+
+A value is abstracted to the literals that it may hold, each with its path inside the value, and to `DATA` for whatever
+comes from facts or tools. Variables gather all that is ever assigned to them, in any order, until nothing changes.
+What is worked out from data is data; what is put together from literals alone is still a literal.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, product
+
+from acm_planner.compiler import steps
+from acm_planner.planning.strategies.trust.stated import Scalar, role_of
+
+Path = tuple[str | int, ...]
+Value = frozenset[tuple[Path, Scalar | None]]
+
+# Steps of a path that are no key or position.
+_ITEM, _KEY, _RESULT = "\0item", "\0key", "\0result"
+DATA: Value = frozenset({((), None)})
+_NOTHING: Value = frozenset()
+_DEEPEST, _LONGEST_TEXT, _MOST_COMBINED, _MOST_ROUNDS = 5, 200, 16, 12
+
+_SAME = {"str", "int", "float", "Decimal", "round", "abs", "dict", "Counter", "copy", "loads", "quantize"}
+_SAME |= {"lower", "upper", "strip", "lstrip", "rstrip", "title", "casefold", "capitalize", "zfill"}
+_LISTING = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "filter", "map", "keys"}
+_CHOOSING = {"one", "next", "min", "max", "sum"}
+_LOOKING_UP = {"get", "pop", "setdefault"}
+
+
+@dataclass(frozen=True, slots=True)
+class Flow:
+    """`name` is the argument's, or that of the field within it."""
+
+    call: steps.Call
+    argument: str
+    name: str
+    literal: Scalar
+
+
+def literal_flows(program: steps.Program, is_stated_number: Callable[[Scalar], bool]) -> Iterator[Flow]:
+    """Arithmetic on a stated number counts as worked out."""
+    analysis, everything = _Analysis(is_stated_number), list(steps.all_steps(program.steps))
+    for _ in range(_MOST_ROUNDS):
+        before = dict(analysis.variables)
+        for step in everything:
+            analysis.follow(step)
+        if analysis.variables == before:
+            break
+    for call in everything:
+        if isinstance(call, steps.Call):
+            for path, literal in sorted(analysis.arguments(call), key=repr):
+                names = [step for step in path if isinstance(step, str) and step != _ITEM]
+                if literal is not None and names and _KEY not in names:
+                    yield Flow(call, names[0], names[-1], literal)
+
+
+def _under(step: str | int, value: Value) -> Value:
+    return frozenset(((step, *path), literal) for path, literal in value if len(path) < _DEEPEST)
+
+
+def _part(value: Value, wanted: Callable[[str | int], bool]) -> Value:
+    return frozenset((path[1:], literal) for path, literal in value if path and wanted(path[0])) | (value & DATA)
+
+
+def _at(value: Value, key: object = None) -> Value:
+    """With no key, any part."""
+    is_any = key is None or (isinstance(key, int) and key < 0)
+    return _part(value, lambda step: step != _KEY and (is_any or step in (key, _ITEM)))
+
+
+def _iterated(value: Value) -> Value:
+    is_dict = any(path[:1] == (_KEY,) for path, _ in value)
+    return _part(value, lambda step: step == _KEY) if is_dict else _at(value)
+
+
+def _rows(*columns: Value) -> Value:
+    return _under(_ITEM, _joined(_under(position, column) for position, column in enumerate(columns)))
+
+
+def _joined(values: Iterable[Value]) -> Value:
+    return _NOTHING.union(*values)
+
+
+def _atoms(value: Value) -> list[Scalar]:
+    return sorted((literal for path, literal in value if not path and literal is not None), key=_shortest_first)
+
+
+def _shortest_first(literal: Scalar) -> tuple[int, str]:
+    return len(str(literal)), repr(literal)
+
+
+def _text_of(parts: list[Value]) -> Value:
+    ways = islice(product(*map(_atoms, parts)), _MOST_COMBINED)
+    texts = ("".join(map(str, way)) for way in ways)
+    return frozenset(((), text) for text in texts if len(text) <= _LONGEST_TEXT) | (_joined(parts) & DATA)
+
+
+def _constant(node: ast.expr | None) -> object:
+    return node.value if isinstance(node, ast.Constant) else None
+
+
+class _Analysis:
+    def __init__(self, is_stated_number: Callable[[Scalar], bool]) -> None:
+        self.variables: dict[str, Value] = {}
+        self._is_stated_number = is_stated_number
+        self._functions: defaultdict[str, list[ast.arguments]] = defaultdict(list)
+
+    def follow(self, step: steps.Step) -> None:
+        match step:
+            case steps.Pure():
+                self._statement(step.node, "")
+            case steps.Check():
+                self._value(step.condition)
+            case steps.For():
+                self._add(step.target, _iterated(self._value(step.items)))
+                for name, gatherer in step.gatherers.items():
+                    self._add(name, self.variables.get(gatherer, _NOTHING))
+            case steps.Call():
+                self._add(step.target, DATA | self._echoed(step))
+
+    def arguments(self, call: steps.Call) -> Value:
+        named = _joined(_under(key, self._value(node)) for key, node in call.arguments.items())
+        return named | self._value(call.spread)
+
+    def _echoed(self, call: steps.Call) -> Value:
+        """Reading a record by a guessed id gives that id back."""
+        given = [(path[0], literal) for path, literal in self.arguments(call) if len(path) == 1 and literal]
+        ids = [(key, literal) for key, literal in given if role_of(str(key), {}, "") == "id"]
+        is_lookup = len(ids) == len(call.arguments) == 1 and not call.tool.contract.side_effects
+        return frozenset(((name,), literal) for key, literal in ids for name in (key, "id") if is_lookup)
+
+    def _add(self, name: str, value: Value) -> None:
+        self.variables[name] = self.variables.get(name, _NOTHING) | value
+
+    def _statement(self, node: ast.AST, function: str) -> None:
+        match node:
+            case ast.Assign(targets, value):
+                for target in targets:
+                    self._bind(target, value)
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                self._bind(target, value)
+            case ast.AugAssign(target, operator, value):
+                self._assign(target, self._value(ast.BinOp(target, operator, value)))
+            case ast.For(target, items):
+                self._assign(target, _iterated(self._value(items)))
+            case ast.Return(value):
+                self._add(function, _under(_RESULT, self._value(value)))
+            case ast.FunctionDef(name, parameters):
+                function = name
+                self._declare(name, parameters)
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.Yield):
+                self._add(function, _under(_RESULT, _under(_ITEM, self._value(child.value))))
+            elif isinstance(child, ast.expr):
+                self._value(child)
+            else:
+                self._statement(child, function)
+
+    def _declare(self, name: str, parameters: ast.arguments) -> None:
+        if parameters not in self._functions[name]:
+            self._functions[name].append(parameters)
+        defaults = [*zip(parameters.args[::-1], parameters.defaults[::-1], strict=False)]
+        for parameter, default in [*defaults, *zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)]:
+            self._add(parameter.arg, self._value(default))
+
+    def _bind(self, target: ast.expr, source: ast.expr) -> None:
+        self._assign(target, self._value(source))
+        if isinstance(target, ast.Name) and isinstance(source, ast.Lambda):
+            self._declare(target.id, source.args)
+        elif isinstance(target, ast.Name) and isinstance(source, ast.Name):  # What is added to an alias is in both.
+            self._add(source.id, frozenset(entry for entry in self._value(target) if entry[0]))
+
+    def _assign(self, target: ast.expr, value: Value) -> None:
+        match target:
+            case ast.Name(name):
+                self._add(name, value)
+            case ast.Tuple(parts) | ast.List(parts):
+                is_ragged = any(isinstance(part, ast.Starred) for part in parts)
+                for position, part in enumerate(parts):
+                    self._assign(part, _at(value, None if is_ragged else position))
+            case ast.Starred(inner):
+                self._assign(inner, _under(_ITEM, value))
+            case ast.Attribute(owner, name):
+                self._assign(owner, _under(name, value))
+            case ast.Subscript(owner, key):
+                self._assign(owner, self._entry(key, value))
+
+    def _entry(self, key: ast.expr, value: Value) -> Value:
+        step = _constant(key)
+        keys = _NOTHING if isinstance(step, int) or isinstance(key, ast.Slice) else _under(_KEY, self._value(key))
+        return keys | _under(step if isinstance(step, str) else _ITEM, value)
+
+    def _value(self, node: ast.expr | None) -> Value:
+        match node:
+            case ast.Constant(literal):
+                is_kept = isinstance(literal, Scalar) and not isinstance(literal, bool)
+                return frozenset({((), literal)}) if is_kept and isinstance(literal, Scalar) else _NOTHING
+            case ast.Name(name):
+                return self.variables.get(name, DATA if name == "facts" else _NOTHING)
+            case ast.Attribute(owner, name):
+                return _at(self._value(owner), name)
+            case ast.Subscript(owner, key):
+                return self._value(owner) if isinstance(key, ast.Slice) else _at(self._value(owner), _constant(key))
+            case ast.NamedExpr(target, value):
+                self._bind(target, value)
+                return self._value(value)
+            case ast.IfExp(test, one, other):
+                self._value(test)
+                return self._value(one) | self._value(other)
+            case ast.BoolOp(_, parts):
+                return _joined(map(self._value, parts))
+            case ast.UnaryOp(ast.USub() | ast.UAdd(), inner) | ast.FormattedValue(inner):
+                return self._value(inner)
+            case ast.JoinedStr(parts):
+                return _text_of([self._value(part) for part in parts])
+            case ast.BinOp(left, _, right):
+                return self._combined(self._value(left), self._value(right))
+            case ast.Lambda(_, body):
+                return _under(_RESULT, self._value(body))
+            case ast.Call():
+                return self._call(node)
+        return _NOTHING if node is None else self._collection(node)
+
+    def _collection(self, node: ast.expr) -> Value:
+        for loop in getattr(node, "generators", ()):
+            self._assign(loop.target, _iterated(self._value(loop.iter)))
+            _joined(map(self._value, loop.ifs))
+        match node:
+            case ast.Tuple(parts) if not any(isinstance(part, ast.Starred) for part in parts):
+                return _joined(_under(position, self._value(part)) for position, part in enumerate(parts))
+            case ast.List(parts) | ast.Set(parts) | ast.Tuple(parts):
+                return _under(_ITEM, _joined(map(self._value, parts)))
+            case ast.Starred(inner):
+                return _iterated(self._value(inner))
+            case ast.Dict(keys, values):
+                pairs = zip(keys, map(self._value, values), strict=True)
+                return _joined(self._entry(key, value) if key else value for key, value in pairs)
+            case ast.DictComp(key, value):
+                return self._entry(key, self._value(value))
+            case ast.ListComp(item) | ast.SetComp(item) | ast.GeneratorExp(item):
+                return _under(_ITEM, self._value(item))
+        _joined(self._value(child) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
+        return DATA
+
+    def _combined(self, left: Value, right: Value) -> Value:
+        inside = frozenset(entry for entry in left | right if entry[0])
+        ours, theirs = _atoms(left), _atoms(right)
+        if any(isinstance(literal, str) and not literal.replace(".", "").isdigit() for literal in ours + theirs):
+            return inside | _text_of([left, right])
+        unstated = [[one for one in side if not self._is_stated_number(one)] for side in (ours, theirs)]
+        return inside | DATA | frozenset(((), one) for side in unstated for one in side if all(unstated))
+
+    def _call(self, node: ast.Call) -> Value:
+        function, given = node.func, [self._value(argument) for argument in node.args]
+        named = _joined(_under(word.arg or _ITEM, self._value(word.value)) for word in node.keywords)
+        if isinstance(function, ast.Name) and (results := self._call_helper(function.id, node)):
+            return results
+        if isinstance(function, ast.Attribute):
+            self._change(function.value, function.attr, node.args, named)
+            given = [self._value(function.value), *given] if function.attr not in ("loads", "Decimal") else given
+        name = function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
+        first, rest = given[0] if given else _NOTHING, _joined(given[1:])
+        if name in _SAME:
+            return first | named
+        if name in _LISTING:
+            return _under(_ITEM, _joined(map(_iterated, given)) | _part(first, lambda step: step == _RESULT))
+        if name in _CHOOSING:
+            return (first if rest and name in ("min", "max") else _iterated(first)) | rest | _at(named, "default")
+        if name in _LOOKING_UP:
+            return _at(first, _constant(node.args[0]) if node.args else None) | _joined(given[2:])
+        return self._reshaped(name, first, given)
+
+    def _reshaped(self, name: str, first: Value, given: list[Value]) -> Value:
+        match name:
+            case "values":
+                return _under(_ITEM, _at(first))
+            case "items":
+                return _rows(_iterated(first), _at(first))
+            case "enumerate":
+                return _rows(DATA, _iterated(first))
+            case "zip":
+                return _rows(*map(_iterated, given))
+            case "split" | "splitlines" | "range":
+                return _under(_ITEM, first)
+            case "join":
+                return _joined(map(_iterated, given[1:]))
+            case "format" | "replace":
+                return _text_of(given)
+        return DATA
+
+    def _call_helper(self, name: str, node: ast.Call) -> Value:
+        for parameters in self._functions.get(name, ()):
+            names = [parameter.arg for parameter in (*parameters.posonlyargs, *parameters.args)]
+            for parameter, argument in [
+                *zip(names, node.args, strict=False),
+                *((w.arg, w.value) for w in node.keywords),
+            ]:
+                self._bind(ast.Name(parameter or ""), argument)
+        return _part(self.variables.get(name, _NOTHING) - DATA, lambda step: step == _RESULT)
+
+    def _change(self, owner: ast.expr, method: str, arguments: list[ast.expr], named: Value) -> None:
+        last = self._value(arguments[-1]) if arguments else _NOTHING
+        if method in ("append", "add", "insert"):
+            self._assign(owner, _under(_ITEM, last))
+        elif method in ("extend", "update"):
+            self._assign(owner, last | named)
+        elif method == "setdefault" and len(arguments) == 2:
+            self._assign(owner, self._entry(arguments[0], last))

@@ -1,0 +1,95 @@
+"""Marking a model's plan for review, and holding the writes whose values it made up."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from acm_planner.compiler.catalogue import ScriptTools
+from acm_planner.compiler.hoisting import hoist
+from acm_planner.compiler.scopes import Names
+from acm_planner.compiler.source import Faults, read_script
+from acm_planner.planning.problem import Problem
+from acm_planner.planning.proposals import Doubt, DoubtKind, Proposal, held
+from acm_planner.planning.strategies.by_rules import best_proposal
+from acm_planner.planning.strategies.nesting import with_tasks_changed
+from acm_planner.planning.strategies.trust.equivalence import makes_same_writes
+from acm_planner.planning.strategies.trust.literal_flow import literal_flows
+from acm_planner.planning.strategies.trust.stated import Stated, role_of
+from acm_planner.planning.vetting import finish
+from acm_schemas.documents import Capability, Context, Goal, Plan, PlanSet
+
+
+def reviewed_script(
+    plans: PlanSet, capabilities: Iterable[Capability], *, context: Context | None = None, goal: Goal | None = None
+) -> PlanSet:
+    """The plan file of a script that a model wrote, marked for review if it writes, and with made-up values held.
+
+    `capabilities` are those that it was compiled with. `goal` is what a person asked for. The script's docstring is
+    the model's own word, and vouches for nothing.
+    """
+    contracts = {contract.name: contract for contract in capabilities}
+    plan = hold_made_up_values(plans.chosen, contracts, context.facts if context else {}, goal)
+    plan = plan.model_copy(update={"needs_review": True}) if _writes(plan, contracts) else plan
+    return plans.model_copy(update={"plans": [plan if one is plans.chosen else one for one in plans.plans]})
+
+
+def hold_made_up_values(
+    plan: Plan, contracts: Mapping[str, Capability], facts: Mapping[str, Any], goal: Goal | None
+) -> Plan:
+    """`plan` is compiled from a script. A line that is inlined twice is held in both places."""
+    if not _writes(plan, contracts):
+        return plan
+    script = read_script(plan.metadata["source"])
+    program = hoist(ScriptTools(contracts.values()), Names(script.tree), Faults(script))
+    given = Stated(goal and goal.model_dump(mode="json", exclude={"id"}, exclude_defaults=True), dict(facts))
+    doubts: defaultdict[tuple[int | None, str], list[Doubt]] = defaultdict(list)
+    for flow in literal_flows(program, given.has_number):
+        contract = flow.call.tool.contract
+        schema = flow.call.tool.field(flow.argument).schema if flow.name == flow.argument else {}
+        if not contract.side_effects or (role := role_of(flow.name, schema, flow.literal)) is None:
+            continue
+        documented = Stated(contract.description, contract.input_schema, contract.requires)
+        if not any(stated.has(flow.literal, role, flow.name) for stated in (given, documented)):
+            value = json.dumps(flow.literal, ensure_ascii=False)
+            reason = f"its {flow.name} may be {value}, which is in neither the goal, the facts nor the contract"
+            doubts[flow.call.line, contract.name].append(Doubt(DoubtKind.GUESSED, reason))
+    return with_tasks_changed(plan, lambda task: held(task, doubts.get((task.line, task.capability), ())))
+
+
+class Baseline:
+    """What the planner makes of the goal with no model."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = replace(problem, on_event=None, notes=[], search={})
+
+    @cached_property
+    def _proposal(self) -> Proposal:
+        found = best_proposal(self._problem, self._problem.english) or Proposal(Plan(tasks=[]))
+        return Proposal(finish(found, self._problem).plan, found.origins)
+
+    def marked(self, plan: Plan) -> Plan:
+        contracts, facts = self._problem.contracts, self._problem.context.facts
+        if not _writes(plan, contracts) or makes_same_writes(plan, self._proposal.plan, contracts, facts):
+            return plan
+        return plan.model_copy(update={"needs_review": True})
+
+    def with_its_holds(self, proposal: Proposal) -> Proposal:
+        """For a plan that the rules made with advice: a request whose write waits without advice waits with it too."""
+        own, tasks = self._proposal, []
+        for task in proposal.plan.tasks:
+            request = proposal.origin(task).request
+            twins = [one for one in own.plan.tasks if one.approval and own.origin(one).request == request]
+            twin = next((one for one in twins if request is not None or one.capability == task.capability), None)
+            if twin and task.approval is not True and self._problem.contracts[task.capability].side_effects:
+                reason = (twin.rationale or "").partition("It needs approval")[2]
+                rationale = f"{task.rationale or ''} It needs approval{reason or '.'}".strip()
+                task = task.model_copy(update={"approval": twin.approval, "rationale": rationale})
+            tasks.append(task)
+        return Proposal(proposal.plan.model_copy(update={"tasks": tasks}), proposal.origins)
+
+
+def _writes(plan: Plan, contracts: Mapping[str, Capability]) -> bool:
+    return any(task.capability in contracts and contracts[task.capability].side_effects for task in plan.calls)
