@@ -130,6 +130,9 @@ class PlanOptions(Group):
     candidates: Annotated[
         int | None, Option("--candidates", metavar="N", min=1, help="For direct: how many plans to ask the model for.")
     ] = None
+    try_reads: Annotated[
+        bool, Option("--try-reads", help="For direct and hiplan: make each script's reads, and repair one that fails.")
+    ] = False
     library: Annotated[
         Path | None, Option("--library", metavar="DIR", help="For hiplan: milestones that worked before.")
     ] = None
@@ -138,6 +141,8 @@ class PlanOptions(Group):
         from acm_planner.cli.values import with_limits
 
         keywords = super().keywords()
+        if not self.try_reads:
+            del keywords["try_reads"]
         names = {"model_timeout": "timeout_sec", "token_budget": "token_budget", "model_cache": "cache"}
         limits = {setting: keywords.pop(option) for option, setting in names.items() if option in keywords}
         return keywords | with_limits(given(model=self.model, embed=self.embed), limits)

@@ -1,5 +1,7 @@
 """The command that plans and runs in one."""
 
+import sys
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -12,6 +14,7 @@ from acm_planner.cli.runs import next_steps, report
 
 if TYPE_CHECKING:
     from acm_planner.solving.outcome import Solution
+    from acm_schemas.documents.previews import Preview
 
 
 def solve(
@@ -27,8 +30,11 @@ def solve(
     max_replans: Annotated[
         int | None, Option("--max-replans", metavar="N", min=0, help="How often to plan again after a failure.")
     ] = None,
+    unattended: options.Unattended = False,
 ) -> Reply:
     """Plan a goal, run it, and plan again on failure.
+
+    A plan that a model wrote is previewed first. In a terminal you are asked once; elsewhere the run waits.
 
     The same command again repeats no write: it goes on where the last one stopped.
 
@@ -40,12 +46,32 @@ def solve(
 
     keywords = given(context=context, capabilities=capabilities, max_replans=max_replans)
     keywords |= planning.keywords() | running.keywords() | place.keywords()
-    with views.Progress() as on_event:
+    with ExitStack() as display:
+        on_event = display.enter_context(views.Progress())
+
+        def review(preview: "Preview") -> bool | None:
+            display.close()  # Its spinner would draw over the question.
+            verdict = _review(out, preview)
+            display.enter_context(on_event)
+            return verdict
+
+        keywords |= {"unattended": unattended, "review": review}
         solution = wait_for(_solve(goal, tools, param or [], on_event=on_event, **keywords))
     steps = next_steps(solution, place, tools, running.sign)
     if solution.waiting and not running.again:  # `acm resume` would go on too, but would never plan again.
         steps[-1] = ("To go on:", ["acm", *out.arguments])
     return report(out, solution, steps)
+
+
+def _review(out: Output, preview: "Preview") -> bool | None:
+    """Only a plain yes or no decides. Any other answer leaves the run waiting."""
+    from acm_planner.views.preview_text import preview_sheet
+
+    out.print(preview_sheet(preview).gap())
+    if out.as_json or not (sys.stdin and sys.stdin.isatty() and out.stream.isatty()):
+        return None
+    print("Make these writes? [y]es, [n]o, or Enter to decide later: ", end="", file=out.stream, flush=True)
+    return {"y": True, "yes": True, "n": False, "no": False}.get(sys.stdin.readline().strip().lower())
 
 
 async def _solve(goal: str, tools: list[str], words: list[str], **keywords: Any) -> "Solution":

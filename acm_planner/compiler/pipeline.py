@@ -18,7 +18,7 @@ from acm_schemas.canonical import digest
 from acm_schemas.checks import check_plan
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic
-from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Goal, Plan, PlanSet, Selection
+from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Goal, Plan, PlanSet, Selection, all_tasks
 from acm_schemas.reading import parsed_context
 
 Contracts = Mapping[str, Capability] | Iterable[Capability]
@@ -93,6 +93,10 @@ def matches_source(plan: Plan, capabilities: Contracts, *, context: Context | No
     except AcmError:
         return False
     meaning = ("tasks", "edges", "parameters", "outputs", "success_when", "on_failure")
+    plan = plan.model_copy(deep=True)
+    for task, compiled in zip(all_tasks(plan.tasks), all_tasks(again.tasks), strict=False):
+        if task.approval is True:  # A model's write may have been held since, which changes nothing that it does.
+            task.__dict__.update(approval=compiled.approval, rationale=compiled.rationale)
     return all(getattr(again, name) == getattr(plan, name) for name in meaning)
 
 

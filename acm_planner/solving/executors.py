@@ -1,6 +1,7 @@
 """A step executor as tools of the runtime, which then supplies order, retries, time-outs and the record."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -22,7 +23,7 @@ class StepExecutor(Protocol):
 
 
 def executor_tools(executor: StepExecutor, plan: Plan, contracts: Iterable[Capability]) -> list[Tool]:
-    tasks = {task.id: task for task in plan.tasks}
+    tasks = {task.id: task for task in plan.calls}
     return [_StepCaller(executor, tasks, contract).as_tool() for contract in contracts]
 
 
@@ -51,7 +52,8 @@ class _StepCaller:
 
     def _step(self, arguments: dict[str, Any], context: TaskContext) -> Step:
         """A compensation comes as the step that it undoes, with its own capability and input."""
-        task = self.tasks[context.task_id.removesuffix(UNDO).partition("[")[0]]
+        path = re.sub(r"\[\d+\]", "", context.task_id.removesuffix(UNDO))
+        task = self.tasks.get(path) or self.tasks[path.rpartition(".")[2]]
         called = {"capability": self.contract.name, "input": arguments, "hints": task.metadata.get("hints", [])}
         return Step(**dict(task) | called)
 

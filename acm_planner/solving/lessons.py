@@ -3,6 +3,7 @@
 All of it is read from a run's record, in which sensitive values are already masked.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,35 +12,48 @@ from acm_planner.planning.graphs import ancestors
 from acm_runtime.results import RunRecord, RunResult, TaskResult
 from acm_schemas.binding import context_ref
 from acm_schemas.canonical import canonical_json, digest_bytes
-from acm_schemas.documents import Context, Plan, Task
+from acm_schemas.documents import BUILTIN_PREFIX, Context, Plan, Task, all_tasks
 
 _LONGEST_VALUE = 2000
+_LONGEST_CODE = 200
+_MOST_WRITES = 50
 
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """A task that failed with no edge to catch it. `version` is that of its capability."""
+    """A task that failed with nothing to catch it. `version` is that of its capability, and `path` its instance's."""
 
     plan: Plan
     task: Task
     version: str | None
     error: str
     message: str
+    path: str
 
     @property
     def may_pass(self) -> bool:
         return self.error == "RETRYABLE_ERROR"
 
     def __str__(self) -> str:
-        return f"{self.task.capability} ({self.task.id}) failed with {self.error}: {self.message}"
+        if not self.task.capability:
+            return f"{f'Line {self.task.line}' if self.task.line else self.path} failed: {self.message}"
+        return f"{self.task.capability} ({self.path}) failed with {self.error}: {self.message}"
 
 
 def plan_of(record: RunRecord) -> Plan:
     return record.plans.get(record.result.plan_id)
 
 
+def task_id_of(path: str, plan: Plan) -> str:
+    """`t3[17].t2` is an instance of t2. Only a plan without blocks can have a dot in an id."""
+    return path if plan.format_needed == 1 else re.sub(r"\[\d+\]", "", path).rpartition(".")[2]
+
+
 def failures_of(record: RunRecord) -> list[Failure]:
-    """They come from the ledger, since after a failover the result no longer shows Plan-A."""
+    """They come from the ledger, since after a failover the result no longer shows Plan-A.
+
+    A block that fails is told by the task inside it that did. One that succeeds has dealt with what failed in it.
+    """
     found: dict[tuple[str, str], Failure] = {}
     plan, tasks = plan_of(record), dict[str, Task]()
     versions = {contract.name: contract.version for contract in record.plans.capabilities}
@@ -47,19 +61,28 @@ def failures_of(record: RunRecord) -> list[Failure]:
         details = entry["details"]
         if entry["type"] == "PLAN_SELECTED":
             plan = record.plans.get(details["planId"])
-            tasks = {task.id: task for task in plan.tasks}
-        elif entry["type"] == "TASK_END" and details["status"] == "failed" and details["task"] in tasks:
-            task = tasks[details["task"]]
-            version = versions.get(task.capability)
-            found[plan.id, task.id] = Failure(plan, task, version, details["error"], details.get("message", ""))
+            tasks = {task.id: task for task in all_tasks(plan.tasks)}
         elif entry["type"] == "BRANCH_TAKEN":
             found.pop((plan.id, details["from"]), None)
+        elif entry["type"] == "TASK_END" and (task := tasks.get(task_id_of(path := details["task"], plan))):
+            inside = [key for key in found if key[0] == plan.id and key[1].startswith((f"{path}.", f"{path}["))]
+            if details["status"] == "failed" and not inside and not path.endswith("]"):
+                error, message = details.get("error") or "FATAL_ERROR", _message(details, path, plan, record)
+                found[plan.id, path] = Failure(plan, task, versions.get(task.capability), error, message, path)
+            elif details["status"] == "succeeded":
+                found = {key: failure for key, failure in found.items() if key not in inside} if inside else found
     return list(found.values())
+
+
+def _message(details: dict[str, Any], path: str, plan: Plan, record: RunRecord) -> str:
+    shown = record.result.tasks.get(path) if plan.id == record.result.plan_id else None
+    return details.get("message") or (shown and shown.reason) or ""
 
 
 def was_refused(record: RunRecord) -> bool:
     """Any refusal counts, even one that an edge caught: another plan would be a way round it."""
     denied = any(fault.code == "plan-refused" for fault in record.result.diagnostics)
+    denied |= any(entry["type"] == "PREVIEW_DECISION" and not entry["details"]["approved"] for entry in record.ledger)
     return denied or any(entry["details"].get("error") == "REFUSED" for entry in record.ledger)
 
 
@@ -70,15 +93,21 @@ def standing_capabilities(record: RunRecord) -> set[str]:
 
 def branches_not_taken(plan: Plan, result: RunResult) -> set[str]:
     """The tasks that guards skipped, as against those that a failure cut off."""
-    stopped = {key for key, task in result.tasks.items() if task.error or task.status == "cancelled"}
-    skipped = (key for key, task in result.tasks.items() if task.status == "skipped")
-    return {key for key in skipped if stopped.isdisjoint(ancestors(plan.edges, key))}
+    stopped = {task_id_of(key, plan) for key, task in result.tasks.items() if task.error or task.status == "cancelled"}
+    inner = (body for task in all_tasks(plan.tasks) if task.block for _, body in task.block.bodies())
+    edges = [*plan.edges, *(edge for body in inner for edge in body.edges)]
+    skipped = {key: task_id_of(key, plan) for key, task in result.tasks.items() if task.status == "skipped"}
+    cut_off = {task_id for task_id in set(skipped.values()) if not stopped.isdisjoint(ancestors(edges, task_id))}
+    return {key for key, task_id in skipped.items() if task_id not in cut_off}
 
 
 def bypassed_capabilities(record: RunRecord) -> set[str]:
     """The capabilities that the run had only on branches that it did not take."""
-    tasks, passed = record.result.tasks, branches_not_taken(plan_of(record), record.result)
-    return {tasks[key].capability for key in passed} - {tasks[key].capability for key in tasks.keys() - passed}
+    plan, tasks = plan_of(record), record.result.tasks
+    passed = branches_not_taken(plan, record.result)
+    ids = {task_id_of(key, plan) for key in passed}
+    held = all_tasks(task for task in all_tasks(plan.tasks) if task.id in ids)
+    return {task.capability for task in held} - {"", *(tasks[key].capability for key in tasks.keys() - passed)}
 
 
 def next_context(first: Context, attempts: Sequence[RunRecord]) -> Context:
@@ -97,7 +126,7 @@ def next_context(first: Context, attempts: Sequence[RunRecord]) -> Context:
 
 def _lessons(record: RunRecord) -> Iterator[dict[str, Any]]:
     result = record.result
-    for task in _writes(record):
+    for task in list(_writes(record))[-_MOST_WRITES:]:
         returned = task.output if task.items is None else [item.output for item in task.items]
         yield {
             "type": "write",
@@ -108,15 +137,15 @@ def _lessons(record: RunRecord) -> Iterator[dict[str, Any]]:
             "output": _clipped(returned),
         }
     for failure in failures_of(record):
-        is_shown = failure.plan.id == result.plan_id
+        shown = result.tasks.get(failure.path) if failure.plan.id == result.plan_id else None
         yield {
-            "type": "failed-call",
+            "type": "failed-call" if failure.task.capability else "failed-code",
             "runId": result.run_id,
             "capability": failure.task.capability,
-            "input": _clipped(result.tasks[failure.task.id].input) if is_shown else None,
+            "input": _clipped(shown.input) if shown and failure.task.capability else None,
             "error": failure.error,
             "message": failure.message,
-        }
+        } | ({} if failure.task.compute is None else {"code": failure.task.compute.code[-_LONGEST_CODE:]})
 
 
 def _writes(record: RunRecord) -> Iterator[TaskResult]:
@@ -124,7 +153,10 @@ def _writes(record: RunRecord) -> Iterator[TaskResult]:
     reads = {contract.name for contract in record.contracts if not contract.side_effects}
     for task in record.result.tasks.values():
         calls = task.items or [task]
-        if task.capability not in reads and any(_stands(call) or call.status == "compensated" for call in calls):
+        is_write = (
+            task.kind == "call" and task.capability not in reads and not task.capability.startswith(BUILTIN_PREFIX)
+        )
+        if is_write and any(_stands(call) or call.status == "compensated" for call in calls):
             yield task
 
 

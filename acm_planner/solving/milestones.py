@@ -29,7 +29,7 @@ from acm_runtime.tools import ToolSource, read_contracts
 from acm_schemas.binding import context_ref
 from acm_schemas.checks import check_plan
 from acm_schemas.diagnostics import AcmError, UsageError
-from acm_schemas.documents import Capability, Catalogue, Context, Goal, Plan, PlanSet, Selection, Task
+from acm_schemas.documents import BUILTIN_PREFIX, Capability, Catalogue, Context, Goal, Plan, PlanSet, Selection, Task
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_catalogue, as_context, as_goal, as_plan_set
 
@@ -116,6 +116,7 @@ class HiPlan:
         params: Mapping[str, Any] | None = None,
         key: str | None = None,
         again: bool = False,
+        unattended: bool = False,
         bundle: Location | None = None,
     ) -> MilestoneReport:
         """Run the plan as `run` does. The same call again goes on after an approval or a crash."""
@@ -129,7 +130,9 @@ class HiPlan:
             on_event=self.on_event,
         )
         async with runtime:
-            result = await runtime.run(plan_set, context=context, params=params, key=key, again=again, bundle=bundle)
+            result = await runtime.run(
+                plan_set, context=context, params=params, key=key, again=again, unattended=unattended, bundle=bundle
+            )
             record = await runtime.record(result.run_id)
         plan = plan_of(record)
         notes = [*result.diagnostics, *shortfalls(record.plans, plan), *keep_what_worked(library, record)]
@@ -185,8 +188,8 @@ def _within(goal: Goal, seconds: float) -> Goal:
 
 def _contracts_used(plan: Plan, known: Mapping[str, Capability]) -> dict[str, Capability]:
     """A name that is not known gets the most cautious contract."""
-    names = [task.capability for task in plan.tasks]
-    holders: list[Task | Capability] = [*plan.tasks, *(known[name] for name in names if name in known)]
+    names = [task.capability for task in plan.calls if not task.capability.startswith(BUILTIN_PREFIX)]
+    holders: list[Task | Capability] = [*plan.calls, *(known[name] for name in names if name in known)]
     undoing = [holder.compensation.capability for holder in holders if holder.compensation]
     return {name: known.get(name) or Capability(name=name) for name in (*names, *undoing)}
 

@@ -65,13 +65,22 @@ def solution_of(attempts: Sequence[RunRecord], stop_reason: StopReason, objectio
 def shortfalls(plans: PlanSet, plan: Plan) -> list[Diagnostic]:
     """Warnings that `plan` does less than the goal asks."""
     hint = "Reword that part, or add a capability that serves it."
+    if "source" not in plan.metadata:
+        hint += " Or have a model plan it with --strategy direct, or write a script."
     warnings = [
         Diagnostic("goal-not-covered", f"No task serves this part of the goal: {part}", hint, severity="warning")
         for part in plan.uncovered
     ]
     if plan.id == FALLBACK_PLAN_ID:
         message = f"The read-only fallback was chosen. {plans.selection.rationale}"
-        warnings.append(Diagnostic("fallback-chosen", message, "Remove the cause and plan again.", severity="warning"))
+        warnings.append(
+            Diagnostic(
+                "fallback-chosen",
+                message,
+                "Remove the cause and plan again, have a model plan it with --strategy direct, or write a script.",
+                severity="warning",
+            )
+        )
     return warnings
 
 

@@ -1,33 +1,30 @@
-"""`solve`: plan, run, and after a failure plan again.
+"""`solve`: plan, run, and after a failure plan again."""
 
-The runs of one goal form a chain in the store: one has the goal's key, and each later one a key made from the run
-that it follows. So the same call, made again after a crash or an approval, walks the chain and goes on at its end.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
 from acm_planner.planning.english.frontend import schemas_of
 from acm_planner.planning.entry import GoalSource
+from acm_planner.planning.strategies.direct.trials import TryReads
 from acm_planner.planning.strategies.options import ModelOptions
 from acm_planner.search.waiting import blocking_form
+from acm_planner.solving.chain import Chain, Job, Review
 from acm_planner.solving.entry import plan_async
 from acm_planner.solving.lessons import failures_of, was_refused
 from acm_planner.solving.outcome import Solution, StopReason, solution_of
 from acm_planner.solving.reports import keep_what_worked, open_library
+from acm_planner.solving.trials import previewer
 from acm_planner.solving.workarounds import DeadEnd, Replanner
-from acm_runtime.admission import default_key, plain_json
+from acm_runtime.admission import plain_json
 from acm_runtime.policy import PolicySource
-from acm_runtime.replanning import Replan
-from acm_runtime.results import RunRecord, RunResult
+from acm_runtime.results import RunRecord
 from acm_runtime.service import Location, Runtime
 from acm_runtime.tools import ToolSource, open_tools
-from acm_schemas.binding import context_ref
-from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError, near_matches
-from acm_schemas.documents import FALLBACK_PLAN_ID, Catalogue, Context, Goal, JsonSchema, PlanSet
+from acm_schemas.documents import Catalogue, Context, JsonSchema, PlanSet
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_catalogue, as_context, as_goal
 from acm_schemas.values import SchemaValidator
@@ -74,6 +71,8 @@ async def solve_async(
     key: str | None = None,
     again: bool = False,
     failover: bool = False,
+    unattended: bool = False,
+    review: Review | None = None,
     bundle: Location | None = None,
     on_event: OnEvent | None = None,
     **options: Unpack[SolveOptions],
@@ -82,10 +81,15 @@ async def solve_async(
 
     `params` are values. `capabilities`, when given, are what the planner may use, in place of all the tools. The other
     options are those of `plan` and `run`. The same call again repeats no write: it goes on where the last one stopped.
+
+    A plan that needs review is previewed, and waits with its preview unless it runs `unattended`. `review` is shown
+    that preview first, and gives True to approve it, False to reject it, or None to leave it waiting.
     """
     _check_options(max_replans, key, again, options)
     planning = cast(PlanningOptions, _part_of(options, PlanningOptions))
-    job = _Job(as_goal(goal), as_context(context), plain_json(dict(params or {}), "params"), key, again, failover)
+    job = Job(as_goal(goal), as_context(context), plain_json(dict(params or {}), "params"), key, again, failover)
+    if not isinstance(unattended, bool) or not (review is None or callable(review)):
+        raise UsageError.of("bad-option", "unattended is True or False, and review is a function of the preview.")
     async with (
         open_tools(tools) as toolbox,
         Runtime(tools=toolbox, on_event=on_event, **_part_of(options, RuntimeOptions)) as runtime,
@@ -94,8 +98,9 @@ async def solve_async(
         catalogue = as_catalogue(contracts if capabilities is None else capabilities)
         if not catalogue.capabilities:
             raise UsageError.of("no-tools", "There is nothing to solve the goal with.", "Give --tools, or tools=.")
-        chain = _Chain(runtime, job, Path(bundle) if bundle else None)
-        solution = await _solve(chain, job, _Planner(job, planning, on_event), catalogue, max_replans)
+        chain = Chain(runtime, job, Path(bundle) if bundle else None, unattended, review)
+        trying = partial(previewer, toolbox, params=job.params, policy=options.get("policy"))
+        solution = await _solve(chain, job, _Planner(job, planning, on_event, trying), catalogue, max_replans)
     unkept = keep_what_worked(open_library(planning.get("library")), solution.attempts[-1])
     return replace(solution, diagnostics=solution.diagnostics + unkept)
 
@@ -104,108 +109,23 @@ solve = blocking_form(solve_async)
 
 
 @dataclass(frozen=True, slots=True)
-class _Job:
-    goal: Goal
-    context: Context
-    params: dict[str, Any]
-    key: str | None
-    again: bool
-    failover: bool
-
-    @property
-    def identity(self) -> str:
-        """The key that `run` would give, so that neither call repeats the other's writes."""
-        return self.key or default_key(self.goal.to_dict(), context_ref(self.context), self.params)
-
-    def is_known_as(self, first: RunRecord) -> bool:
-        """A caller's key proves nothing about the inputs. Where they differ or are masked, the runtime judges."""
-        same = first.plans.goal == self.goal and first.plans.context_ref == context_ref(self.context)
-        return self.key is None or (same and digest(first.params) == digest(self.params))
-
-
-@dataclass(frozen=True, slots=True)
 class _Planner:
-    job: _Job
+    job: Job
     options: PlanningOptions
     on_event: OnEvent | None
+    previewer: Callable[[Context], TryReads]
 
     async def __call__(self, context: Context, catalogue: Catalogue) -> PlanSet:
         goal, params = self.job.goal, _declared(self.job.params)
+        options = self.options.copy()
+        if options.get("try_reads") is True:
+            options["try_reads"] = self.previewer(context)
         return await plan_async(
-            goal, context=context, capabilities=catalogue, params=params, on_event=self.on_event, **self.options
+            goal, context=context, capabilities=catalogue, params=params, on_event=self.on_event, **options
         )
 
 
-class _Chain:
-    """The runs of one job, oldest first."""
-
-    def __init__(self, runtime: Runtime, job: _Job, bundle: Path | None) -> None:
-        self._runtime, self._job, self._bundle = runtime, job, bundle
-        self._stored: dict[str | None, str] = {}
-        self._has_identity = False
-        self.attempts: list[RunRecord] = []
-
-    async def pick_up(self) -> bool:
-        """Go on with the run that has the job's key, if there is one."""
-        self._stored = {run.key: run.run_id for run in await self._runtime.list()}
-        run_id, records = self._stored.get(self._job.identity), list[RunRecord]()
-        while run_id and not self._job.again:
-            records.insert(0, await self._runtime.record(run_id))
-            run_id = _previous_run(records[0])
-        if not records or not self._job.is_known_as(records[0]):
-            return False
-        self._has_identity = True
-        for record in records:
-            await self._resume(record.result.run_id)
-        return True
-
-    async def pick_up_next(self) -> bool:
-        if run_id := self._stored.get(_key_after(self.attempts[-1])):
-            await self._resume(run_id)
-        return bool(run_id)
-
-    async def run(self, plans: PlanSet, context: Context, follows: Replan | None = None) -> None:
-        job, key = self._job, _key_after(self.attempts[-1]) if follows else None
-        claims = not self._has_identity and self._deserves_identity(plans)
-        supersedes = claims and job.again and job.identity in self._stored
-        if claims:
-            self._has_identity, key = True, None if supersedes else job.identity
-        result = await self._runtime.run(
-            plans,
-            context=context,
-            params=job.params,
-            key=key,
-            again=supersedes,
-            failover=job.failover and follows is None,
-            bundle=self._next_bundle(),
-            follows=follows,
-        )
-        await self._keep(result)
-
-    def _deserves_identity(self, plans: PlanSet) -> bool:
-        """Reads are made afresh, and a fallback must not stand for a job that it did not do."""
-        writes = {contract.name for contract in plans.capabilities if contract.side_effects}
-        to_run = plans.plans if self._job.failover else [plans.chosen]
-        has_writes = any(task.capability in writes for plan in to_run for task in plan.tasks)
-        return has_writes or (self._job.key is not None and plans.chosen.id != FALLBACK_PLAN_ID)
-
-    async def _resume(self, run_id: str) -> None:
-        await self._keep(replace(await self._runtime.resume(run_id, bundle=self._next_bundle()), reused=True))
-
-    async def _keep(self, result: RunResult) -> None:
-        self.attempts.append(replace(await self._runtime.record(result.run_id), result=result))
-
-    def _next_bundle(self) -> Path | None:
-        """A bundle holds one run, so each replan's lies beside the first."""
-        if self._bundle is None or not self.attempts:
-            return self._bundle
-        first, tag = self._bundle.absolute(), f"-replan-{len(self.attempts)}"
-        return (
-            first.with_stem(first.stem + tag) if first.suffix.lower() == ".zip" else first.with_name(first.name + tag)
-        )
-
-
-async def _solve(chain: _Chain, job: _Job, planner: _Planner, catalogue: Catalogue, max_replans: int) -> Solution:
+async def _solve(chain: Chain, job: Job, planner: _Planner, catalogue: Catalogue, max_replans: int) -> Solution:
     if not await chain.pick_up():
         await chain.run(await planner(job.context, catalogue), job.context)
     while (stop_reason := _reason_to_stop(chain.attempts[-1])) is None:
@@ -229,15 +149,6 @@ def _reason_to_stop(record: RunRecord) -> StopReason | None:
     if any(fault.code in _OUT_OF_MEANS for fault in record.result.diagnostics):
         return "limit_reached"
     return None if failures_of(record) else "no_alternative"
-
-
-def _key_after(record: RunRecord) -> str:
-    return f"replan-of-{record.result.run_id}"
-
-
-def _previous_run(record: RunRecord) -> str | None:
-    replans = (entry["details"] for entry in record.ledger if entry["type"] == "REPLAN_TRIGGERED")
-    return next((details["previousRunId"] for details in replans), None)
 
 
 def _declared(params: Mapping[str, Any]) -> dict[str, JsonSchema]:

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
+from acm_planner.planning.strategies.nesting import with_tasks_changed
 from acm_planner.solving.lessons import (
     Failure,
     bypassed_capabilities,
@@ -21,7 +23,17 @@ from acm_runtime.values.masks import MARK
 from acm_schemas.canonical import digest
 from acm_schemas.checks.rewriting import follow, rewrite, template_tree
 from acm_schemas.checks.supply import capabilities_read
-from acm_schemas.documents import FALLBACK_PLAN_ID, Catalogue, Context, Plan, PlanSet, Selection, Task
+from acm_schemas.documents import (
+    BUILTIN_PREFIX,
+    FALLBACK_PLAN_ID,
+    Catalogue,
+    Context,
+    Plan,
+    PlanSet,
+    Selection,
+    Task,
+    all_tasks,
+)
 from acm_schemas.expressions import nodes
 
 Planner = Callable[[Context, Catalogue], Awaitable[PlanSet]]
@@ -72,7 +84,8 @@ class Replanner:
         """All that failed; then only what would fail again; then nothing, in case another input is the remedy."""
         lasting = [failure for failure in self._failures if not failure.may_pass]
         groups = (self._failures, lasting, list[Failure]())
-        return list(dict.fromkeys(tuple(sorted({one.task.capability for one in group})) for group in groups))
+        tools = {contract.name for contract in self._catalogue.capabilities}
+        return list(dict.fromkeys(tuple(sorted({one.task.capability for one in group} & tools)) for group in groups))
 
     def _objections(self, plan: Plan, plans: PlanSet) -> Iterator[str]:
         first = plan_of(self._attempts[0])
@@ -87,16 +100,21 @@ class Replanner:
             yield f"the plan needs a value for {', '.join(unknown)}."
         for failure in self._failures:
             if not failure.may_pass and _repeats(plan, failure):
-                yield f"the plan makes the same call of {failure.task.capability}."
+                name = failure.task.capability
+                yield f"the plan makes the same call of {name}." if name else "the plan has the same failing code."
 
     def _has_value(self, name: str, schema: dict[str, Any]) -> bool:
         return name in self._given or "default" in schema
 
     def _writes(self, plan: Plan) -> Counter[str]:
-        return Counter(task.capability for task in plan.tasks if task.capability not in self._reads)
+        return Counter(task.capability for task in plan.calls if self._is_write(task))
+
+    def _is_write(self, task: Task) -> bool:
+        name = task.capability
+        return bool(name) and name not in self._reads and not name.startswith(BUILTIN_PREFIX)
 
     def _choosing(self, plan: Plan, plans: PlanSet) -> PlanSet:
-        guarded = plan.model_copy(update={"tasks": [self._guarded(task, plan) for task in plan.tasks]})
+        guarded = with_tasks_changed(plan, lambda task: self._guarded(task, plan))
         changes: dict[str, Any] = {"plans": [guarded if other is plan else other for other in plans.plans]}
         if plan is not plans.chosen:
             rationale = f"In {plans.chosen.id}, {next(self._objections(plans.chosen, plans))}"
@@ -104,7 +122,7 @@ class Replanner:
         return plans.model_copy(update=changes)
 
     def _guarded(self, task: Task, plan: Plan) -> Task:
-        doubt = next(self._doubts(task, plan), None) if task.capability not in self._reads else None
+        doubt = next(self._doubts(task, plan), None) if self._is_write(task) else None
         if doubt is None:
             return task
         rationale = f"{task.rationale or ''} It needs approval: {doubt}.".strip()
@@ -122,9 +140,9 @@ class Replanner:
 
     def _replan(self, plan: Plan, avoided: Sequence[str]) -> Replan:
         last = self._attempts[-1]
-        before, now = (Counter(task.capability for task in one.tasks) for one in (plan_of(last), plan))
+        before, now = (Counter(task.capability for task in one.calls) for one in (plan_of(last), plan))
         failures = (failure for record in self._attempts for failure in failures_of(record))
-        failed = {failure.task.capability: _repeats(plan, failure) for failure in failures}
+        failed = {failure.task.capability: _repeats(plan, failure) for failure in failures if failure.task.capability}
         difference = {
             "avoided": list(avoided),
             "removed": sorted(before - now),
@@ -150,16 +168,27 @@ def _without(catalogue: Catalogue, names: Collection[str]) -> Catalogue:
 
 
 def _repeats(plan: Plan, failure: Failure) -> bool:
-    twins = [task for task in plan.tasks if task.capability == failure.task.capability]
-    if MARK in json.dumps([task.input for task in failure.plan.tasks]):  # A masked literal may equal any value.
+    twins = [task for task in all_tasks(plan.tasks) if task.capability == failure.task.capability]
+    if MARK in json.dumps(
+        [task.input for task in all_tasks(failure.plan.tasks)]
+    ):  # A masked literal may equal any value.
         return bool(twins)
     failed_call, call_of = _call_names(failure.plan)(failure.task.id), _call_names(plan)
     return any(call_of(task.id) == failed_call for task in twins)
 
 
 def _call_names(plan: Plan) -> Callable[[str], str]:
-    """Names each task by its capability and where its input comes from, since ids change from plan to plan."""
-    tasks = {task.id: task for task in plan.tasks}
+    """Names each task by its capability and where its input comes from, since ids change from plan to plan.
+
+    Code is named by its text and all the code before it, whose variables it shares.
+    """
+    tasks = {task.id: task for task in all_tasks(plan.tasks)}
+    computes = [task for task in tasks.values() if task.compute]
+    code = dict(zip((t.id for t in computes), accumulate(t.compute.code for t in computes if t.compute), strict=True))
+    lists: dict[str, list[str]] = {task_id: [] for task_id in tasks}
+    for loop in tasks.values():
+        for inner in all_tasks([loop]) if loop.for_each else ():
+            lists[inner.id].append(loop.for_each or "")
 
     def by_source(root: str, steps: list[nodes.Step]) -> nodes.Node | None:
         if root == "outputs" and steps and isinstance(steps[0], nodes.Field) and steps[0].key in tasks:
@@ -169,6 +198,7 @@ def _call_names(plan: Plan) -> Callable[[str], str]:
     @cache
     def name_of(task_id: str) -> str:
         task = tasks[task_id]
-        return digest([task.capability, nodes.describe(rewrite(template_tree([task.input, task.for_each]), by_source))])
+        sources = nodes.describe(rewrite(template_tree([task.input, lists[task_id]]), by_source))
+        return digest([task.capability or code.get(task_id, task.kind), sources])
 
     return name_of

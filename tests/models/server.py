@@ -39,7 +39,7 @@ def emit_plan(*scripts):
 
 
 def fenced(script):
-    return Say(f"Here it is:\n```python\n{script}\n```")
+    return Say(f"Here it is:\n```python\n{script.rstrip()}\n```")
 
 
 @dataclass

@@ -25,7 +25,9 @@ from tests.models.shop import (
 )
 
 BOTH = "Refund the order and email the customer"
-LENSES = [contract(f"polish_lens_{n}", "Polish a lens of a telescope with care. " * 3, {"lens": TEXT}) for n in range(99)]
+LENSES = [
+    contract(f"polish_lens_{n}", "Polish a lens of a telescope with care. " * 3, {"lens": TEXT}) for n in range(99)
+]
 LARGE = [*LENSES, *CATALOGUE, contract("tally_bottles", "Tally the wine bottles.", {}, writes=False)]
 
 

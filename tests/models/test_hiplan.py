@@ -9,8 +9,19 @@ from acm_planner.planning.strategies.hiplan import compile_milestones, generate_
 from acm_runtime import FatalError, capability, run, simulate
 from acm_schemas import AcmError, Context, Goal, UsageError, validate
 from acm_schemas.reading import dump
-from tests.models.server import Say, emit_plan, say_json
-from tests.models.shop import CATALOGUE, CONTEXT, GUARDED, LOOK, MAIL, REFUND, contract, fallback_reason, planned, tasks_of
+from tests.models.server import emit_plan, say_json
+from tests.models.shop import (
+    CATALOGUE,
+    CONTEXT,
+    GUARDED,
+    LOOK,
+    MAIL,
+    REFUND,
+    contract,
+    fallback_reason,
+    planned,
+    tasks_of,
+)
 
 GOAL = "Refund the order if its total is under 100. Email the customer."
 ORDER = {"order_id": "${context.facts.order_id}"}
@@ -97,9 +108,15 @@ def test_adaptive_parts_with_loops_are_reported_and_learnt(server, ollama, tmp_p
     server.will(say_json({"milestones": outline}), *map(emit_plan, parts))
     planner = HiPlan(tools=[probe], model=ollama(), adaptive=True, library=tmp_path, store=None)
     report = planner.execute_plan(planner.create_plan("Probe them all"))
-    assert {name: one.status for name, one in report.milestones.items()} == {"a": "failed", "b": "skipped", "c": "succeeded"}
+    assert {name: one.status for name, one in report.milestones.items()} == {
+        "a": "failed",
+        "b": "skipped",
+        "c": "succeeded",
+    }
     assert report.status == "failed" and "It is down" in report.milestones["a"].reason
-    assert [(one.description, one.capabilities) for one in MilestoneLibrary(tmp_path).similar("Probe")] == [("Probe c", ["probe"])]
+    assert [(one.description, one.capabilities) for one in MilestoneLibrary(tmp_path).similar("Probe")] == [
+        ("Probe c", ["probe"])
+    ]
 
 
 def test_a_model_over_a_limit_is_told_and_then_given_up(server, ollama):

@@ -72,7 +72,10 @@ def test_a_script_that_is_never_mended_is_kept_with_a_note(server, ollama):
     [
         ({"ann@example.com": 3}, "dict[str, int]"),
         ({"ann": {"age": 3}, "bob": {"age": 4}}, 'dict[str, {"age": int}]'),
-        ([{"due": "2031-03-04"}, {"due": None, "tags": []}], 'list[{"due": str (ISO date) | None, "tags"?: list (empty)}]'),
+        (
+            [{"due": "2031-03-04"}, {"due": None, "tags": []}],
+            'list[{"due": str (ISO date) | None, "tags"?: list (empty)}]',
+        ),
         ('{"ok": true}', 'str (JSON of {"ok": bool})'),
     ],
 )

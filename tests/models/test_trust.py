@@ -87,7 +87,9 @@ ASKED = Goal(intent="Credit $1,250.50 or 25 to O-10, and tell devops@example.com
 
 def is_held(script, goal=ASKED):
     context = as_context(CONTEXT)
-    plans = reviewed_script(compile_script(script, capabilities=TOOLS, context=context), TOOLS, context=context, goal=goal)
+    plans = reviewed_script(
+        compile_script(script, capabilities=TOOLS, context=context), TOOLS, context=context, goal=goal
+    )
     assert plans.chosen.needs_review and matches_source(plans.chosen, TOOLS, context=context)
     return any(task.approval for task in plans.chosen.calls)
 
@@ -127,7 +129,7 @@ def test_a_made_up_value_is_held_however_it_gets_there(script):
         "send(amount_cents=2500)",
         'send(to="devops@example.com", channel="#billing", body="Write to a@b.c about O-99.", minutes=30)',
         'send(channel="#general", when="2031-03-04")',
-        'send(when=(date(2031, 3, 4) + timedelta(days=3)).isoformat())',
+        "send(when=(date(2031, 3, 4) + timedelta(days=3)).isoformat())",
         f"{LOOK}issue_credit(facts.order_id, round(order.total / 2, 2))",
         f'{LOOK}total = 0\nfor _ in range(3):\n    total += order.total\nissue_credit("O-10", total)',
         f'{LOOK}for to, body in [(order.email, "Hello")]:\n    send(to=to, body=body)',

@@ -123,6 +123,8 @@ class ScriptByMilestones:
 
         def placed(task: Task) -> Task:
             nonlocal reached
+            if len(parts) > len(milestones) and task.line == len(lines) - 1:
+                return task
             reached = max(reached, bisect_right(starts, (task.line or 0) - 1) - 1)
             changes: dict[str, Any] = {"milestone": milestones[reached].id}
             if task.capability in self._problem.contracts:

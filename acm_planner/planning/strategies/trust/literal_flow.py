@@ -6,6 +6,7 @@ What is worked out from data is data; what is put together from literals alone i
 """
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -262,6 +263,7 @@ class _Analysis:
             self._change(function.value, function.attr, node.args, named)
             given = [self._value(function.value), *given] if function.attr not in ("loads", "Decimal") else given
         name = function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
+        name = re.sub(r"^_+|_\d+$", "", name)  # The compiler's alias of a built-in.
         first, rest = given[0] if given else _NOTHING, _joined(given[1:])
         if name in _SAME:
             return first | named
