@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from acm_planner import compile_script
 from acm_runtime import replay
 from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.engine import TemporalEngine
@@ -41,6 +42,24 @@ def test_with_postgresql_nothing_is_on_disk_and_a_signal_carries_the_run_on(benc
     assert (bench.resume(waiting).tasks["b"].output, list(tmp_path.iterdir())) == ({"n": 2}, [])
     assert replay(bench.do("export", waiting.run_id, tmp_path / "run.zip")).verified
     bench.stop_workers()
+
+
+SCRIPT = """
+amount = wait_for("paid", int) * 2
+try:
+    wait_for("never", int, timeout=1)
+except TimeoutError:
+    pay(n=sum([amount, 1]))
+"""
+
+
+def test_a_script_goes_on_after_an_event_and_then_after_its_time(bench, no_sweep):
+    bench.write("pay", input_schema={"type": "object", "properties": {"n": {"type": "integer"}}})
+    waiting = bench.run(compile_script(SCRIPT, tools=bench.tools))
+    bench.do("signal", waiting.run_id, "paid", 20)
+    until(lambda: status(bench) not in ("running", "waiting"))
+    assert ([wait.reason for wait in waiting.waiting], [call[1] for call in bench.calls]) == (["event"], [{"n": 41}])
+    assert bench.resume(waiting).status in ("succeeded", "recovered")
 
 
 def test_a_decision_whose_sender_died_before_signalling_is_found(bench, monkeypatch):
