@@ -30,7 +30,16 @@ POSTGRES = Path(__file__).resolve().parents[1] / ".ci" / "postgres.sh"
 CALLERS, WORKERS, JOBS_A_CALLER = 2, 3, 12
 VICTIMS = {"caller": 4, "worker": 4, "PostgreSQL": 2}
 CALL_SEC = 0.4
-PASSING = {"store-unavailable", "no-worker", "other-store", "already-decided", "not-waiting", "call-alive", "run-held"}
+# What an operator meets in passing, and gets over by looking again.
+PASSING = {
+    "store-unavailable",
+    "no-worker",
+    "other-store",
+    "already-decided",
+    "not-waiting",
+    "call-alive",
+    "call-ended",
+}
 ITEMS = [1, 2, 3]
 
 
