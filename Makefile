@@ -32,5 +32,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[mcp,postgres,temporal,otel,dev]'
+	$(INSTALL) '.[mcp,postgres,serve,temporal,otel,dev]'
 	@touch $@ .venv/.base

@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import acm_planner
+from acm_planner.cli import serving
 from acm_planner.cli.output import Exit, Output, Reply
 
 
@@ -15,6 +16,8 @@ def demo(
     directory: Annotated[
         Path | None, Argument(metavar="[DIR]", help="Keep the demo's files and pages here. By default none is kept.")
     ] = None,
+    serve: Annotated[bool, Option("--serve", help="Open the inbox, with something waiting.")] = False,
+    port: serving.Port = serving.DEFAULT_PORT,
 ) -> Reply:
     """Plan, run and audit an example, with no model or server.
 
@@ -22,9 +25,23 @@ def demo(
     Example:
       acm demo
       acm demo refunds
+      acm demo --serve
     """
+    if serve:
+        return _serve_demo(out, directory, port)
     outcome = acm_planner.demo(directory, file=sys.stderr if out.as_json else out.stream)
     return Reply(outcome.to_dict(), Exit.DONE if outcome.ok else Exit.FAILED)
+
+
+def _serve_demo(out: Output, directory: Path | None, port: int) -> Reply:
+    serving.require_serve_extra()
+    from acm_planner.examples.inbox import busy_shop
+    from acm_planner.server.serving import Settings
+
+    with busy_shop(directory) as (dispatcher, plans):
+        return serving.serve_until_stopped(
+            out, dispatcher, Settings(port=port, plans=plans), browse=out.stream.isatty()
+        )
 
 
 def init(out: Output, directory: Annotated[Path, Argument(metavar="DIR", help="The folder to fill.")]) -> Reply:

@@ -29,6 +29,7 @@ BRIEF_WAIT_SEC = 5.0
 _POLL_SEC = 0.05
 _TURN_SEC = 0.25
 _LONGEST_PAUSE_SEC = 300
+_UNREAD = ("decision-recorded", "event-recorded")
 
 log = logging.getLogger("acm_planner")
 _compiling = Offload(2, "acm-compile")  # Threads of its own, so that large scripts hold up no run.
@@ -105,15 +106,23 @@ class Dispatcher:
 
     async def report(self, run: str, *, wait: float = 0) -> RunResult:
         """How the run with this id or key stands, after up to `wait` seconds of acting on what it has to do."""
+        return self.with_own_notes(await self.runtime.get((await self.rest(run, wait)).run_id))
+
+    async def rest(self, run: str, wait: float) -> RunEntry:
+        """Return once the run has nothing to do, or after `wait` seconds."""
         give_up = time.monotonic() + wait
         while has_work(entry := await self.find(run)) or entry.run_id in self._driving:
             task = self.advance(entry)
             if self.stopping or time.monotonic() >= give_up or (not task and self.setback(entry.run_id)):
                 break
             await (self._wait(task, give_up) if task else asyncio.sleep(_POLL_SEC))
-        result = await self.runtime.get(entry.run_id)
-        notes = [note for note in result.diagnostics if note.code != "decision-recorded"]  # We resume it ourselves.
-        return replace(result, diagnostics=notes + (self.setback(entry.run_id) if has_work(entry) else []))
+        return entry
+
+    def with_own_notes(self, result: RunResult) -> RunResult:
+        """With no advice to resume the run, which we do, and with the reason if we cannot."""
+        notes = [replace(note, hint="") if note.code in _UNREAD else note for note in result.diagnostics]
+        is_open = result.status in ("running", "waiting")
+        return replace(result, diagnostics=notes + (self.setback(result.run_id) if is_open else []))
 
     async def find(self, run: str) -> RunEntry:
         return await self.store.call(housekeeping.find, self.store, run)
@@ -152,6 +161,7 @@ class Dispatcher:
             params=params,
             key=key,
             preview=preview,
+            requester=requester,
             unattended=self.unattended and is_new,
             on_event=lambda _: stored.set(),
         )

@@ -66,6 +66,13 @@ class User:
         """Whoever submits or approves must see what comes of it."""
         return right in self.rights or (right == "read" and bool(self.rights & {"submit", "approve"}))
 
+    def may_steer(self, requester: str | None) -> bool:
+        """Whether they may cancel or retry a run: an approver any, and a submitter their own."""
+        return self.may("approve") or (self.may("submit") and requester == self.name)
+
+    def roles_for(self, asked: Sequence[str]) -> Sequence[str] | None:
+        return (asked or None) if self.roles is None else self.roles
+
     def require(self, right: Right) -> None:
         if not self.may(right):
             raise AcmError.of("forbidden", f"{self.name} does not have the right to {right}.", "Ask the operator.")

@@ -1,0 +1,62 @@
+"""A run's page as `acm show` makes it, with forms in place of commands."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from starlette.responses import Response
+
+from acm_planner.server import inbox
+from acm_planner.server.dispatcher import Dispatcher
+from acm_planner.server.pages import frame
+from acm_planner.server.pages.forms import forms_for
+from acm_planner.server.users import User
+from acm_planner.views.page.document import page
+from acm_planner.views.page.markup import Content, Html, tag
+from acm_planner.views.subjects import run_subject
+from acm_runtime.stores import RunEntry, Store
+from acm_runtime.stores.offloading import Offload
+
+rendering = Offload(2, "acm-pages")
+"""Threads of its own, so that large pages hold up no run."""
+
+
+async def run_page(dispatcher: Dispatcher, entry: RunEntry, user: User, version: str) -> Response:
+    """An ended run's bundle is replayed. If the store keeps none as a file, one is written out for that."""
+    record = await dispatcher.runtime.record(entry.run_id)
+    result = dispatcher.with_own_notes(record.result)
+
+    def render(bundle: Path | None) -> Response:
+        subject = run_subject(replace(record, result=replace(result, bundle=bundle)), verify=entry.ended)
+        may_steer = user.may_steer(dispatcher.store.shown_spec(entry.run_id).get("requester"))
+        forms = [_deciding(dispatcher.store, entry, user), _steering(entry, may_steer)]
+        added = frame.extra(user, "runs", forms, version)
+        return frame.html_reply(page(subject, added), added)
+
+    if not entry.ended or (result.bundle and not entry.bundle_due):
+        return await rendering(render, result.bundle)
+    with TemporaryDirectory() as folder:
+        return await rendering(render, await dispatcher.runtime.export(entry.run_id, Path(folder) / "run.zip"))
+
+
+def _deciding(store: Store, entry: RunEntry, user: User) -> Content:
+    """Buttons must stand beside what they decide on, so several waits are left to the inbox."""
+    waits, _ = inbox.page_of_waits(store, inbox.FOR_PEOPLE, 0, 1, entry.run_id)
+    if waits and sum(entry.waiting.values()) > 1:
+        return tag("p.steer", tag("a.button.yes", "Decide in the inbox", href=f"/inbox?run={entry.run_id}"))
+    back = f"/runs/{entry.run_id}"
+    return [tag("div.card.item", forms_for(item, user, back, {})) for item in inbox.items_of(store, waits)]
+
+
+def _steering(entry: RunEntry, may_steer: bool) -> Html:
+    def confirmed(title: str, about: str, verb: str, words: str) -> Html:
+        form = tag(
+            "form", tag("p", about), tag("button.no", words), method="post", action=f"/runs/{entry.run_id}/{verb}"
+        )
+        return tag("details.more", tag("summary", title), form)
+
+    cancel = confirmed(
+        "Cancel the run", "It stops, and the writes that can be undone are undone.", "cancel", "Stop and undo"
+    )
+    bundle = tag("a", "Download the bundle", href=f"/v1/runs/{entry.run_id}/bundle")
+    return tag("div.steer", bundle, cancel if may_steer and not entry.ended else None)
