@@ -1,1 +1,1 @@
-"""The pages for people. They are plain forms that work with no script, and are built only of `views.page.markup.tag`."""
+"""The pages for people: plain forms that work with no script, built only with `views.page.markup.tag`."""

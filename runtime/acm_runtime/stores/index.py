@@ -40,6 +40,7 @@ class Index:
         run_id: str | None = None,
         *,
         task: str | None = None,
+        ticket: int | None = None,
         event: str | None = None,
         reasons: Collection[str] = (),
         answered: bool | None = None,
@@ -48,13 +49,18 @@ class Index:
     ) -> list[Wait]:
         """The open waits of one run or of all, oldest first. `after` is the `position` that ended the page before."""
         stated = {"run_id = ?": run_id, "task = ?": task, "answered = ?": None if answered is None else int(answered)}
-        stated["event = ?"] = rows.key_digest(event)
+        stated |= {"ticket = ?": ticket, "event = ?": rows.key_digest(event)}
         tests = {test: [value] for test, value in stated.items() if value is not None}
         if reasons:
             tests[_is_among("reason", reasons)] = []
         query = f"SELECT {rows.WAIT_COLUMNS} FROM acm_waits WHERE {' AND '.join(['position > ?', *tests])}"
         given = [after, *(value for values in tests.values() for value in values)]
         return list(map(rows.wait_from, self._read(f"{query} ORDER BY position{_limit(limit)}", given)))
+
+    def unanswered(self) -> list[tuple[str, int]]:
+        """The run and ticket of each wait that has no answer, oldest first."""
+        query = "SELECT run_id, ticket FROM acm_waits WHERE answered = 0 ORDER BY position"
+        return [(run_id, ticket) for run_id, ticket in self._read(query, [])]
 
     def _entries(self, where: str, parameters: list[Any]) -> list[RunEntry]:
         found = self._read(f"SELECT {rows.ENTRY_COLUMNS} FROM acm_runs WHERE {where}", parameters)
