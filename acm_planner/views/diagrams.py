@@ -120,7 +120,7 @@ def _dot_node(node: Node) -> str:
     fill, stroke = _PALETTE[_shade(node)]
     rings = 2 if node.step.may_write else 1
     look = "" if node.step.task.capability else ", style=filled"
-    label = _dot_label(_caption(node))
+    label = _dot_label(_caption(node), to_left=node.step.task.compute is not None)
     return f'n{node.place} [label={label}, fillcolor="{fill}", color="{stroke}", peripheries={rings}{look}];'
 
 
@@ -156,9 +156,9 @@ def _mermaid_label(lines: list[str]) -> str:
     return '"' + "<br/>".join(_MERMAID_ACTIVE.sub(entity, line) for line in lines) + '"'
 
 
-def _dot_label(lines: list[str]) -> str:
+def _dot_label(lines: list[str], *, to_left: bool = False) -> str:
     escaped = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
-    return '"' + "\\n".join(escaped) + '"'
+    return '"' + ("".join(f"{line}\\l" for line in escaped) if to_left else "\\n".join(escaped)) + '"'
 
 
 def _dot_link(link: Link) -> str:

@@ -69,7 +69,7 @@ class Step:
     def approvals(self) -> list[Approval]:
         stated = (self.task.approval, self.contract.approval if self.contract else False)
         approvals = [Approval() if approval is True else approval for approval in stated if approval is not False]
-        return list(dict.fromkeys(approvals))
+        return approvals[:1] if approvals[:1] == approvals[1:] else approvals
 
     @property
     def tags(self) -> list[str]:

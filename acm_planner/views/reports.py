@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TextIO
 
 from acm_planner.views.commands import first_waits, report_of
@@ -63,7 +64,11 @@ def run_sheet(subject: Subject, record: RunRecord) -> Sheet:
         sheet.field(("Preview ", "quiet"), f"{count(len(record.preview.writes), 'write')}, {decision}")
     if subject.script and subject.script.doubt:
         sheet.field(("Script  ", "quiet"), (subject.script.doubt, "warn"))
-    sheet.gap().extend(result_sheet(record.result, explain=lambda path: deciding_values(graph, record, path)))
+    for plan_id in history.plans[:-1]:
+        earlier = graph_of(subject, subject.plans.get(plan_id), history)
+        sheet.gap().line((plan_id, "strong"), "  ", ("failed", "bad"), ("  and was failed over from", "quiet"))
+        sheet.extend(task_table(earlier.results or {}, partial(deciding_values, earlier, record)))
+    sheet.gap().extend(result_sheet(record.result, explain=partial(deciding_values, graph, record)))
     if subject.verdict:
         sheet.gap().extend(replay_sheet(subject.verdict))
         for fault in subject.verdict.diagnostics:
@@ -88,7 +93,9 @@ def result_sheet(result: RunResult, *, explain: Explain | None = None) -> Sheet:
     for wait in told:
         _add_wait(sheet.gap(), wait, result, in_full=explain is not None)
     if rest := Counter(wait.reason for wait in result.waiting) - Counter(wait.reason for wait in told):
-        sheet.gap().field("", (f"{rest.total():,} more wait ({counted(rest)}); `acm show` lists each", "warn"))
+        sheet.gap().field(
+            "", (f"And {count(rest.total(), 'more wait')} ({counted(rest)}); `acm show` lists each", "warn")
+        )
     return sheet
 
 
@@ -109,11 +116,11 @@ def _add_wait(sheet: Sheet, wait: Waiting, result: RunResult, *, in_full: bool) 
 
 
 def outcome_remarks(result: RunResult) -> list[str]:
-    partial = result.degraded and result.status != "recovered" and result.goal_met is not False
+    is_partial = result.degraded and result.status != "recovered" and result.goal_met is not False
     remarks = {
         "goal met": result.goal_met is True,
         "goal not met": result.goal_met is False,
-        "the plan covers only part of the goal": partial,
+        "the plan covers only part of the goal": is_partial,
         "reused: this run had been started before": result.reused,
         f"cost {figure(result.cost)}": result.cost > 0,
     }

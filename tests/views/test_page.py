@@ -1,6 +1,6 @@
 """The page, in a real browser."""
 
-import shutil
+import re
 
 import pytest
 
@@ -8,66 +8,8 @@ from acm_planner.views import show
 from acm_planner.views.words import plain, prose
 from acm_runtime import Runtime, run
 from acm_schemas.blocking import wait_for
-from tests.views.samples import HOSTILE, TOOLS, chain, fan, hostile_plans, ladder, refund_plans, refund_run
-
-playwright = pytest.importorskip("playwright.sync_api")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-# The lowest contrast, by WCAG's formula, of any visible text against the colours behind it.
-LOWEST_CONTRAST = """() => {
-  const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
-  const rgba = (colour) => { pen.clearRect(0, 0, 1, 1); pen.fillStyle = colour; pen.fillRect(0, 0, 1, 1);
-                             return [...pen.getImageData(0, 0, 1, 1).data]; };
-  const light = (colour) => rgba(colour).slice(0, 3).map((v) => v / 255)
-    .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4))
-    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0.05);
-  const behind = (e) => e.matches("text") ? getComputedStyle(e.parentNode.querySelector("rect")).fill
-    : rgba(getComputedStyle(e).backgroundColor)[3] ? getComputedStyle(e).backgroundColor : behind(e.parentElement);
-  const texts = [...document.body.querySelectorAll("*")]
-    .filter((e) => e.checkVisibility() && [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim()));
-  return Math.min(...texts.map((e) => {
-    const ratio = light(getComputedStyle(e)[e.matches("text") ? "fill" : "color"]) / light(behind(e));
-    return Math.max(ratio, 1 / ratio);
-  }));
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page as a file with the network off. A script error, a breach of policy or a request fails the test."""
-    trouble, pages = [], []
-
-    def open_page(subject, width=1400, **options):
-        file = tmp_path / "page.html"
-        file.write_text(show(subject, format="html"), encoding="utf-8")
-        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **options)
-        page.on("pageerror", trouble.append)
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
-        page.goto(file.as_uri())
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not trouble
-
-
-def inspected(page):
-    return page.locator("#inspector .panel:visible")
-
-
-def labels(locator):
-    return [element.get_attribute("aria-label").split(",")[0] for element in locator.all()]
+from tests.views.browsing import LOWEST_CONTRAST, inspected, is_uncovered, labels
+from tests.views.samples import CONTEXT, HOSTILE, TOOLS, chain, fan, hostile_plans, ladder, refund_plans, refund_run
 
 
 def test_a_plan_shows_guards_rival_scores_and_the_search(visit):
@@ -162,7 +104,12 @@ def test_a_phone_needs_no_sideways_scrolling(visit, tmp_path):
     page = visit(refund_run(tmp_path), width=390)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.locator("#canvas .node").first.click()
-    playwright.expect(inspected(page)).to_be_in_viewport()
+    assert is_uncovered(inspected(page).locator("h3"))
+    page.locator("#canvas .node").last.dispatch_event("click")
+    assert is_uncovered(page.locator("#canvas .node.selected"))
+    assert all(
+        words.bounding_box()["x"] + words.bounding_box()["width"] <= 390 for words in page.locator(".words").all()
+    )
 
 
 def test_without_scripts_every_task_is_listed(visit):
@@ -200,3 +147,33 @@ def test_values_of_a_run_stay_text(visit, hostile_run):
     assert "</script><img src=x" in inspected(page).inner_text()
     assert "approved by <img src=x>" in page.locator(".ledger").inner_text()
     assert page.locator("img").count() == 0
+
+
+def test_a_skipped_task_shows_the_value_that_decided_it(visit, tmp_path):
+    page = visit(refund_run(tmp_path))
+    page.locator('#canvas .node[data-tone="skipped"]').click()
+    assert 'outputs.t1.tier = "LOW"' in inspected(page).inner_text()
+
+
+def test_after_a_failover_the_first_plan_shows_what_it_did(visit, tmp_path):
+    plans = refund_plans()
+    plans["plans"][1]["tasks"][1]["approval"] = False
+    result = run(plans, tools=TOOLS, context=CONTEXT, params={"orderId": "O-bounce"}, store=tmp_path, failover=True)
+    assert re.search(r"plan-a  failed.*t2 +create_refund +compensated", show(result), re.DOTALL)
+    page = visit(result)
+    first = page.locator(".plan").first
+    statuses = [node.get_attribute("data-tone") for node in first.locator(".node").all()]
+    assert statuses == ["succeeded", "compensated", "skipped", "failed"]
+    assert first.locator(".edge.taken").count() == 2
+    first.locator(".node").nth(1).click()
+    assert '"refundId": "R-O-bounce"' in inspected(page).locator(".undo").inner_text()
+    assert "coverage: the share of the goal" in page.locator("#plans .legend").inner_text()
+
+
+def test_find_reads_titles_and_the_ledger_keeps_ids_whole(visit, tmp_path):
+    name = "look_up_the_customer_first"
+    tasks = [{"id": "t0", "capability": "echo"}, {"id": name, "capability": "echo", "title": "Greet the guest"}]
+    page = visit(run({"tasks": tasks}, tools=TOOLS, store=tmp_path))
+    page.get_by_label("Find a task").fill("guest")
+    assert labels(page.locator("#canvas .selected")) == [name]
+    assert page.locator(".ledger .path", has_text=name).first.evaluate("cell => cell.scrollWidth <= cell.clientWidth")

@@ -53,7 +53,9 @@ class _Linker:
     def link(self) -> Linked:
         body = [self._visit(node, frozenset()) for node in self._module.body]
         if name := self._linked.printed:
-            body = [statement(f"{name} = []", self._prints[0].lineno), *self._without_mutation(body, name)]
+            first = next((node for node in body if not isinstance(node, ast.Expr | ast.AnnAssign)), self._prints[0])
+            line = min(first.lineno, self._prints[0].lineno)  # One that surely runs, since views mark it so.
+            body = [statement(f"{name} = []", line), *self._without_mutation(body, name)]
         self._linked.body = body
         return self._linked
 

@@ -149,7 +149,7 @@ def _placed(task: _Drawn, box: Box) -> Html:
 
 def _fold_handle(height: float) -> Html:
     sign = [tag("circle", r=9), tag("path", d="M-4 0H4"), tag("path.plus", d="M0 -4V4")]
-    return tag("g.handle", sign, transform=f"translate(0 {height / 2:.0f})")
+    return tag("g.handle", sign, transform=f"translate(-3 {height / 2:.0f})")
 
 
 def _fitted(text: str, cells: int) -> str:

@@ -39,8 +39,9 @@ def preview_page(preview: Preview, *, in_full: bool = False) -> str:
 def preview_body(preview: Preview, *, in_full: bool = False) -> Html:
     """A fragment for any page of `shell`. Unless it is `in_full`, many writes are grouped, and a long group is cut."""
     groups = group_writes(preview.writes)
+    summed = {g.capability for g in groups if len(preview.writes) > 1 and len({w.undo for w in g.writes}) == 1}
     if in_full or len(preview.writes) <= MOST_IN_FULL:
-        writes: Content = tag("ol.writes", map(_write, preview.writes))
+        writes: Content = tag("ol.writes", (_write(write, write.capability not in summed) for write in preview.writes))
     else:
         writes = [_group(group) for group in groups]
     return tag(
@@ -105,8 +106,9 @@ def _reversal(writes: Sequence[PreviewedWrite]) -> Html:
     return tag("span.quiet", "can be undone by ", ", ".join(sorted(filter(None, undos))))
 
 
-def _write(write: PreviewedWrite) -> Html:
-    head = tag("p.call", tag("code", write.capability), tag("span.quiet", _place(write)), _reversal([write]))
+def _write(write: PreviewedWrite, with_reversal: bool) -> Html:
+    reversal = _reversal([write]) if with_reversal else None
+    head = tag("p.call", tag("code", write.capability), tag("span.quiet", _place(write)), reversal)
     return tag("li", head, _values(write), _verdict(write))
 
 
@@ -115,7 +117,7 @@ def _group(group: WriteGroup) -> Html:
     shared = group.shared_input
     ranked = sorted(group.writes, key=lambda write: not write.policy or write.policy.effect == "allow")
     rows = [
-        tag("li", tag("p.call", tag("span.quiet", _place(write))), _values(write, without=shared), _verdict(write))
+        tag("li", _values(write, without=shared), tag("span.place", _place(write)), _verdict(write))
         for write in ranked[:_MOST_OF_A_GROUP]
     ]
     more = f"And {len(ranked) - len(rows):,} more. The preview's file has each, and `acm preview --all` lists them."

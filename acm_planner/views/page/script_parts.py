@@ -70,28 +70,28 @@ def _lines_of(node: Node) -> Iterator[tuple[int, bool]]:
         return
     code = task.compute.code.split("\n") if task.compute else [""]
     for line, text in zip(task.metadata.get("lines", [task.line]), code, strict=False):
-        if text != "printed = []":  # The compiler's own, which it counts to the first `print`.
-            yield line, not text.startswith((" ", "else", "elif", "except"))
+        yield line, not text.startswith((" ", "else", "elif", "except"))
 
 
 def _state(nodes: Sequence[Node], line: int, *, is_faulty: bool) -> tuple[str | None, int]:
     """How a line went, if the run tells, and how often it ran."""
+    if is_faulty:
+        return "failed", 0
     leading = [node for node in nodes if _rank(node) == _rank(nodes[0])]
-    ran = [node for node in leading if node.status not in _NOT_RUN]
-    if is_faulty or not ran:
-        return "failed" if is_faulty else "skipped" if leading else None, 0
-    ran = [node for node in ran if node.step.task.compute is None or _surely_ran(node, line)]
+    telling = [node for node in leading if (line, True) in _lines_of(node)]
+    ran = [node for node in telling if node.status not in _NOT_RUN]
     if not ran:
+        return "skipped" if telling or (leading and all(node.status in _NOT_RUN for node in leading)) else None, 0
+    if all(map(_stopped_midway, ran)):
         return None, 0
     times = sum(len(n.tally.members) - sum(n.tally.counts[s] for s in _NOT_RUN) for n in ran[:1] if n.tally)
     told = (node.status for node in ran if node.step.task.kind != "block")
     return next((status for status in told if status in (*TROUBLES, PARTLY_FAILED, "compensated")), "succeeded"), times
 
 
-def _surely_ran(compute: Node, line: int) -> bool:
+def _stopped_midway(node: Node) -> bool:
     """A compute that failed stopped at one of its lines, and only the run's fault tells which."""
-    lines = list(_lines_of(compute))
-    return (line, True) in lines and (compute.status != "failed" or len(set(lines)) == 1)
+    return node.status == "failed" and len(set(_lines_of(node))) > 1
 
 
 def _statement_starts(source: str) -> dict[int, int]:

@@ -34,6 +34,10 @@ def timeline(history: History, graphs: Sequence[Graph]) -> Content:
     return [
         tag("p.lead", "Long pauses are drawn shorter than they were.") if shortened else None,
         tag("div.card.lanes.roving", heads, (lane for _, lane in sorted(lanes, key=lambda pair: pair[0]))),
+        tag(
+            "p.legend.bars",
+            (tag("span.key", tone, data_tone=tone) for tone in dict.fromkeys(map(_tone, history.periods))),
+        ),
     ]
 
 

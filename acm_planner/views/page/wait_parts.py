@@ -6,6 +6,7 @@ from acm_planner.views.commands import command_line, first_waits, report_of, ste
 from acm_planner.views.page.markup import Content, Html, json_block, tag, value_list
 from acm_planner.views.page.panels import fact_list
 from acm_planner.views.page.preview_parts import preview_body
+from acm_planner.views.words import count
 from acm_runtime.results import RunResult, Waiting
 
 _MOST_CARDS = 5
@@ -18,7 +19,11 @@ def wait_cards(result: RunResult, flags: Sequence[str], *, with_commands: bool) 
         commands = _commands(wait, result.run_id, flags) if with_commands else None
         yield tag("section.card.wait", wait_facts(wait, result), commands)
     if left_out := len(result.waiting) - len(told):
-        yield tag("p.callout", f"{left_out:,} more wait. `acm show {result.run_id}` lists each.", data_tone="waiting")
+        yield tag(
+            "p.callout",
+            f"And {count(left_out, 'more wait')}. `acm show {result.run_id}` lists each.",
+            data_tone="waiting",
+        )
 
 
 def wait_facts(wait: Waiting, result: RunResult | None = None) -> Html:
