@@ -129,7 +129,8 @@ def test_the_client_asks_its_user_once(mode):
 
 def test_unattended_leaves_policy_as_the_guard_and_a_large_catalogue_is_searched():
     Path("policy.yaml").write_text("rules: [{effect: deny, capability: refund, when: input.amount > 10}]", "utf-8")
-    filler = "\nfor n in range(400):\n    globals()[f'chore{n}'] = capability(lambda: 0, name=f'chore{n}', description='Sweep. ' * 9)\n"
+    chore = "capability(lambda: 0, name=f'chore{n}', description='Sweep. ' * 9)"
+    filler = f"\nfor n in range(400):\n    globals()[f'chore{{n}}'] = {chore}\n"
     Path("tools.py").write_text(TOOLS + filler, encoding="utf-8")
 
     async def steps():

@@ -46,7 +46,7 @@ class ScriptWithParams(Script):
 class Submission(ScriptWithParams):
     key: str | None = Field(
         default=None,
-        description="Names this job: the same key gives the same run. Without one, a script that writes runs only once.",
+        description="The same key gives the same run. Without one, a script that writes runs only once.",
     )
 
 
