@@ -13,6 +13,7 @@ from typing import Annotated, Any, NoReturn, TextIO
 import typer
 
 from acm_planner.cli import (
+    agents,
     audit,
     decisions,
     housekeeping,
@@ -61,6 +62,7 @@ COMMANDS: dict[str, Command] = {
     "serve": serving.serve,
     "user": serving.user,
     "worker": serving.worker,
+    "mcp": agents.mcp,
 }
 
 # A refused command still prints the keys that its callers read.
