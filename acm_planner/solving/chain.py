@@ -11,6 +11,7 @@ from typing import Any
 
 from acm_planner.search.waiting import settled
 from acm_runtime.admission import default_key
+from acm_runtime.recurring import not_run_again
 from acm_runtime.replanning import Replan
 from acm_runtime.results import RunRecord, RunResult
 from acm_runtime.service import Runtime
@@ -59,7 +60,8 @@ class Chain:
 
     async def pick_up(self) -> bool:
         """Go on with the run that has the job's key, if there is one."""
-        self._stored = {run.key: run.run_id for run in await self._runtime.list()}
+        runs = {run.run_id: run for run in await self._runtime.list()}
+        self._stored = {run.key: run.run_id for run in runs.values()}
         run_id, records = self._stored.get(self._job.identity), list[RunRecord]()
         while run_id and not self._job.again:
             records.insert(0, await self._runtime.record(run_id))
@@ -69,6 +71,9 @@ class Chain:
         self._has_identity = True
         for record in records:
             await self._resume(record.result.run_id)
+        if (last := records[-1].result).status in ("succeeded", "recovered", "cancelled"):
+            warning = not_run_again(runs[last.run_id], has_own_key=self._job.key is not None, is_watched=True)
+            self.attempts[-1].result.diagnostics.append(warning)
         if self._unattended and _waits_for_review(self.attempts[0].result):
             await self._go_unattended(self.attempts[0])
         return True

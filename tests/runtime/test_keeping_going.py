@@ -20,7 +20,7 @@ from acm_schemas.checks import contract_differences
 from acm_schemas.documents import Capability
 from tests.runtime import crashing
 from tests.runtime.kit import Bench, chain, codes, plan, retry, statuses, task
-from tests.runtime.test_late import until
+from tests.runtime.test_late import refusal, until
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -201,6 +201,22 @@ def test_sigterm_lets_the_commands_write_end_and_starts_no_other(bench, tmp_path
         until((tmp_path / "begun").exists)
         command.terminate()
     assert (command.returncode, statuses(bench.do("get", "job"))) == (130, {"a": "succeeded", "b": "pending"})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process from a later one with its pid")
+def test_a_program_that_outlives_a_killed_run_is_a_live_call(bench, tmp_path):
+    wait = "read line; touch begun; for n in $(seq 3000); do [ -e go ] || sleep 0.02; done"
+    (tmp_path / "tools.json").write_text(
+        json.dumps({"commands": {"pay": {"command": ["sh", "-c", wait], "stdin": "x"}}})
+    )
+    (tmp_path / "plan.json").write_text(json.dumps(plan(task("pay"))))
+    words = ["run", "plan.json", "--tools", "tools.json", "--key", "job", "--store", bench.store]
+    with subprocess.Popen([Path(sys.executable).with_name("acm"), *words], cwd=tmp_path) as command:
+        until(lambda: (tmp_path / "begun").exists() or command.poll() is not None)
+        command.kill()
+    assert refusal(bench, bench.do("get", "job"), retry=True) == ["call-alive"]
+    (tmp_path / "go").touch()
+    until(lambda: refusal(bench, bench.do("get", "job"), retry=True) is None)
 
 
 def test_a_library_call_leaves_sigterm_alone(tmp_path):

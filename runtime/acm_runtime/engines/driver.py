@@ -247,6 +247,9 @@ class Driver:
         await self._commit()
         self._launch()  # Their starts are on disk now, and a start with no call would be `unknown` for nothing.
         await self._wait_for_writes()
+        # A signal to the whole process group ends the sandbox too. Its computes are run again on resume.
+        pending = self._history.state.pending
+        self._finished = deque(ticket for ticket in self._finished if not isinstance(pending.get(ticket), Compute))
         self._take_finished()
         await self._commit()
 

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 from acm_runtime.answers import RunData
 from acm_runtime.history import Commit
@@ -37,16 +38,22 @@ async def invoke_in_turn(
     store: Store, invoker: Invoker, data: RunData, command: Invoke, code: RunningCode, *, alone: bool = False
 ) -> Returned | Raised:
     """No attempt at a write begins while an earlier one lives, in any process. Waiting for that uses its time up."""
-    began, limit = time.monotonic(), command.timeout_sec
-    while command.attempt > 1 and not command.forced and is_write(data, command):
-        if not await _has_live_attempt(store, data.program.spec.run_id, command):
-            break
+    if not is_write(data, command):
+        return await invoker.invoke(data, command, code, alone=alone)
+    run_id, began, limit = data.program.spec.run_id, time.monotonic(), command.timeout_sec
+    code.on_program = partial(_note_program, store, run_id, command)
+    while command.attempt > 1 and not command.forced and await _has_live_attempt(store, run_id, command):
         if limit is not None and time.monotonic() - began >= limit:
             message = "An earlier attempt was still running when this one's time was up, so it was not made."
             return Raised(ticket=command.ticket, failure="timeout", message=message)
         await asyncio.sleep(_POLL_SEC)
         command = replace(command, timeout_sec=limit and round(max(limit - (time.monotonic() - began), _POLL_SEC), 3))
     return await invoker.invoke(data, command, code, alone=alone)
+
+
+async def _note_program(store: Store, run_id: str, command: Invoke, pid: int) -> None:
+    with suppress(AcmError):  # The program has begun, and its result is still wanted.
+        await store.call(store.note_program, run_id, command.ticket, command.name, pid)
 
 
 async def _has_live_attempt(store: Store, run_id: str, command: Invoke) -> bool:

@@ -84,6 +84,12 @@ class Leases:
             return True
         return False
 
+    def note_program(self, run_id: str, ticket: int, task: str, pid: int) -> None:
+        """The call lives as long as this program, which outlasts a caller that is killed. Its ticket is negated."""
+        row = (run_id, -ticket, task, Process.program(pid).to_text())
+        statement = "INSERT INTO acm_calls VALUES (?, ?, ?, ?, '', 0) ON CONFLICT DO NOTHING"
+        self.database.write(lambda db: db.execute(statement, row).rowcount, one_statement=True)
+
     def end_call(self, run_id: str, ticket: int, result: Signal | None = None) -> None:
         """Record that the call's code has stopped, and send its result in the same transaction."""
 
@@ -160,7 +166,7 @@ class Leases:
     def _begun(self, where: str, parameters: list[str | int], lives: Callable[[Process], bool]) -> list[BegunCall]:
         found = self.database.read(f"SELECT ticket, task, process, ended FROM acm_calls WHERE {where}", parameters)
         processes = {text: Process.from_text(text) for text in {row[2] for row in found}}
-        living = {text for text, process in processes.items() if lives(process)}
+        living = {text for text, each in processes.items() if (lives(each) if each.token else each.is_running())}
         return [
             BegunCall(ticket, task, str(processes[text]), not ended and text in living)
             for ticket, task, text, ended in found

@@ -27,6 +27,11 @@ class Process:
         return cls(new_token(), os.getpid(), socket.gethostname(), _machine(), _birth(os.getpid()))
 
     @classmethod
+    def program(cls, pid: int) -> Self:
+        """One that a tool has started. It gives the store no sign of life, so it has no token."""
+        return cls("", pid, socket.gethostname(), _machine(), _birth(pid))
+
+    @classmethod
     def from_text(cls, text: str) -> Self:
         return cls(**json.loads(text))
 

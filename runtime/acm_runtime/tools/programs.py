@@ -15,6 +15,7 @@ from typing import Any
 
 from acm_runtime.calls import FatalError, RetryableError, TaskContext
 from acm_runtime.tools.failures import CallError
+from acm_runtime.tools.running import tell_of_program
 from acm_runtime.tools.templates import Setting, as_text, inputs_read
 from acm_schemas.diagnostics import Diagnostic, child_path
 from acm_schemas.tool_files import CommandTool
@@ -67,6 +68,7 @@ class Program:
         stdin = None if self.spec.stdin is None else as_text(self._setting.fill(self.spec.stdin, task_input)).encode()
         process = await self._start(task_input, context, stdin is not None)
         try:
+            await tell_of_program(process.pid)
             stdout, stderr = await process.communicate(stdin)
         except asyncio.CancelledError:
             await _end(process)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -39,6 +39,7 @@ class RunningCode(Executor):
 
     def __init__(self) -> None:
         self.outcome: Outcome | None = None
+        self.on_program: Callable[[int], Awaitable[None]] | None = None
         self._lock = threading.Lock()
         self._parts = self._threads = 0
         self._queued: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
@@ -107,6 +108,12 @@ class RunningCode(Executor):
             then, self._then = (None, self._then) if self._parts else (self._then, None)
         if then:
             then()
+
+
+async def tell_of_program(pid: int) -> None:
+    """For a tool that has started a program, which is then a part of its call."""
+    if (code := _current.get()) and code.on_program:
+        await code.on_program(pid)
 
 
 class _Daemons:
