@@ -71,6 +71,7 @@ class Tool:
     """A contract and the way to call it. A `blocking` function gets a thread; any other is awaited.
 
     `convert` gives what the tool would make of an input, where it has validators or default factories of its own.
+    It raises FatalError for one that they refuse.
     """
 
     contract: Capability

@@ -12,6 +12,7 @@ from acm_runtime import capability, preview
 from acm_runtime.machine.events import Reviewed
 from acm_runtime.results import RunResult
 from acm_runtime.stores import Signal, now_ms, open_store
+from acm_schemas.documents import Approval
 from tests.runtime.kit import chain, codes, plan, plan_set, task
 from tests.waiting.kit import NUMBER, SECRET, TEXT, takes
 
@@ -185,6 +186,10 @@ def test_an_edit_may_keep_a_mask_or_replace_it(shop, card):
     assert paid(shop) == [{"card": card or "SECRET-OLD", "memo": "was SECRET-OLD"}]
     files = [path.read_text() for path in done.bundle.rglob("*") if path.is_file()]
     assert not any(secret in "".join([*files, json.dumps(done.to_dict())]) for secret in ("SECRET-OLD", "SECRET-NEW"))
+
+
+def test_approvals_can_be_hashed():
+    assert len({Approval(roles=["a"]), Approval(roles=["a"]), Approval()}) == 2
 
 
 def test_a_deadline_makes_the_run_due(shop, clock):

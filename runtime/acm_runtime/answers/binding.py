@@ -9,9 +9,10 @@ from acm_runtime.answers.blocks import items_of
 from acm_runtime.answers.evaluation import schema_fault
 from acm_runtime.answers.inputs import is_vetted
 from acm_runtime.answers.preconditions import suppliers_for, unmet_requirement
-from acm_runtime.answers.receiving import describe_wait, with_secrets_restored
+from acm_runtime.answers.receiving import data_fault, describe_wait, with_secrets_restored
 from acm_runtime.answers.scopes import RunData, Scope
 from acm_runtime.answers.suppliers import Suppliers
+from acm_runtime.calls import FatalError
 from acm_runtime.machine.commands import Bind
 from acm_runtime.machine.events import Bound, BoundCall
 from acm_runtime.machine.program import Node
@@ -106,12 +107,16 @@ def _keep_input(data: RunData, plan_id: str, node: Node, scope: Scope, binding: 
     stated = render(node.task.input, scope.real) if binding.edited is ... else binding.edited
     stated = unmarked(stated) if data.quantities[plan_id].any else stated
     real = binding.planned = validator.with_defaults(stated)
-    fault = schema_fault("input", validator, real)
+    fault = (schema_fault if binding.edited is ... else data_fault)("input", validator, real)
     if not fault and is_vetted(data, node):
-        # The tool will get it as it reads back from the store.
-        converted = data.convert(node.contract.name, from_json(canonical_json(stated)), binding.index)
-        if converted is not None and canonical_json(converted) != canonical_json(real):
-            real, call.converted = converted, True
+        try:
+            # The tool will get it as it reads back from the store.
+            converted = data.convert(node.contract.name, from_json(canonical_json(stated)), binding.index)
+            if converted is not None and canonical_json(converted) != canonical_json(real):
+                real, call.converted = converted, True
+        except FatalError as refusal:  # The call reports that of a plan's input, but an approver can try again.
+            if binding.edited is not ...:
+                fault, call.converted = str(refusal), False
     binding.real, binding.shown = real, shown_form(real)
     call.input = data.values.put(real, binding.shown)
     if rules.stated_inputs and not fault and (call.converted or stated != real):

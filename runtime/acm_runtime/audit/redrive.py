@@ -12,6 +12,7 @@ from acm_runtime.answers.evaluation import passes_at_once
 from acm_runtime.audit import layout
 from acm_runtime.audit.integrity import broken
 from acm_runtime.audit.masked import is_masked, visible_part_holds
+from acm_runtime.calls import FatalError
 from acm_runtime.history import History
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
@@ -121,8 +122,14 @@ class Redrive:
 
     def _convert_as_recorded(self, event: ev.Bound, job: str) -> None:
         """The bundle holds no tool's code."""
-        inputs = {index: call.input for index, call in enumerate(event.calls) if call.converted}
-        self._data.convert = lambda _, __, index: self._data.values.real(inputs.get(index))
+        inputs = {index: call for index, call in enumerate(event.calls) if call.converted is not None}
+
+        def convert(_: str, __: dict[str, Any], index: int) -> dict[str, Any] | None:
+            if (call := inputs.get(index)) and not call.converted:
+                raise FatalError(call.fault or "")
+            return self._data.values.real(call.input) if call else None
+
+        self._data.convert = convert
         if inputs:
             self._converted[job] = None
 

@@ -66,7 +66,7 @@ class DeferredResult(RunResult):
     """The result of a large run, which `load` reads from the store when a field that is not `known` is first used."""
 
     __slots__ = ("_load",)
-    _load: Callable[[], RunResult]
+    _load: Callable[[], RunResult] | None
 
     @classmethod
     def of(cls, load: Callable[[], RunResult], **known: Any) -> RunResult:
@@ -79,9 +79,12 @@ class DeferredResult(RunResult):
         names = [field.name for field in fields(RunResult)]
         if name not in names:
             raise AttributeError(name)
-        whole = self._load()
+        if (load := self._load) is None:  # Another thread has just read it.
+            return getattr(self, name)
+        whole = load()
         for each in names:
             object.__setattr__(self, each, getattr(whole, each))
+        object.__setattr__(self, "_load", None)
         return getattr(whole, name)
 
     def _plain(self) -> RunResult:
@@ -91,4 +94,7 @@ class DeferredResult(RunResult):
         return self._plain() == other
 
     def __repr__(self) -> str:
+        """It loads nothing, since `asyncio.run` takes the repr of whatever it returns."""
+        if getattr(self, "_load", None):
+            return f"RunResult(run_id={self.run_id!r}, status={self.status!r}, ...)"
         return repr(self._plain())

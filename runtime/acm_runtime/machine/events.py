@@ -111,7 +111,8 @@ class Guarded(Answer):
 class BoundCall:
     """`same_as_earlier` lists the writes of replaced runs that had this capability and input.
 
-    `previewed` lists the groups of the run's preview that it matches.
+    `previewed` lists the groups of the run's preview that it matches. `converted` is true if the tool's validators
+    changed the input, and false if they refused an approver's.
     """
 
     input: str | None = None

@@ -1,6 +1,7 @@
 """What a Python function receives: what the plan stated, and for a vetted call exactly the values that were vetted."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from acm_runtime.calls import CallInput, FatalError, Tool
@@ -23,11 +24,8 @@ class Receiver:
         self._validator: SchemaValidator | None = None
 
     def convert(self, stated: dict[str, Any]) -> dict[str, Any] | None:
-        """The input as the function would receive it. None if it would be refused, which the call will report."""
-        try:
-            return self._seen(self._signature.keywords(self._completed(stated)), stated)
-        except FatalError:
-            return None
+        """The input as the function would receive it. Raises FatalError if it would be refused."""
+        return self._seen(self._signature.keywords(self._completed(stated)), stated)
 
     def keywords(self, task_input: dict[str, Any]) -> dict[str, Any]:
         given = self._completed(task_input)
@@ -70,7 +68,8 @@ def for_changed_tool(task_input: dict[str, Any], began_with: Capability, tool: T
     schema = SchemaValidator(tool.contract.input_schema)
     effective = schema.with_defaults(task_input.effective)
     if task_input.vetted and tool.convert:
-        effective = _with_fields_of(effective, tool.convert(dict(task_input)))
+        with suppress(FatalError):  # The call itself reports it.
+            effective = _with_fields_of(effective, tool.convert(dict(task_input)))
     return CallInput(task_input, effective, schema, task_input.vetted)
 
 

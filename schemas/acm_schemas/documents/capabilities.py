@@ -19,6 +19,9 @@ class Approval(Document):
         default_factory=list, description="The approver needs one of these, and cannot be who started the run."
     )
 
+    def __hash__(self) -> int:
+        return hash((self.when, self.expires_sec, *self.roles))
+
 
 class Compensation(Document):
     """The call that undoes a write."""
