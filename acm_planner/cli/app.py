@@ -152,9 +152,8 @@ def _dispatch(arguments: Sequence[str], name: str | None, output: Output) -> Rep
     program, words = "acm", list(arguments) or ["--help"]
     if words[0] in COMMANDS:  # To read the options of `acm` itself, typer would load pydantic, even for help.
         command, program, words = command.commands[name], f"acm {name}", words[1:]
-        if name in ("worker", "serve", "tools") or (
-            words and not words[0].startswith("-")
-        ):  # Or else `--tools F PLAN` would be misread.
+        takes_no_argument = name in ("worker", "serve", "tools") or "--due" in words
+        if takes_no_argument or (words and not words[0].startswith("-")):  # Or else `--tools F PLAN` would be misread.
             words = values.with_flag_repeated(words, "--tools")
     try:
         with redirect_stdout(output.stream):
