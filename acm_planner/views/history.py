@@ -161,6 +161,9 @@ def describe(entry: Entry) -> tuple[str, str]:
     kind, details = entry.get("type"), section(entry, "details")
     reason = details.get("message") or details.get("reason")
     why = f": {prose(str(reason))}" if reason else ""
+    roles = details.get("roles")
+    by = f" by {details['by']}" if details.get("by") else ""
+    by += f" ({', '.join(map(str, roles))})" if by and roles and isinstance(roles, list) else ""
     match kind, details:
         case "RUN_STARTED", {"runId": run_id}:
             return f"{run_id} started", ""
@@ -194,8 +197,7 @@ def describe(entry: Entry) -> tuple[str, str]:
         case "WAIT_STARTED", {"reason": str(awaited)}:
             return f"waits for {_AWAITED.get(awaited, awaited)}", "warn"
         case "EVENT_RECEIVED" | "EVENT_TAKEN", {"name": name}:
-            by = f" from {details['by']}" if details.get("by") else ""
-            return f"{'received' if kind == 'EVENT_RECEIVED' else 'took'} the event {name}{by}", "good"
+            return f"the event {name} was {'sent' if kind == 'EVENT_RECEIVED' else 'taken'}{by}", "good"
         case "LATE_RESULT", {"attempt": attempt}:
             return f"attempt {attempt} ended after it was given up{why}", "bad" if details.get(
                 "contradicts"
@@ -207,14 +209,12 @@ def describe(entry: Entry) -> tuple[str, str]:
         case "PREVIEW_MATCHED", {"entry": int(position)}:
             return f"is write {position + 1:,} of the approved preview", "quiet"
         case "PREVIEW_DECISION", {"approved": approved}:
-            by = f" by {details['by']}" if details.get("by") else ""
             return (f"preview approved{by}{why}", "good") if approved else (f"preview rejected{by}{why}", "bad")
         case "RETRY_SCHEDULED", {"delayMs": int(delay) | float(delay)}:
             return f"next attempt in {duration(delay / 1000)}", "warn"
         case "VERIFICATION", {"passed": passed}:
             return (f"checks passed{why}", "quiet") if passed else (f"a check failed{why}", "bad")
         case "APPROVAL_DECISION", {"approved": approved}:
-            by = f" by {details['by']}" if details.get("by") else ""
             return (f"approved{by}{why}", "good") if approved else (f"rejected{by}{why}", "bad")
         case "PLANNING_STARTED", {"strategy": strategy, "capabilities": int(known)}:
             return f"planning by {strategy}, with {count(known, 'capability', 'capabilities')}", ""
@@ -234,7 +234,7 @@ def describe(entry: Entry) -> tuple[str, str]:
             return f"searched for {count(iterations, 'iteration')}", ""
     if kind in _PHRASES:
         phrase, tone = _PHRASES[kind]
-        return phrase + (f" by {details['by']}" if details.get("by") else "") + why, tone
+        return phrase + by + why, tone
     rest = ", ".join(f"{key} {compact(value)}" for key, value in details.items() if key != "task")
     return str(kind).lower().replace("_", " ") + (f": {clip(rest, 160)}" if rest else ""), "quiet"
 

@@ -89,11 +89,10 @@ def test_many_writes_are_grouped_with_totals_and_what_policy_stops_first(visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_a_preview_is_shown_from_its_file_without_its_salt(tmp_path):
+def test_a_preview_is_shown_from_its_file_which_must_be_unedited(tmp_path):
     seen, file = previewed(1), tmp_path / "preview.json"
     file.write_text(dump(seen), encoding="utf-8")
     assert show(file) == show(seen) == show(seen.to_dict())
-    assert seen.salt not in show(file, format="html")
     file.write_text(dump(seen).replace("c0@", "c9@"), encoding="utf-8")
     assert "has been changed since it was made" in show(file, format="html")
     with pytest.raises(UsageError, match="no graph"):

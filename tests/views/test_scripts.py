@@ -101,7 +101,7 @@ def test_a_diff_of_scripts_tells_only_what_changed():
 def test_a_comment_changes_no_task_and_a_task_is_compared_whatever_the_script_says(tmp_path):
     commented = REMIND.replace("size: int", "size: int\n# How many there are.")
     assert [change.path for change in diff(compiled(), compiled(commented)).changes] == ["plans.plan-a.script:3"]
-    runs = remind_run(tmp_path, 2), remind_run(tmp_path, 2, commented)
+    runs = remind_run(tmp_path, 2), remind_run(tmp_path, 2, commented, again=True)
     assert [change.path for change in diff(*runs).changes] == ["planFile.plans.plan-a.script:3"]
     (change,) = diff(compiled(), edited('"concurrency": 8', '"concurrency": 80')).changes
     assert (change.before, change.after) == (8, 80)

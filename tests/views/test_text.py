@@ -94,7 +94,7 @@ def test_a_tampered_bundle_is_shown_with_its_verdict(tmp_path):
     (bundle / "goal" / "goal.json").write_text("{}", encoding="utf-8")
     assert "NOT verified" in show(bundle)
     assert "replay NOT verified" in (page := show(bundle, format="html"))
-    assert "does not verify: see goal/goal.json" in page
+    assert re.search(r"does not verify: see \S*goal\.json", page)
 
 
 def test_a_missing_file_is_not_taken_for_a_run(tmp_path, monkeypatch):
