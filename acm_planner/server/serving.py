@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from acm_planner.server.app import create_app
 from acm_planner.server.dispatcher import Dispatcher
+from acm_planner.server.mcp.transports import http_app
 from acm_planner.server.plans import PlanFolder
 from acm_planner.server.signin import SignIn
 from acm_planner.server.site import Site
@@ -132,9 +133,15 @@ def _site_url(settings: Settings, address: str, port: int) -> str:
 
 async def _mcp_app(dispatcher: Dispatcher, stack: AsyncExitStack) -> ASGIApp:
     """Without the MCP extra the rest is still served, and /mcp says what is missing."""
+    try:
+        app: ASGIApp = await stack.enter_async_context(http_app(dispatcher))
+    except UsageError as error:
+        absence = error.diagnostics
+    else:
+        return app
 
     async def explain_absence(scope: Scope, receive: Receive, send: Send) -> None:
-        raise AcmError.of("missing-extra", "MCP is not installed.")
+        raise AcmError(absence)
 
     return explain_absence
 

@@ -8,8 +8,10 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import httpx2
 import pytest
 from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
 
 from acm_planner.server.mcp.replies import shortened
 from acm_runtime import Runtime, replay
@@ -125,6 +127,24 @@ def test_the_client_asks_its_user_once(mode):
 
     asyncio.run(steps())
     assert (len(asked), '"O1"' in asked[0], len(refunds())) == (3, True, 2)
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_over_http_only_a_person_who_may_approve_is_asked(server, mode):
+    async def accept(*_):
+        return types.ElicitResult(action="accept")
+
+    async def submit(user):
+        headers = {"Authorization": f"Bearer {server.tokens[user]}"}
+        async with httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False) as http:
+            transport = streamable_http_client(f"{server.url}/mcp", http_client=http)
+            async with Client(transport, elicitation_callback=accept, mode=mode) as client:
+                return await call(client, "run_plan", script=f"refund(order='{user}-{mode}', amount=5)")
+
+    by_agent = asyncio.run(submit("bot"))
+    assert (by_agent["status"], server.writes(f"bot-{mode}")) == ("waiting", [])
+    assert server.act("ben", by_agent, "approve", task="preview").json()["status"] == "succeeded"
+    assert (asyncio.run(submit("chief"))["status"], len(server.writes(f"chief-{mode}"))) == ("succeeded", 1)
 
 
 def test_unattended_leaves_policy_as_the_guard_and_a_large_catalogue_is_searched():
