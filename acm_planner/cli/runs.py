@@ -126,6 +126,32 @@ def resume(
     return report(out, result, next_steps(result, place, tools, sign))
 
 
+def retry(
+    out: Output,
+    run_id: options.RunId,
+    place: Place,
+    tools: options.Tools = None,
+    policy: Annotated[
+        str | None, Option("--policy", metavar="FILE", help="A policy to take the place of the run's own.")
+    ] = None,
+    bundle: options.Bundle = None,
+    sign: options.Sign = None,
+    by: options.By = None,
+) -> Reply:
+    """Run only what failed again, repeating no write that stands.
+
+    The retry is a new run, linked to this one. Retry that in turn if it leaves failures.
+
+    \b
+    Example:
+      acm retry RUN --tools tools.py
+    """
+    keywords = given(tools=tools, policy=policy, sign=sign) | place.keywords()
+    with views.Progress() as on_event:
+        result = with_runtime(lambda rt: rt.retry(run_id, by=by, bundle=bundle), on_event=on_event, **keywords)
+    return report(out, result, next_steps(result, place, tools, sign))
+
+
 def _report_due(out: Output, results: "list[RunResult]") -> Reply:
     """A run that waits again is no fault here, since this is called again and again."""
     for result in results:
@@ -175,7 +201,14 @@ def next_steps(
     if result.status in ("waiting", "running"):
         return [*decision_steps(result, place.flags()), resume_step(result.run_id, place, tools, sign)]
     subject = [str(result.bundle)] if result.bundle else [result.run_id, *Place(place.store).flags()]
-    return [("To audit it:", ["acm", "replay", *subject])]
+    return [*_retry_steps(result, place, tools), ("To audit it:", ["acm", "replay", *subject])]
+
+
+def _retry_steps(result: "RunResult", place: Place, tools: Sequence[str] | None) -> list[Step]:
+    items = (item for task in result.tasks.values() for item in task.items or ())
+    if result.status != "recovered" or not any(item.error for item in items):
+        return []
+    return [("To run the failed items again:", ["acm", "retry", *resume_step(result.run_id, place, tools)[1][2:]])]
 
 
 def resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> Step:

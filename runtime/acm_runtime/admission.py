@@ -59,6 +59,8 @@ class Request:
     approver: dict[str, Any] | None = None
     unattended: bool = False
     requester: str | None = None
+    retry: dict[str, Any] | None = None
+    salt: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,10 +106,11 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
         preview=request.preview.without_salt().to_dict() if request.preview else None,
         approver=request.approver,
         requester=request.requester,
+        retry=request.retry,
         unattended=request.unattended or request.expect_digest is not None,
     )
     # With the preview's salt, a secret has the same mask in both, so that writes can be matched as they are shown.
-    salt = (request.preview and request.preview.salt) or secrets.token_hex(32)
+    salt = request.salt or (request.preview and request.preview.salt) or secrets.token_hex(32)
     data, plans_digest = _run_data(spec, plans, salt, request.secrets), digest_document(spec.plans)
     if request.preview and (faults := list(preview_faults(request.preview, data.shown_spec))):
         raise AcmError(locate(faults, request.preview))

@@ -5,8 +5,12 @@ from typing import Any
 
 from acm_runtime.admission import Request, plain_json
 from acm_runtime.history import History
+from acm_runtime.machine.batches.places import is_write
+from acm_runtime.machine.state import Call, Job
 from acm_runtime.values.blobs import Values
 from acm_schemas.diagnostics import AcmError
+
+_OF_A_RETRY = ("place", "planned", "entry")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,23 +40,30 @@ def inherit(request: Request, replan: Replan, earlier: History) -> Request:
 
 
 def standing_writes(history: History) -> list[dict[str, Any]]:
-    """The writes that a run made or inherited, and did not undo."""
-    progress, inherited = history.state.progress, history.spec.earlier_writes
-    calls = [(job, call) for job in progress.jobs.values() for call in job.calls if call.effect]
+    """The writes that a run made or inherited, and did not undo. Another plan has no use for their places."""
+    calls = [(job, call) for job in history.state.progress.jobs.values() for call in job.calls if call.effect]
     undone = {call.earlier_write for _, call in calls if call.effect == "undone"}
-    own = [
-        {
-            "runId": history.run_id,
-            "capability": history.data.program.node(progress.plan, job.id).contract.name,
-            "input": call.input,
-            "output": call.output,
-            "fault": call.output_fault,
-        }
-        | ({"stated": call.stated} if call.stated else {})
+    inherited = (call for at, call in enumerate(history.data.program.inherited) if is_write(call) and at not in undone)
+    own = (
+        as_inherited(history, job, call)
         for job, call in calls
         if call.effect == "standing" and call.earlier_write is None
-    ]
-    return [write for position, write in enumerate(inherited) if position not in undone] + own
+    )
+    return [{key: part for key, part in write.items() if key not in _OF_A_RETRY} for write in (*inherited, *own)]
+
+
+def as_inherited(history: History, job: Job, call: Call) -> dict[str, Any]:
+    """A call as the spec of a later run keeps it."""
+    if call.earlier_write is not None:
+        return history.data.program.inherited[call.earlier_write]
+    optional = {"stated": call.stated, "entry": call.entry}
+    return {
+        "runId": history.run_id,
+        "capability": history.data.program.node(history.state.progress.plan, job.id).contract.name,
+        "input": call.input,
+        "output": call.output,
+        "fault": call.output_fault,
+    } | {key: part for key, part in optional.items() if part is not None}
 
 
 def copy_values(writes: list[dict[str, Any]], source: Values, target: Values) -> None:

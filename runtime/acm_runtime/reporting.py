@@ -22,8 +22,8 @@ from acm_schemas.documents.previews import Preview
 _MOST_NAMED = 20
 _LAST_MILLISECOND = 253_402_300_799_999  # Of the year 9999.
 _REMEDIES = {
-    "task-failed": "Mend the cause, then start a new run with --again.",
-    "task-refused": "A refusal is final for this run. Start a new one with --again once its cause is gone.",
+    "task-failed": "Mend the cause, then go on with `acm retry`, or start a new run with --again.",
+    "task-refused": "A refusal is final for this run. Once its cause is gone, use `acm retry`, or run with --again.",
     "plan-refused": "Change the plan or the policy, then start a new run with --again.",
     "deadline-exceeded": "Raise the goal's maxTimeSeconds, or plan less work.",
     "budget-exceeded": "Raise the goal's maxCost, or plan cheaper work.",
@@ -54,6 +54,7 @@ def result_of(history: History, bundle: Path | None = None) -> RunResult:
         cost=round(state.cost, 9),
         degraded=graph.plan.degraded or fell_short,
         diagnostics=_diagnostics(history),
+        retry_of=(history.spec.retry or {}).get("runId"),
     )
 
 

@@ -74,6 +74,8 @@ class Waiting:
 
 @dataclass(frozen=True, slots=True)
 class RunResult:
+    """`retry_of` is the run that this one retries, and `retried_by` the run that retries this one."""
+
     run_id: str
     plan_id: str
     status: RunStatus
@@ -86,8 +88,11 @@ class RunResult:
     cost: float = 0
     degraded: bool = False
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    retry_of: str | None = None
+    retried_by: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        links = {"retryOf": self.retry_of, "retriedBy": self.retried_by}
         return {
             "runId": self.run_id,
             "planId": self.plan_id,
@@ -101,6 +106,7 @@ class RunResult:
             "waiting": [entry.to_dict() for entry in self.waiting],
             "tasks": {task_id: task.to_dict() for task_id, task in self.tasks.items()},
             "diagnostics": [diagnostic.to_dict() for diagnostic in self.diagnostics],
+            **{key: run_id for key, run_id in links.items() if run_id},
         }
 
 

@@ -24,6 +24,8 @@ class Rules:
     counted_crashes: bool = True
     # A cancel does not wait for the reads under way.
     cancel_stops_reads: bool = True
+    # An item of a `forEach` call that may fail alone also waits alone.
+    items_wait_alone: bool = True
 
 
 RULES = {
@@ -35,6 +37,7 @@ RULES = {
         strict_approvals=False,
         counted_crashes=False,
         cancel_stops_reads=False,
+        items_wait_alone=False,
     ),
     2: Rules(),
 }

@@ -15,6 +15,7 @@ from acm_runtime import decisions
 from acm_runtime.admission import DEFAULT_CONCURRENCY, Admitted, PlanSource, Request, admit
 from acm_runtime.audit.claims import reserving
 from acm_runtime.audit.exports import export_bundle
+from acm_runtime.engines.base import Engine
 from acm_runtime.engines.choice import Engines
 from acm_runtime.engines.late import record_after_end
 from acm_runtime.history import History
@@ -23,8 +24,9 @@ from acm_runtime.previewing.approved import PreviewSource, as_preview
 from acm_runtime.replanning import Replan, copy_values, inherit
 from acm_runtime.reporting import record_of
 from acm_runtime.results import RunRecord, RunResult, RunSummary
+from acm_runtime.retrying import ended_history, retry_request
 from acm_runtime.sessions import Caller, ToolsNeeded
-from acm_runtime.spec import PREVIEW
+from acm_runtime.spec import PREVIEW, RETRY_KEY
 from acm_runtime.stores import KeyTaken, NewRun, RunEntry, RunFilter, RunHeld, housekeeping, now_ms
 from acm_runtime.stores import Location as Location
 from acm_runtime.stores.housekeeping import is_name, time_ago
@@ -32,6 +34,7 @@ from acm_runtime.stores.offloading import off_loop
 from acm_runtime.stores.records import CANCEL
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.documents import Capability
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set
@@ -39,6 +42,7 @@ from acm_schemas.reading.scripts import compile_file, is_script
 
 _CANCEL_PATIENCE_SEC = 30
 _DUE_AT_ONCE = 32
+_SHARED_WITH_A_RETRY = ("engine", "address", "namespace", "queue", "sign")
 
 
 class Runtime(decisions.Recording):
@@ -158,6 +162,26 @@ class Runtime(decisions.Recording):
         entry = await self._entry(run_id)
         async with self._caller(on_event) as caller:
             return await self._drive(entry, caller, bundle)
+
+    async def retry(
+        self, run_id: str, *, by: str | None = None, bundle: Location | None = None, on_event: OnEvent | None = None
+    ) -> RunResult:
+        """Run what failed or never ran in an ended run, as a linked run that repeats no write that stands.
+
+        A run has one retry, whose key is `retry:RUN`. Asked again, this goes on with that one, or reports it.
+        """
+        entry = await self._entry(run_id)
+        key = RETRY_KEY + entry.run_id
+        async with self._caller(on_event) as caller:
+            if known := await self._store.call(self._store.entry_by_key, key):
+                return replace(await self._drive(known, caller, bundle), reused=True)
+            earlier, salt = await off_loop(ended_history, self._store, decisions.unless_removed(entry))
+            request = await off_loop(retry_request, earlier, salt, self._policy, decisions.who(by))
+            engine = self._engines.to_drive(entry)
+            request = replace(request, concurrency=self._concurrency, engine=engine.name)
+            admitted = await off_loop(admit, request, await _offered(caller.toolbox, engine))
+            await off_loop(copy_values, admitted.data.program.inherited, earlier.data.values, admitted.data.values)
+            return await self._start(admitted, key, False, caller, bundle, beside=entry)
 
     async def resume_due(self, *, on_event: OnEvent | None = None) -> builtins.list[RunResult]:
         """Resume each run whose timer or deadline has come, or that has a decision or an event to act on.
@@ -302,9 +326,7 @@ class Runtime(decisions.Recording):
         return await self._start(admitted, key, True, caller, bundle)
 
     async def _admit(self, request: Request, toolbox: Toolbox, follows: Replan | None) -> Admitted:
-        offered = {name: tool.contract for name, tool in toolbox.tools.items()}
-        if not offered and not self._engine.calls_tools_here:
-            offered = dict(await self._engine.contracts())
+        offered = await _offered(toolbox, self._engine)
         if follows is None:
             return await off_loop(admit, request, offered)
         _, earlier = await self._load(follows.run_id)
@@ -314,14 +336,21 @@ class Runtime(decisions.Recording):
         return admitted
 
     async def _start(
-        self, admitted: Admitted, key: str | None, again: bool, caller: Caller, bundle: Location | None
+        self,
+        admitted: Admitted,
+        key: str | None,
+        again: bool,
+        caller: Caller,
+        bundle: Location | None,
+        beside: RunEntry | None = None,
     ) -> RunResult:
-        """Drive a new run, or else the one that has its key."""
+        """Drive a new run, or else the one that has its key. One `beside` another has its engine and signing key."""
         known = None if key is None or again else await self._store.call(self._store.entry_by_key, key)
         if known is None:
             new = NewRun(History(admitted.data), admitted.salt, again)
+            shared = {name: getattr(beside, name) for name in _SHARED_WITH_A_RETRY} if beside else {}
             try:
-                return await self._drive(self._new_entry(admitted, key), caller, bundle, new)
+                return await self._drive(replace(self._new_entry(admitted, key), **shared), caller, bundle, new)
             except KeyTaken as taken:
                 known = taken.entry
         if known.fingerprint != admitted.fingerprint:
@@ -373,6 +402,11 @@ class Runtime(decisions.Recording):
     async def _load(self, run_id: str) -> tuple[RunEntry, History]:
         entry = decisions.unless_removed(await self._entry(run_id))
         return entry, (await off_loop(self._store.load, entry.run_id))[0]
+
+
+async def _offered(toolbox: Toolbox, engine: Engine) -> Mapping[str, Capability]:
+    offered = {name: tool.contract for name, tool in toolbox.tools.items()}
+    return offered if offered or engine.calls_tools_here else await engine.contracts()
 
 
 def _waits_before_any_write(result: RunResult, admitted: Admitted) -> bool:

@@ -14,6 +14,9 @@ RULES_VERSION = 2
 # The name of the wait for a preview's approval, and of the engine of a run that only makes a preview.
 PREVIEW = "preview"
 
+# With the id of a run, the key of its retry. So a run has only one.
+RETRY_KEY = "retry:"
+
 
 @dataclass(frozen=True, slots=True)
 class RunSpec:
@@ -38,6 +41,7 @@ class RunSpec:
     approver: dict[str, Any] | None = None
     unattended: bool = False
     requester: str | None = None
+    retry: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {key: getattr(self, name) for name, key in _KEYS.items() if name in _ALWAYS or getattr(self, name)}

@@ -10,6 +10,7 @@ SENTENCES = FROZEN_SENTENCES | {
     "body-failed": "It could not go on, since {task} failed.",
     "body-left": "{jump} had left the block.",
     "needs-review": "A model wrote this plan, so a person must agree to its writes.",
+    "repeats-write": "Run {run} already called {capability} here, with other values. Reject this to keep only that.",
     "not-previewed": "This write is not among those of the approved preview.",
     "preview-waits": "The run begins once a person approves its previewed writes ({writes:,}).",
     "call-overran": "{task} took {seconds:g} s, past its limit of {limit:g} s: the event loop was blocked meanwhile.",

@@ -92,7 +92,7 @@ class Bench:
                 return await getattr(runtime, verb)(*arguments, **keywords)
 
         result = asyncio.run(once())
-        if verb in ("run", "resume", "cancel") and result.bundle:
+        if verb in ("run", "resume", "retry", "cancel") and result.bundle:
             audit = replay(result.bundle)
             assert audit.verified, audit.diagnostics
         return result

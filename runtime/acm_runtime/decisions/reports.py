@@ -9,6 +9,7 @@ from acm_runtime.history import History
 from acm_runtime.machine.events import Answered, Cancelled, EndedLate, Reviewed, Settled, Signalled
 from acm_runtime.reporting import result_of, waiting_name
 from acm_runtime.results import RunResult
+from acm_runtime.spec import RETRY_KEY
 from acm_runtime.stores import RunEntry, Signal, Store
 from acm_schemas.diagnostics import AcmError, Diagnostic
 
@@ -22,7 +23,9 @@ def report(store: Store, entry: RunEntry, history: History | None = None, sent: 
     result = result_of(history, Path(entry.bundle) if entry.bundle and Path(entry.bundle).exists() else None)
     signals = store.signals(entry.run_id)
     signals += [sent] if sent and all(signal.id != sent.id for signal in signals) else []
-    return replace(result, diagnostics=[*result.diagnostics, *_describe_unread(history, signals)])
+    retry = store.entry_by_key(RETRY_KEY + entry.run_id) if result.status in ("failed", "recovered") else None
+    diagnostics = [*result.diagnostics, *_describe_unread(history, signals)]
+    return replace(result, diagnostics=diagnostics, retried_by=retry and retry.run_id)
 
 
 def _describe_unread(history: History, signals: list[Signal]) -> Iterator[Diagnostic]:

@@ -6,6 +6,8 @@ known also stands in for the call's own approval, if whoever approved the previe
 """
 
 from acm_runtime.machine import failures, lanes
+from acm_runtime.machine.batches import reuse
+from acm_runtime.machine.batches.places import is_write
 from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Reviewed
@@ -26,9 +28,18 @@ def use_entry(core: Core, job: Job, index: int, groups: list[int]) -> None:
             return
 
 
+def spend_inherited_entries(core: Core) -> None:
+    """An entry whose write stands is used up. That of one which failed or was undone serves the retry."""
+    used = core.state.entries_used
+    group_of = {entry: group for group, entries in core.program.previewed.groups.items() for entry in entries}
+    for call in core.program.inherited:
+        if is_write(call) and (group := group_of.get(call.get("entry", -1))) is not None:
+            used[group] = used.get(group, 0) + 1
+
+
 def first_to_approve(core: Core, job: Job) -> int | None:
     """The position of the job's first call that needs a person. The calls before it go ahead."""
-    if core.stops(job) or not (job.approval or _holds_writes(core, job)):
+    if core.stops(job) or not (job.approval or _holds_writes(core, job) or core.program.spec.retry):
         return None
     new = (index for index, call in enumerate(job.calls) if call.phase != "ended" and call.earlier_write is None)
     return next((index for index in new if _reason(core, job, job.calls[index])), None)
@@ -41,6 +52,11 @@ def _holds_writes(core: Core, job: Job) -> bool:
 
 
 def _reason(core: Core, job: Job, call: Call) -> Text | None:
+    if call.repeats is not None:
+        earlier = core.program.inherited[call.repeats]
+        return say(
+            "repeats-write" if call.may_keep else "further-call", run=earlier["runId"], capability=earlier["capability"]
+        )
     if job.approval and not _preview_stands_in(core, job, call):
         return job.approval
     if call.entry is not None or not _holds_writes(core, job):
@@ -119,7 +135,8 @@ def on_reviewed(core: Core, job: Job, wait: AwaitPerson, event: Reviewed) -> Non
         edited=event.edited,
     )
     if not event.approved:
-        failures.blame(core, job, "REFUSED", _rejection(event))
+        if not reuse.keep_earlier(core, job):
+            failures.blame(core, job, "REFUSED", _rejection(event))
     elif has_expired(wait, core.state.now):
         expire(core, job)
     elif event.edited:
@@ -157,7 +174,8 @@ def waits_for_preview(core: Core) -> bool:
     if spec.approver is not None:
         by, roles = spec.approver["by"], spec.approver.get("roles")
         fits = approvers(core, None).objection(by, roles) is None
-        on_preview_reviewed(core, Reviewed(ticket=0, by=by, decided=core.state.now, approved=fits, roles=roles))
+        decided = spec.approver.get("at", core.state.now)
+        on_preview_reviewed(core, Reviewed(ticket=0, by=by, decided=decided, approved=fits, roles=roles))
     elif writes:
         message = say("preview-waits", writes=writes)
         core.note("PREVIEW_REQUESTED", preview=spec.preview["digest"], message=message)

@@ -33,10 +33,14 @@ MOST_CRASHES = 3
 
 
 def enqueue(core: Core, job: Job, index: int, phase: CallPhase) -> None:
-    move(job.calls[index], phase)
+    if job.calls[index].phase != phase:
+        move(job.calls[index], phase)
+    if job.calls[index].is_aside:
+        job.calls_returning.append(index)
+        core.changed.append(job)
     # A call that policy has just cleared goes first, so that the verdict is fresh when it is made.
     # So does a suspect, which is then the only call under way.
-    if phase == "to-call" and ((job.verdict is not None and len(job.calls) == 1) or job.calls[index].suspect):
+    elif phase == "to-call" and ((job.verdict is not None and len(job.calls) == 1) or job.calls[index].suspect):
         core.progress.queue.appendleft((job.id, index))
     else:
         core.progress.queue.append((job.id, index))
@@ -60,13 +64,26 @@ def dispatch_next(core: Core, serve_builtin: Callable[[Core, Job, int], None]) -
             AskPolicy(job=job.id, index=index, action="task.pre", input=call.input, policy_input=call.policy_input)
         )
     elif call.earlier_write is not None:
-        earlier = core.program.spec.earlier_writes[call.earlier_write]
-        core.note("TASK_REUSED", task=core.call_name(job, index), fromRun=earlier["runId"], input=call.input)
-        take_result(core, job, index, earlier["output"], earlier["fault"])
+        _reuse(core, job, index, core.program.inherited[call.earlier_write])
     elif core.node(job).is_builtin:
         serve_builtin(core, job, index)
     else:
         _invoke(core, job, index)
+
+
+def _reuse(core: Core, job: Job, index: int, earlier: dict[str, Any]) -> None:
+    call = job.calls[index]
+    core.note("TASK_REUSED", task=core.call_name(job, index), fromRun=earlier["runId"], input=call.input)
+    if "error" in earlier:
+        call.timed_out = earlier["timedOut"]
+        finish(core, job, index, earlier["fault"] or earlier["error"], earlier["error"])
+    else:
+        take_result(core, job, index, earlier["output"], earlier["fault"])
+
+
+def _may_undo(core: Core, job: Job, call: Call) -> bool:
+    """A retry that fails takes back only its own work."""
+    return core.node(job).undo is not None and (call.earlier_write is None or core.program.spec.retry is None)
 
 
 def is_under_policy(core: Core, job: Job) -> bool:
@@ -233,7 +250,7 @@ def take_result(
     call.doubts.clear()
     if node.contract.side_effects and job.undoes is None:
         call.effect, call.output_fault = "standing", fault
-        if node.undo:
+        if _may_undo(core, job, call):
             core.progress.to_undo.append((job.id, index))
             if isolated := next(lanes.isolated_rounds(core, job.frame), None):
                 isolated.to_undo.append((job.id, index))
@@ -413,7 +430,7 @@ def fail(core: Core, job: Job, index: int, error: ErrorKind, reason: Text) -> No
     else:
         core.state.recovered = True
     # A halted run undoes this write later, in its place among the others.
-    if call.effect and node.undo and core.progress.halt is None:
+    if call.effect and _may_undo(core, job, call) and core.progress.halt is None:
         move(call, "undoing")
         begin_undo(core, job, index)
     else:
@@ -450,6 +467,7 @@ def end(core: Core, job: Job, index: int, outcome: Outcome) -> None:
     node, call = core.node(job), job.calls[index]
     move(call, "ended")
     call.outcome = outcome
+    lanes.take_item_back(job, index)
     job.open_calls -= 1
     core.changed.append(job)
     if node.supplies and node.loop:

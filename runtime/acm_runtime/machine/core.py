@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from acm_runtime.machine.batches.places import Places
 from acm_runtime.machine.commands import AwaitPerson, Caught, Command, Note, Reads, Round
 from acm_runtime.machine.messages import Message, frozen_sentence
 from acm_runtime.machine.program import Node, Program
@@ -32,7 +33,7 @@ class Core:
 
     def take_up(self, progress: Progress) -> None:
         self.progress = self.state.progress = progress
-        self.graph = self.program.graphs[progress.plan]
+        self.graph, self.places = self.program.graphs[progress.plan], Places(progress)
 
     def node(self, job: Job) -> Node:
         return self.graph.nodes.get(job.id) or self.graph.node(job.id)

@@ -6,6 +6,7 @@ Every call of a job is bound and cleared before the first is made, so that one a
 import hashlib
 
 from acm_runtime.machine import approvals, attempts, failures, lanes
+from acm_runtime.machine.batches import reuse
 from acm_runtime.machine.commands import AwaitPerson, Bind, Collect, EditedInput, ItemOutcome, Supplied
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Bound, Settled
@@ -18,7 +19,7 @@ from acm_runtime.machine.waiting import edits
 def advance(core: Core, job: Job) -> None:
     if job.phase in ("blocked", "edited"):
         _bind(core, job)
-    if job.phase == "clearing" and job.open_calls == 0 and job.edit:
+    if job.phase == "clearing" and _under_way(job) == 0 and job.edit:
         edits.conclude(core, job)
     if job.phase == "clearing" and job.open_calls == 0:
         job.ask_at = approvals.first_to_approve(core, job)
@@ -60,14 +61,15 @@ def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
     core.changed.append(job)
     if event.fault:
         failures.blame(core, job, "FATAL_ERROR", event.fault)
-    for index, bound in enumerate(event.calls):
-        call = Call.of(bound, bound.key or _default_key(core, job, index))
-        job.calls.append(call)
-        if bound.same_as_earlier is not None:
-            _claim_earlier_write(core, job, call, bound.same_as_earlier)
+    job.calls += (Call.of(bound, bound.key or _default_key(core, job, at)) for at, bound in enumerate(event.calls))
+    if core.program.spec.retry and job.undoes is None:
+        reuse.claim_retried(core, job)
+    for index, (call, bound) in enumerate(zip(job.calls, event.calls, strict=True)):
+        if bound.same_as_earlier is not None and call.earlier_write is None:
+            reuse.claim_replanned(core, job, call, bound.same_as_earlier)
         if bound.previewed and call.earlier_write is None:
             approvals.use_entry(core, job, index, bound.previewed)
-        if bound.error:
+        if bound.error and call.earlier_write is None:
             job.open_calls += 1
             attempts.fail(core, job, index, bound.error, bound.fault or "")
         elif attempts.is_under_policy(core, job) and call.earlier_write is None:
@@ -75,26 +77,24 @@ def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
             attempts.enqueue(core, job, index, "to-ask")
 
 
-def _claim_earlier_write(core: Core, job: Job, call: Call, same: list[int]) -> None:
-    """After a replan, a finished write stands in for one equal call. Any other call to its tool needs a person."""
-    name, claimed = core.node(job).contract.name, core.state.claimed_writes
-    call.earlier_write = next((position for position in same if position not in claimed), None)
-    if call.earlier_write is not None:
-        claimed.add(call.earlier_write)
-    elif earlier := next((write for write in core.program.spec.earlier_writes if write["capability"] == name), None):
-        job.approval = say("further-call", run=earlier["runId"], capability=name)
-
-
 def _default_key(core: Core, job: Job, index: int) -> str:
     parts = (core.program.spec.run_id, core.progress.plan, core.call_name(job, index))
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
+def _under_way(job: Job) -> int:
+    return job.open_calls - job.calls_aside
+
+
 def _make_calls(core: Core, job: Job) -> None:
-    """An `unknown` item keeps its place under `concurrency`, so a sequence does not run past it."""
+    """Unless it is set aside, an `unknown` item keeps its place, so a sequence does not run past it."""
     most_at_once = core.node(job).task.concurrency or core.program.spec.concurrency
     held_from = len(job.calls) if job.ask_at is None or core.stops(job) else job.ask_at
-    while job.next_call < held_from and job.open_calls < most_at_once:
+    while job.calls_returning and _under_way(job) < most_at_once:
+        index = job.calls_returning.pop(0)
+        lanes.take_item_back(job, index)
+        attempts.enqueue(core, job, index, "to-call")
+    while job.next_call < held_from and _under_way(job) < most_at_once:
         index = job.next_call
         job.next_call += 1
         if job.calls[index].phase != "cleared":
@@ -104,7 +104,7 @@ def _make_calls(core: Core, job: Job) -> None:
             attempts.give_up(core, job, index)
         else:
             attempts.enqueue(core, job, index, "to-call")
-    if job.open_calls == 0 and held_from < len(job.calls):
+    if _under_way(job) == 0 and held_from < len(job.calls):
         approvals.ask(core, job, held_from)
     elif job.open_calls == 0:
         _conclude(core, job)

@@ -1,6 +1,7 @@
 """A loop has `concurrency` lanes, and a round needs one to make calls.
 
 A round that may fail alone also waits alone: it gives its lane up, and its next call is held until it has one again.
+So does an item of a `forEach` call: while it is aside, it does not count against the task's `concurrency`.
 """
 
 from collections.abc import Iterator
@@ -39,6 +40,24 @@ def free_lane(core: Core, frame: Frame) -> None:
 def wait(core: Core, job: Job, command: AwaitPerson) -> None:
     core.issue(command)
     step_aside(core, job)
+    if job.undoes is not None:
+        _set_item_aside(core, core.progress.jobs[job.task], job.undoes)
+    elif command.reason != "approval":
+        _set_item_aside(core, job, command.index)
+
+
+def _set_item_aside(core: Core, job: Job, index: int) -> None:
+    task, call = core.node(job).task, job.calls[index]
+    waits_alone = core.rules.items_wait_alone and task.for_each and task.on_item_error == "continue"
+    if waits_alone and call.phase != "ended" and not call.is_aside:
+        call.is_aside = True
+        job.calls_aside += 1
+        core.changed.append(job)
+
+
+def take_item_back(job: Job, index: int) -> None:
+    job.calls_aside -= job.calls[index].is_aside
+    job.calls[index].is_aside = False
 
 
 def step_aside(core: Core, job: Job) -> None:

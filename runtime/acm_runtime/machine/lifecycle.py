@@ -92,6 +92,9 @@ def _steer(core: Core, event: ev.Event) -> None:
             core.note("RUN_STARTED", runId=spec.run_id, rulesVersion=spec.rules_version, spec=event.spec)
             if spec.replan:
                 core.note("REPLAN_TRIGGERED", **spec.replan)
+            if spec.retry:
+                core.note("RETRY_STARTED", "human", previousRunId=spec.retry["runId"], by=spec.retry["by"])
+                approvals.spend_inherited_entries(core)
             for call in spec.plans.get("planner", {}).get("modelCalls", []):
                 core.note(
                     "NUCLEUS_INFERENCE", "llm", **{key: call.get(key) for key in ("promptDigest", "model", "seed")}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from acm_runtime.machine.batches.places import EarlierCalls
 from acm_runtime.machine.previewed import PreviewedWrites
 from acm_runtime.rules import RULES
 from acm_runtime.spec import PREVIEW, RunSpec
@@ -155,8 +156,10 @@ class Program:
         self.limits = self.plans.goal.constraints if self.plans.goal else Constraints()
         self.is_limited = self.limits.max_time_seconds is not None or self.limits.max_cost is not None
         # What the runs that this one replaces have used of the goal's limits.
-        self.spent_cost: float = (spec.replan or {}).get("spentCost", 0)
+        self.spent_cost: float = (spec.replan or spec.retry or {}).get("spentCost", 0)
         self.spent_ms: int = (spec.replan or {}).get("spentMs", 0)
+        self.inherited: list[dict[str, Any]] = [*spec.earlier_writes, *(spec.retry["calls"] if spec.retry else ())]
+        self.earlier = EarlierCalls(self.inherited)
         plan_ids = filter(None, (spec.plan_id, spec.failover_to))
         self.graphs = {plan_id: Graph(self.plans.get(plan_id), self.contracts) for plan_id in plan_ids}
         self.previewed = PreviewedWrites(spec.preview)

@@ -46,6 +46,8 @@ class Call:
 
     `entry` is the position, in the run's preview, of the write that it matched. `doubts` has the tickets of the
     attempts that nobody has settled. A `suspect` may be what has killed a process, so its next attempt is on trial.
+    `planned` is the input as the plan stated it, before any edit. `earlier_write` is the position of the inherited call
+    that stands in for it, and `repeats` of one that it might repeat, and that a person `may_keep` instead.
     """
 
     input: str | None
@@ -72,6 +74,10 @@ class Call:
     stated: str | None = None
     event: str | None = None
     timed_out: bool = False
+    planned: str | None = None
+    repeats: int | None = None
+    may_keep: bool = False
+    is_aside: bool = False
 
     @classmethod
     def of(cls, bound: BoundCall, key: str) -> Self:
@@ -83,6 +89,7 @@ class Call:
             wait_ms=bound.wait_ms,
             stated=bound.stated,
             event=bound.event,
+            planned=bound.stated or bound.input,
         )
 
 
@@ -184,6 +191,8 @@ class Job:
     open_handlers: int = 0
     open_calls: int = 0
     next_call: int = 0
+    calls_aside: int = 0
+    calls_returning: list[int] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     input: str | None = None
     approval: Text | None = None
@@ -251,6 +260,8 @@ class State:
     waiting: dict[int, AwaitPerson] = field(default_factory=dict)
     earlier_faults: list[Fault] = field(default_factory=list)
     claimed_writes: set[int] = field(default_factory=set)
+    loose_writes: dict[str, list[int]] = field(default_factory=dict)
+    loops_compared: set[str] = field(default_factory=set)
     preview_approved_at: int | None = None
     preview_approver: tuple[str, list[str] | None] | None = None
     inbox: dict[str, list[KeptEvent]] = field(default_factory=dict)

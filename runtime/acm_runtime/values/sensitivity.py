@@ -86,7 +86,7 @@ class Sensitivity:
         nodes = (node for graph in program.graphs.values() for node in graph.nodes.values())
         marked += [compiled(node.task.output_schema) for node in nodes if node.task.output_schema]
         self.any = any(v.has_sensitive for v in (*marked, *(validator for _, validator in self._parameters)))
-        self.any |= bool(program.spec.replan and program.spec.replan["masked"])
+        self.any |= any(link and link["masked"] for link in (program.spec.replan, program.spec.retry))
         self._feeds: dict[tuple[str, ...], list[_Feed]] = {}
         self._secrets_in_code: list[str] = []
         for plan_id, graph in program.graphs.items() if self.any else ():

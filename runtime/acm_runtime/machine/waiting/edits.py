@@ -28,6 +28,7 @@ def on_bound(core: Core, job: Job, event: Bound) -> None:
     for index, bound in changed.items():
         old = edit.replaced[index] = job.calls[index]
         job.calls[index] = Call.of(bound, bound.key or old.key)
+        job.calls[index].planned = old.planned
         if attempts.is_under_policy(core, job):
             job.open_calls += 1
             attempts.enqueue(core, job, index, "to-ask")
