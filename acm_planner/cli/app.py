@@ -47,6 +47,7 @@ COMMANDS: dict[str, Command] = {
     "run": runs.run,
     "runs": housekeeping.list_runs,
     "resume": runs.resume,
+    "retry": runs.retry,
     "approve": decisions.approve,
     "reject": decisions.reject,
     "settle": decisions.settle,
@@ -72,7 +73,7 @@ _KEYS_ON_FAILURE: dict[str, dict[str, Any]] = {
     "validate": {"valid": False},
     "preview": {"complete": False, "writes": []},
     "replay": {"verified": False, "unverified": []},
-    **dict.fromkeys(["run", "resume", "simulate", "solve", "cancel"], _NO_RUN),
+    **dict.fromkeys(["run", "resume", "retry", "simulate", "solve", "cancel"], _NO_RUN),
 }
 
 _EPILOG = """\b

@@ -222,6 +222,8 @@ def describe(entry: Entry) -> tuple[str, str]:
             return f"chose {plan_id} from {count(candidates, 'candidate')}", ""
         case "REPLAN_TRIGGERED", {"cause": cause}:
             return f"planned again: {prose(str(cause))}", "warn"
+        case "RETRY_STARTED", {"previousRunId": run_id}:
+            return f"retries {run_id}{by}", "warn"
         case "TASK_REUSED", {"fromRun": run_id}:
             return f"reused from {run_id}", "good"
         case "WORKER_READY", {"address": address, "namespace": namespace, "queue": queue}:

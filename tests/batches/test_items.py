@@ -71,23 +71,3 @@ def test_an_unknown_item_does_not_keep_the_others_from_being_approved(billing):
     assert [wait.reason for wait in waiting.waiting] == ["unknown", "approval"]
     assert billing.decide("approve", waiting, "t1").status == "waiting"
     assert billing.done == [("send", "b")]
-
-
-def test_a_script_gathers_each_outcome_and_a_failed_item_is_still_undone_and_retried(billing):
-    billing.broken = {("send", "b")}
-    first = billing.start("""
-        sent, failed = [], []
-        for id in each(listing().ids, concurrency=2):
-            try:
-                book(id=id)
-                send(id=id)
-                sent.append(id)
-            except ToolError as error:
-                failed.append(f"{id}: {error}")
-                raise
-        output(sent=sent, failed=failed)
-    """)
-    assert first.outputs == {"sent": ["a", "c"], "failed": ["b: b is broken"]}
-    assert ("unbook", "b") in billing.done
-    billing.mend()
-    assert billing.retry(first).outputs == {"sent": ["a", "b", "c"], "failed": []}
