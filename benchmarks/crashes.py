@@ -11,30 +11,36 @@ import signal
 import statistics
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from benchmarks.shared import print_table
 from tests.runtime import crashing, crashing_script
+
+_children = threading.Lock()  # Starting one child polls all the others, and two threads must not read one's exit code.
 
 
 def live_for(processes, folder, job, delay):
     """Returns whether the kill came in time, and how long the child lived from its first call."""
     calls, started = processes.Pipe(duplex=False)
     child = processes.Process(target=crashing.run_unhurried, args=(folder, started, *job))
-    child.start()
+    with _children:
+        child.start()
     started.close()
     with suppress(EOFError):  # It had no call left to make.
         calls.recv()
     began = time.perf_counter()
-    child.join(delay)
-    child.kill()
-    child.join()
+    wait([child.sentinel], delay)
+    with _children:
+        child.kill()
+        child.join()
     assert child.exitcode in (0, -signal.SIGKILL), f"The run raised, and exited with {child.exitcode}."
     return child.exitcode == -signal.SIGKILL, time.perf_counter() - began
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import builtins
-import logging
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
@@ -21,6 +20,7 @@ from acm_runtime.engines.late import record_after_end
 from acm_runtime.history import History
 from acm_runtime.policy import PolicySource, as_policy
 from acm_runtime.previewing.approved import PreviewSource, as_preview
+from acm_runtime.recurring import not_run_again
 from acm_runtime.replanning import Replan, copy_values, inherit
 from acm_runtime.reporting import record_of
 from acm_runtime.results import RunRecord, RunResult, RunSummary
@@ -33,7 +33,7 @@ from acm_runtime.stores.housekeeping import is_name, time_ago
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.stores.records import CANCEL
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
+from acm_schemas.diagnostics import AcmError, UsageError
 from acm_schemas.documents import Capability
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
@@ -357,10 +357,10 @@ class Runtime(decisions.Recording):
             message = f"Run {known.run_id} ({known.status}) has this key, with another plan or other inputs."
             raise AcmError.of("run-exists", message, "Resume that run, or start a new one with --again or a new --key.")
         result = await self._drive(await self._with_late_results(known), caller, bundle)
-        notes = [_not_run_again(known, is_default=key == admitted.default_key)] if known.ended else []
-        if notes and key == admitted.default_key and caller.on_event is None:  # Such a job may read only the status.
-            logging.getLogger("acm_runtime").warning("%s", notes[0])
-        return replace(result, reused=True, diagnostics=[*result.diagnostics, *notes])
+        if known.ended:
+            has_own_key, is_watched = key != admitted.default_key, caller.on_event is not None
+            result.diagnostics.append(not_run_again(known.summary(), has_own_key=has_own_key, is_watched=is_watched))
+        return replace(result, reused=True)
 
     def _new_entry(self, admitted: Admitted, key: str | None) -> RunEntry:
         folder, shown = self._store.database.folder, admitted.data.shown_spec
@@ -418,19 +418,6 @@ def _has_begun_a_write(result: RunResult, admitted: Admitted) -> bool:
     contracts = admitted.data.program.contracts
     begun = (task.capability for task in result.tasks.values() if task.attempts)
     return any(name in contracts and contracts[name].side_effects for name in begun)
-
-
-def _not_run_again(entry: RunEntry, *, is_default: bool) -> Diagnostic:
-    same = "the same goal or plan, context and parameters" if is_default else f"the key {entry.key!r}"
-    message = (
-        f"The job was not run again, and no tool was called. This is the result of {entry.run_id}, "
-        f"which began at {entry.summary().started} with {same}."
-    )
-    hint = (
-        "Give each run of a recurring job its own key, such as --key nightly-$(date +%F), or key= in Python. "
-        "To repeat it just now, use --again, or again=True."
-    )
-    return Diagnostic("not-run-again", message, hint, severity="warning")
 
 
 def _is_bundled(entry: RunEntry) -> bool:

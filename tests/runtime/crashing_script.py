@@ -128,7 +128,7 @@ def recover(folder, source):
     elif source == NESTED:
         assert (result.status, made) == ("succeeded", CHARGES)
     else:
-        assert result.status == "failed", result.diagnostics
+        assert (result.status, "pay supplier 7" in made) == ("failed", True), (result.diagnostics, made)
         _check_whole(made)
     assert replay(result.bundle).verified
     return settled

@@ -28,3 +28,9 @@ def tag(context: TaskContext) -> dict[str, str]:
 @capability(side_effects=False)
 def look(context: TaskContext) -> dict[str, str]:
     return work(context)
+
+
+@capability(side_effects=False)
+def explode(context: TaskContext) -> None:
+    work(context)
+    os._exit(9)

@@ -72,6 +72,15 @@ def test_killing_one_of_two_workers_repeats_no_write(site, bench):
     assert (repeated, len(site.calls())) == ({"tag": 2, "look": 2}, 15)
 
 
+def test_a_read_that_kills_its_worker_leaves_the_third_one_alive(site, bench):
+    workers = [site.worker() for _ in range(3)]
+    run_id = bench.start(plan(task("explode"), task("look"), onFailure="continue"))
+    result = bench.do("resume", run_id)
+    assert (result.tasks["explode"].attempts, result.tasks["look"].status) == (2, "succeeded")
+    assert "The process stopped 2 times" in result.tasks["explode"].reason
+    assert [worker.poll() for worker in workers].count(None) == 1
+
+
 def test_a_worker_that_is_told_to_stop_finishes_its_write(site, bench):
     first = site.worker(held=True)
     run_id = bench.start(chain(task("a", "pay"), task("b", "pay")))
