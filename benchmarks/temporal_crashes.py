@@ -33,6 +33,7 @@ CALL_SEC = 0.4
 # What an operator meets in passing, and gets over by looking again.
 PASSING = {
     "store-unavailable",
+    "temporal-unreachable",
     "no-worker",
     "other-store",
     "already-decided",
@@ -109,8 +110,8 @@ def work(site):
     while True:
         try:
             asyncio.run(serve_worker(tools=tools, **site.options()))
-        except AcmError as error:  # It was started while PostgreSQL was down.
-            assert error.diagnostics[0].code == "store-unavailable", error
+        except AcmError as error:  # It was started while a server was down or busy.
+            assert error.diagnostics[0].code in PASSING, error
             time.sleep(0.2)
 
 
