@@ -103,6 +103,29 @@ class RunOptions(Group):
 
 
 @dataclass(frozen=True)
+class RunModel(Group):
+    """The model behind a script's `llm` steps."""
+
+    model: Annotated[
+        str | None, Option("--model", metavar="SPEC", help="Answers the llm() steps: ollama:NAME or openai:NAME.")
+    ] = None
+    base_url: Annotated[str | None, Option("--base-url", metavar="URL", help="The model server's address.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        if self.model is None and self.base_url is None:
+            return {}
+        from acm_planner.cli.values import wrong_call
+        from acm_planner.llm.settings import as_model
+
+        if self.model is None:
+            raise wrong_call("--base-url is the address of a model, and none is named.", "Add --model openai:NAME.")
+        return {"model": as_model(self.model, self.base_url)}
+
+    def flags(self) -> list[str]:
+        return [word.replace("--base_url", "--base-url") for word in super().flags()]
+
+
+@dataclass(frozen=True)
 class PlanOptions(Group):
     strategy: Annotated[
         str | None, Option("--strategy", metavar="NAME", help="mcts (the default), tot, direct or hiplan.")

@@ -19,6 +19,7 @@ def preview(
     out: Output,
     plan_file: options.PlanFile,
     tools: options.NeededTools,
+    answering: options.RunModel,
     context: options.Context = None,
     param: options.Values = None,
     plan: options.PlanId = None,
@@ -44,7 +45,7 @@ def preview(
         raise values.wrong_call("The page needs a file of its own.", "Give one, as in --html preview.html.")
     facts = values.read_context(context)
     plans, warnings = read_plans(plan_file, tools, None, facts)
-    keywords = given(context=facts, plan=plan, policy=policy, concurrency=concurrency)
+    keywords = given(context=facts, plan=plan, policy=policy, concurrency=concurrency) | answering.keywords()
     seen = acm_runtime.preview(plans, tools=tools, params=values.params_for(plans, plan, param), **keywords)
     if target:
         write_file(target, dump(seen))
@@ -56,7 +57,7 @@ def preview(
     flags = given(context=context, plan=plan, policy=policy, approved=target)
     pairs = [*(("tools", source) for source in tools), *(("param", word) for word in param or ()), *flags.items()]
     run = ["acm", "run", str(plan_file), *(word for flag, value in pairs for word in (f"--{flag}", str(value)))]
-    steps = [("To approve these writes, and make them:", run)] if target else []
+    steps = [("To approve these writes, and make them:", run + answering.flags())] if target else []
     return Reply(_reply(seen, target), _exit_code(seen), warnings, steps)
 
 

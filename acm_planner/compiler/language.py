@@ -11,6 +11,7 @@ FUNCTIONS = {
     "now": "",
     "sleep": "seconds",
     "wait_for": "name, type=None, timeout=None",
+    "llm": "prompt, type=None",
     "ask": "question, type=None, timeout=None",
 }
 """Each function with its parameters. One named `type` takes a type as an annotation writes it."""
@@ -43,6 +44,8 @@ Write a Python script that calls the tools as functions. It is compiled into a p
 - `wait_for("name", type, timeout=seconds)` waits for an event from outside and gives its data. `ask("question", type)`
   gives a person's answer. Write the type in place, as `bool`, `Literal["a", "b"]` or `{{"id": str, "total": Decimal}}`.
   A `timeout` raises `TimeoutError`.
+- `llm("prompt", type)` has a model with no tools classify, extract or write, and gives text unless a type is stated.
+  Put all that it needs in the prompt, and use it only for what code cannot do.
 """
 
 

@@ -121,6 +121,12 @@ def as_model(source: str | Model, base_url: str | None = None) -> Model:
     return model if model.base_url or not base_url else replace(model, base_url=base_url)
 
 
+def answering_model(source: ModelSource | None, base_url: str | None = None) -> Model | None:
+    """A model that plans also answers the plan's `llm` steps. A record of one cannot."""
+    is_served = isinstance(source, Model) or (isinstance(source, str) and not source.startswith("record:"))
+    return as_model(source, base_url) if is_served and isinstance(source, str | Model) else None
+
+
 def _bad_number(setting: str, spelled: str, value: object) -> UsageError:
     kind, least = _NUMBERS[setting]
     wanted = "a whole number" if kind is int else "a number"

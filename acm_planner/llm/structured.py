@@ -28,7 +28,7 @@ async def ask_checked(session: Session, request: Request, read: Callable[[list[A
     for attempt in range(1, session.model.repairs + 2):
         values: list[Any] = []
         try:
-            values = _values_of(await _ask_in_accepted_form(session, asked))
+            values = _values_of(await ask_in_accepted_form(session, asked))
             return read(values)
         except ModelError as error:
             if error.fault.code != "model-server-error":  # That is how some servers report a malformed tool call.
@@ -57,7 +57,7 @@ def without_thinking(text: str) -> str:
     return _THINKING.sub("", text).rpartition("</think>")[2].strip()
 
 
-async def _ask_in_accepted_form(session: Session, request: Request) -> Reply:
+async def ask_in_accepted_form(session: Session, request: Request) -> Reply:
     forms = [form for form in _FORMS[_FORMS.index(request.form) : -1] if form not in session.rejected_forms]
     for form in forms:
         try:

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from acm_planner.llm.settings import ModelSource
+from acm_planner.llm.settings import ModelSource, answering_model
 from acm_planner.planning.entry import GoalSource, Params, parameter_schema
 from acm_planner.planning.strategies.hiplan import (
     Briefing,
@@ -125,6 +125,7 @@ class HiPlan:
             tools=[self.tools, await self._executor_tools(plan_set)],
             store=self.store,
             policy=self.policy,
+            model=answering_model(self.model),
             sign=self.sign,
             concurrency=self.concurrency,
             on_event=self.on_event,

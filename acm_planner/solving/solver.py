@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 
+from acm_planner.llm.settings import answering_model
 from acm_planner.planning.english.frontend import schemas_of
 from acm_planner.planning.entry import GoalSource
 from acm_planner.planning.strategies.direct.trials import TryReads
@@ -90,9 +91,10 @@ async def solve_async(
     job = Job(as_goal(goal), as_context(context), plain_json(dict(params or {}), "params"), key, again, failover)
     if not isinstance(unattended, bool) or not (review is None or callable(review)):
         raise UsageError.of("bad-option", "unattended is True or False, and review is a function of the preview.")
+    model = answering_model(planning.get("model"), planning.get("base_url"))
     async with (
         open_tools(tools) as toolbox,
-        Runtime(tools=toolbox, on_event=on_event, **_part_of(options, RuntimeOptions)) as runtime,
+        Runtime(tools=toolbox, model=model, on_event=on_event, **_part_of(options, RuntimeOptions)) as runtime,
     ):
         contracts = [tool.contract for tool in toolbox.tools.values()]
         catalogue = as_catalogue(contracts if capabilities is None else capabilities)

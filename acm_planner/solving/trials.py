@@ -72,8 +72,8 @@ def _without_values(gap: Gap, plan: Plan) -> Diagnostic:
         what = f"the arguments of {called} were absent or of the wrong type"
     elif called:
         what = f"the call of {called} failed"
-    elif "one()" in gap.message:
-        what = "one() was given " + ("no item" if re.search(r"\b(0|none)\b", gap.message) else "several items")
+    elif "exactly one item" in gap.message:
+        what = "one() was given " + ("no item" if "there are 0" in gap.message else "several items")
     else:
         what = f"the code raised {raised}" if raised else "a value was absent or of another type"
     return Diagnostic("trial-failed", f"When its reads were tried, {what}.", line=gap.line)

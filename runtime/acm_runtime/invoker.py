@@ -18,10 +18,12 @@ from acm_runtime.machine.events import FailureKind, Raised, Returned
 from acm_runtime.threads import ToolThreads
 from acm_runtime.tools import Toolbox, functions
 from acm_runtime.tools.failures import retry_after_ms
+from acm_runtime.tools.model import question_key
 from acm_runtime.tools.receiving import for_changed_tool
 from acm_runtime.tools.running import Outcome, RunningCode
 from acm_runtime.tools.secrets import redact_environment
 from acm_runtime.values.outputs import error_text, output_as_json
+from acm_schemas.builtin_calls import LLM
 from acm_schemas.tracing import span
 
 _LONGEST_MESSAGE = 2000
@@ -49,6 +51,12 @@ class Invoker:
         ids = {"run_id": run_id, "plan_id": command.plan, "task_id": command.name, "capability": command.capability}
         with span("acm.task", attempt=command.attempt, **ids) as traced:
             arguments = for_changed_tool(tool_input(data, command), data.program.contracts[command.capability], tool)
+            if command.capability == LLM:
+                schema = data.program.node(command.plan, command.job).contract.output_schema
+                approved = (data.program.spec.preview or {}).get("answers", {})
+                if (question := question_key(command.input, schema)) in approved:
+                    return self._returned(data, command, approved[question], context)
+                arguments = {**arguments, "schema": schema}
             in_time = await self._attempt(tool, arguments, context, code, alone)
             outcome = code.take_outcome() if in_time else None
             event = self.answer(data, command, outcome) if outcome else self._raised(data, command, None, context)

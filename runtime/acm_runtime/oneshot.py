@@ -10,6 +10,7 @@ from acm_runtime.results import RunResult
 from acm_runtime.service import Runtime
 from acm_runtime.stores import Location
 from acm_runtime.tools import ToolSource
+from acm_runtime.tools.model import ModelSource
 from acm_schemas.blocking import wait_for
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
@@ -24,6 +25,7 @@ def run(
     params: Mapping[str, Any] | None = None,
     plan: str | None = None,
     policy: PolicySource | None = None,
+    model: ModelSource | None = None,
     key: str | None = None,
     again: bool = False,
     failover: bool = False,
@@ -49,6 +51,7 @@ def run(
         tools=tools,
         store=store,
         policy=policy,
+        model=model,
         sign=sign,
         concurrency=concurrency,
         engine=engine,
@@ -89,10 +92,11 @@ def preview(
     params: Mapping[str, Any] | None = None,
     plan: str | None = None,
     policy: PolicySource | None = None,
+    model: ModelSource | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
 ) -> Preview:
     """Make the plan's reads and no write, and list the writes that a run would make. Nothing is stored."""
-    runtime = Runtime(tools=tools, store=None, policy=policy, concurrency=concurrency)
+    runtime = Runtime(tools=tools, store=None, policy=policy, model=model, concurrency=concurrency)
 
     async def once() -> Preview:
         async with runtime:

@@ -9,6 +9,7 @@ SLEEP = "acm:sleep"
 CANNOT = "acm:cannot"
 WAIT_FOR = "acm:wait_for"
 ASK = "acm:ask"
+LLM = "acm:llm"
 
 
 def _contract(
@@ -36,6 +37,7 @@ BUILTIN_CALLS = {
         _contract(SLEEP, "Let time pass.", {"seconds": {"anyOf": _LENGTHS}}, {}, _NOTHING),
         _contract(WAIT_FOR, "Wait for an event of this name, and give its data.", {"name": _NAME}, _TIMEOUT, {}),
         _contract(ASK, "Ask a person, and give the answer.", {"question": _NAME}, _TIMEOUT, {}),
+        _contract(LLM, "Ask the run's model, which has no tools.", {"prompt": _NAME}, {}, _TEXT),
         _contract(CANNOT, "Record that no tool serves a part of the goal.", {"reason": _TEXT}, {}, _NOTHING),
     )
 }

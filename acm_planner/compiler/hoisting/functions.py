@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from acm_schemas.builtin_calls import ASK, CANNOT, NOW, SLEEP, WAIT_FOR
+from acm_schemas.builtin_calls import ASK, CANNOT, LLM, NOW, SLEEP, WAIT_FOR
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ RUNTIME_CALLS = {
     "time.sleep": RuntimeCall(SLEEP, ("seconds",)),
     "wait_for": RuntimeCall(WAIT_FOR, ("name", "type", "timeout"), takes_other_fields=True),
     "ask": RuntimeCall(ASK, ("question", "type", "timeout")),
+    "llm": RuntimeCall(LLM, ("prompt", "type")),
     "cannot": RuntimeCall(CANNOT, ("reason",)),
 }
 FORMS = frozenset({"each", "options", "output"})

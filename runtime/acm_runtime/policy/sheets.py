@@ -8,6 +8,7 @@ from typing import Any
 
 from acm_runtime.policy.verdicts import STRICTEST_FIRST, Policy, Request, Verdict
 from acm_runtime.spec import stated_tasks
+from acm_schemas.builtin_calls import LLM
 from acm_schemas.diagnostics import AcmError, Diagnostic, Severity, child_path, close_names, near_matches
 from acm_schemas.documents import BUILTIN_PREFIX, Capability
 from acm_schemas.expressions import Expression, ExpressionError, parse
@@ -120,7 +121,7 @@ def _matches(capability: str, pattern: str) -> bool:
 
 def _capabilities_of(plan: Mapping[str, Any]) -> Iterator[str]:
     for _, task in stated_tasks(plan):
-        if task.get("capability", BUILTIN_PREFIX).startswith(BUILTIN_PREFIX):
+        if (name := task.get("capability", BUILTIN_PREFIX)).startswith(BUILTIN_PREFIX) and name != LLM:
             continue
         yield task["capability"]
         if task.get("compensation"):

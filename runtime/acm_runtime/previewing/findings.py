@@ -33,6 +33,7 @@ class Findings:
         self.approvals: dict[str, str] = {}
         self.verdicts: dict[tuple[str, int], PolicyNote] = {}
         self.reads = 0
+        self.answers: dict[str, Any] = {}
         self._writes: list[tuple[tuple[int, ...], PreviewedWrite]] = []
         self._loop_places: dict[str, int] = {}
         self._gaps: dict[tuple[str, str | None], Gap] = {}
@@ -83,6 +84,7 @@ class Findings:
             writes=[write for _, write in sorted(self._writes, key=lambda placed: placed[0])],
             may_run=list(self._possible_writes()),
             stale_reads=list(self._stale_reads()),
+            **({"answers": self.answers} if self.answers else {}),
             gaps=list(self._gaps.values()),
             outputs=self._shown(history.state.outputs)[0] or {},
         )

@@ -27,7 +27,9 @@ from acm_runtime.stores import now_ms
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.threads import ToolThreads
 from acm_runtime.tools import Toolbox
+from acm_runtime.tools.model import question_key
 from acm_runtime.wording import sentence
+from acm_schemas.builtin_calls import LLM
 from acm_schemas.documents.previews import PolicyNote, Preview
 
 # After a pause this long, what a read gives now says little of what it will give then.
@@ -193,7 +195,10 @@ class _Walk:
     async def _read(self, command: cmd.Invoke) -> ev.Event | None:
         held = self.findings.verdicts.pop((command.job, command.index), None)
         needs_person = command.job in self.findings.approvals or (held and held.effect != "allow")
-        if needs_person or command.input in self._pretender.partly_unknown:
+        is_unknown = needs_person or command.input in self._pretender.partly_unknown
+        if not is_unknown and command.capability == LLM and (answered := await self._ask_model(command)):
+            return answered
+        if is_unknown or command.capability == LLM:
             self._note_if_handled(command.job)
             return ev.Returned(ticket=command.ticket, output=self._pretender.unknown)
         was_after_write = bool(self._skipped)
@@ -207,6 +212,26 @@ class _Walk:
         if was_after_write or self._has_paused_long:
             self._note_staleness(command, output)
         return event
+
+    async def _ask_model(self, command: cmd.Invoke) -> ev.Event | None:
+        """A model answers differently each time, so the run is given the preview's answer to the same prompt.
+
+        None where that cannot be: with no model, or with a secret, which a preview may not hold.
+        """
+        values, answers = self._data.values, self.findings.answers
+        if LLM not in self._toolbox.tools or values.real(command.input) != values.shown(command.input):
+            return None
+        question = question_key(command.input, self._graph.node(command.job).contract.output_schema)
+        if question not in answers:
+            event = await self._invoker.invoke(self._data, command)
+            self.findings.reads += 1
+            if not isinstance(event, ev.Returned) or event.fault:
+                return event
+            if values.real(event.output) != values.shown(event.output):
+                return None
+            answers.setdefault(question, values.real(event.output))
+        output = self._data.keep_output(command.plan, command.job, command.input, answers[question])
+        return ev.Returned(ticket=command.ticket, output=output)
 
     def _note_staleness(self, command: cmd.Invoke, output: str | None) -> None:
         changed_by = self._skipped.touching(command.capability, *map(self._data.values.real, (command.input, output)))

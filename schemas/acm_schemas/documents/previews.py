@@ -84,6 +84,9 @@ class Preview(Document):
     stale_reads: list[StaleRead] = Field(default_factory=list, description="Reads that a write might have changed.")
     gaps: list[Gap] = Field(default_factory=list, description="Why the preview is not complete.")
     outputs: dict[str, Any] = Field(default_factory=dict, description="The run's outputs, as far as they are known.")
+    answers: dict[str, Any] = Field(
+        default_factory=dict, description="What the model said to each llm step, by its digest. The run reuses it."
+    )
     digest: str = Field(default="", description="The digest of all the rest but `salt`. The audit names it.")
     salt: str | None = Field(
         default=None, pattern="^[0-9a-f]{64}$", description="What masked the sensitive values. No bundle holds it."

@@ -6,7 +6,6 @@ What is worked out from data is data; what is put together from literals alone i
 """
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -124,7 +123,21 @@ class _Analysis:
 
     def arguments(self, call: steps.Call) -> Value:
         named = _joined(_under(key, self._value(node)) for key, node in call.arguments.items())
-        return named | self._value(call.spread)
+        if not isinstance(binder := call.spread, ast.Call):
+            return named | self._value(binder)
+        # With `*` or `**`, the compiler applies a function that has the tool's parameters to the call's arguments.
+        for place, argument in enumerate(binder.args):
+            is_known = not any(isinstance(one, ast.Starred) for one in binder.args[:place])
+            for at, key in enumerate(call.tool.keys.values()):
+                if isinstance(argument, ast.Starred):
+                    named |= _under(key, _at(self._value(argument.value), at - place if is_known else None))
+                elif at == place or not is_known:
+                    named |= _under(key, self._value(argument))
+        return named | self._keywords(binder)
+
+    def _keywords(self, call: ast.Call) -> Value:
+        values = ((word.arg, self._value(word.value)) for word in call.keywords)
+        return _joined(_under(name, value) if name else value for name, value in values)
 
     def _echoed(self, call: steps.Call) -> Value:
         """Reading a record by a guessed id gives that id back."""
@@ -256,14 +269,13 @@ class _Analysis:
 
     def _call(self, node: ast.Call) -> Value:
         function, given = node.func, [self._value(argument) for argument in node.args]
-        named = _joined(_under(word.arg or _ITEM, self._value(word.value)) for word in node.keywords)
+        named = self._keywords(node)
         if isinstance(function, ast.Name) and (results := self._call_helper(function.id, node)):
             return results
         if isinstance(function, ast.Attribute):
             self._change(function.value, function.attr, node.args, named)
             given = [self._value(function.value), *given] if function.attr not in ("loads", "Decimal") else given
         name = function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
-        name = re.sub(r"^_+|_\d+$", "", name)  # The compiler's alias of a built-in.
         first, rest = given[0] if given else _NOTHING, _joined(given[1:])
         if name in _SAME:
             return first | named

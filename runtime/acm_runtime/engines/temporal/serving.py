@@ -3,6 +3,7 @@
 from acm_runtime.policy import PolicySource, as_policy
 from acm_runtime.stores import Location, open_store
 from acm_runtime.tools import ToolSource, open_tools
+from acm_runtime.tools.model import ModelSource, model_tool, with_model
 from acm_schemas.diagnostics import UsageError, require_extra
 from acm_schemas.events import OnEvent
 
@@ -18,12 +19,14 @@ async def serve_worker(
     queue: str | None = None,
     store: Location = ".acm",
     policy: PolicySource | None = None,
+    model: ModelSource | None = None,
     concurrency: int = DEFAULT_WORKER_CONCURRENCY,
     on_event: OnEvent | None = None,
 ) -> None:
     """Serve tools to a Temporal queue until cancelled or sent SIGTERM, then let the calls under way end.
 
     `store` is the one that the callers use. With a `policy`, only runs under that policy are served.
+    `model` answers the `llm` steps.
     `on_event` gets `WORKER_READY` once the queue is being polled.
     """
     require_extra("temporalio", "temporal")
@@ -36,7 +39,8 @@ async def serve_worker(
         raise UsageError.of("bad-option", "A worker needs a store.", "Give the one that the callers use.")
     target, shared = Target.of(address, namespace, queue), open_store(store, shared=True)
     own_policy = None if policy is None else as_policy(policy)
+    answering = model_tool(model)
     async with open_tools(tools) as toolbox:
         if not toolbox.tools:
             raise UsageError.of("no-tools", "A worker needs tools to serve.", "Give them with --tools.")
-        await serve(target, shared, toolbox, own_policy, concurrency, on_event)
+        await serve(target, shared, with_model(toolbox, answering), own_policy, concurrency, on_event)

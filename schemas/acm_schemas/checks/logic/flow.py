@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Literal, NamedTuple
 
-from acm_schemas.builtin_calls import CANNOT, NOW, SLEEP
+from acm_schemas.builtin_calls import CANNOT, LLM, NOW, SLEEP
 from acm_schemas.checks.computes import ANY_EXCEPTION, always_raised, catches
 from acm_schemas.checks.graph import Forest, Graph, Link
 from acm_schemas.checks.logic.conditions import Truth
@@ -116,7 +116,9 @@ class Flow(Paths):
             return self._fail(task, {Escape("raise", raised): ran})
         watched = scope.watched and stated.capability not in _NEVER_FAIL
         if watched and not any(link.edge.on_error == "FATAL_ERROR" for link in self.graph.outgoing[task]):
-            is_tool = stated.capability and not stated.capability.startswith(BUILTIN_PREFIX)
+            is_tool = stated.capability == LLM or (
+                stated.capability and not stated.capability.startswith(BUILTIN_PREFIX)
+            )
             return {Escape("raise", "ToolError" if is_tool else ANY_EXCEPTION): self._add_outcome(task, goes_on=True)}
         self._add_outcome(task, goes_on=self._goes_on and scope is self._outline.top)
         return {}
