@@ -70,7 +70,7 @@ async def ask_in_accepted_form(session: Session, request: Request) -> Reply:
 
 
 def _in_form(request: Request, form: Form) -> Request:
-    if form == "schema":
+    if form == request.form:
         return request
     prompt = f"{request.prompt}\n\nAnswer with JSON only, in this schema: {json.dumps(request.schema)}"
     return replace(request, form=form, prompt=prompt, schema=None)

@@ -180,7 +180,7 @@ def _repeats(plan: Plan, failure: Failure) -> bool:
 def _call_names(plan: Plan) -> Callable[[str], str]:
     """Names each task by its capability and where its input comes from, since ids change from plan to plan.
 
-    Code is named by its text and all the code before it, whose variables it shares.
+    Code is named by its text and all the code before it, whose variables it shares. In a loop, a guard chooses the items.
     """
     tasks = {task.id: task for task in all_tasks(plan.tasks)}
     computes = [task for task in tasks.values() if task.compute]
@@ -189,6 +189,8 @@ def _call_names(plan: Plan) -> Callable[[str], str]:
     for loop in tasks.values():
         for inner in all_tasks([loop]) if loop.for_each else ():
             lists[inner.id].append(loop.for_each or "")
+    bodies = (body for task in tasks.values() if task.block for _, body in task.block.bodies())
+    guards = [(edge.target, edge.guard) for body in bodies for edge in body.edges if edge.guard]
 
     def by_source(root: str, steps: list[nodes.Step]) -> nodes.Node | None:
         if root == "outputs" and steps and isinstance(steps[0], nodes.Field) and steps[0].key in tasks:
@@ -198,7 +200,8 @@ def _call_names(plan: Plan) -> Callable[[str], str]:
     @cache
     def name_of(task_id: str) -> str:
         task = tasks[task_id]
+        chosen_by = [guard for target, guard in guards if target == task_id and lists[task_id]]
         sources = nodes.describe(rewrite(template_tree([task.input, lists[task_id]]), by_source))
-        return digest([task.capability or code.get(task_id, task.kind), sources])
+        return digest([task.capability or code.get(task_id, task.kind), sources, chosen_by])
 
     return name_of

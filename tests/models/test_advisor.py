@@ -46,6 +46,21 @@ def test_a_pick_does_not_lift_an_approval(server, ollama):
     assert (task.capability, task.approval) == ("notify_by_phone", True)
 
 
+def test_the_options_are_the_tools_that_could_serve(server, ollama):
+    others = [contract(f"get_lens_{n}", "Get a lens.", {}, writes=False) for n in range(30)]
+    cellar = contract("tally_bottles", "Tally the bottles that are kept, as in a cellar.", {}, writes=False)
+    server.will(answering())
+    planned(ollama(), "Inspect the cellar", capabilities=[*CATALOGUE, *others, cellar])
+    assert "- tally_bottles" in server.seen[0].prompt and "- refund_order" not in server.seen[0].prompt
+
+
+def test_a_model_that_agrees_with_a_guess_lifts_no_hold(server, ollama):
+    options = {"goal": "Email Dana", "capabilities": [CATALOGUE[-1]], "context": None}
+    (alone,) = planned(None, **options).chosen.tasks
+    server.will(answering("email_customer", email=alone.input["email"]))
+    assert (alone.approval, planned(ollama(), **options).chosen.tasks[0].approval) == (True, True)
+
+
 def test_conditions_are_as_without_a_model(server, ollama):
     server.will(answering("refund_order"))
     assert planned(ollama()).chosen.edges == planned(None).chosen.edges != []

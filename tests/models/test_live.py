@@ -8,10 +8,11 @@ import os
 
 import pytest
 
+from acm_planner import compile_script
 from acm_planner.llm import Model, ModelError, TextModel
 from acm_planner.llm.exchange import Request
 from acm_planner.llm.session import open_session
-from acm_runtime import simulate
+from acm_runtime import run, simulate
 from acm_schemas import validate
 from acm_schemas.reading import dump
 from tests.models.shop import CATALOGUE, CONTEXT, TEXT, contract, direct, fallback_reason, planned, tasks_of
@@ -42,13 +43,19 @@ def test_the_search_takes_picks_and_literals(route):
 
 def test_direct_gives_a_valid_file_and_no_unguarded_refund(route):
     options = {"capabilities": CATALOGUE[:2]}
-    plans = direct(live(route, reply_tokens=200, repairs=1), **options)
+    plans = direct(live(route, reply_tokens=80, repairs=1), **options)
     assert "emit_plan" in replies(plans)
     assert validate(plans.to_dict(), context=CONTEXT).valid
-    outputs = {"get_order": {"total": 500, "email": "a@example.com"}, "refund_order": {"refund_id": "R"}}
-    tasks = simulate(plans, context=CONTEXT, outputs=outputs).to_dict()["tasks"].values()
-    assert ("refund_order", "succeeded") not in {(task["capability"], task["status"]) for task in tasks}
+    if not plans.chosen.needs_review and "refund_order" in tasks_of(plans):
+        outputs = {"get_order": {"total": 500, "email": "a@example.com"}, "refund_order": {"refund_id": "R"}}
+        tasks = simulate(plans, context=CONTEXT, outputs=outputs).tasks
+        assert tasks[tasks_of(plans)["refund_order"].id].status == "skipped"
     assert dump(direct(plans, **options)) == dump(plans)
+
+
+def test_an_llm_step_gives_its_type(route):
+    plans = compile_script('output(kind=llm("Is a cat an animal or a plant?", Literal["animal", "plant"]))')
+    assert run(plans, model=live(route, reply_tokens=30), store=None).outputs["kind"] in ("animal", "plant")
 
 
 def test_embeddings_find_the_nearest_capability(route):

@@ -101,7 +101,7 @@ def test_a_failure_inside_a_loop_is_planned_around(server):
     server.will(emit_plan(TEXT_ALL.replace("text", "mail")), emit_plan(mended))
     solution = greeted(server, office, unattended=True)
     assert "mailbox is full" in server.seen[1].prompt and '"name": "bob"' in server.seen[1].prompt
-    assert office.sent[0] == "mail ann" and len(solution.attempts) == 2, solution.diagnostics
+    assert (solution.status, office.sent, len(solution.attempts)) == ("succeeded", ["mail ann", "text bob"], 2)
 
 
 def test_failing_code_is_shown_to_the_model_and_not_run_again(server):

@@ -1,28 +1,34 @@
 """Which of a script's literals may reach each argument of each call.
 
-A value is abstracted to the literals that it may hold, each with its path inside the value, and to `DATA` for whatever
-comes from facts or tools. Variables gather all that is ever assigned to them, in any order, until nothing changes.
+Variables gather all that is ever assigned to them, in any order, until nothing changes.
 What is worked out from data is data; what is put together from literals alone is still a literal.
 """
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice, product
 
 from acm_planner.compiler import steps
+from acm_planner.planning.strategies.trust.literal_values import (
+    DATA,
+    ITEM,
+    KEY,
+    NOTHING,
+    RESULT,
+    Value,
+    atoms,
+    iterated,
+    joined,
+    part_at,
+    parts_of,
+    rows,
+    text_of,
+    under,
+)
 from acm_planner.planning.strategies.trust.stated import Scalar, role_of
 
-Path = tuple[str | int, ...]
-Value = frozenset[tuple[Path, Scalar | None]]
-
-# Steps of a path that are no key or position.
-_ITEM, _KEY, _RESULT = "\0item", "\0key", "\0result"
-DATA: Value = frozenset({((), None)})
-_NOTHING: Value = frozenset()
-_DEEPEST, _LONGEST_TEXT, _MOST_COMBINED, _MOST_ROUNDS = 5, 200, 16, 12
-
+_MOST_ROUNDS = 12
 _SAME = {"str", "int", "float", "Decimal", "round", "abs", "dict", "Counter", "copy", "loads", "quantize"}
 _SAME |= {"lower", "upper", "strip", "lstrip", "rstrip", "title", "casefold", "capitalize", "zfill"}
 _LISTING = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "filter", "map", "keys"}
@@ -52,50 +58,9 @@ def literal_flows(program: steps.Program, is_stated_number: Callable[[Scalar], b
     for call in everything:
         if isinstance(call, steps.Call):
             for path, literal in sorted(analysis.arguments(call), key=repr):
-                names = [step for step in path if isinstance(step, str) and step != _ITEM]
-                if literal is not None and names and _KEY not in names:
+                names = [step for step in path if isinstance(step, str) and step != ITEM]
+                if literal is not None and names and KEY not in names:
                     yield Flow(call, names[0], names[-1], literal)
-
-
-def _under(step: str | int, value: Value) -> Value:
-    return frozenset(((step, *path), literal) for path, literal in value if len(path) < _DEEPEST)
-
-
-def _part(value: Value, wanted: Callable[[str | int], bool]) -> Value:
-    return frozenset((path[1:], literal) for path, literal in value if path and wanted(path[0])) | (value & DATA)
-
-
-def _at(value: Value, key: object = None) -> Value:
-    """With no key, any part."""
-    is_any = key is None or (isinstance(key, int) and key < 0)
-    return _part(value, lambda step: step != _KEY and (is_any or step in (key, _ITEM)))
-
-
-def _iterated(value: Value) -> Value:
-    is_dict = any(path[:1] == (_KEY,) for path, _ in value)
-    return _part(value, lambda step: step == _KEY) if is_dict else _at(value)
-
-
-def _rows(*columns: Value) -> Value:
-    return _under(_ITEM, _joined(_under(position, column) for position, column in enumerate(columns)))
-
-
-def _joined(values: Iterable[Value]) -> Value:
-    return _NOTHING.union(*values)
-
-
-def _atoms(value: Value) -> list[Scalar]:
-    return sorted((literal for path, literal in value if not path and literal is not None), key=_shortest_first)
-
-
-def _shortest_first(literal: Scalar) -> tuple[int, str]:
-    return len(str(literal)), repr(literal)
-
-
-def _text_of(parts: list[Value]) -> Value:
-    ways = islice(product(*map(_atoms, parts)), _MOST_COMBINED)
-    texts = ("".join(map(str, way)) for way in ways)
-    return frozenset(((), text) for text in texts if len(text) <= _LONGEST_TEXT) | (_joined(parts) & DATA)
 
 
 def _constant(node: ast.expr | None) -> object:
@@ -115,14 +80,14 @@ class _Analysis:
             case steps.Check():
                 self._value(step.condition)
             case steps.For():
-                self._add(step.target, _iterated(self._value(step.items)))
+                self._add(step.target, iterated(self._value(step.items)))
                 for name, gatherer in step.gatherers.items():
-                    self._add(name, self.variables.get(gatherer, _NOTHING))
+                    self._add(name, self.variables.get(gatherer, NOTHING))
             case steps.Call():
                 self._add(step.target, DATA | self._echoed(step))
 
     def arguments(self, call: steps.Call) -> Value:
-        named = _joined(_under(key, self._value(node)) for key, node in call.arguments.items())
+        named = joined(under(key, self._value(node)) for key, node in call.arguments.items())
         if not isinstance(binder := call.spread, ast.Call):
             return named | self._value(binder)
         # With `*` or `**`, the compiler applies a function that has the tool's parameters to the call's arguments.
@@ -130,14 +95,14 @@ class _Analysis:
             is_known = not any(isinstance(one, ast.Starred) for one in binder.args[:place])
             for at, key in enumerate(call.tool.keys.values()):
                 if isinstance(argument, ast.Starred):
-                    named |= _under(key, _at(self._value(argument.value), at - place if is_known else None))
+                    named |= under(key, part_at(self._value(argument.value), at - place if is_known else None))
                 elif at == place or not is_known:
-                    named |= _under(key, self._value(argument))
+                    named |= under(key, self._value(argument))
         return named | self._keywords(binder)
 
     def _keywords(self, call: ast.Call) -> Value:
         values = ((word.arg, self._value(word.value)) for word in call.keywords)
-        return _joined(_under(name, value) if name else value for name, value in values)
+        return joined(under(name, value) if name else value for name, value in values)
 
     def _echoed(self, call: steps.Call) -> Value:
         """Reading a record by a guessed id gives that id back."""
@@ -147,7 +112,7 @@ class _Analysis:
         return frozenset(((name,), literal) for key, literal in ids for name in (key, "id") if is_lookup)
 
     def _add(self, name: str, value: Value) -> None:
-        self.variables[name] = self.variables.get(name, _NOTHING) | value
+        self.variables[name] = self.variables.get(name, NOTHING) | value
 
     def _statement(self, node: ast.AST, function: str) -> None:
         match node:
@@ -159,15 +124,15 @@ class _Analysis:
             case ast.AugAssign(target, operator, value):
                 self._assign(target, self._value(ast.BinOp(target, operator, value)))
             case ast.For(target, items):
-                self._assign(target, _iterated(self._value(items)))
+                self._assign(target, iterated(self._value(items)))
             case ast.Return(value):
-                self._add(function, _under(_RESULT, self._value(value)))
+                self._add(function, under(RESULT, self._value(value)))
             case ast.FunctionDef(name, parameters):
                 function = name
                 self._declare(name, parameters)
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.Yield):
-                self._add(function, _under(_RESULT, _under(_ITEM, self._value(child.value))))
+                self._add(function, under(RESULT, under(ITEM, self._value(child.value))))
             elif isinstance(child, ast.expr):
                 self._value(child)
             else:
@@ -194,30 +159,30 @@ class _Analysis:
             case ast.Tuple(parts) | ast.List(parts):
                 is_ragged = any(isinstance(part, ast.Starred) for part in parts)
                 for position, part in enumerate(parts):
-                    self._assign(part, _at(value, None if is_ragged else position))
+                    self._assign(part, part_at(value, None if is_ragged else position))
             case ast.Starred(inner):
-                self._assign(inner, _under(_ITEM, value))
+                self._assign(inner, under(ITEM, value))
             case ast.Attribute(owner, name):
-                self._assign(owner, _under(name, value))
+                self._assign(owner, under(name, value))
             case ast.Subscript(owner, key):
                 self._assign(owner, self._entry(key, value))
 
     def _entry(self, key: ast.expr, value: Value) -> Value:
         step = _constant(key)
-        keys = _NOTHING if isinstance(step, int) or isinstance(key, ast.Slice) else _under(_KEY, self._value(key))
-        return keys | _under(step if isinstance(step, str) else _ITEM, value)
+        keys = NOTHING if isinstance(step, int) or isinstance(key, ast.Slice) else under(KEY, self._value(key))
+        return keys | under(step if isinstance(step, str) else ITEM, value)
 
     def _value(self, node: ast.expr | None) -> Value:
         match node:
             case ast.Constant(literal):
                 is_kept = isinstance(literal, Scalar) and not isinstance(literal, bool)
-                return frozenset({((), literal)}) if is_kept and isinstance(literal, Scalar) else _NOTHING
+                return frozenset({((), literal)}) if is_kept and isinstance(literal, Scalar) else NOTHING
             case ast.Name(name):
-                return self.variables.get(name, DATA if name == "facts" else _NOTHING)
+                return self.variables.get(name, DATA if name == "facts" else NOTHING)
             case ast.Attribute(owner, name):
-                return _at(self._value(owner), name)
+                return part_at(self._value(owner), name)
             case ast.Subscript(owner, key):
-                return self._value(owner) if isinstance(key, ast.Slice) else _at(self._value(owner), _constant(key))
+                return self._value(owner) if isinstance(key, ast.Slice) else part_at(self._value(owner), _constant(key))
             case ast.NamedExpr(target, value):
                 self._bind(target, value)
                 return self._value(value)
@@ -225,45 +190,45 @@ class _Analysis:
                 self._value(test)
                 return self._value(one) | self._value(other)
             case ast.BoolOp(_, parts):
-                return _joined(map(self._value, parts))
+                return joined(map(self._value, parts))
             case ast.UnaryOp(ast.USub() | ast.UAdd(), inner) | ast.FormattedValue(inner):
                 return self._value(inner)
             case ast.JoinedStr(parts):
-                return _text_of([self._value(part) for part in parts])
+                return text_of([self._value(part) for part in parts])
             case ast.BinOp(left, _, right):
                 return self._combined(self._value(left), self._value(right))
             case ast.Lambda(_, body):
-                return _under(_RESULT, self._value(body))
+                return under(RESULT, self._value(body))
             case ast.Call():
                 return self._call(node)
-        return _NOTHING if node is None else self._collection(node)
+        return NOTHING if node is None else self._collection(node)
 
     def _collection(self, node: ast.expr) -> Value:
         for loop in getattr(node, "generators", ()):
-            self._assign(loop.target, _iterated(self._value(loop.iter)))
-            _joined(map(self._value, loop.ifs))
+            self._assign(loop.target, iterated(self._value(loop.iter)))
+            joined(map(self._value, loop.ifs))
         match node:
             case ast.Tuple(parts) if not any(isinstance(part, ast.Starred) for part in parts):
-                return _joined(_under(position, self._value(part)) for position, part in enumerate(parts))
+                return joined(under(position, self._value(part)) for position, part in enumerate(parts))
             case ast.List(parts) | ast.Set(parts) | ast.Tuple(parts):
-                return _under(_ITEM, _joined(map(self._value, parts)))
+                return under(ITEM, joined(map(self._value, parts)))
             case ast.Starred(inner):
-                return _iterated(self._value(inner))
+                return iterated(self._value(inner))
             case ast.Dict(keys, values):
                 pairs = zip(keys, map(self._value, values), strict=True)
-                return _joined(self._entry(key, value) if key else value for key, value in pairs)
+                return joined(self._entry(key, value) if key else value for key, value in pairs)
             case ast.DictComp(key, value):
                 return self._entry(key, self._value(value))
             case ast.ListComp(item) | ast.SetComp(item) | ast.GeneratorExp(item):
-                return _under(_ITEM, self._value(item))
-        _joined(self._value(child) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
+                return under(ITEM, self._value(item))
+        joined(self._value(child) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
         return DATA
 
     def _combined(self, left: Value, right: Value) -> Value:
         inside = frozenset(entry for entry in left | right if entry[0])
-        ours, theirs = _atoms(left), _atoms(right)
+        ours, theirs = atoms(left), atoms(right)
         if any(isinstance(literal, str) and not literal.replace(".", "").isdigit() for literal in ours + theirs):
-            return inside | _text_of([left, right])
+            return inside | text_of([left, right])
         unstated = [[one for one in side if not self._is_stated_number(one)] for side in (ours, theirs)]
         return inside | DATA | frozenset(((), one) for side in unstated for one in side if all(unstated))
 
@@ -276,33 +241,33 @@ class _Analysis:
             self._change(function.value, function.attr, node.args, named)
             given = [self._value(function.value), *given] if function.attr not in ("loads", "Decimal") else given
         name = function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
-        first, rest = given[0] if given else _NOTHING, _joined(given[1:])
+        first, rest = given[0] if given else NOTHING, joined(given[1:])
         if name in _SAME:
             return first | named
         if name in _LISTING:
-            return _under(_ITEM, _joined(map(_iterated, given)) | _part(first, lambda step: step == _RESULT))
+            return under(ITEM, joined(map(iterated, given)) | parts_of(first, lambda step: step == RESULT))
         if name in _CHOOSING:
-            return (first if rest and name in ("min", "max") else _iterated(first)) | rest | _at(named, "default")
+            return (first if rest and name in ("min", "max") else iterated(first)) | rest | part_at(named, "default")
         if name in _LOOKING_UP:
-            return _at(first, _constant(node.args[0]) if node.args else None) | _joined(given[2:])
+            return part_at(first, _constant(node.args[0]) if node.args else None) | joined(given[2:])
         return self._reshaped(name, first, given)
 
     def _reshaped(self, name: str, first: Value, given: list[Value]) -> Value:
         match name:
             case "values":
-                return _under(_ITEM, _at(first))
+                return under(ITEM, part_at(first))
             case "items":
-                return _rows(_iterated(first), _at(first))
+                return rows(iterated(first), part_at(first))
             case "enumerate":
-                return _rows(DATA, _iterated(first))
+                return rows(DATA, iterated(first))
             case "zip":
-                return _rows(*map(_iterated, given))
+                return rows(*map(iterated, given))
             case "split" | "splitlines" | "range":
-                return _under(_ITEM, first)
+                return under(ITEM, first)
             case "join":
-                return _joined(map(_iterated, given[1:]))
+                return joined(map(iterated, given[1:]))
             case "format" | "replace":
-                return _text_of(given)
+                return text_of(given)
         return DATA
 
     def _call_helper(self, name: str, node: ast.Call) -> Value:
@@ -313,12 +278,12 @@ class _Analysis:
                 *((w.arg, w.value) for w in node.keywords),
             ]:
                 self._bind(ast.Name(parameter or ""), argument)
-        return _part(self.variables.get(name, _NOTHING) - DATA, lambda step: step == _RESULT)
+        return parts_of(self.variables.get(name, NOTHING) - DATA, lambda step: step == RESULT)
 
     def _change(self, owner: ast.expr, method: str, arguments: list[ast.expr], named: Value) -> None:
-        last = self._value(arguments[-1]) if arguments else _NOTHING
+        last = self._value(arguments[-1]) if arguments else NOTHING
         if method in ("append", "add", "insert"):
-            self._assign(owner, _under(_ITEM, last))
+            self._assign(owner, under(ITEM, last))
         elif method in ("extend", "update"):
             self._assign(owner, last | named)
         elif method == "setdefault" and len(arguments) == 2:
