@@ -52,6 +52,7 @@ def run(
     plan_file: options.PlanFile,
     running: RunOptions,
     place: Place,
+    answering: options.RunModel,
     tools: options.Tools = None,
     context: options.Context = None,
     param: options.Values = None,
@@ -89,15 +90,17 @@ def run(
     params = values.params_for(plans, plan, param)
     keywords = given(context=facts, plan=plan, expect_digest=expect_digest, approved=approved, by=by)
     keywords |= given(roles=roles or None, requester=requester)
-    keywords |= {"unattended": unattended} | running.keywords() | place.keywords()
+    keywords |= {"unattended": unattended} | running.keywords() | place.keywords() | answering.keywords()
     with views.Progress() as on_event:
         result = acm_runtime.run(plans, tools=tools or (), params=params, on_event=on_event, **keywords)
-    return report(out, at_lines(result, plans, plan_file, warnings), next_steps(result, place, tools, running.sign))
+    steps = next_steps(result, place, tools, running.sign, answering.flags())
+    return report(out, at_lines(result, plans, plan_file, warnings), steps)
 
 
 def resume(
     out: Output,
     place: Place,
+    answering: options.RunModel,
     run_id: Annotated[str | None, Argument(metavar="[RUN]", help="A run's id or key, as `acm runs` lists it.")] = None,
     due: Annotated[
         bool, Option("--due", help="Every run whose timer or deadline has come, or that has news to act on.")
@@ -118,18 +121,19 @@ def resume(
     """
     if due == (run_id is not None) or (due and bundle):
         raise values.wrong_call("It is not clear what to resume.", "Give either RUN, or --due with no --bundle.")
-    keywords = given(tools=tools, policy=policy, sign=sign) | place.keywords()
+    keywords = given(tools=tools, policy=policy, sign=sign) | place.keywords() | answering.keywords()
     if run_id is None:
         return _report_due(out, with_runtime(lambda runtime: runtime.resume_due(), **keywords))
     with views.Progress() as on_event:
         result = with_runtime(lambda runtime: runtime.resume(run_id, bundle=bundle), on_event=on_event, **keywords)
-    return report(out, result, next_steps(result, place, tools, sign))
+    return report(out, result, next_steps(result, place, tools, sign, answering.flags()))
 
 
 def retry(
     out: Output,
     run_id: options.RunId,
     place: Place,
+    answering: options.RunModel,
     tools: options.Tools = None,
     policy: Annotated[
         str | None, Option("--policy", metavar="FILE", help="A policy to take the place of the run's own.")
@@ -146,10 +150,10 @@ def retry(
     Example:
       acm retry RUN --tools tools.py
     """
-    keywords = given(tools=tools, policy=policy, sign=sign) | place.keywords()
+    keywords = given(tools=tools, policy=policy, sign=sign) | place.keywords() | answering.keywords()
     with views.Progress() as on_event:
         result = with_runtime(lambda rt: rt.retry(run_id, by=by, bundle=bundle), on_event=on_event, **keywords)
-    return report(out, result, next_steps(result, place, tools, sign))
+    return report(out, result, next_steps(result, place, tools, sign, answering.flags()))
 
 
 def _report_due(out: Output, results: "list[RunResult]") -> Reply:
@@ -194,12 +198,17 @@ def report(out: Output, result: "RunResult", steps: Sequence[Step] = ()) -> Repl
 
 
 def next_steps(
-    result: "RunResult", place: Place, tools: Sequence[str] | None = None, sign: Path | None = None
+    result: "RunResult",
+    place: Place,
+    tools: Sequence[str] | None = None,
+    sign: Path | None = None,
+    model_flags: Sequence[str] = (),
 ) -> list[Step]:
     from acm_planner.views.commands import decision_steps
 
     if result.status in ("waiting", "running"):
-        return [*decision_steps(result, place.flags()), resume_step(result.run_id, place, tools, sign)]
+        remark, words = resume_step(result.run_id, place, tools, sign)
+        return [*decision_steps(result, place.flags()), (remark, [*words, *model_flags])]
     subject = [str(result.bundle)] if result.bundle else [result.run_id, *Place(place.store).flags()]
     return [*_retry_steps(result, place, tools), ("To audit it:", ["acm", "replay", *subject])]
 

@@ -180,7 +180,7 @@ def _repeats(plan: Plan, failure: Failure) -> bool:
 def _call_names(plan: Plan) -> Callable[[str], str]:
     """Names each task by its capability and where its input comes from, since ids change from plan to plan.
 
-    Code is named by its text and all the code before it, whose variables it shares. In a loop, a guard chooses the items.
+    Code is named by its text and all before it, whose variables it shares. In a loop, a guard chooses the items.
     """
     tasks = {task.id: task for task in all_tasks(plan.tasks)}
     computes = [task for task in tasks.values() if task.compute]

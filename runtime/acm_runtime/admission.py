@@ -14,12 +14,13 @@ from acm_runtime.machine.program import Program
 from acm_runtime.machine.waiting.approvers import Approvers
 from acm_runtime.policy import Policy
 from acm_runtime.previewing.approved import preview_faults
-from acm_runtime.spec import RunSpec, digest_document
+from acm_runtime.spec import PREVIEW, RunSpec, digest_document
 from acm_runtime.values.blobs import Values
 from acm_runtime.values.literals import without_secret_literals
 from acm_runtime.values.sensitivity import compiled
 from acm_runtime.wording import sentence
 from acm_schemas.binding import check_context_ref, context_ref
+from acm_schemas.builtin_calls import BUILTIN_CALLS, LLM
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.checks import check_plan, contract_differences
 from acm_schemas.collector import collector_paused
@@ -81,6 +82,7 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     first = plans.get(request.plan_id or plans.selection.chosen_plan_id)
     second = _failover_plan(plans, first) if request.failover else None
     to_run = [plan for plan in (first, second) if plan]
+    offered = _with_model(request, to_run, offered)
     contracts = _contracts_used(to_run, offered)
     params, param_faults = _parameters(to_run, request.params)
     found = locate(list(dict.fromkeys(_faults(request, to_run, offered, contracts))), plans) + param_faults
@@ -142,6 +144,18 @@ def _run_data(spec: RunSpec, plans: PlanSet, salt: str, inherited: list[Any]) ->
     planner = {"planner": shown.plans["planner"]} if "planner" in shown.plans else {}
     told = replace(spec, replan=shown.replan, plans=spec.plans | planner)
     return data if told == spec else RunData(Program(told, plans), Values(), salt, shown)
+
+
+def _with_model(request: Request, plans: list[Plan], offered: Mapping[str, Capability]) -> Mapping[str, Capability]:
+    """A simulation is told what the model says, and a preview can do without knowing. A run needs one."""
+    asking = next((task for plan in plans for task in plan.calls if task.capability == LLM), None)
+    if asking is None or LLM in offered:
+        return offered
+    if request.engine in (SIMULATION, PREVIEW):
+        return {**offered, LLM: BUILTIN_CALLS[LLM]}
+    hint = "Give one with --model ollama:NAME or openai:NAME, or as model=. On Temporal, give it to the workers."
+    message = "The plan has an llm() step, and the run has no model."
+    raise AcmError([Diagnostic("model-needed", message, hint, line=asking.line)])
 
 
 def _failover_plan(plans: PlanSet, first: Plan) -> Plan | None:

@@ -33,6 +33,7 @@ from acm_runtime.stores.housekeeping import is_name, time_ago
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.stores.records import CANCEL
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
+from acm_runtime.tools.model import ModelSource, model_tool, with_model
 from acm_schemas.diagnostics import AcmError, UsageError
 from acm_schemas.documents import Capability
 from acm_schemas.documents.previews import Preview
@@ -54,6 +55,7 @@ class Runtime(decisions.Recording):
         tools: ToolSource = (),
         store: Location | None = ".acm",
         policy: PolicySource | None = None,
+        model: ModelSource | None = None,
         sign: Location | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
         engine: str = "local",
@@ -72,6 +74,7 @@ class Runtime(decisions.Recording):
         self._bundle_suffix = ".zip" if bundles == "zip" else ""
         self._tools, self._concurrency, self._on_event = tools, concurrency, on_event
         self._policy = None if policy is None else as_policy(policy)
+        self._model = model_tool(model)
         self._sign = None if sign is None else str(Path(sign).absolute())
         self._open_toolbox: Toolbox | None = None
         self._exits = AsyncExitStack()
@@ -287,7 +290,12 @@ class Runtime(decisions.Recording):
         async with (
             open_tools(self._tools) if self._open_toolbox is None else nullcontext(self._open_toolbox) as toolbox
         ):
-            yield Caller(toolbox, self._policy, on_event or self._on_event, self._engine.calls_tools_here)
+            yield Caller(
+                with_model(toolbox, self._model),
+                self._policy,
+                on_event or self._on_event,
+                self._engine.calls_tools_here,
+            )
 
     async def _request(
         self,
@@ -300,7 +308,7 @@ class Runtime(decisions.Recording):
         plan_set = None if is_script(plans) else await off_loop(as_plan_set, plans)
         known = None if context is None else await off_loop(as_context, context)
         if plan_set is None:
-            contracts = [tool.contract for tool in toolbox.tools.values()]
+            contracts = [tool.contract for tool in toolbox.tools.values() if tool is not self._model]
             plan_set = (await off_loop(compile_file, str(plans), contracts or None, known))[0]
         return Request(
             plans=plan_set,
