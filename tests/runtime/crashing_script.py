@@ -123,7 +123,7 @@ def recover(folder, source):
     """Go on under the same key, and check the end. Returns the settlements."""
     result, settled = asyncio.run(drive(folder, compiled(source)))
     made = [effect["effect"] for effect in effects(folder)]
-    if source == WHOLE and "The process stopped 2 times" in result.diagnostics[0].message:
+    if source == WHOLE and "times during this call" in result.diagnostics[0].message:
         assert made in ([], [*CHARGES[:2], *(f"undo {charge}" for charge in CHARGES[1::-1])]), made  # A read gave up.
     elif source == NESTED:
         assert (result.status, made) == ("succeeded", CHARGES)
