@@ -153,7 +153,7 @@ def _divert_default_executor(loop: asyncio.AbstractEventLoop) -> None:
     original = loop.run_in_executor
     if getattr(original, "func", None) is not _run_in_executor:
         with suppress(AttributeError):
-            loop.run_in_executor = partial(_run_in_executor, original)  # type: ignore[method-assign]
+            loop.run_in_executor = partial(_run_in_executor, original)  # type: ignore[method-assign,assignment]
 
 
 def _run_in_executor(original: Callable[..., T], executor: Executor | None, func: Any, *arguments: Any) -> T:
