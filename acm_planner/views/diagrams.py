@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from acm_planner.views.graph import Cluster, Link, Node, graph_of
 from acm_planner.views.subjects import Subject
-from acm_planner.views.words import clip, plain
+from acm_planner.views.words import at_line, clip, plain
 
 
 class _Colours(NamedTuple):
@@ -31,6 +31,7 @@ _INK = "#1a2130"
 _FRAME = _Colours("#fbfcfe", "#b4bac5")
 _LABEL_WIDTH = 48
 _CODE_WIDTH, _CODE_LINES = 72, 6
+_WIDE_LABELS = '%%{init: {"flowchart": {"wrappingWidth": 560}}}%%'  # Mermaid would wrap code after a few words.
 _STALE = "The context has changed since planning."
 
 # Mermaid reads labels as HTML, Markdown, KaTeX and icon names. Only what none of those acts on is left as it is.
@@ -49,6 +50,7 @@ _MERMAID_NAMES = {'"': "quot", "<": "lt", ">": "gt", "&": "amp"}
 def mermaid(subject: Subject) -> str:
     graph = graph_of(subject)
     lines = [*([f"%% {_STALE}"] if subject.stale else []), *_mermaid_cluster(graph.top)]
+    lines += [_WIDE_LABELS] if any(node.step.task.compute for node in graph.nodes) else []
     for shade in dict.fromkeys(map(_shade, graph.nodes)):
         fill, stroke = _PALETTE[shade]
         lines.append(f"classDef {shade.replace(' ', '_')} fill:{fill},stroke:{stroke},color:{_INK}")
@@ -132,7 +134,7 @@ def _firsts(cluster: Cluster) -> list[Node]:
 def _caption(node: Node) -> list[str]:
     task, tally = node.step.task, node.tally
     outcome = (tally.trouble if tally else "") or node.status
-    tags = ", ".join(filter(None, [*node.step.tags, task.line and f"line {task.line}", outcome]))
+    tags = ", ".join(filter(None, [*node.step.tags, at_line(task.line), outcome]))
     if task.compute is None:
         return [plain(f"{task.id}: {node.step.name}"), tags]
     code = [clip(plain(line), _CODE_WIDTH) for line in task.compute.code.split("\n")]

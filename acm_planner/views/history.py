@@ -145,7 +145,7 @@ def _updated(result: TaskResult, entry: Entry, record: RunRecord) -> TaskResult:
 
 
 def preview_decision(ledger: Sequence[Entry]) -> str:
-    """`approved by Ada at ...`, or nothing while nobody has decided."""
+    """`approved by NAME at ...`, or nothing while nobody has decided."""
     entry = next((entry for entry in ledger if entry.get("type") == "PREVIEW_DECISION"), None)
     if entry is None:
         return ""

@@ -82,7 +82,9 @@ def in_templates(value: Any, rename: Rename) -> Any:
 
 def _own_fields(task: Task, rename: Rename) -> dict[str, Any]:
     """Without what only moves when other lines do: its id and its line."""
-    fields = {key: value for key, value in task.to_dict().items() if key not in ("id", "compute", "metadata")}
+    fields: dict[str, Any] = {
+        key: value for key, value in task.to_dict().items() if key not in ("id", "compute", "metadata")
+    }
     if task.block:
         fields["block"] = {key: value for key, value in fields["block"].items() if key not in _BODIES}
         fields["block"] |= {"while": in_expression(task.block.while_, rename)} if task.block.while_ else {}

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from acm_planner.views.sheet import Sheet, Span
-from acm_planner.views.words import compact, count, prose
+from acm_planner.views.words import at_line, compact, count, prose
 from acm_planner.views.write_groups import WriteGroup, group_writes, verdict_of
 from acm_schemas.documents.previews import KNOWN_LATER, Gap, PossibleWrite, Preview, PreviewedWrite, StaleRead
 
@@ -66,7 +66,7 @@ def _add_summary(sheet: Sheet, preview: Preview, groups: list[WriteGroup]) -> No
         reversible: Span = ("cannot be undone", "bad") if None in undo else (f"undone by {undo.pop()}", "quiet")
         rows.append([f"{len(group.writes):,}", group.capability, reversible, "; ".join(map(str, group.totals))])
     sheet.table(rows, indent="  ")
-    effects = Counter(write.policy.effect for write in preview.writes if write.policy)
+    effects: Counter[str] = Counter(write.policy.effect for write in preview.writes if write.policy)
     for effect, words, tone in (("deny", "deny", "bad"), ("require-approval", "hold", "warn")):
         if effects[effect]:
             sheet.line((f"Policy would {words} {count(effects[effect], 'write')}.", tone))
@@ -92,4 +92,4 @@ def _staleness(read: StaleRead) -> str:
 
 
 def _place(part: PreviewedWrite | PossibleWrite | StaleRead | Gap) -> str:
-    return ", ".join(filter(None, (part.line and f"line {part.line}", part.task)))
+    return ", ".join(filter(None, (at_line(part.line), part.task)))

@@ -122,6 +122,8 @@ def outcome_remarks(result: RunResult) -> list[str]:
         "goal not met": result.goal_met is False,
         "the plan covers only part of the goal": is_partial,
         "reused: this run had been started before": result.reused,
+        f"a retry of {result.retry_of}": result.retry_of is not None,
+        f"retried by {result.retried_by}": result.retried_by is not None,
         f"cost {figure(result.cost)}": result.cost > 0,
     }
     return [remark for remark, holds in remarks.items() if holds]

@@ -1,6 +1,6 @@
 """The values that decided that a task was skipped."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -67,13 +67,9 @@ def _lies_in(path: str, round_path: str) -> bool:
 def _follow(value: Any, keys: tuple[str | int, ...]) -> tuple[Any, int]:
     """As far as the keys lead, and how many did."""
     for depth, key in enumerate(keys):
-        if (isinstance(value, Mapping) and key in value) or (
-            isinstance(value, list) and isinstance(key, int) and 0 <= key < len(value)
-        ):
-            value = value[key]
-        elif key == "length" and isinstance(value, list):
-            value = len(value)
-        else:
+        try:
+            value = len(value) if key == "length" and isinstance(value, list) else value[key]
+        except (LookupError, TypeError):
             return value, depth
     return value, len(keys)
 
@@ -81,10 +77,6 @@ def _follow(value: Any, keys: tuple[str | int, ...]) -> tuple[Any, int]:
 def _code_behind(reference: Reference, graph: Graph) -> str:
     """The statement that gave a compute's value, since its name alone tells little."""
     node = graph.by_id.get(str(reference.path[0])) if reference.root == "outputs" and reference.path[1:] else None
-    code = node.step.task.compute.code if node and node.step.task.compute else ""
-    last = (
-        next((line for line in reversed(code.split("\n")) if line.startswith(f"{reference.path[-1]} = ")), "")
-        if code
-        else ""
-    )
+    code = node.step.task.compute.code.split("\n") if node and node.step.task.compute else []
+    last = next((line for line in reversed(code) if line.startswith(f"{reference.path[-1]} = ")), "")
     return f", from {last.partition(' = ')[2]}" if last else ""

@@ -60,7 +60,7 @@ class Tally:
     @cached_property
     def status(self) -> str:
         """The status that most needs telling. A batch that went on past failed items is no plain success."""
-        own = Counter(instance.result.status for instance in self.instances)
+        own: Counter[str] = Counter(instance.result.status for instance in self.instances)
         status = next(status for status in _URGENCY if own[status])
         if status == "failed" and own["succeeded"]:
             return PARTLY_FAILED

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from acm_planner.views.sheet import Sheet, Span, status_tone
 from acm_planner.views.tallies import Instance, Tally, tallies_of
-from acm_planner.views.words import clip, compact, count, prose
+from acm_planner.views.words import at_line, clip, compact, count, prose
 from acm_runtime.results import TaskResult
 
 VALUE_WIDTH = 160
@@ -31,7 +31,7 @@ def cause_of(member: Instance, tasks: Mapping[str, TaskResult]) -> str:
     """Why an item failed. A round's reason names a task by its path, which is told by its tool and line here."""
     reason, place = prose(member.result.reason or member.result.error or member.result.status), ""
     while (found := _BLOCK_FAILED.match(reason)) and (task := tasks.get(found[1])):
-        place = ", ".join(filter(None, (task.capability, task.line and f"line {task.line}"))) or found[1]
+        place = ", ".join(filter(None, (task.capability, at_line(task.line)))) or found[1]
         reason = reason[found.end() :]
     return f"{place}: {reason}" if place else reason
 

@@ -59,3 +59,7 @@ def duration(seconds: float) -> str:
 def moment(timestamp: str) -> str:
     """An ISO 8601 time as people read it."""
     return f"{datetime.fromisoformat(timestamp).astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def at_line(line: int | None) -> str:
+    return f"line {line}" if line else ""

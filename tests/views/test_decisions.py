@@ -38,7 +38,7 @@ def test_an_undo_that_waits_shows_its_own_call_and_how_to_decide(visit, tmp_path
 def test_an_undo_that_was_made_shows_its_call_and_result(visit, tmp_path):
     async def finish(run_id):
         async with Runtime(tools=CHARGE_TOOLS, store=tmp_path) as runtime:
-            await runtime.approve(run_id, "t1", by="Dana", role="finance")
+            await runtime.approve(run_id, "t1", by="manager", role="finance")
             return await runtime.resume(run_id)
 
     result = wait_for(finish(waiting_undo(tmp_path).run_id))
@@ -109,10 +109,10 @@ def test_a_previews_values_stay_text(visit):
 
 
 def test_a_run_shows_the_preview_that_was_approved_and_by_whom(visit, tmp_path):
-    result = remind_run(tmp_path, 2, approved=previewed(2), by="Dana")
-    assert "Preview 2 writes, approved by Dana at " in show(result)
+    result = remind_run(tmp_path, 2, approved=previewed(2), by="manager")
+    assert "Preview 2 writes, approved by manager at " in show(result)
     section = visit(result).locator("#preview").inner_text()
-    assert "approved by Dana" in section
+    assert "approved by manager" in section
     assert "c1@example.com" in section
 
 

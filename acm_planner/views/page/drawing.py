@@ -112,7 +112,8 @@ class _Pen:
             _fold_handle(height) if node.clusters else None,
             data_task=task_key(self._plan_number, node.place),
             data_tone=node.status,
-            data_find=" ".join(filter(None, [step.task.title, step.task.compute and step.task.compute.code])) or None,
+            data_find=" ".join(filter(None, [step.task.title, step.task.compute.code if step.task.compute else ""]))
+            or None,
             role="button",
             tabindex=-1,
             aria_label=spoken,

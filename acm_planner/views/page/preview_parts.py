@@ -8,7 +8,7 @@ from acm_planner.views.page.markup import Content, Html, json_block, pill, tag, 
 from acm_planner.views.page.panels import fact_list
 from acm_planner.views.page.shell import html_page
 from acm_planner.views.preview_text import MOST_IN_FULL
-from acm_planner.views.words import binding, count, moment, prose
+from acm_planner.views.words import at_line, binding, count, moment, prose
 from acm_planner.views.write_groups import WriteGroup, group_writes, verdict_of
 from acm_schemas.documents.previews import Gap, PossibleWrite, Preview, PreviewedWrite, StaleRead
 
@@ -58,7 +58,7 @@ def _headline(preview: Preview) -> Iterator[Content]:
     yield tag("span.quiet", f"after {count(preview.reads, 'read')}")
     if final := sum(write.undo is None for write in preview.writes):
         yield pill(f"{final:,} cannot be undone", "write")
-    effects = Counter(write.policy.effect for write in preview.writes if write.policy)
+    effects: Counter[str] = Counter(write.policy.effect for write in preview.writes if write.policy)
     for effect, words, tone in (("deny", "denies", "failed"), ("require-approval", "holds", "waiting")):
         if effects[effect]:
             yield pill(f"policy {words} {effects[effect]:,}", tone)
@@ -142,4 +142,4 @@ def _verdict(write: PreviewedWrite) -> Html | None:
 
 
 def _place(part: PreviewedWrite | PossibleWrite | StaleRead | Gap) -> str:
-    return ", ".join(filter(None, (part.line and f"line {part.line}", part.task)))
+    return ", ".join(filter(None, (at_line(part.line), part.task)))

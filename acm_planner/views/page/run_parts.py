@@ -1,6 +1,6 @@
 """The parts of the page that tell of a run's faults and of its replay."""
 
-from acm_planner.views.page.markup import Html, pill, tag
+from acm_planner.views.page.markup import Content, Html, pill, tag
 from acm_planner.views.reports import replay_summary
 from acm_planner.views.words import prose
 from acm_runtime.results import ReplayResult
@@ -29,6 +29,6 @@ def verdict_pill(verdict: ReplayResult) -> Html:
 def fault_callout(fault: Diagnostic) -> Html:
     tone = {"error": "failed", "warning": "waiting", "info": "plain"}[fault.severity]
     place = ":".join(str(part) for part in (fault.file, fault.line) if part) if fault.file else ""
-    where = [tag("strong", place), ": "] if place else None
+    where: Content = [tag("strong", place), ": "] if place else None
     hint = tag("span.hint", prose(fault.hint)) if fault.hint else None
     return tag("p.callout", tag("code", fault.code), " ", where, prose(fault.message), " ", hint, data_tone=tone)

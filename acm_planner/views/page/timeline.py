@@ -28,8 +28,9 @@ def timeline(history: History, graphs: Sequence[Graph]) -> Content:
         prefix = f"{graph.plan.id} " if len(history.plans) > 1 else ""
         for task_id, name, periods in _rows(graph, history):
             node = graph.by_id.get(task_id)
-            label = [tag("span.quiet", prefix, name), " ", node.step.name if node else None]
-            lanes.append((periods[0].start, _lane(label, periods, scale, node and task_key(number, node.place))))
+            key = task_key(number, node.place) if node else None
+            label: Content = [tag("span.quiet", prefix, name), " ", node.step.name if node else None]
+            lanes.append((periods[0].start, _lane(label, periods, scale, key)))
     heads = tag("div.lane.heads", tag("span", "task"), tag("span"), tag("span", "start"), tag("span", "took"))
     return [
         tag("p.lead", "Long pauses are drawn shorter than they were.") if shortened else None,
