@@ -30,7 +30,7 @@ def approve(
       acm approve RUN t2 --by maria --role manager --reason "Checked the receipt"
     """
     change = {} if edited is None else {"input": values.json_value(edited, "--input")}
-    keywords = decision.keywords() | change | {"roles": roles or None}
+    keywords: dict[str, Any] = decision.keywords() | change | {"roles": roles or None}
     with_runtime(lambda runtime: runtime.approve(**keywords), **place.keywords())
     return _decided(out, "approved", decision.run_id, decision.task, place)
 

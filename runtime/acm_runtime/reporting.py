@@ -111,7 +111,7 @@ def waiting_of(history: History, wait: AwaitPerson) -> Waiting:
         until=None if wait.expires_at is None else timestamp(min(wait.expires_at, _LAST_MILLISECOND)),
         roles=(wait.approvers and wait.approvers.named) or None,
         name=history.data.values.shown(wait.input)["name"] if wait.reason == "event" else None,
-        schema=node and node.contract.output_schema,
+        schema=node.contract.output_schema if node else None,
     )
 
 

@@ -39,7 +39,7 @@ def bind(data: RunData, command: Bind) -> Bound:
     node = data.program.node(command.plan, command.job)
     scope = data.scope(command, command.undoes)
     suppliers = suppliers_for(data, command) if command.suppliers else {}
-    edited = unseal(data.values, command.edit.envelope) if command.edit else ...
+    edited: Any = unseal(data.values, command.edit.envelope) if command.edit else ...
     if node.task.for_each is None:
         only = _bind_call(data, command, node, scope, suppliers, 0, edited)
         return _bound(command, [only], only.call.input)

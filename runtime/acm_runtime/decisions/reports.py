@@ -25,7 +25,7 @@ def report(store: Store, entry: RunEntry, history: History | None = None, sent: 
     signals += [sent] if sent and all(signal.id != sent.id for signal in signals) else []
     retry = store.entry_by_key(RETRY_KEY + entry.run_id) if result.status in ("failed", "recovered") else None
     diagnostics = [*result.diagnostics, *_describe_unread(history, signals)]
-    return replace(result, diagnostics=diagnostics, retried_by=retry and retry.run_id)
+    return replace(result, diagnostics=diagnostics, retried_by=retry.run_id if retry else None)
 
 
 def _describe_unread(history: History, signals: list[Signal]) -> Iterator[Diagnostic]:

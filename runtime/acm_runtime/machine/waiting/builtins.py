@@ -4,6 +4,8 @@ A long wait holds no slot and is no pending command, so a run with nothing else 
 into the run's inbox, whenever it comes. A wait takes the oldest of its name that was sent in time, and only once.
 """
 
+from bisect import insort
+
 from acm_runtime.machine import attempts, lanes
 from acm_runtime.machine.commands import AwaitPerson, KeptEvent, ReadClock, Receive, WaitReason
 from acm_runtime.machine.core import Core
@@ -74,7 +76,7 @@ def on_signalled(core: Core, event: Signalled) -> None:
 
 def _keep(core: Core, kept: KeptEvent) -> None:
     state = core.state
-    state.inbox.setdefault(kept.name, []).append(kept)
+    insort(state.inbox.setdefault(kept.name, []), kept, key=lambda each: each.sent)
     waits = (state.waiting[ticket] for ticket in state.listeners.get(kept.name, ()))
     if wait := next((wait for wait in waits if _takes(core, wait, kept)), None):
         close(core, wait)
