@@ -11,7 +11,7 @@ from typing import Any
 from acm_planner.views.outline import Fact
 from acm_planner.views.sheet import Sheet
 from acm_planner.views.tallies import result_at
-from acm_planner.views.words import compact, count, moment, prose
+from acm_planner.views.words import clip, compact, count, moment, prose
 from acm_runtime.results import RunResult, Waiting
 from acm_runtime.spec import PREVIEW
 from acm_schemas.documents.previews import Preview
@@ -19,6 +19,7 @@ from acm_schemas.documents.previews import Preview
 NextStep = tuple[str, list[str]]  # A remark, which may be empty, and a command's words.
 
 _WAITS_TOLD = 3
+_ITEM_WIDTH = 100
 _STATES = {
     "approval": "waits for approval",
     "unknown": "may or may not have taken effect",
@@ -50,6 +51,9 @@ def report_of(wait: Waiting, result: RunResult | None = None) -> WaitReport:
         facts.append(Fact("call", call.capability + (f", to undo {task.capability}" if undo else "")))
     if task and task.line:
         facts.append(Fact("line", str(task.line)))
+    around = result_at(result.tasks, wait.task[: wait.task.rfind("]") + 1]) if result else None
+    if around and around.kind == "round" and around.input is not None:
+        facts.append(Fact("item", clip(compact(around.input), _ITEM_WIDTH)))
     preview = _preview_in(wait)
     name = "The preview" if preview else f"The undo of {wait.task}" if undo and wait.reason == "approval" else wait.task
     is_batch = bool(task and task.items and not undo and isinstance(wait.input, list))

@@ -63,3 +63,11 @@ def test_a_file_that_is_no_preview_is_refused_before_any_call(acm):
     refused = acm("run pay.py --tools tools.py --approved plan.json --json")
     assert (refused.code != 0, len(refused.codes), Path("paid.txt").exists()) == (True, 1, False)
     assert "preview" in refused.json["diagnostics"][0]["message"]
+
+
+def test_the_page_of_a_preview_is_that_of_its_file(acm):
+    assert acm("preview pay.py --tools tools.py -o preview.json --html preview.html").code == 0
+    page = Path("preview.html").read_text(encoding="utf-8")
+    assert "amount 20.50 EUR" in page
+    assert acm("show preview.json --format html").out == page
+    assert acm("preview pay.py --tools tools.py -o preview.json --html preview.json").code == 2

@@ -48,8 +48,9 @@ def test_a_rare_cause_is_not_lost_among_a_common_one(tmp_path):
 def test_many_waits_take_a_screenful(tmp_path):
     source = REMIND.replace("    send_reminder(", "    with options(approval=True):\n        send_reminder(")
     text = told(lambda on_event: remind_run(tmp_path, 50, source, on_event=on_event), io.StringIO())
-    assert text.count("\n") <= 45
+    assert text.count("\n") <= 48
     assert "50 items: 50 waiting" in text
+    assert re.search(r'item +\{.*"id": "INV-0"', text)
     assert text.count("acm approve") == 1
     assert "(and likewise 49 others)" in text
 
