@@ -74,10 +74,9 @@ def serve_until_stopped(out: Output, dispatcher: "Dispatcher", settings: "Settin
 
     def announce(site: "Site") -> None:
         token = site.sign_in.users.operator_token
-        link = f"{site.url}/signin?token={token}" if token else site.url
-        print(
-            f"{'Sign in at' if token else 'Serving'} {link}", file=sys.stderr if out.as_json else out.stream, flush=True
-        )
+        link = f"{site.local_url}/signin?token={token}" if token else site.local_url
+        stream = sys.stderr if out.as_json else out.stream
+        print(f"{'Sign in at' if token else 'Serving'} {link}", file=stream, flush=True)
         if browse:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 

@@ -14,10 +14,10 @@ from acm_schemas.reading import as_plan_set, dump
 
 _AGENT_SCRIPT = '''\
 """Send the risky orders to the fraud team, and stop them from being shipped."""
-for order_id in ["O123", "O456", "O789"]:
-    if assess_risk(orderId=order_id).risk == "HIGH":
-        escalate_order(orderId=order_id)
-        cancel_order(orderId=order_id)
+risky = [order_id for order_id in ["O123", "O456", "O789"] if assess_risk(orderId=order_id).risk == "HIGH"]
+for order_id in risky:
+    escalate_order(orderId=order_id)
+    cancel_order(orderId=order_id)
 '''
 _QUESTION_SCRIPT = '''\
 """Check a wholesale order with a past chargeback."""

@@ -51,8 +51,9 @@ async def serve(dispatcher: Dispatcher, settings: Settings, on_ready: Callable[[
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_bound(settings))
         address, port = listener.getsockname()[:2]
-        sign_in, url = SignIn(users, dispatcher.store), _site_url(settings, address, port)
-        site = Site(dispatcher, plans, sign_in, url, port, ipaddress.ip_address(address).is_loopback)
+        local_url, sign_in = _local_url(settings.host, address, port), SignIn(users, dispatcher.store)
+        url = local_url if settings.url is None else _origin(settings.url)
+        site = Site(dispatcher, plans, sign_in, url, local_url, port, ipaddress.ip_address(address).is_loopback)
         await stack.enter_async_context(dispatcher)
         await dispatcher.store.call(dispatcher.store.next_due, "local")
         config = uvicorn.Config(
@@ -121,11 +122,13 @@ def _bound(settings: Settings) -> socket.socket:
     return listener
 
 
-def _site_url(settings: Settings, address: str, port: int) -> str:
-    if settings.url is None:
-        host = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else settings.host
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host.lower()}:{port}"
-    url = checked_url(settings.url, "--url")
+def _local_url(host: str, address: str, port: int) -> str:
+    host = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host.lower()}:{port}"
+
+
+def _origin(stated: str) -> str:
+    url = checked_url(stated, "--url")
     if url.raw_path != b"/":
         raise UsageError.of("bad-option", "--url has no path.", "Give the server a host name or a port of its own.")
     return f"{url.scheme}://{url.netloc.decode()}"

@@ -14,12 +14,13 @@ from acm_planner.server.users import RIGHTS, User, user_of
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """`url` is where people reach the server. `is_loopback` tells that only this machine can connect."""
+    """People reach it at `url`, and it listens at `local_url`. `is_loopback`: only this machine can connect."""
 
     dispatcher: Dispatcher
     plans: PlanFolder
     sign_in: SignIn
     url: str
+    local_url: str
     port: int
     is_loopback: bool
 

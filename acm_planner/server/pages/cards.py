@@ -34,6 +34,7 @@ def card(item: Item, user: User, back: str, *, in_full: bool = False, draft: For
             id=f"{name}-title",
         ),
         _subject(item, in_full),
+        None if in_full else link_to_all(item),
         _terms(item),
         forms_for(item, user, back, draft or {}),
         id=name,
@@ -46,28 +47,30 @@ def _subject(item: Item, in_full: bool) -> Content:
     if waiting.reason == "question":
         return tag("p.question", ([line, Html("\n")] for line in waiting.message.split("\n")), dir="auto")
     if contract is None:
-        preview = Preview.model_validate(waiting.input)
-        return [preview_body(preview, in_full=in_full), _link_to_all(item, len(preview.writes), "writes", in_full)]
+        return preview_body(Preview.model_validate(waiting.input), in_full=in_full)
     what = tag("span.quiet", f"to undo {waiting.task}" if item.is_undo else waiting.task)
     return [
         tag("p.callout", prose(waiting.message), data_tone=_KINDS[waiting.reason][1]) if waiting.message else None,
         tag("p.call", tag("code", contract.name), what),
         tag("p.quiet", title_of(contract.description, "")) if contract.description else None,
-        _input(item, waiting.input, in_full),
+        _input(waiting.input, in_full),
     ]
 
 
-def _input(item: Item, given: Any, in_full: bool) -> Content:
+def _input(given: Any, in_full: bool) -> Content:
     if isinstance(given, list):
-        calls = (tag("li", _input(item, one, in_full)) for one in (given if in_full else given[:MOST_IN_FULL]))
-        return [tag("ol.writes", calls), _link_to_all(item, len(given), "calls", in_full)]
+        calls = (tag("li", _input(one, in_full)) for one in (given if in_full else given[:MOST_IN_FULL]))
+        return tag("ol.writes", calls)
     return value_list(given) if isinstance(given, dict) else None if given is None else json_block(given)
 
 
-def _link_to_all(item: Item, number: int, noun: str, in_full: bool) -> Html | None:
-    if in_full or number <= MOST_IN_FULL:
+def link_to_all(item: Item) -> Html | None:
+    """For a wait with more calls than a card lists."""
+    given = item.waiting.input
+    calls, noun = (given["writes"], "writes") if item.contract is None else (given, "calls")
+    if not isinstance(calls, list) or len(calls) <= MOST_IN_FULL:
         return None
-    link = tag("a", f"See all {number:,} {noun}", href=address_of(item))
+    link = tag("a", f"See all {len(calls):,} {noun}", href=address_of(item))
     return tag("p.callout", link, ". Your decision covers each of them.", data_tone="waiting")
 
 

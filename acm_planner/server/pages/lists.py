@@ -40,7 +40,7 @@ def inbox(
 def runs(found: Sequence[RunSummary], status: str | None, following: str | None) -> Content:
     filters = (
         tag("a", each or "all", href=_address("/runs", status=each), aria_current=each == status and "true")
-        for each in (None, *STATUSES)
+        for each in dict.fromkeys([None, "waiting", "running", "failed", *STATUSES])
     )
     rows = (
         tag("ul.card.runs", map(_row, found))

@@ -9,11 +9,13 @@ from starlette.responses import Response
 from acm_planner.server import inbox
 from acm_planner.server.dispatcher import Dispatcher
 from acm_planner.server.pages import frame
+from acm_planner.server.pages.cards import link_to_all
 from acm_planner.server.pages.forms import forms_for
 from acm_planner.server.users import User
 from acm_planner.views.page.document import page
 from acm_planner.views.page.markup import Content, Html, tag
 from acm_planner.views.subjects import run_subject
+from acm_runtime import RunResult
 from acm_runtime.stores import RunEntry, Store
 from acm_runtime.stores.offloading import Offload
 
@@ -29,7 +31,7 @@ async def run_page(dispatcher: Dispatcher, entry: RunEntry, user: User, version:
     def render(bundle: Path | None) -> Response:
         subject = run_subject(replace(record, result=replace(result, bundle=bundle)), verify=entry.ended)
         may_steer = user.may_steer(dispatcher.store.shown_spec(entry.run_id).get("requester"))
-        forms = [_deciding(dispatcher.store, entry, user), _steering(entry, may_steer)]
+        forms = [_deciding(dispatcher.store, result, user), _steering(entry, may_steer)]
         added = frame.extra(user, "runs", forms, version)
         return frame.html_reply(page(subject, added), added)
 
@@ -39,13 +41,14 @@ async def run_page(dispatcher: Dispatcher, entry: RunEntry, user: User, version:
         return await rendering(render, await dispatcher.runtime.export(entry.run_id, Path(folder) / "run.zip"))
 
 
-def _deciding(store: Store, entry: RunEntry, user: User) -> Content:
-    """Buttons must stand beside what they decide on, so several waits are left to the inbox."""
-    waits, _ = inbox.page_of_waits(store, inbox.FOR_PEOPLE, 0, 1, entry.run_id)
-    if waits and sum(entry.waiting.values()) > 1:
-        return tag("p.steer", tag("a.button.yes", "Decide in the inbox", href=f"/inbox?run={entry.run_id}"))
-    back = f"/runs/{entry.run_id}"
-    return [tag("div.card.item", forms_for(item, user, back, {})) for item in inbox.items_of(store, waits)]
+def _deciding(store: Store, shown: RunResult, user: User) -> Html | None:
+    """Buttons must stand beside what they decide on. With several waits, or one newer than the page, the inbox does."""
+    run_id = shown.run_id
+    if not (items := inbox.items_of(store, inbox.page_of_waits(store, inbox.FOR_PEOPLE, 0, 1, run_id)[0])):
+        return None
+    if shown.waiting != [items[0].waiting]:
+        return tag("p.steer", tag("a.button.yes", "Decide in the inbox", href=f"/inbox?run={run_id}"))
+    return tag("div.card.item", link_to_all(items[0]), forms_for(items[0], user, f"/runs/{run_id}", {}))
 
 
 def _steering(entry: RunEntry, may_steer: bool) -> Html:
