@@ -24,6 +24,7 @@ DEFAULT_PORT = 8000
 def serve(
     out: Output,
     tools: options.NeededTools,
+    answering: options.RunModel,
     plans: Annotated[
         Path | None, Option("--plans", metavar="DIR", help="Reviewed plans and scripts, which clients start by name.")
     ] = None,
@@ -54,7 +55,7 @@ def serve(
     from acm_planner.server.dispatcher import Dispatcher
     from acm_planner.server.serving import Settings
 
-    keywords = options.given(policy=policy, sign=sign, concurrency=concurrency)
+    keywords = options.given(policy=policy, sign=sign, concurrency=concurrency) | answering.keywords()
     runtime = acm_runtime.Runtime(tools=tools, store=store, bundles="zip", **keywords)
     settings = Settings(host=host, port=port, url=url, users=users, plans=plans, webhook=webhook)
     return serve_until_stopped(out, Dispatcher(runtime, context=context, unattended=unattended), settings)
@@ -127,6 +128,7 @@ def user(
 def worker(
     out: Output,
     tools: options.NeededTools,
+    answering: options.RunModel,
     policy: options.Policy = None,
     concurrency: options.Concurrency = None,
     store: options.Store = options.DEFAULT_STORE,
@@ -143,6 +145,7 @@ def worker(
     from acm_schemas.blocking import wait_for
 
     keywords = options.given(policy=policy, concurrency=concurrency, address=address, namespace=namespace, queue=queue)
+    keywords |= answering.keywords()
     with views.Progress() as on_event:
         wait_for(acm_runtime.serve_worker(tools=tools, store=store, on_event=on_event, **keywords))
     out.say("The worker has stopped.")

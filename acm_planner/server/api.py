@@ -123,6 +123,13 @@ async def cancel(id: str, user: Reader, site: TheSite, wait: Wait = BRIEF_WAIT_S
     return await run_reply(await site.dispatcher.report(id, wait=wait))
 
 
+@router.post("/runs/{id}/retry", **_RUN)
+async def retry(id: str, user: Reader, site: TheSite, wait: Wait = BRIEF_WAIT_SEC) -> Response:
+    """Run what failed in an ended run again, as a linked run that repeats no write. The rights are those to cancel."""
+    entry = await decisions.steered_by(site.dispatcher, user, id)
+    return await run_reply(await site.dispatcher.retry(entry.run_id, by=user.name, wait=wait))
+
+
 @router.get("/waits", response_model=bodies.Waits)
 async def list_waits(
     _: Reader,

@@ -7,13 +7,15 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from acm_planner.compiler import compile_with_warnings
 from acm_runtime import RunResult, Runtime
 from acm_runtime.admission import default_key, plain_json
+from acm_runtime.spec import RETRY_KEY
 from acm_runtime.stores import RunEntry, RunHeld, housekeeping, now_ms
 from acm_runtime.stores.offloading import Offload, off_loop
 from acm_schemas.binding import context_ref
@@ -21,6 +23,7 @@ from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 from acm_schemas.documents import Capability, PlanSet
 from acm_schemas.documents.previews import Preview
+from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context
 
 T = TypeVar("T")
@@ -90,19 +93,15 @@ class Dispatcher:
         """
         if key is not None and (again or not housekeeping.is_name(key)):
             raise UsageError.of("bad-option", "A key is non-empty text, and excludes `again`.", "Give a new key.")
+        if key is not None and key.startswith(RETRY_KEY):
+            raise UsageError.of("bad-option", f"Keys that begin with {RETRY_KEY!r} name retries.", "Give another key.")
         key = key or await off_loop(self._default_key, plans, params or {}, again)
-        stored = asyncio.Event()
-        task = self.spawn(self._run(plans, params, key, requester, stored))
-        task.add_done_callback(lambda _: stored.set())
-        await stored.wait()
-        if not task.done():
-            self._watch((await self.find(key)).run_id, task)
-            await self._wait(task, time.monotonic() + wait)
-        if not task.done() or task.cancelled():
-            return await self.report(key)
-        if isinstance(task.exception(), RunHeld):
-            return replace(await self.report(key, wait=wait), reused=True)
-        return task.result()
+        return await self._begin(partial(self._run, plans, params, key, requester), key, wait)
+
+    async def retry(self, run_id: str, *, by: str, wait: float = BRIEF_WAIT_SEC) -> RunResult:
+        """Start the run's one retry, and report it as `submit` does."""
+        work = partial(self.runtime.retry, run_id, by=by)
+        return await self._begin(lambda on_event: work(on_event=on_event), RETRY_KEY + run_id, wait)
 
     async def report(self, run: str, *, wait: float = 0) -> RunResult:
         """How the run with this id or key stands, after up to `wait` seconds of acting on what it has to do."""
@@ -149,8 +148,25 @@ class Dispatcher:
         task.add_done_callback(self._tasks.discard)
         return task
 
+    async def _begin(
+        self, work: Callable[[OnEvent], Coroutine[Any, Any, RunResult]], key: str, wait: float
+    ) -> RunResult:
+        """A run's first event tells that it is stored, so that it can be promised to the client."""
+        stored = asyncio.Event()
+        task = self.spawn(work(lambda _: stored.set()))
+        task.add_done_callback(lambda _: stored.set())
+        await stored.wait()
+        if not task.done():
+            self._watch((await self.find(key)).run_id, task)
+            await self._wait(task, time.monotonic() + wait)
+        if not task.done() or task.cancelled():
+            return await self.report(key)
+        if isinstance(task.exception(), RunHeld):
+            return replace(await self.report(key, wait=wait), reused=True)
+        return task.result()
+
     async def _run(
-        self, plans: PlanSet, params: Mapping[str, Any] | None, key: str, requester: str, stored: asyncio.Event
+        self, plans: PlanSet, params: Mapping[str, Any] | None, key: str, requester: str, on_event: OnEvent
     ) -> RunResult:
         is_held = plans.chosen.needs_review and not self.unattended
         is_new = await self.store.call(self.store.entry_by_key, key) is None
@@ -163,7 +179,7 @@ class Dispatcher:
             preview=preview,
             requester=requester,
             unattended=self.unattended and is_new,
-            on_event=lambda _: stored.set(),
+            on_event=on_event,
         )
 
     def _default_key(self, plans: PlanSet, params: Mapping[str, Any], again: bool) -> str:

@@ -23,7 +23,8 @@ _CODES_BY_STATUS = {
     401: "not-signed-in bad-token",
     403: "forbidden cross-site role-required role-contradicts-goal own-request",
     404: "unknown-run unknown-plan",
-    409: "run-exists run-held run-ended run-not-ended not-waiting already-decided approval-expired question-expired",
+    409: """run-exists run-held run-ended run-not-ended run-purged not-waiting already-decided approval-expired
+        question-expired nothing-to-retry unsettled-write""",
     410: "run-removed",
     429: "too-many-failures",
 }

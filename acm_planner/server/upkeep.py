@@ -16,7 +16,7 @@ from acm_schemas.diagnostics import AcmError
 _DUE_EVERY_SEC = 0.2
 _CUT_OFF_EVERY_SEC = 2.0
 _STARTS_AT_ONCE = 20
-_LONGEST_PAUSE_SEC = 10.0
+_LONGEST_PAUSE_SEC = 2.0
 
 log = logging.getLogger("acm_planner")
 
@@ -36,7 +36,7 @@ async def keep_up(dispatcher: Dispatcher) -> None:
 
 
 async def repeat(work: Callable[[], Awaitable[None]], pause: float) -> None:
-    """Whatever `work` raises. The pause grows with the time that it takes, so that it never fills the process."""
+    """Whatever `work` raises. The pause grows with the time that it takes, so that requests keep their share."""
     while True:
         began = time.monotonic()
         try:

@@ -73,3 +73,11 @@ async def slow_read(gate: str) -> bool:
     while not Path(gate).exists():
         await asyncio.sleep(0.2)
     return True
+
+
+@capability(side_effects=False)
+def read_note(name: str) -> str:
+    """Fail until the file exists."""
+    if not Path(name).exists():
+        raise FatalError("There is no such note.")
+    return Path(name).read_text()

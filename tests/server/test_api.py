@@ -101,6 +101,16 @@ def test_a_submitter_cancels_only_their_own_run_and_its_writes_are_undone(server
     assert [write["tool"] for write in server.writes("D1")] == ["refund", "void"]
 
 
+def test_a_retry_repeats_no_write_that_stands(server):
+    run = server.submit(script="set_pin(order='E1', pin='1234')\noutput(text=read_note(name='api-note'))")
+    assert refusal(server.act("bot", run, "retry")) == (409, "run-not-ended")
+    assert server.act("ben", run, "approve", task="preview").json()["status"] == "failed"
+    (server.folder / "api-note").write_text("now here")
+    first, second = (server.act("bot", run, "retry").json() for _ in range(2))
+    assert (first["retryOf"], first["outputs"], len(server.writes("E1"))) == (run["runId"], {"text": "now here"}, 1)
+    assert (second["runId"], second["reused"]) == (first["runId"], True)
+
+
 def test_a_decision_of_another_process_is_acted_on_unasked(server):
     run = server.submit(plan="refund", params={"order": "big-2"})
     runtime = acm_runtime.Runtime(store=server.folder / ".acm")
@@ -161,6 +171,8 @@ def test_a_sensitive_value_is_shown_nowhere(server):
         ('{"plan": "refund", "params": {"order": 5}}', (422, "bad-parameter")),
         ('{"plan": "refund", "params": {"order": NaN}}', (422, "not-json")),
         ('{"plan": "refund", "key": ""}', (422, "bad-option")),
+        ('{"plan": "refund", "key": "retry:run-1"}', (422, "bad-option")),
+        ('{"script": "output(a=\'\\ud800\')"}', (422, "bad-request")),
         ('{"plan": "../policy"}', (404, "unknown-plan")),
         ('{"script": "refnd(order=1)"}', (422, "unknown-tool")),
         ("[" * 100_000, (400, "bad-request")),

@@ -29,7 +29,7 @@ ROUTES = {
     "approve": """POST /v1/runs/{id}/approve, POST /v1/runs/{id}/reject, POST /v1/runs/{id}/settle,
         POST /v1/runs/{id}/answer, POST /runs/{id}/waits/{ticket}""",
     "signal": "POST /v1/runs/{id}/signal",
-    "steer": "POST /v1/runs/{id}/cancel, POST /runs/{id}/cancel",
+    "steer": "POST /v1/runs/{id}/cancel, POST /runs/{id}/cancel, POST /v1/runs/{id}/retry, POST /runs/{id}/retry",
 }
 RIGHT_OF = {route: right for right, routes in ROUTES.items() for route in re.split(r",\s+", routes)}
 

@@ -133,7 +133,7 @@ def test_unattended_on_postgresql_leaves_policy_as_the_guard(own, postgres):
         run = own.submit(script="refund(order='U2', amount=900)")
         assert "U2" in own.call("ben", "GET", "/inbox").text
         assert own.act("ben", run, "approve", task=run["waiting"][0]["task"]).json()["status"] == "succeeded"
-        assert ">verified<" in own.call("ben", "GET", f"/runs/{run['runId']}").text
+        assert ">replay verified<" in own.call("ben", "GET", f"/runs/{run['runId']}").text
         (own.folder / "run.zip").write_bytes(own.call("ben", "GET", f"/v1/runs/{run['runId']}/bundle").content)
     assert acm_runtime.replay(own.folder / "run.zip").verified
     assert not (own.folder / ".acm").exists()

@@ -85,7 +85,7 @@ def test_from_an_agents_script_through_the_inbox_to_a_verified_bundle(server, ta
     press(page, approve, by_keyboard)
     expect(page.locator(".receipt")).to_contain_text("Your decision is recorded")
     press(page, page.locator(".receipt a"), by_keyboard)
-    for words in ("succeeded", "verified", "approved by maria"):
+    for words in ("succeeded", "replay verified", "approved by maria"):
         expect(page.locator("header.top")).to_contain_text(words)
     assert fits(page)
     with page.expect_download() as download:
@@ -165,6 +165,16 @@ def test_a_runs_page_is_live_and_can_cancel(server, visit):
     expect(page.locator("header.top .pill").first).to_have_text("cancelled")
 
 
+def test_a_failed_run_is_retried_from_its_page(server, visit):
+    run = server.submit(script="output(text=read_note(name='page-note'))")
+    (server.folder / "page-note").write_text("now here")
+    page = visit(f"/runs/{run['runId']}")
+    page.get_by_text("Retry what failed").click()
+    page.get_by_role("button", name="Start the retry").click()
+    expect(page.locator("header.top .pill").first).to_have_text("succeeded")
+    assert page.url.endswith(server.get(f"/v1/runs/{run['runId']}")["retriedBy"])
+
+
 def test_each_of_many_writes_can_be_seen(server, visit):
     run = server.submit(script="for n in range(120):\n    refund(order=f'many-{n}', amount=1)")
     page = visit(f"/inbox?run={run['runId']}")
@@ -188,7 +198,7 @@ def test_hostile_text_stays_text(server, visit):
         assert page.evaluate("[window.pwned, document.images.length, document.scripts.length]") == [None, 0, 2]
         assert fits(page), path
     page.goto(server.url + pages[1])
-    expect(page.get_by_label("order", exact=True)).to_have_value(f"big{HOSTILE}")
+    expect(page.locator("textarea")).to_have_value(f"big{HOSTILE}")
 
 
 def test_the_demo_opens_with_something_waiting(tab, tmp_path):

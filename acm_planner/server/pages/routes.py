@@ -26,7 +26,7 @@ CARDS_A_PAGE = 20
 _RUNS_A_PAGE = 50
 _WAIT_SEC = 2.0
 _OWN_PAGE = re.compile(r"/(inbox(\?run=[\w-]+)?|runs(/[\w-]+(/waits/\d+)?)?)", re.ASCII)
-_HEADINGS = {403: "Not allowed", 404: "Not found", 409: "Too late", 410: "Removed"}
+_HEADINGS = {403: "Not allowed", 404: "Not found", 409: "Nothing was done", 410: "Removed"}
 _LIVE = ["GET", "HEAD"]
 
 router = APIRouter()
@@ -106,6 +106,13 @@ async def decide(id: str, ticket: Ticket, user: Approver, site: TheSite, form: S
 async def cancel_run(id: str, user: Reader, site: TheSite) -> Response:
     await decisions.cancel(site.dispatcher, user, id)
     return RedirectResponse(f"/runs/{(await site.dispatcher.rest(id, _WAIT_SEC)).run_id}", 303)
+
+
+@router.post("/runs/{id}/retry")
+async def retry_run(id: str, user: Reader, site: TheSite) -> Response:
+    entry = await decisions.steered_by(site.dispatcher, user, id)
+    retried = await site.dispatcher.retry(entry.run_id, by=user.name, wait=_WAIT_SEC)
+    return RedirectResponse(f"/runs/{retried.run_id}", 303)
 
 
 @router.get("/signin")

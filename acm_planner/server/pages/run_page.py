@@ -13,7 +13,7 @@ from acm_planner.server.pages.cards import link_to_all
 from acm_planner.server.pages.forms import forms_for
 from acm_planner.server.users import User
 from acm_planner.views.page.document import page
-from acm_planner.views.page.markup import Content, Html, tag
+from acm_planner.views.page.markup import Html, tag
 from acm_planner.views.subjects import run_subject
 from acm_runtime import RunResult
 from acm_runtime.stores import RunEntry, Store
@@ -31,7 +31,7 @@ async def run_page(dispatcher: Dispatcher, entry: RunEntry, user: User, version:
     def render(bundle: Path | None) -> Response:
         subject = run_subject(replace(record, result=replace(result, bundle=bundle)), verify=entry.ended)
         may_steer = user.may_steer(dispatcher.store.shown_spec(entry.run_id).get("requester"))
-        forms = [_deciding(dispatcher.store, result, user), _steering(entry, may_steer)]
+        forms = [_deciding(dispatcher.store, result, user), _steering(result, may_steer)]
         added = frame.extra(user, "runs", forms, version)
         return frame.html_reply(page(subject, added), added)
 
@@ -51,15 +51,18 @@ def _deciding(store: Store, shown: RunResult, user: User) -> Html | None:
     return tag("div.card.item", link_to_all(items[0]), forms_for(items[0], user, f"/runs/{run_id}", {}))
 
 
-def _steering(entry: RunEntry, may_steer: bool) -> Html:
-    def confirmed(title: str, about: str, verb: str, words: str) -> Html:
-        form = tag(
-            "form", tag("p", about), tag("button.no", words), method="post", action=f"/runs/{entry.run_id}/{verb}"
-        )
-        return tag("details.more", tag("summary", title), form)
+def _steering(run: RunResult, may_steer: bool) -> Html:
+    def confirmed(title: str, about: str, verb: str, button: Html) -> Html | None:
+        form = tag("form", tag("p", about), button, method="post", action=f"/runs/{run.run_id}/{verb}")
+        return tag("details.more", tag("summary", title), form) if may_steer else None
 
-    cancel = confirmed(
-        "Cancel the run", "It stops, and the writes that can be undone are undone.", "cancel", "Stop and undo"
-    )
-    bundle = tag("a", "Download the bundle", href=f"/v1/runs/{entry.run_id}/bundle")
-    return tag("div.steer", bundle, cancel if may_steer and not entry.ended else None)
+    step = None
+    if run.retried_by:
+        step = tag("a", "Its retry", href=f"/runs/{run.retried_by}")
+    elif run.status in ("running", "waiting"):
+        about = "It stops, and the writes that can be undone are undone."
+        step = confirmed("Cancel the run", about, "cancel", tag("button.no", "Stop and undo"))
+    elif run.status in ("failed", "recovered"):
+        about = "A linked run does what failed or never ran, and repeats no write that stands."
+        step = confirmed("Retry what failed", about, "retry", tag("button.yes", "Start the retry"))
+    return tag("div.steer", tag("a", "Download the bundle", href=f"/v1/runs/{run.run_id}/bundle"), step)
