@@ -1,4 +1,4 @@
-"""Plan with a real model and without one, on the first NesTools goals and the first goals with conditions.
+"""Plan by `mcts` with a real model and without one, on the first NesTools goals and the first goals with conditions.
 
 usage: python -m benchmarks.models --base-url "$(.ci/ollama.sh start smollm2-1.7b all-minilm)" [CONTENDER]...
 
@@ -22,7 +22,7 @@ from acm_schemas.events import Event
 from benchmarks.planning import FIGURES, GoalSet, score, scorer
 from benchmarks.shared import print_table, shared_path
 
-CONTENDERS = ("none", "embed", "model", "model+embed", "direct")
+CONTENDERS = ("none", "embed", "model", "model+embed")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "acm-planner-ci" / "replies"
 COSTS = ("calls", "promptTokens", "replyTokens", "seconds")
 
@@ -54,11 +54,6 @@ def options_for(contender: str, arguments: argparse.Namespace) -> dict[str, Any]
         "embed": {"embed": embed},
         "model": {"model": model},
         "model+embed": {"model": model, "embed": embed},
-        "direct": {
-            "strategy": "direct",
-            "candidates": 1,
-            "model": replace(model, reply_tokens=400, repairs=arguments.repairs),
-        },
     }[contender]
 
 
@@ -88,7 +83,6 @@ def main() -> None:
     parser.add_argument("--model", default="ollama:smollm2-1.7b")
     parser.add_argument("--embed", default="ollama:all-minilm")
     parser.add_argument("--threads", type=int, help="Ollama's num_thread")
-    parser.add_argument("--repairs", type=int, default=1, help="for direct")
     parser.add_argument("--nestools", type=int, default=30, metavar="N")
     parser.add_argument("--conditions", type=int, default=12, metavar="N")
     parser.add_argument("--skip", type=int, default=0, metavar="N", help="start after the first N goals of each set")

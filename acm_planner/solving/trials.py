@@ -39,7 +39,7 @@ def previewer(
         gap = next((gap for gap in preview.gaps if gap.code == "run-fails"), None)
         return Trial(
             writes=[(write.capability, write.input) for write in preview.writes],
-            failure=gap and _without_values(gap, plans.chosen),
+            failure=_without_values(gap, plans.chosen) if gap else None,
             shapes={name: shape_of(toolbox.redact(kept)) for name, kept in results.items() if kept},
         )
 

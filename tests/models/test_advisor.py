@@ -52,6 +52,8 @@ def test_the_options_are_the_tools_that_could_serve(server, ollama):
     server.will(answering())
     planned(ollama(), "Inspect the cellar", capabilities=[*CATALOGUE, *others, cellar])
     assert "- tally_bottles" in server.seen[0].prompt and "- refund_order" not in server.seen[0].prompt
+    planned(ollama(), "Scrap it", capabilities=[*others, *CATALOGUE])
+    assert "- cancel_order" in server.seen[1].prompt
 
 
 def test_a_model_that_agrees_with_a_guess_lifts_no_hold(server, ollama):
@@ -135,8 +137,9 @@ def test_a_sure_value_yields_only_in_a_read():
     assert filled({"drink": "Cider"}, {"drink": "Dry Cider"}, writes=False)[0] == {"drink": "Dry Cider"}
 
 
-def test_a_write_keeps_the_guess_that_it_could_run_without():
-    assert filled({"day": "March"}, {"day": None}, guessed=["day"]) == ({"day": "March"}, ["day"])
+def test_an_optional_guess_goes_only_if_it_is_not_stated():
+    assert filled({"day": "March"}, {"day": None}, guessed=["day"]) == ({}, [])
+    assert filled({"day": "March"}, {"day": "Easter"}, guessed=["day"]) == ({"day": "March"}, ["day"])
 
 
 def test_an_optional_input_takes_only_what_the_request_spells_out():

@@ -131,13 +131,14 @@ def _is_claimed(name: str, request: RequestSummary, problem: Problem) -> bool:
 
 
 def _options(request: RequestSummary, nearest: Sequence[str], problem: Problem) -> list[Capability]:
-    """The tools that a pick could bring in: the words' own options, and reads. A write that they rule out stays out.
+    """The words' best matches. Where they are sure of none, those that share most words with the request follow.
 
-    Where the words are sure of none, the reads that share most words with the request fill the list.
+    A request to read is offered no write. Any other is offered writes first, lest a model pick a read for it.
     """
+    writes = {name for name, profile in problem.index.profiles.items() if profile.surely_writes}
     names = [*list(request.options)[:_OPTIONS], *nearest]
     if not any(score > _SURE_SCORE for score in request.options.values()):
-        related = [one.name for one in shortlist(problem.index, request.text, _SHORTLISTED)]
-        names += [*related, *problem.contracts]
-    fitting = (name for name in names if name in request.options or not problem.index.profiles[name].surely_writes)
+        names += [one.name for one in shortlist(problem.index, request.text, _SHORTLISTED)]
+        names += sorted(problem.contracts, key=lambda name: name not in writes)
+    fitting = (name for name in names if name in request.options or not (request.only_reads and name in writes))
     return [problem.contracts[name] for name in list(dict.fromkeys(fitting))[:_MOST_OPTIONS]]

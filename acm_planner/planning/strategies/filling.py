@@ -23,7 +23,8 @@ def open_arguments(task: Task, origin: Origin, problem: Problem) -> list[str]:
 def with_literals(task: Task, origin: Origin, answers: Mapping[str, Any], problem: Problem) -> tuple[Task, Origin]:
     """Weigh each answer, None for "not stated", against the value that the words gave.
 
-    A guess with no support is dropped, unless a write would then run without it. Agreement confirms no write's guess.
+    A guess is dropped where the model finds no value, and where it gives another that the goal does not support,
+    unless a write would then run without it. Agreement confirms no write's guess.
     A value that had to be changed, or that the request does not spell out, stays a guess: its write needs approval.
     """
     contract, wording = problem.contracts[task.capability], problem.english.stated_values(origin.request)
@@ -44,7 +45,7 @@ def with_literals(task: Task, origin: Origin, answers: Mapping[str, Any], proble
         if supported and not repeats and _fits(contract, name, value):
             doubted += [name] if name in given or not wording.states(value) else []
             given[name] = escape(value)
-        elif name in doubted and (name in required or not contract.side_effects):
+        elif name in doubted and (value is None or name in required or not contract.side_effects):
             doubted = [other for other in doubted if other != name]
             given.pop(name, None)
     ordered = {name: given[name] for name in (*fields(contract.input_schema), *given) if name in given}

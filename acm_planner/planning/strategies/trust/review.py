@@ -19,7 +19,7 @@ from acm_planner.planning.strategies.trust.equivalence import makes_same_writes
 from acm_planner.planning.strategies.trust.literal_flow import literal_flows
 from acm_planner.planning.strategies.trust.stated import Stated, role_of
 from acm_planner.planning.vetting import finish
-from acm_schemas.documents import Capability, Context, Goal, Plan, PlanSet
+from acm_schemas.documents import Capability, Context, Goal, Plan, PlanSet, Task
 
 
 def reviewed_script(
@@ -78,17 +78,20 @@ class Baseline:
 
     def with_its_holds(self, proposal: Proposal) -> Proposal:
         """For a plan that the rules made with advice: a request whose write waits without advice waits with it too."""
-        own, tasks = self._proposal, []
-        for task in proposal.plan.tasks:
-            request = proposal.origin(task).request
-            twins = [one for one in own.plan.tasks if one.approval and own.origin(one).request == request]
-            twin = next((one for one in twins if request is not None or one.capability == task.capability), None)
-            if twin and task.approval is not True and self._problem.contracts[task.capability].side_effects:
-                reason = (twin.rationale or "").partition("It needs approval")[2]
-                rationale = f"{task.rationale or ''} It needs approval{reason or '.'}".strip()
-                task = task.model_copy(update={"approval": twin.approval, "rationale": rationale})
-            tasks.append(task)
+        tasks = [self._held_as_alone(task, proposal.origin(task).request) for task in proposal.plan.tasks]
         return Proposal(proposal.plan.model_copy(update={"tasks": tasks}), proposal.origins)
+
+    def _held_as_alone(self, task: Task, request: int | None) -> Task:
+        own = self._proposal
+        twins = [one for one in own.plan.tasks if own.origin(one).request == request]
+        same = [one for one in twins if (one.capability, one.input) == (task.capability, task.input)]
+        waiting = (one for one in same or twins if request is not None or one.capability == task.capability)
+        twin = next((one for one in waiting if one.approval), None)
+        if twin is None or task.approval is True or not self._problem.contracts[task.capability].side_effects:
+            return task
+        reason = (twin.rationale or "").partition("It needs approval")[2]
+        rationale = f"{task.rationale or ''} It needs approval{reason or '.'}".strip()
+        return task.model_copy(update={"approval": twin.approval, "rationale": rationale})
 
 
 def _writes(plan: Plan, contracts: Mapping[str, Capability]) -> bool:
