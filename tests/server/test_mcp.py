@@ -178,3 +178,9 @@ def test_it_ends_on_sigterm_though_its_input_is_open():
 def test_any_value_is_cut_to_fit_and_says_so(value):
     cut = json.dumps(shortened(value, 2000))
     assert (len(cut) <= 2000, "[cut" in cut) == (True, True)
+
+
+def test_it_ends_quietly_when_its_client_hangs_up():
+    command = [sys.executable, "-m", "acm_planner", "mcp", "--tools", "tools.py"]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "noise at import\n")

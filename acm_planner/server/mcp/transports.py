@@ -35,9 +35,7 @@ async def serve_streams(dispatcher: Dispatcher, stdout: TextIO, *, may_ask: bool
     """Until the client closes standard input. Tools read nothing from it, and `stdout` must be ours alone."""
     server = _Handler(dispatcher, may_ask=may_ask).server()
     lines = _lines_of_stdin()
-    replies = import_module("anyio").wrap_file(
-        io.TextIOWrapper(stdout.buffer, "utf-8", newline="\n", write_through=True)
-    )
+    replies = import_module("anyio").wrap_file(os.fdopen(os.dup(stdout.fileno()), "w", encoding="utf-8", newline="\n"))
     async with dispatcher, import_module("mcp.server.stdio").stdio_server(lines, replies) as streams:
         dispatcher.spawn(keep_up(dispatcher))
         await server.run(*streams, server.create_initialization_options())
