@@ -92,11 +92,9 @@ def _own_fields(task: Task, rename: Rename) -> dict[str, Any]:
     fields = in_templates(fields, rename)
     fields |= {key: rename(target) for key, target in (("break", task.break_), ("continue", task.continue_)) if target}
     metadata = {key: value for key, value in task.metadata.items() if key not in ("line", "lines")}
-    return (
-        fields
-        | ({"compute": task.compute.to_dict()} if task.compute else {})
-        | ({"metadata": metadata} if metadata else {})
-    )
+    fields |= {"compute": task.compute.to_dict()} if task.compute else {}
+    fields |= {"metadata": metadata} if metadata else {}
+    return fields
 
 
 def _content(task: Task) -> str:
