@@ -1,11 +1,13 @@
 """Timers, events and questions. Each step has a Runtime of its own, and every bundle is replayed."""
 
 import asyncio
+import io
 import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from acm_planner.cli.app import execute
 from acm_runtime import preview, replay, simulate
 from acm_schemas import AcmError
 from tests.runtime.kit import codes, edge, plan, task
@@ -216,3 +218,25 @@ def test_a_faulty_wait_is_refused_when_compiled(shop, source, code):
     with pytest.raises(AcmError) as refused:
         shop.compile(source)
     assert codes(refused.value) == [code]
+
+
+def test_with_postgresql_events_and_answers_are_checked_and_kept(shop, postgres):
+    shop.store = postgres
+    run = shop.start('note(wait_for("word", str) * ask("How often?", int))')
+    assert shop.refusal("signal", run.run_id, "word", 7).code == "bad-event"
+    assert [shop.do("signal", run.run_id, "word", "ab", id=1).reused for _ in range(2)] == [False, True]
+    (resumed,) = shop.do("resume_due")
+    assert codes(shop.do("answer", run.run_id, resumed.waiting[0].task, 2)) == ["decision-recorded"]
+    assert (shop.resume(run).status, shop.notes) == ("succeeded", ["abab"])
+
+
+def test_the_command_line_refuses_what_is_unclear_and_warns_of_a_misspelt_event(shop):
+    def acm(*words):
+        code = execute([*words, "--store", str(shop.store), "--json"], printed := io.StringIO())
+        return code, [fault["code"] for fault in json.loads(printed.getvalue())["diagnostics"]]
+
+    shop.start('wait_for("word", str)', key="job")
+    for words in (["resume"], ["resume", "job", "--due"], ["signal", "job", "word", "--data", "bare"]):
+        assert acm(*words) == (2, ["wrong-call"])
+    assert (acm("resume", "--due"), acm("signal", "job", "wrod")) == ((0, []), (0, ["unknown-event"]))
+    assert acm("signal", "job", "word") == (1, ["bad-event"])
