@@ -6,7 +6,7 @@ FUNCTIONS = {
     "one": "items, /",
     "cannot": "reason",
     "output": "**values",
-    "each": "items, concurrency=None",
+    "each": "items, concurrency=None, *, outcomes=None",
     "options": "*, retry=None, timeout=None, approval=None, rounds=None",
     "now": "",
     "sleep": "seconds",

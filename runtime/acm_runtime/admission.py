@@ -14,7 +14,7 @@ from acm_runtime.machine.program import Program
 from acm_runtime.machine.waiting.approvers import Approvers
 from acm_runtime.policy import Policy
 from acm_runtime.previewing.approved import preview_faults
-from acm_runtime.spec import PREVIEW, RunSpec, digest_document
+from acm_runtime.spec import PREVIEW, SIMULATION, RunSpec, digest_document
 from acm_runtime.values.blobs import Values
 from acm_runtime.values.literals import without_secret_literals
 from acm_runtime.values.sensitivity import compiled
@@ -34,7 +34,6 @@ from acm_schemas.reading.plain import plain
 PlanSource = PlanSet | Plan | Mapping[str, Any] | str | os.PathLike[str]
 
 DEFAULT_CONCURRENCY = 64
-SIMULATION = "simulation"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -57,6 +57,8 @@ class Invoker:
                 if (question := question_key(command.input, schema)) in approved:
                     return self._returned(data, command, approved[question], context)
                 arguments = {**arguments, "schema": schema}
+            if code.permit:
+                code.permit.begin()
             in_time = await self._attempt(tool, arguments, context, code, alone)
             outcome = code.take_outcome() if in_time else None
             event = self.answer(data, command, outcome) if outcome else self._raised(data, command, None, context)

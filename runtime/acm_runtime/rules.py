@@ -26,6 +26,8 @@ class Rules:
     cancel_stops_reads: bool = True
     # An item of a `forEach` call that may fail alone also waits alone.
     items_wait_alone: bool = True
+    # A policy is given the run's totals, and judges the calls that add to them one at a time.
+    run_totals: bool = True
 
 
 RULES = {
@@ -38,6 +40,7 @@ RULES = {
         counted_crashes=False,
         cancel_stops_reads=False,
         items_wait_alone=False,
+        run_totals=False,
     ),
     2: Rules(),
 }

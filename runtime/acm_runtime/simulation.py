@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from acm_runtime.admission import SIMULATION, PlanSource, Request, admit, plain_json
+from acm_runtime.admission import PlanSource, Request, admit, plain_json
 from acm_runtime.answers.receiving import data_fault
 from acm_runtime.history import History
 from acm_runtime.machine.commands import AwaitPerson, Command, Invoke, Sleep
@@ -15,6 +15,7 @@ from acm_runtime.machine.waiting.builtins import is_long_wait
 from acm_runtime.observers import publish
 from acm_runtime.reporting import result_of, waiting_name
 from acm_runtime.results import RunResult
+from acm_runtime.spec import SIMULATION
 from acm_runtime.tools import ToolSource, read_contracts
 from acm_runtime.values.envelopes import seal
 from acm_schemas.blocking import wait_for

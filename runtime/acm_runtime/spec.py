@@ -13,6 +13,8 @@ RULES_VERSION = 2
 
 # The name of the wait for a preview's approval, and of the engine of a run that only makes a preview.
 PREVIEW = "preview"
+# The engine of a run that calls no tool.
+SIMULATION = "simulation"
 
 # With the id of a run, the key of its retry. So a run has only one.
 RETRY_KEY = "retry:"

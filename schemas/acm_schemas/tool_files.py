@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StrictBool, StrictInt
 
 from acm_schemas.documents import Amount, Approval, Compensation, Document, JsonSchema, Name, Seconds
+from acm_schemas.documents.capabilities import Count, Rate
 
 Scalar = str | StrictBool | StrictInt | float
 Transport = Literal["stdio", "local", "http", "streamable-http", "streamable_http", "streamableHttp", "sse"]
@@ -31,6 +32,8 @@ class ContractFields(Document):
     compensation: Compensation | None = Field(default=None, description="How a call is undone.")
     cost: Amount | None = Field(default=None, description="The expected cost of a call.")
     latency_sec: Amount | None = Field(default=None, description="The expected duration of a call.")
+    rate: Rate | None = Field(default=None, description="How often all the runs of a process may call it.")
+    concurrency: Count | None = Field(default=None, description="How many calls a process may have under way.")
     metadata: dict[str, Any] | None = Field(default=None, description="Anything descriptive.")
 
     def contract_fields(self) -> dict[str, Any]:

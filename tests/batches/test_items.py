@@ -71,3 +71,32 @@ def test_an_unknown_item_does_not_keep_the_others_from_being_approved(billing):
     assert [wait.reason for wait in waiting.waiting] == ["unknown", "approval"]
     assert billing.decide("approve", waiting, "t1").status == "waiting"
     assert billing.done == [("send", "b")]
+
+
+def test_a_script_reads_each_outcome(billing):
+    billing.broken = {("send", "b")}
+    first = billing.start("""
+        outcomes = []
+        for id in each(listing().ids, concurrency=2, outcomes=outcomes):
+            book(id=id)
+            send(id=id)
+        failed = [each_one for each_one in outcomes if each_one.status == "failed"]
+        output(all=[one.item for one in outcomes], failed={one.item: [one.error, one.message] for one in failed})
+    """)
+    (error, message), *others = first.outputs["failed"].values()
+    assert (first.outputs["all"], error, others) == (["a", "b", "c"], "FATAL_ERROR", [])
+    assert message.endswith("b is broken")
+    billing.mend()
+    assert billing.retry(first).outputs["failed"] == {}
+
+
+def test_so_does_a_comprehension_in_a_helper(billing):
+    billing.broken = {("send", "a")}
+    result = billing.start("""
+        def send_all(ids):
+            told = []
+            refs = [send(id=id).ref for id in each(ids, outcomes=told)]
+            return [len(refs), [one.status for one in told]]
+        output(first=send_all(["a", "b"]), second=send_all([]))
+    """)
+    assert result.outputs == {"first": [1, ["failed", "succeeded"]], "second": [0, []]}

@@ -8,13 +8,14 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from acm_planner.compiler.catalogue import dotted_name
 from acm_planner.compiler.hoisting.emitter import Consumer, Deferred, Helper, Stream
 from acm_planner.compiler.hoisting.helpers import Inliner
 from acm_planner.compiler.scopes import bindings, renamed
-from acm_planner.compiler.steps import For, Label
-from acm_planner.compiler.syntax import Comprehension, assignment, changed, expression, load
+from acm_planner.compiler.steps import For, Label, Pure
+from acm_planner.compiler.syntax import Comprehension, assignment, changed, expression, load, statement
 
 _TITLE_WIDTH = 80
 _SEVERAL = range(2, 100)
@@ -29,6 +30,14 @@ _ADAPTERS: dict[str, Sequence[int]] = {  # With the numbers of positional argume
     "itertools.islice": [2],
     "itertools.takewhile": [2],
 }
+
+
+@dataclass(frozen=True)
+class Each:
+    """`report` is the list that gets each item's outcome."""
+
+    concurrency: ast.expr
+    report: ast.expr | None
 
 
 class Iteration(Inliner):
@@ -68,9 +77,9 @@ class Iteration(Inliner):
 
     def stream(self, node: ast.expr, target: str | None = None) -> Stream:
         if not self.is_lazy(node):
-            items, concurrency = self.items_of(node)
+            items, each = self.items_of(node)
             held = self.hold(items, "_source")
-            return lambda consume: self._plain(target, held, concurrency, consume)
+            return lambda consume: self._plain(target, held, each, consume)
         if isinstance(node, ast.GeneratorExp):
             return self.comprehension(node, lambda copy, consume: consume(self.value(copy.elt)))
         if isinstance(deferred := self.static(node), Deferred):
@@ -83,8 +92,8 @@ class Iteration(Inliner):
     @abstractmethod
     def adapted(self, adapter: str, call: ast.Call) -> Stream: ...
 
-    def items_of(self, node: ast.expr) -> tuple[ast.expr, ast.expr | None]:
-        """The items of an iterable that is not lazy, and for an `each` its concurrency."""
+    def items_of(self, node: ast.expr) -> tuple[ast.expr, Each | None]:
+        """The items of an iterable that is not lazy, and for an `each` its settings."""
         if not (self.is_form(node, "each") and isinstance(node, ast.Call)):
             return self.value(node), None
         given = dict(zip(("items", "concurrency"), node.args, strict=False)) | {k.arg: k.value for k in node.keywords}
@@ -92,31 +101,40 @@ class Iteration(Inliner):
         assert isinstance(items, ast.List)
         assert isinstance(items.elts[0], ast.Starred)
         concurrency = given.get("concurrency", ast.Constant(None, lineno=node.lineno))
-        return items.elts[0].value, self.copy(self.value(concurrency), "_concurrency")
+        at_once = self.copy(self.value(concurrency), "_concurrency")
+        report = given.get("outcomes", ast.Constant(None))
+        is_wanted = not (isinstance(report, ast.Constant) and report.value is None)
+        return items.elts[0].value, Each(at_once, self.copy(self.value(report), "_report") if is_wanted else None)
 
     @contextmanager
-    def loop(self, target: str, items: ast.expr, concurrency: ast.expr | None, title: str, line: int) -> Iterator[For]:
+    def loop(self, target: str, items: ast.expr, each: Each | None, title: str, line: int) -> Iterator[For]:
         """What is written inside is the body of a loop over a pure iterable."""
         step = For(
             line,
             label=Label(),
             title=title,
-            options=self.around.options if concurrency is None else {**self.around.options, "concurrency": concurrency},
+            options=self.around.options if each is None else {**self.around.options, "concurrency": each.concurrency},
             index=self.names.fresh("_index"),
             body=[],
             target=target,
             items=items,
             holder=self.names.fresh("_items"),
-            outcomes=None if concurrency is None else self.names.fresh("_outcomes"),
+            outcomes=None if each is None else self.names.fresh("_outcomes"),
         )
         was_in_each = self.is_in_each
-        self.is_in_each |= concurrency is not None
+        self.is_in_each |= each is not None
         self.loop_depth += 1
         with self.collecting() as step.body:
             yield step
         self.loop_depth -= 1
         self.is_in_each = was_in_each
         self.emit(step)
+        if each and each.report:
+            index = self.names.scratch("_round")
+            rounds = f"{self.names.builtin('range')}({self.names.builtin('len')}({step.outcomes}))"
+            naming = f"for {index} in {rounds}: {step.outcomes}[{index}]['item'] = {step.holder}[{index}]"
+            self.emit(Pure(line, statement(naming, line)))
+            self.emit(Pure(line, statement(f"REPORT.extend({step.outcomes})", line, REPORT=each.report)))
 
     def title(self, line: int) -> str:
         text = re.sub(r":(\s*#.*)?$", "", self.faults.script.lines[line - 1].strip())
@@ -126,9 +144,9 @@ class Iteration(Inliner):
         if not (isinstance(target, ast.Name) and isinstance(item, ast.Name) and target.id == item.id):
             self.statements([assignment(target, item, target.lineno)])
 
-    def _plain(self, target: str | None, items: ast.expr, concurrency: ast.expr | None, consume: Consumer) -> None:
+    def _plain(self, target: str | None, items: ast.expr, each: Each | None, consume: Consumer) -> None:
         name, line = target or self.names.fresh("_item"), items.lineno
-        with self.loop(name, items, concurrency, self.title(line), line):
+        with self.loop(name, items, each, self.title(line), line):
             consume(load(name, line))
 
     def _take(self, deferred: Deferred, node: ast.expr) -> Stream:
@@ -188,10 +206,10 @@ class Iteration(Inliner):
             self._lazy_for(node)
             return
         target, source, start = self._without_enumerate(node)
-        items, concurrency = self.items_of(source)
+        items, each = self.items_of(source)
         self.assigned.update(bindings(node))
         name = target.id if isinstance(target, ast.Name) else self.names.fresh("_item")
-        with self.loop(name, items, concurrency, self.title(node.lineno), node.lineno) as step:
+        with self.loop(name, items, each, self.title(node.lineno), node.lineno) as step:
             if start is not None and isinstance(node.target, ast.Tuple):
                 self.bind(node.target.elts[0], expression(step.index + (f" + {start}" if start else ""), node.lineno))
             if not isinstance(target, ast.Name):

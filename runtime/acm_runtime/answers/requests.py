@@ -7,12 +7,15 @@ from acm_runtime.answers.scopes import RunData
 from acm_runtime.machine.commands import AskPolicy
 from acm_runtime.machine.events import Ruled
 from acm_runtime.policy import Verdict
+from acm_runtime.values.masks import Echoes, secrets_in
 
 
 def policy_request(data: RunData, command: AskPolicy) -> dict[str, Any]:
     request = {"action": command.action, "runId": data.program.spec.run_id, "planId": command.plan, **data.base.real}
     quantities = data.quantities[command.plan]
     request["params"] = quantities.params
+    if command.tally:
+        request["totals"] = data.totals.at(command.tally)
     if command.action == "plan.admit":
         return request | {"plan": data.program.graphs[command.plan].plan.to_dict()}
     node = data.program.node(command.plan, command.job)
@@ -38,6 +41,9 @@ def ruling(
     # A sheet's limits stand in the bundle as written. Masking one would only tell that a secret equals it.
     is_sheet = (data.program.spec.policy or {}).get("kind") == "sheet"
     shown = real | {key: data.scrub(real[key], *given) for key in (["reason"] if is_sheet else ["reason", "limits"])}
+    if command.tally and not is_sheet:
+        sums = Echoes(secrets_in(data.totals.at(command.tally), data.shown_totals.at(command.tally)))
+        shown |= {key: data.masker.scrub(shown[key], sums) for key in ("reason", "limits")}
     if shown != real:
         data.values.put(real, shown)
     return Ruled(ticket=command.ticket, verdict=shown)

@@ -10,6 +10,7 @@ from typing import Any
 from acm_runtime.answers.quantities import Quantities, node_of_call
 from acm_runtime.answers.sandboxes import Sandboxes
 from acm_runtime.answers.suppliers import Suppliers
+from acm_runtime.answers.tallies import RunningTotals
 from acm_runtime.machine.commands import Exchange, Question, Reads
 from acm_runtime.machine.messages import frozen_sentence
 from acm_runtime.machine.program import Node, Program
@@ -21,6 +22,7 @@ from acm_runtime.values.sensitivity import Sensitivity, compiled
 from acm_schemas.binding import context_scope
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Steps
+from acm_schemas.documents import Capability
 from acm_schemas.expressions import Expression, template_expressions
 from acm_schemas.expressions.numbers import integers_as_doubles
 from acm_schemas.values import SchemaValidator
@@ -90,6 +92,19 @@ class RunData:
         plans = self.shown_spec.plans["plans"]
         tasks = ((plan["id"], task) for plan in plans for _, task in stated_tasks(plan))
         return {(plan_id, task["id"]): task["compute"]["code"] for plan_id, task in tasks if "compute" in task}
+
+    @cached_property
+    def totals(self) -> RunningTotals:
+        return RunningTotals(self._tools_to_total(), self.values.real)
+
+    @cached_property
+    def shown_totals(self) -> RunningTotals:
+        return RunningTotals(self._tools_to_total(), self.values.shown)
+
+    def _tools_to_total(self) -> dict[str, Capability]:
+        inherited = {call["capability"] for call in self.program.inherited}
+        stated = {contract.name: contract for contract in self.program.plans.capabilities if contract.name in inherited}
+        return stated | self.program.contracts
 
     def close_sandboxes(self) -> None:
         """Free their processes. The next compute makes the variables again."""

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from acm_runtime.history import History
-from acm_runtime.machine.events import ToolChanged
+from acm_runtime.machine.events import Paced, ToolChanged
+from acm_runtime.machine.program import paced_tools
 from acm_runtime.machine.state import Call
 from acm_runtime.tools import Toolbox
 from acm_schemas.canonical import digest
@@ -26,8 +27,12 @@ def unfit_tools(history: History, offered: Mapping[str, Capability], *, cancelli
     return found
 
 
-def unrecorded_changes(history: History, toolbox: Toolbox) -> Iterator[ToolChanged]:
-    """For the ledger: each tool that differs compatibly from the run's contract, or else from the plan file's."""
+def unrecorded_changes(history: History, toolbox: Toolbox) -> Iterator[ToolChanged | Paced]:
+    """Each tool that differs compatibly from the run's contract, or else the plan file's, and which have limits."""
+    program, known = history.data.program, history.state.paced
+    paced = paced_tools({name: toolbox.tools[name].contract for name in program.contracts if name in toolbox.tools})
+    if paced != (program.paced if known is None else known):
+        yield Paced(capabilities=paced)
     planned = {contract.name: contract for contract in history.data.program.plans.capabilities}
     for name, began_with in _contracts_of(history).items():
         if (tool := toolbox.tools.get(name)) is None:

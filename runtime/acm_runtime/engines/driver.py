@@ -15,10 +15,11 @@ from acm_runtime.engines import late
 from acm_runtime.engines.base import Session
 from acm_runtime.engines.changes import unrecorded_changes
 from acm_runtime.engines.clock import keep_time
+from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.trials import Turn
 from acm_runtime.invoker import UNWINDING_SEC, Invoker
 from acm_runtime.machine import events as ev
-from acm_runtime.machine.commands import AskPolicy, Command, Compute, Invoke, Sleep
+from acm_runtime.machine.commands import AskPolicy, AwaitPermit, Command, Compute, Invoke, Sleep
 from acm_runtime.observers import publish
 from acm_runtime.policy import Policy
 from acm_runtime.stores import Change, Lease, Recorder, Signal, StaleCommit, Store, StoreUnavailable, now_ms
@@ -63,7 +64,7 @@ class Driver:
         self._to_launch: list[Command] = []
         self._running: dict[int, asyncio.Task[ev.Event]] = {}
         self._writes: dict[int, tuple[Invoke, RunningCode]] = {}
-        self._turn = Turn()
+        self._turn, self._permits = Turn(), Permits(session.toolbox)
         self._finished: deque[int] = deque()
         self._wake = asyncio.Event()
 
@@ -87,6 +88,7 @@ class Driver:
             for task in (ticker, *self._running.values()):
                 task.cancel()
             self._turn.end()
+            self._permits.close()
             self._invoker.close()
             self._sandbox_thread.close()
             await self._leave_writes()
@@ -111,6 +113,7 @@ class Driver:
                 await self._turn.take()  # Before its start is on disk, or another's crash would count as its own.
             await self._commit()
             self._launch()
+            self._permits.give_back_unused(self._history.state)
             if not self._history.state.pending:
                 return
             await asyncio.sleep(0)  # A quick call ends within this one turn, and then no second is needed to wake up.
@@ -213,17 +216,22 @@ class Driver:
         if isinstance(command, AskPolicy) and self._policy:
             verdict = await self._policy.decide(policy_request(data, command))
             return ruling(data, command, verdict, self._session.toolbox.redact)
+        if isinstance(command, AwaitPermit):
+            return await self._permits.wait(command)
         assert isinstance(command, Sleep)
         await asyncio.sleep((command.until - max(now_ms(), self._history.state.now)) / 1000)
         return ev.Woke(ticket=command.ticket)
 
     async def _invoke(self, command: Invoke) -> ev.Event:
         data, code = self._history.data, RunningCode()
+        if command.permit:
+            code.permit = await self._permits.for_call(command)
         if late.is_write(data, command):
             self._writes[command.ticket] = command, code
-        event = await late.invoke_in_turn(
-            self._store, self._invoker, data, command, code, alone=len(self._running) == 1
-        )
+        with code.holding_permit():
+            event = await late.invoke_in_turn(
+                self._store, self._invoker, data, command, code, alone=len(self._running) == 1
+            )
         if late.outlives(data, command, code, event):
             await self._patiently(self._store.begin_call, self._lease.run_id, command.ticket, command.name)
             late.follow(self._store, self._invoker, data, command, code)

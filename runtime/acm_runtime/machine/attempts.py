@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from acm_runtime.machine import failures, lanes
+from acm_runtime.machine.batches import counting
 from acm_runtime.machine.commands import (
     AskPolicy,
     AwaitPerson,
@@ -23,7 +24,7 @@ from acm_runtime.machine.events import Checked, FailureKind, Raised, Returned, S
 from acm_runtime.machine.messages import Message, Text, say
 from acm_runtime.machine.phases import CallPhase, move
 from acm_runtime.machine.program import UNDO
-from acm_runtime.machine.state import Call, Doubt, Fault, Job, Outcome
+from acm_runtime.machine.state import Call, Doubt, Fault, Job, Line, Outcome
 from acm_schemas.documents import ErrorKind, Retry
 from acm_schemas.expressions import parse
 
@@ -46,29 +47,47 @@ def enqueue(core: Core, job: Job, index: int, phase: CallPhase) -> None:
         core.progress.queue.append((job.id, index))
 
 
+def has_free_slot(core: Core) -> bool:
+    return not core.progress.has_trial and core.progress.busy < core.program.spec.concurrency
+
+
 def dispatch_next(core: Core, serve_builtin: Callable[[Core, Job, int], None]) -> None:
     job_id, index = core.progress.queue.popleft()
-    job = core.progress.jobs[job_id]
-    call = job.calls[index]
+    dispatch(core, core.progress.jobs[job_id], index, serve_builtin)
+
+
+def dispatch(
+    core: Core, job: Job, index: int, serve_builtin: Callable[[Core, Job, int], None], line: Line | None = None
+) -> None:
+    """`line` is the one that the call has stood in, and has a permit for it."""
+    call, name = job.calls[index], core.node(job).contract.name
     if core.program.is_limited and job.undoes is None and call.earlier_write is None:
         _enforce_limits(core, job)
     if call.late or must_give_up(core, job, index):
         give_up(core, job, index)
         return
     if job.frame is not None and job.undoes is None and lanes.hold_for_lane(core, job, index):
+        counting.judge_next(core, job, index)
+        return
+    if call.phase == "to-ask" and counting.must_wait_to_be_judged(core, job, index):
+        return
+    if call.phase == "to-call" and call.earlier_write is None and line is None and name in core.paced:
+        core.progress.lines.setdefault(name, Line()).calls.append((job.id, index))
         return
     core.progress.busy += 1
     if call.phase == "to-ask":
         move(call, "asking")
-        core.issue(
-            AskPolicy(job=job.id, index=index, action="task.pre", input=call.input, policy_input=call.policy_input)
-        )
+        ask = AskPolicy(job=job.id, index=index, action="task.pre", input=call.input, policy_input=call.policy_input)
+        ask.tally = counting.tally_with(core, job, index)
+        core.issue(ask)
     elif call.earlier_write is not None:
         _reuse(core, job, index, core.program.inherited[call.earlier_write])
     elif core.node(job).is_builtin:
         serve_builtin(core, job, index)
     else:
-        _invoke(core, job, index)
+        _invoke(core, job, index, line.permit if line else None)
+        if line:
+            line.permit = None
 
 
 def _reuse(core: Core, job: Job, index: int, earlier: dict[str, Any]) -> None:
@@ -78,6 +97,7 @@ def _reuse(core: Core, job: Job, index: int, earlier: dict[str, Any]) -> None:
         call.timed_out = earlier["timedOut"]
         finish(core, job, index, earlier["fault"] or earlier["error"], earlier["error"])
     else:
+        call.is_counted = True  # It has been since the run began.
         take_result(core, job, index, earlier["output"], earlier["fault"])
 
 
@@ -118,7 +138,7 @@ def _enforce_limits(core: Core, job: Job) -> None:
     budget = core.program.limits.max_cost
     cost = core.program.spent_cost + core.state.cost + (core.node(job).contract.cost or 0)
     if time_left_ms(core) <= 0:
-        _halt_at_deadline(core)
+        halt_at_deadline(core)
     elif budget is not None and round(cost, 9) > budget:
         message = say("budget-exceeded", task=job.id, cost=cost, budget=budget)
         core.halt("budget", Fault("budget-exceeded", message, job.id))
@@ -129,7 +149,7 @@ def time_left_ms(core: Core) -> float:
     return math.inf if limit is None else limit * 1000 - core.program.spent_ms - core.state.elapsed_ms
 
 
-def _halt_at_deadline(core: Core) -> None:
+def halt_at_deadline(core: Core) -> None:
     message = say("deadline-exceeded", seconds=core.program.limits.max_time_seconds or 0)
     core.halt("deadline", Fault("deadline-exceeded", message))
 
@@ -149,7 +169,7 @@ def begin_attempt(core: Core, job: Job, index: int) -> None:
     )
 
 
-def _invoke(core: Core, job: Job, index: int) -> None:
+def _invoke(core: Core, job: Job, index: int, permit: int | None) -> None:
     node, call, name = core.node(job), job.calls[index], core.call_name(job, index)
     assert call.input is not None
     begin_attempt(core, job, index)
@@ -170,6 +190,7 @@ def _invoke(core: Core, job: Job, index: int) -> None:
             until_deadline=time_left < own_limit,
             on_trial=call.suspect,
             forced=call.forced,
+            permit=permit,
         )
     )
     core.progress.has_trial, call.suspect, call.forced = call.suspect, False, False
@@ -199,6 +220,7 @@ def on_verdict(core: Core, job: Job, command: AskPolicy, verdict: dict[str, Any]
         finish(core, job, index, denial, "REFUSED")
         return
     core.progress.busy -= 1
+    counting.judge_next(core, job, index)
     if job.verdict is None or (job.verdict["effect"] != "deny" and effect != "allow"):
         job.verdict = verdict
     if effect == "deny" and job.edit:
@@ -274,7 +296,7 @@ def _after_checks(core: Core, job: Job, index: int, fault: str | None) -> None:
         finish(core, job, index, fault, "COMPENSATION_REQUIRED" if call.effect else "FATAL_ERROR")
     else:
         ask = AskPolicy(job=job.id, index=index, action="task.post", input=call.input, output=call.output)
-        ask.policy_input = call.policy_input
+        ask.policy_input, ask.tally = call.policy_input, counting.tally(core)
         core.issue(ask)
 
 
@@ -314,7 +336,7 @@ def _take_error(
         call.doubts.append(command.ticket)
         core.state.doubts[command.ticket] = Doubt(command.plan, job.id, index, command.name, command.attempt)
     if event.failure == "timeout" and command.until_deadline:
-        _halt_at_deadline(core)
+        halt_at_deadline(core)
     if call.late or (call.in_doubt and not contract.idempotent):
         _become_unknown(core, job, index, cause)
     elif event.failure != "crash":
@@ -373,7 +395,7 @@ def backoff_ms(retry: Retry, attempts: int, jitter: float) -> int:
 def sleep(core: Core, job: Job, index: int, delay_ms: int) -> None:
     """Wait for the next attempt, or as the built-in `sleep`."""
     if job.undoes is None and delay_ms >= time_left_ms(core):
-        _halt_at_deadline(core)
+        halt_at_deadline(core)
         give_up(core, job, index)
         return
     if not core.node(job).is_builtin:
@@ -454,6 +476,7 @@ def on_undo_ended(core: Core, undo: Job) -> None:
     name = core.call_name(job, undo.undoes)
     if undo.outcome == "succeeded":
         call.effect = "undone"
+        counting.discount(core, job, call)
         core.note("COMPENSATION_APPLIED", task=name, capability=core.node(undo).contract.name, output=undo.output)
     else:
         core.note("COMPENSATION_ABANDONED", task=name, message=undo.reason)
@@ -468,6 +491,9 @@ def end(core: Core, job: Job, index: int, outcome: Outcome) -> None:
     move(call, "ended")
     call.outcome = outcome
     lanes.take_item_back(job, index)
+    counting.judge_next(core, job, index)
+    if outcome != "succeeded" and call.effect != "standing":
+        counting.discount(core, job, call)
     job.open_calls -= 1
     core.changed.append(job)
     if node.supplies and node.loop:

@@ -61,6 +61,23 @@ class Supplied:
 
 
 @dataclass(slots=True)
+class Counted:
+    """A call that is added to the run's totals, or with a `sign` of -1 taken out."""
+
+    capability: str
+    input: str | None
+    sign: int
+
+
+@dataclass(slots=True)
+class Tally:
+    """The totals after the first `length` of these. The list is shared and only grows."""
+
+    calls: list[Counted] = field(compare=False, repr=False)
+    length: int
+
+
+@dataclass(slots=True)
 class ItemOutcome:
     status: str
     error: str | None = None
@@ -183,6 +200,15 @@ class AskPolicy(Command):
     input: str | None = None
     output: str | None = None
     policy_input: str | None = None
+    tally: Tally | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class AwaitPermit(Command):
+    """Wait until the tool's limits let one more call begin, or `until` the goal's deadline."""
+
+    capability: str
+    until: int | None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -190,7 +216,7 @@ class Invoke(Command):
     """Call a tool, once, and only after the ledger entries so far are durable.
 
     A call is `on_trial` if it may be what has killed a process. It is `forced` if it need not wait for an earlier
-    attempt to end.
+    attempt to end. `permit` is the ticket of the `AwaitPermit` that lets it begin.
     """
 
     name: str
@@ -203,6 +229,7 @@ class Invoke(Command):
     on_trial: bool = False
     forced: bool = False
     stated: str | None = None
+    permit: int | None = None
 
 
 @dataclass(slots=True, kw_only=True)

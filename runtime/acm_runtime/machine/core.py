@@ -38,6 +38,10 @@ class Core:
     def node(self, job: Job) -> Node:
         return self.graph.nodes.get(job.id) or self.graph.node(job.id)
 
+    @property
+    def paced(self) -> list[str]:
+        return self.program.paced if self.state.paced is None else self.state.paced
+
     def call_name(self, job: Job, index: int) -> str:
         return f"{job.id}[{index}]" if self.node(job).task.for_each else job.id
 

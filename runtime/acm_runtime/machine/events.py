@@ -78,6 +78,13 @@ class ToolChanged(Event):
 
 
 @dataclass(kw_only=True)
+class Paced(Event):
+    """From now on, these are the tools that have a rate or a concurrency."""
+
+    capabilities: list[str]
+
+
+@dataclass(kw_only=True)
 class EndedLate(Event):
     """The write with the ticket `call` has ended after all. This may come after the run's own end.
 
@@ -230,6 +237,11 @@ class Raised(Answer):
 
 @dataclass(kw_only=True)
 class Woke(Answer):
+    pass
+
+
+@dataclass(kw_only=True)
+class Permitted(Answer):
     pass
 
 

@@ -4,6 +4,7 @@ Where nobody has settled the write, the result ends the doubt. Where somebody ha
 """
 
 from acm_runtime.machine import attempts
+from acm_runtime.machine.batches import counting
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import EndedLate, Raised, Returned, Settled
@@ -102,5 +103,6 @@ def _own_up(core: Core, job: Job, doubt: Doubt, event: EndedLate) -> None:
         call.late = LateOutput(event.output, event.message)
     elif call.phase == "ended":
         call.output, call.effect, call.output_fault = event.output, "standing", event.message
+        counting.count(core, job, call)
         if core.node(job).undo and not core.state.ended:
             core.progress.to_undo.append((job.id, doubt.index))

@@ -6,6 +6,7 @@ from typing import Any
 from acm_runtime.machine import approvals, attempts, blocks, clocks, computes, edges, jobs, lanes, late
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
+from acm_runtime.machine.batches import counting, pacing
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.program import Program
 from acm_runtime.machine.state import Fault, Job, Progress, State
@@ -69,6 +70,11 @@ class Machine:
         lanes.step_aside(self._core, self.state.progress.jobs[command.job])
         return self._settle()[0]
 
+    def discount(self, command: cmd.AskPolicy) -> None:
+        """For a preview, which goes on from a write that policy denies: leave that out of the totals."""
+        job = self.state.progress.jobs[command.job]
+        counting.discount(self._core, job, job.calls[command.index])
+
     def skip_wait(self, wait: cmd.AwaitPerson, output: str | None) -> list[cmd.Command]:
         """For a preview, which waits for nothing: go on as though the timer, event or question had given `output`."""
         self.state.paused, self.state.status = False, "running"
@@ -90,6 +96,7 @@ def _steer(core: Core, event: ev.Event) -> None:
         case ev.Started():
             state.started, state.paused = True, event.paused
             core.note("RUN_STARTED", runId=spec.run_id, rulesVersion=spec.rules_version, spec=event.spec)
+            state.counted = counting.inherited_counts(core.program) if core.program.keeps_totals else []
             if spec.replan:
                 core.note("REPLAN_TRIGGERED", **spec.replan)
             if spec.retry:
@@ -108,6 +115,9 @@ def _steer(core: Core, event: ev.Event) -> None:
             was_paused, state.paused = state.paused, True
             core.note("RUN_INTERRUPTED")
             attempts.on_interrupted(core, orderly=was_paused)
+            pacing.lose_permits(core)
+        case ev.Paced():
+            state.paced = event.capabilities
         case ev.EndedLate():
             late.on_ended_late(core, event)
         case ev.ToolChanged():
@@ -203,7 +213,7 @@ def _begin_plan(core: Core, method: str) -> None:
     if core.program.spec.policy is None:
         _open_plan(core)
     else:
-        core.issue(cmd.AskPolicy(action="plan.admit"))
+        core.issue(cmd.AskPolicy(action="plan.admit", tally=counting.tally(core)))
 
 
 def _step(core: Core) -> bool:
@@ -222,7 +232,9 @@ def _step(core: Core) -> bool:
         return False
     elif progress.to_compute and not progress.computing:
         computes.dispatch_next(core)
-    elif progress.queue and not progress.has_trial and progress.busy < core.program.spec.concurrency:
+    elif progress.lines and pacing.has_work(core):
+        pacing.advance(core, builtins.serve)
+    elif progress.queue and attempts.has_free_slot(core):
         attempts.dispatch_next(core, builtins.serve)
     elif state.pending:
         return False
@@ -246,6 +258,7 @@ def _rest(core: Core) -> None:
 def _withdraw_waits(core: Core) -> None:
     """Nobody is asked to approve a task that has been stopped, and no such task waits to be tried again."""
     core.newly_stopped = False
+    pacing.withdraw_stopped(core)
     state = core.state
     for command in [*state.waiting.values(), *state.pending.values()]:
         job = core.progress.jobs.get(command.job)
@@ -334,6 +347,8 @@ _TRANSITIONS: dict[tuple[type[cmd.Command], type[ev.Event]], Callable[[Core, Any
     (cmd.AwaitPerson, ev.Reviewed): _on_reviewed,
     (cmd.Invoke, ev.Returned): attempts.on_returned,
     (cmd.Invoke, ev.Raised): attempts.on_raised,
+    (cmd.AwaitPermit, ev.Permitted): pacing.on_permitted,
+    (cmd.AwaitPermit, ev.Woke): pacing.on_permitted,
     (cmd.Sleep, ev.Woke): attempts.on_woke,
     (cmd.AwaitPerson, ev.Settled): _on_settled,
     (cmd.AwaitPerson, ev.Answered): builtins.on_answered,

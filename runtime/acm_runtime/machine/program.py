@@ -8,7 +8,7 @@ from typing import Any
 from acm_runtime.machine.batches.places import EarlierCalls
 from acm_runtime.machine.previewed import PreviewedWrites
 from acm_runtime.rules import RULES
-from acm_runtime.spec import PREVIEW, RunSpec
+from acm_runtime.spec import PREVIEW, SIMULATION, RunSpec
 from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.checks import suppliers
 from acm_schemas.compute import assigned_names
@@ -160,6 +160,9 @@ class Program:
         self.spent_ms: int = (spec.replan or {}).get("spentMs", 0)
         self.inherited: list[dict[str, Any]] = [*spec.earlier_writes, *(spec.retry["calls"] if spec.retry else ())]
         self.earlier = EarlierCalls(self.inherited)
+        self.paced = [] if spec.engine in (PREVIEW, SIMULATION) else paced_tools(self.contracts)
+        self.has_sheet = spec.policy is not None and spec.policy["kind"] == "sheet"
+        self.keeps_totals = self.rules.run_totals and spec.policy is not None and _may_read_totals(spec.policy)
         plan_ids = filter(None, (spec.plan_id, spec.failover_to))
         self.graphs = {plan_id: Graph(self.plans.get(plan_id), self.contracts) for plan_id in plan_ids}
         self.previewed = PreviewedWrites(spec.preview)
@@ -169,6 +172,18 @@ class Program:
 
     def node(self, plan_id: str, job_id: str) -> Node:
         return self.graphs[plan_id].node(job_id)
+
+
+def paced_tools(contracts: Mapping[str, Capability]) -> list[str]:
+    return [name for name, contract in contracts.items() if contract.rate or contract.concurrency]
+
+
+def _may_read_totals(policy: Mapping[str, Any]) -> bool:
+    """A sheet says what it reads. Any other policy may read anything."""
+    if policy["kind"] != "sheet":
+        return True
+    conditions = _parse_all(rule.get("when") for rule in policy["sheet"].get("rules", ()))
+    return any(read.root == "totals" for condition in conditions for read in condition.references)
 
 
 def outputs_read(expressions: Iterable[Expression]) -> list[str]:

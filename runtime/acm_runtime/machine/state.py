@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import TypeAdapter
 
 from acm_runtime.machine import commands
-from acm_runtime.machine.commands import AwaitPerson, Command, Exchange, KeptEvent
+from acm_runtime.machine.commands import AwaitPerson, Command, Counted, Exchange, KeptEvent
 from acm_runtime.machine.events import BoundCall
 from acm_runtime.machine.messages import Text
 from acm_runtime.machine.phases import CallPhase, FramePhase, JobPhase
@@ -78,6 +78,7 @@ class Call:
     repeats: int | None = None
     may_keep: bool = False
     is_aside: bool = False
+    is_counted: bool = False
 
     @classmethod
     def of(cls, bound: BoundCall, key: str) -> Self:
@@ -222,6 +223,15 @@ class Fault:
 
 
 @dataclass(slots=True)
+class Line:
+    """The calls that wait for a tool's permits. `asked` and `permit` are the tickets of one to come, and one unused."""
+
+    calls: deque[tuple[str, int]] = field(default_factory=deque)
+    asked: int | None = None
+    permit: int | None = None
+
+
+@dataclass(slots=True)
 class Progress:
     """How far one plan has come. A failover begins a new one.
 
@@ -243,6 +253,9 @@ class Progress:
     supplied: dict[str, list[Exchange]] = field(default_factory=dict)
     uncovered: list[str] = field(default_factory=list)
     has_trial: bool = False
+    lines: dict[str, Line] = field(default_factory=dict)
+    judged: tuple[str, int] | None = None
+    to_judge: deque[tuple[str, int]] = field(default_factory=deque)
 
 
 @dataclass(slots=True)
@@ -261,6 +274,8 @@ class State:
     earlier_faults: list[Fault] = field(default_factory=list)
     claimed_writes: set[int] = field(default_factory=set)
     loose_writes: dict[str, list[int]] = field(default_factory=dict)
+    counted: list[Counted] = field(default_factory=list)
+    paced: list[str] | None = None
     loops_compared: set[str] = field(default_factory=set)
     preview_approved_at: int | None = None
     preview_approver: tuple[str, list[str] | None] | None = None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from acm_runtime.policy.sheet_totals import totals_misfits, totals_read, with_absent_tools
 from acm_runtime.policy.verdicts import STRICTEST_FIRST, Policy, Request, Verdict
 from acm_runtime.spec import stated_tasks
 from acm_schemas.builtin_calls import LLM
@@ -15,7 +16,7 @@ from acm_schemas.expressions import Expression, ExpressionError, parse
 from acm_schemas.policy_sheets import PolicySheet, Rule
 from acm_schemas.reading import as_document, locate
 
-_RUN_ROOTS = frozenset({"action", "runId", "planId", "goal", "context", "params"})
+_RUN_ROOTS = frozenset({"action", "runId", "planId", "goal", "context", "params", "totals"})
 _TASK_ROOTS = _RUN_ROOTS | {"task", "capability", "sideEffects", "input", "policyInput"}
 _ROOTS = {"plan.admit": _RUN_ROOTS | {"plan"}, "task.pre": _TASK_ROOTS, "task.post": _TASK_ROOTS | {"output"}}
 _TEXT_ROOTS = frozenset({"action", "runId", "planId", "task", "capability"})
@@ -51,6 +52,7 @@ class SheetPolicy(Policy):
         self._rules: list[_Rule] = []
         if faults := list(self._compile()):
             raise AcmError(locate(faults, self._sheet))
+        self._totals_read = totals_read(rule.condition for rule in self._rules)
         self.description = {"kind": "sheet", "sheet": self._sheet.to_dict()}
         self.evaluate = self._evaluate
 
@@ -66,6 +68,8 @@ class SheetPolicy(Policy):
 
     def _evaluate(self, request: Request) -> Verdict:
         concerned = [rule for rule in self._rules if rule.concerns(request)]
+        if self._totals_read:
+            request = {**request, "totals": with_absent_tools(request.get("totals", {}), self._totals_read)}
         matched = []
         for rule in concerned:
             try:
@@ -166,6 +170,7 @@ def _misfits(rule: _Rule, contracts: list[Capability]) -> Iterator[Diagnostic]:
             severity: Severity = "error" if _is_misspelt(rule, pattern, names) else "warning"
             hint = near_matches(pattern, names)
             yield Diagnostic("policy-unknown-capability", message, hint, f"{rule.path}.capability", severity)
+    yield from totals_misfits(rule.name, f"{rule.path}.when", totals_read([rule.condition]), contracts)
     covered = [contract for contract in contracts if rule.covers(contract.name)]
     references = rule.condition.references if rule.condition and covered else ()
     # A condition that looks at the capability may itself keep the rule away from those that lack the field.

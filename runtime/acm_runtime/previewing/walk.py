@@ -11,6 +11,7 @@ from acm_runtime.answers import policy_request, ruling
 from acm_runtime.answers.computing import computed
 from acm_runtime.answers.inputs import converter_of
 from acm_runtime.answers.variables import evaluate
+from acm_runtime.engines.pacing import Permits
 from acm_runtime.history import History
 from acm_runtime.invoker import Invoker
 from acm_runtime.machine import commands as cmd
@@ -22,12 +23,13 @@ from acm_runtime.policy.sheets import SheetPolicy
 from acm_runtime.previewing.findings import Findings
 from acm_runtime.previewing.pretending import Pretender
 from acm_runtime.previewing.staleness import SkippedWrites
-from acm_runtime.previewing.unknowns import UNKNOWN, UnknownVariables, raises, reads_unknown
+from acm_runtime.previewing.unknowns import UNKNOWN, UnknownVariables, holds_unknown, raises, reads_unknown
 from acm_runtime.stores import now_ms
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.threads import ToolThreads
 from acm_runtime.tools import Toolbox
 from acm_runtime.tools.model import question_key
+from acm_runtime.tools.running import RunningCode
 from acm_runtime.wording import sentence
 from acm_schemas.builtin_calls import LLM
 from acm_schemas.documents.previews import PolicyNote, Preview
@@ -52,6 +54,7 @@ class _Walk:
         reads = {name: tool for name, tool in toolbox.tools.items() if not tool.contract.side_effects}
         self._toolbox = replace(toolbox, tools=reads)
         self._invoker, self._sandbox_thread = Invoker(self._toolbox), ToolThreads()
+        self._permits = Permits(self._toolbox)
         self._pretender, self._variables = Pretender(self._data), UnknownVariables()
         self._skipped, self._things_skipped, self._has_paused_long = SkippedWrites(), 0, False
         self._leading_reads: dict[str, tuple[str, tuple[Any, ...], int]] = {}
@@ -202,7 +205,10 @@ class _Walk:
             self._note_if_handled(command.job)
             return ev.Returned(ticket=command.ticket, output=self._pretender.unknown)
         was_after_write = bool(self._skipped)
-        event = await self._invoker.invoke(self._data, command, alone=len(self._running) == 1)
+        code = RunningCode()
+        code.permit = await self._permits.for_call(command)
+        with code.holding_permit():
+            event = await self._invoker.invoke(self._data, command, code, alone=len(self._running) == 1)
         self.findings.reads += 1
         output = event.output if isinstance(event, ev.Returned) else None
         if output and self._would_spin(command, output):
@@ -271,17 +277,20 @@ class _Walk:
             return ruled
         note = PolicyNote(effect=verdict["effect"], rule=verdict.get("rule"), reason=verdict.get("reason") or None)
         self.findings.verdicts[command.job, command.index] = note
+        if note.effect == "deny":
+            self._history.machine.discount(command)
         return ruled if note.effect == "allow" else ruling(self._data, command, allow)
 
     def _judges_unknown(self, command: cmd.AskPolicy, request: dict[str, Any]) -> bool:
         """A sheet says what it reads. Any other policy may read anything."""
-        if self._pretender.partly_unknown.isdisjoint((command.input, command.output)):
+        is_known = self._pretender.partly_unknown.isdisjoint((command.input, command.output))
+        if is_known and not holds_unknown(request.get("totals")):
             return False
         if not isinstance(self._policy, SheetPolicy):
             return True
         conditions = list(self._policy.conditions_for(request))
         reads_extra = any(read.root == "policyInput" for condition in conditions for read in condition.references)
-        return reads_extra or reads_unknown(request, conditions)
+        return (reads_extra and not is_known) or reads_unknown(request, conditions)
 
     def _note_what_is_left(self) -> None:
         state = self._history.state

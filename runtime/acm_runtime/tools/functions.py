@@ -35,6 +35,8 @@ class ContractFields(TypedDict, total=False):
     compensation: Compensation | dict[str, Any]
     cost: float
     latency_sec: float
+    rate: dict[str, Any]
+    concurrency: int
     metadata: dict[str, Any]
 
 

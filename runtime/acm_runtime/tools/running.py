@@ -14,6 +14,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
 from acm_runtime.calls import TaskContext
+from acm_runtime.tools.limits import Permit
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,10 +41,11 @@ class RunningCode(Executor):
     def __init__(self) -> None:
         self.outcome: Outcome | None = None
         self.on_program: Callable[[int], Awaitable[None]] | None = None
+        self.permit: Permit | None = None
         self._lock = threading.Lock()
         self._parts = self._threads = 0
         self._queued: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
-        self._then: Callable[[], None] | None = None
+        self._then: list[Callable[[], None]] = []
 
     @property
     def has_more_to_tell(self) -> bool:
@@ -64,8 +66,18 @@ class RunningCode(Executor):
 
     def when_over(self, then: Callable[[], None]) -> None:
         """`then` is called once, on whichever thread finds that all the code has ended."""
-        self._then = then
+        with self._lock:
+            self._then.append(then)
         self._tell_if_over()
+
+    @contextmanager
+    def holding_permit(self) -> Iterator[None]:
+        """A call that has run past its time keeps its permit for as long as its code lives."""
+        try:
+            yield
+        finally:
+            if self.permit:
+                self.when_over(self.permit.end)
 
     @contextmanager
     def taking_threads(self) -> Iterator[None]:
@@ -105,8 +117,8 @@ class RunningCode(Executor):
 
     def _tell_if_over(self) -> None:
         with self._lock:
-            then, self._then = (None, self._then) if self._parts else (self._then, None)
-        if then:
+            due, self._then = ([], self._then) if self._parts else (self._then, [])
+        for then in due:
             then()
 
 

@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_camel
 
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
 from acm_schemas.documents import Approval, Capability, Compensation
+from acm_schemas.documents.capabilities import Rate
 from acm_schemas.subschemas import SENSITIVE, subschemas
 
 _DESCRIPTIVE = ("title", "description")
@@ -60,7 +61,7 @@ def _is_compatible(field: str, old: Any, new: Any) -> bool:
     if field == "version":
         return _is_later_minor(old, new)
     if not field.endswith("_schema"):
-        return field == "latency_sec"
+        return field in ("latency_sec", "rate", "concurrency")
     if _sensitive_places(old) != _sensitive_places(new):  # A run masks by the schemas that it began with.
         return False
     if any(keyword in part for _, part in subschemas(old) for keyword in _NOT_MONOTONIC):
@@ -151,7 +152,7 @@ def _same(first: Any, second: Any) -> bool:
 
 
 def _comparable(value: Any, field: str) -> Any:
-    if isinstance(value, Approval | Compensation):
+    if isinstance(value, Approval | Compensation | Rate):
         return value.model_dump(by_alias=True)
     return _without_prose(value) if field.endswith("_schema") else value
 

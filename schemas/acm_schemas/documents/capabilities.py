@@ -1,13 +1,16 @@
 """The contracts of tools."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import (
     Field,
     StrictBool,
+    StrictInt,
 )
 
 from acm_schemas.documents.base import METADATA, PINNED, Amount, Document, JsonSchema, Name, Seconds
+
+Count = Annotated[StrictInt, Field(ge=1)]
 
 
 class Approval(Document):
@@ -33,6 +36,14 @@ class Compensation(Document):
     )
 
 
+class Rate(Document):
+    """How often a tool may be called."""
+
+    calls: Count = Field(description="The most calls that may begin in any period.")
+    per_sec: Seconds = Field(default=1, description="The length of that period.")
+    group: Name | None = Field(default=None, description="Tools that name one group count their calls together.")
+
+
 class Capability(Document):
     """The contract of one tool: all that the planner and the checker know of it."""
 
@@ -53,6 +64,8 @@ class Capability(Document):
     compensation: Compensation | None = Field(default=None, description="How a call is undone.")
     cost: Amount | None = Field(default=None, description="The expected cost of a call.")
     latency_sec: Amount | None = Field(default=None, description="The expected duration of a call.")
+    rate: Rate | None = Field(default=None, description="How often all the runs of a process may call it.")
+    concurrency: Count | None = Field(default=None, description="How many calls a process may have under way.")
     metadata: dict[str, Any] = Field(default_factory=dict, description=METADATA)
 
 

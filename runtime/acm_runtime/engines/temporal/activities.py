@@ -41,6 +41,7 @@ class _Slot:
     def forget(self) -> None:
         if self.run:
             self.run.history.data.close_sandboxes()
+            self.run.permits.close()
         self.run = None
 
 
@@ -105,7 +106,7 @@ class Activities:
                     if call.ticket not in run.calls:
                         await off_loop(run.catch_up)
             if found := run.calls.get(call.ticket):
-                await self._see_through(make_call(self._store, run.history.data, found, self._invoker))
+                await self._see_through(make_call(self._store, run.history.data, found, self._invoker, run.permits))
 
     async def _see_through(self, work: Coroutine[None, None, None]) -> None:
         """Temporal cancels an activity that it has lost sight of, as in an outage. The call is none the worse."""

@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from acm_runtime.answers import RunData
 from acm_runtime.engines import late
+from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.temporal.stepping import OpenCall
 from acm_runtime.engines.trials import Turn
 from acm_runtime.invoker import Invoker
@@ -26,20 +27,22 @@ _LAST_WORD_SEC = 2.0
 _STOPPED = "The worker was stopped during the call."
 
 
-async def make_call(store: Store, shared: RunData, call: OpenCall, invoker: Invoker) -> None:
-    command, turn = call.command, Turn()
+async def make_call(store: Store, shared: RunData, call: OpenCall, invoker: Invoker, permits: Permits) -> None:
+    command, turn, code = call.command, Turn(), RunningCode()
     data = late.own_data(shared, command)
     try:
         if command.on_trial:
             await turn.take()
-        if await _patiently(store, store.begin_call, data.program.spec.run_id, command.ticket, command.name):
-            await _see_to_its_end(store, data, call, invoker)
+        code.permit = await permits.for_call(command)
+        with code.holding_permit():
+            if await _patiently(store, store.begin_call, data.program.spec.run_id, command.ticket, command.name):
+                await _see_to_its_end(store, data, call, invoker, code)
     finally:
         turn.end()
 
 
-async def _see_to_its_end(store: Store, data: RunData, call: OpenCall, invoker: Invoker) -> None:
-    command, run_id, code = call.command, data.program.spec.run_id, RunningCode()
+async def _see_to_its_end(store: Store, data: RunData, call: OpenCall, invoker: Invoker, code: RunningCode) -> None:
+    command, run_id = call.command, data.program.spec.run_id
 
     async def report(event: Returned | Raised) -> None:
         answer = Signal.once(event, late.fresh_values(data))

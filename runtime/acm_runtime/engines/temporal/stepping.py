@@ -14,12 +14,13 @@ from acm_runtime.answers import policy_request, ruling
 from acm_runtime.answers.inputs import converter_of
 from acm_runtime.engines.changes import unrecorded_changes
 from acm_runtime.engines.clock import keep_time
+from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.settling import lost_with_worker
 from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.messages import Order, Step, Stepped
 from acm_runtime.history import History
 from acm_runtime.machine.commands import AskPolicy, Invoke, Sleep
-from acm_runtime.machine.events import Event, Signalled, Woke
+from acm_runtime.machine.events import Event, Paced, Signalled, Woke
 from acm_runtime.machine.program import UNDO
 from acm_runtime.policy import Policy
 from acm_runtime.stores import Recorder, Store, now_ms
@@ -51,6 +52,7 @@ class OpenRun:
         self._policy = admit(self.history)
         self.history.data.convert = converter_of(toolbox.tools)
         self._changes = list(unrecorded_changes(self.history, toolbox))
+        self.permits = Permits(toolbox)
         self._note_calls()
 
     def catch_up(self) -> None:
@@ -62,8 +64,11 @@ class OpenRun:
         """Raises StaleCommit if another worker committed first."""
         taken, orphans = await off_loop(self._take_in, set(step.busy))
         give_up = time.monotonic() + _ASKING_SEC
+        self.permits.give_back_unused(self.history.state)
         while time.monotonic() < give_up and (asks := self._asks()):
             await off_loop(self._apply, await asyncio.gather(*map(self._ask, asks)))
+        if self.history.state.progress.lines:
+            await off_loop(self._give_permits)
         if change := await off_loop(self._recorder.change, taken):
             await self._store.call(self._store.commit, change)
             self._note_calls()
@@ -90,13 +95,22 @@ class OpenRun:
         self._apply(events if state.started and state.status == "running" else history.opening(events, now))
         if state.status == "running":
             changes, self._changes = self._changes, []
-            self._apply(new for new in changes if state.changed_tools.get(new.capability) != new.contract)
+            self._apply(
+                new
+                for new in changes
+                if isinstance(new, Paced) or state.changed_tools.get(new.capability) != new.contract
+            )
         self._apply(lost_with_worker(call) for call in begun if not call.alive)
         keep_time(history)
         self._apply(self._recorder.ticks(now_ms()) if state.status == "running" else ())
         self._apply([Woke(ticket=sleep.ticket) for sleep in self._sleeps() if sleep.until <= now_ms()])
         taken = [signal.id for signal in signals if not self._came_late(signal.event)]
         return taken, {call.ticket for call in begun if call.alive}
+
+    def _give_permits(self) -> None:
+        while answers := self.permits.poll(self.history.state):
+            self._apply(answers)
+            self.permits.give_back_unused(self.history.state)
 
     def _came_late(self, event: Event) -> bool:
         """An event that the run's end has overtaken stays in the store, since no ledger holds it."""
@@ -134,6 +148,8 @@ class OpenRun:
             due = self._recorder.due
             return None if due is None else max(due - now_ms(), _SHORTEST_WAIT_MS)
         waits = [max(sleep.until - now_ms(), 0) for sleep in self._sleeps()]
+        if self.history.state.progress.lines and self.permits.again_in_ms is not None:
+            waits.append(max(self.permits.again_in_ms, _SHORTEST_WAIT_MS))
         if (tick := self._recorder.next_tick) is not None:
             waits.append(max(tick - now_ms(), _SHORTEST_WAIT_MS))
         return min([*waits, round(limits.ORPHAN_POLL_SEC * 1000)] if has_orphans else waits, default=None)

@@ -8,6 +8,7 @@ serves an equal write anywhere, and while it is unused, a new write of its task 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from acm_runtime.machine.batches import counting
 from acm_runtime.machine.batches.places import is_while, is_write, task_at
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.messages import say
@@ -45,6 +46,7 @@ def keep_earlier(core: Core, job: Job) -> bool:
         return False
     for call in held:
         assert call.repeats is not None
+        counting.discount(core, job, call)
         _take(core, call, call.repeats)
     return True
 

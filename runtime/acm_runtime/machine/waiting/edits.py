@@ -4,6 +4,7 @@ One that is refused costs nothing: the calls go back to what they were, and a pe
 """
 
 from acm_runtime.machine import approvals, attempts
+from acm_runtime.machine.batches import counting
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Bound, BoundCall
 from acm_runtime.machine.messages import Text, say
@@ -46,7 +47,11 @@ def conclude(core: Core, job: Job) -> None:
     edit, job.edit = job.edit, None
     assert edit is not None
     move(job, "calling")
+    for index, old in edit.replaced.items():
+        counting.discount(core, job, job.calls[index] if edit.fault else old)
     if core.stops(job):
+        for old in edit.replaced.values():
+            counting.discount(core, job, old)
         return
     if edit.fault:
         job.input, job.verdict, job.approval, job.rules_met = edit.input, edit.verdict, edit.approval, edit.rules_met
