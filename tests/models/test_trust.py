@@ -18,6 +18,7 @@ CANCEL = REFUND.replace("refund", "cancel")
     ("goal", "script"),
     [
         (GOAL, GUARDED),
+        (GOAL, GUARDED + 'print(f"{order.total:.2f}")'),
         (GOAL, f"{LOOK}if not 100 <= order['total']:\n    {REFUND}"),
         ("Cancel the order, then refund it", CANCEL + REFUND),
         ("Issue store credit of 20", "issue_credit(facts.order_id, 20)"),
@@ -34,6 +35,7 @@ def test_the_writes_that_the_rules_make_too_need_no_review(server, ollama, goal,
     ("goal", "script"),
     [
         (GOAL, LOOK + REFUND),
+        ("Refund the order", f"{LOOK}assert order.total < 5\n{REFUND}"),
         (GOAL, GUARDED.replace("<", ">")),
         (GOAL, GUARDED.replace("<", "<=")),
         (GOAL, GUARDED.replace("get_order(order_id=facts.order_id", "get_order(order_id=facts.card")),
@@ -49,6 +51,14 @@ def test_the_writes_that_the_rules_make_too_need_no_review(server, ollama, goal,
 def test_any_others_do(server, ollama, goal, script):
     server.will(emit_plan(script))
     assert direct(ollama(), goal).chosen.needs_review
+
+
+def test_a_loop_is_the_same_as_a_for_each(server, ollama):
+    orders = {"type": "array", "items": {"type": "object", "properties": {"order_id": TEXT}, "required": ["order_id"]}}
+    tools = [contract("list_orders", "List the orders.", {}, {"orders": orders}, writes=False), CATALOGUE[2]]
+    server.will(emit_plan("for order in list_orders().orders:\n    cancel_order(order.order_id)"))
+    plan = direct(ollama(), "List the orders, and cancel each order", capabilities=tools, context=None).chosen
+    assert (plan.id, plan.needs_review) == ("plan-a", False)
 
 
 def test_a_script_does_not_lift_the_rules_own_hold(server, ollama):

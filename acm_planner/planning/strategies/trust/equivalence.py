@@ -1,5 +1,6 @@
 """Whether two plans make the same writes, under the same guards and in a fitting order. In doubt, they do not."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -10,6 +11,7 @@ from acm_schemas.documents import Body, Capability, Plan, Task
 from acm_schemas.expressions import ExpressionError, nodes, parse
 
 _MOST_ATOMS = 10
+_MAY_DECIDE = re.compile(r"\b(raise|assert|one)\b")  # Other code counts only where a call or a guard reads it.
 _ALWAYS = nodes.Literal(True)
 # Each comparison as (operator, whether its sides swap, whether it is negated).
 _COMPARISONS = {
@@ -25,7 +27,7 @@ _COMPARISONS = {
 
 
 class _TooIntricate(Exception):
-    """The plan has code, a jump or a handler, or a cycle."""
+    """The plan has code that decides, a jump or a handler, or a cycle."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +131,7 @@ class _Reading:
         if task.block and len(list(task.block.bodies())) == 1 and not task.block.while_:
             return self._read(task.block, condition, loops, before)
         if (contract := self._contracts.get(task.capability)) is None:
-            if task.kind == "call":
+            if task.kind == "call" or (task.compute and not _MAY_DECIDE.search(task.compute.code)):
                 return before
             raise _TooIntricate
         properties = contract.input_schema.get("properties", {}).items()

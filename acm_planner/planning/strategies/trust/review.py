@@ -19,7 +19,7 @@ from acm_planner.planning.strategies.trust.equivalence import makes_same_writes
 from acm_planner.planning.strategies.trust.literal_flow import literal_flows
 from acm_planner.planning.strategies.trust.stated import Stated, role_of
 from acm_planner.planning.vetting import finish
-from acm_schemas.documents import Capability, Context, Goal, Plan, PlanSet, Task
+from acm_schemas.documents import Approval, Capability, Context, Goal, Plan, PlanSet, Task
 
 
 def reviewed_script(
@@ -56,7 +56,14 @@ def hold_made_up_values(
             value = json.dumps(flow.literal, ensure_ascii=False)
             reason = f"its {flow.name} may be {value}, which is in neither the goal, the facts nor the contract"
             doubts[flow.call.line, contract.name].append(Doubt(DoubtKind.GUESSED, reason))
-    return with_tasks_changed(plan, lambda task: held(task, doubts.get((task.line, task.capability), ())))
+    return with_tasks_changed(plan, lambda task: _held(task, doubts.get((task.line, task.capability), [])))
+
+
+def _held(task: Task, doubts: list[Doubt]) -> Task:
+    """The roles and the expiry of the script's own approval stay."""
+    if not (doubts and isinstance(task.approval, Approval)):
+        return held(task, doubts)
+    return held(task, doubts).model_copy(update={"approval": task.approval.model_copy(update={"when": None})})
 
 
 class Baseline:
