@@ -46,8 +46,7 @@ async def fill(folder: Path, size: int) -> None:
     async with Dispatcher(Runtime(tools=[refund], store=folder, bundles="zip")) as dispatcher:
         for script in SCRIPTS:
             await dispatcher.submit((await dispatcher.compile(script))[0], requester="agent", wait=60)
-    (file,) = (path for path in folder.iterdir() if path.suffix in (".db", ".sqlite", ".sqlite3"))
-    with closing(sqlite3.connect(file)) as db, db:
+    with closing(sqlite3.connect(folder / "store.sqlite3")) as db, db:
         db.execute("CREATE TEMP TABLE copies (n INTEGER PRIMARY KEY)")
         db.executemany("INSERT INTO copies VALUES (?)", ((n,) for n in range(1, size // len(SCRIPTS))))
         for table in ("acm_runs", *TABLES_OF_A_RUN):

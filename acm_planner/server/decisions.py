@@ -3,7 +3,7 @@
 from acm_planner.server.bodies import Answer, Approval, Decision, Rejection, Settlement
 from acm_planner.server.dispatcher import Dispatcher
 from acm_planner.server.users import User
-from acm_runtime.decisions import cancellation, unless_removed
+from acm_runtime.decisions import unless_removed
 from acm_runtime.stores import RunEntry
 from acm_runtime.stores.offloading import off_loop
 from acm_schemas.diagnostics import AcmError
@@ -30,14 +30,12 @@ async def decide(dispatcher: Dispatcher, user: User, run: str, decision: Decisio
 
 
 async def cancel(dispatcher: Dispatcher, user: User, run: str) -> None:
-    """Only the signal is sent. Undoing the writes is then background work like any other."""
     entry = await steered_by(dispatcher, user, run)
     if entry.ended and entry.status != "cancelled":
         message = f"Run {entry.run_id} has already ended, as {entry.status}."
         raise AcmError.of("run-ended", message, "Only a run that is running or waiting can be cancelled.")
     if not entry.ended:
-        await dispatcher.store.call(dispatcher.store.send, entry.run_id, cancellation(user.name))
-        await dispatcher.runtime._engines.of(entry).notify(entry)
+        await dispatcher.cancel(entry, by=user.name)
 
 
 async def steered_by(dispatcher: Dispatcher, user: User, run: str) -> RunEntry:

@@ -8,13 +8,14 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Coroutine, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
 from acm_planner.compiler import compile_with_warnings
 from acm_runtime import RunResult, Runtime
 from acm_runtime.admission import default_key, plain_json
+from acm_runtime.decisions import cancellation
 from acm_runtime.spec import RETRY_KEY
 from acm_runtime.stores import RunEntry, RunHeld, housekeeping, now_ms
 from acm_runtime.stores.offloading import Offload, off_loop
@@ -31,11 +32,21 @@ T = TypeVar("T")
 BRIEF_WAIT_SEC = 5.0
 _POLL_SEC = 0.05
 _TURN_SEC = 0.25
-_LONGEST_PAUSE_SEC = 300
+_LONGEST_PAUSE_SEC = 30
 _UNREAD = ("decision-recorded", "event-recorded")
 
 log = logging.getLogger("acm_planner")
 _compiling = Offload(2, "acm-compile")  # Threads of its own, so that large scripts hold up no run.
+
+
+@dataclass(frozen=True, slots=True)
+class _Setback:
+    faults: list[Diagnostic]
+    pause: float
+    not_before: float
+
+
+_NO_SETBACK = _Setback([], 0.5, 0)
 
 
 class Dispatcher:
@@ -48,7 +59,8 @@ class Dispatcher:
         self.stopping = False
         self._tasks: set[asyncio.Task[Any]] = set()
         self._driving: dict[str, asyncio.Task[RunResult]] = {}
-        self._setbacks: dict[str, tuple[int, float, list[Diagnostic]]] = {}
+        self._setbacks: dict[str, _Setback] = {}
+        self._held_elsewhere: set[str] = set()
 
     async def __aenter__(self) -> Self:
         await self.runtime.__aenter__()
@@ -103,6 +115,12 @@ class Dispatcher:
         work = partial(self.runtime.retry, run_id, by=by)
         return await self._begin(lambda on_event: work(on_event=on_event), RETRY_KEY + run_id, wait)
 
+    async def cancel(self, entry: RunEntry, *, by: str) -> None:
+        """Returns once that is stored. A run with nothing to undo ends even if its tools are not here."""
+        await self.store.call(self.store.send, entry.run_id, cancellation(by))
+        if not self.is_driving(entry.run_id):
+            self._watch(entry.run_id, self.spawn(self.runtime.cancel(entry.run_id, by=by)))
+
     async def report(self, run: str, *, wait: float = 0) -> RunResult:
         """How the run with this id or key stands, after up to `wait` seconds of acting on what it has to do."""
         return self.with_own_notes(await self.runtime.get((await self.rest(run, wait)).run_id))
@@ -128,8 +146,8 @@ class Dispatcher:
 
     def advance(self, entry: RunEntry) -> asyncio.Task[RunResult] | None:
         """The task that drives the run. None if that is Temporal's job, or if the last try was too recent."""
-        not_before = self._setbacks.get(entry.run_id, (0, 0.0, []))[1]
-        is_ours = entry.engine == "local" and not self.stopping
+        not_before = self._setbacks.get(entry.run_id, _NO_SETBACK).not_before
+        is_ours = entry.engine == "local" and entry.run_id not in self._held_elsewhere and not self.stopping
         if entry.run_id not in self._driving and is_ours and time.monotonic() >= not_before:
             self._watch(entry.run_id, self.spawn(self.runtime.resume(entry.run_id)))
         return self._driving.get(entry.run_id)
@@ -139,7 +157,7 @@ class Dispatcher:
 
     def setback(self, run_id: str) -> list[Diagnostic]:
         """Why the last try to go on with the run failed, such as a tool that this server lacks."""
-        return self._setbacks.get(run_id, (0, 0.0, []))[2]
+        return self._setbacks.get(run_id, _NO_SETBACK).faults
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """A task that outlives its caller, and is cancelled when the dispatcher stops."""
@@ -202,15 +220,18 @@ class Dispatcher:
         task.add_done_callback(ended)
 
     def _note_outcome(self, run_id: str, error: BaseException | None) -> None:
-        """A run that cannot go on is tried again, ever less often."""
-        tries = self._setbacks.pop(run_id, (0, 0.0, []))[0] + 1
+        """A run that cannot go on is tried again, ever less often. The log gets each cause once."""
+        earlier = self._setbacks.pop(run_id, _NO_SETBACK)
         if isinstance(error, RunHeld):
-            self._setbacks[run_id] = (0, time.monotonic() + _TURN_SEC, [])
+            self._held_elsewhere.add(run_id)
+            asyncio.get_running_loop().call_later(_TURN_SEC, self._held_elsewhere.discard, run_id)
         elif error is not None:
             unexpected = [Diagnostic("internal-error", f"Internal error: {type(error).__name__}.", "See the log.")]
             faults = error.diagnostics if isinstance(error, AcmError) else unexpected
-            self._setbacks[run_id] = (tries, time.monotonic() + min(2**tries, _LONGEST_PAUSE_SEC), faults)
-            log.error("%s cannot go on: %s", run_id, error, exc_info=None if isinstance(error, AcmError) else error)
+            pause = min(2 * earlier.pause, _LONGEST_PAUSE_SEC)
+            self._setbacks[run_id] = _Setback(faults, pause, time.monotonic() + pause)
+            if faults != earlier.faults:
+                log.error("%s cannot go on: %s", run_id, error, exc_info=error if faults is unexpected else None)
 
     async def _wait(self, task: asyncio.Task[RunResult], give_up: float) -> None:
         while not (task.done() or self.stopping) and (left := give_up - time.monotonic()) > 0:

@@ -1,5 +1,6 @@
 """What waits, with all that a person needs to decide on it. A page costs the same however many runs are stored."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,13 @@ from acm_runtime.ledger import timestamp
 from acm_runtime.machine.program import UNDO
 from acm_runtime.reporting import waiting_of
 from acm_runtime.results import Waiting
-from acm_runtime.stores import Store, Wait
+from acm_runtime.stores import Store, StoreUnavailable, Wait
+from acm_schemas.diagnostics import AcmError
 from acm_schemas.documents import Capability
 
 FOR_PEOPLE = ("approval", "question", "unknown", "compensation")
+
+log = logging.getLogger("acm_planner")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +60,19 @@ def page_of_waits(
 def items_of(store: Store, waits: list[Wait]) -> list[Item]:
     """A run's events are read only for an input that is too large for the index."""
     large = {wait.run_id for wait in waits if "input" not in wait.shown and wait.command.get("job")}
-    runs = {run_id: store.load(run_id, events=run_id in large)[0] for run_id in {wait.run_id for wait in waits}}
-    return [item for wait in waits if (item := _item(wait, runs[wait.run_id]))]
+    runs = {run_id: _load(store, run_id, run_id in large) for run_id in {wait.run_id for wait in waits}}
+    return [item for wait in waits if (history := runs[wait.run_id]) and (item := _item(wait, history))]
+
+
+def _load(store: Store, run_id: str, with_events: bool) -> History | None:
+    """One run that cannot be read must not hide the others."""
+    try:
+        return store.load(run_id, events=with_events)[0]
+    except StoreUnavailable:
+        raise
+    except AcmError as error:
+        log.error("%s is left out of the inbox: %s", run_id, error)
+        return None
 
 
 def _item(wait: Wait, history: History) -> Item | None:

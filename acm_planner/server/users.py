@@ -13,6 +13,7 @@ import yaml
 from filelock import FileLock
 from pydantic import Field, StringConstraints, model_validator
 
+from acm_planner.views.words import plain
 from acm_runtime.decisions import who
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, near_matches
 from acm_schemas.documents.base import Document
@@ -38,8 +39,8 @@ class Account(Document):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not self.name.isprintable():
-            raise ValueError("A name has only printable characters.")
+        if plain(self.name) != self.name:
+            raise ValueError("A name has no control or invisible characters.")
         if self.kind == "agent" and "approve" in self.rights:
             raise ValueError("An agent cannot have the right to approve.")
         return self

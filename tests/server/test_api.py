@@ -1,6 +1,8 @@
 """The HTTP API of a real server."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -135,6 +137,18 @@ def test_a_run_that_cannot_go_on_says_why_and_harms_no_other(server):
     stuck = server.act("ben", stranger, "approve", task="a").json()
     assert (stuck["status"], stuck["diagnostics"][-1]["code"]) == ("waiting", "missing-tool")
     assert server.submit(script="output(n=1)")["outputs"] == {"n": 1}
+    assert server.act("ben", stranger, "cancel").json()["status"] == "cancelled"
+
+
+def test_a_damaged_run_does_not_close_the_inbox(server):
+    damaged, whole = (server.submit(script="ask('Well?', str)")["runId"] for _ in range(2))
+    file = server.folder / ".acm/store.sqlite3"
+    with closing(sqlite3.connect(file)) as db, db:
+        db.execute("DELETE FROM acm_specs WHERE run_id = ?", [damaged])
+    assert {damaged, whole} & {wait["runId"] for wait in server.get("/v1/waits")["waits"]} == {whole}
+    assert damaged in server.log
+    with closing(sqlite3.connect(file)) as db, db:
+        db.execute("DELETE FROM acm_waits WHERE run_id = ?", [damaged])
 
 
 def test_runs_and_waits_are_filtered_and_paged(server):
@@ -172,7 +186,7 @@ def test_a_sensitive_value_is_shown_nowhere(server):
         ('{"plan": "refund", "params": {"order": NaN}}', (422, "not-json")),
         ('{"plan": "refund", "key": ""}', (422, "bad-option")),
         ('{"plan": "refund", "key": "retry:run-1"}', (422, "bad-option")),
-        ('{"script": "output(a=\'\\ud800\')"}', (422, "bad-request")),
+        ('{"script": "output(a=\'\\ud800\')"}', (422, "script-syntax")),
         ('{"plan": "../policy"}', (404, "unknown-plan")),
         ('{"script": "refnd(order=1)"}', (422, "unknown-tool")),
         ("[" * 100_000, (400, "bad-request")),

@@ -44,7 +44,7 @@ def test_the_token_is_printed_alone_and_kept_only_as_a_hash(acm_user, tmp_path):
         (["bot", "--agent", "--right", "approve"], "An agent cannot"),
         (["eve", "--right", "aprove"], "Did you mean 'approve'"),
         ([" "], "name"),
-        (["eve\u202e"], "printable"),
+        (["eve\u202e"], "invisible"),
         (["bne", "--remove"], "no user named"),
     ],
 )
@@ -54,6 +54,12 @@ def test_a_bad_call_changes_nothing(acm_user, tmp_path, words, said):
     code, printed = acm_user(*words, "--json")
     assert (code, (tmp_path / "users.yaml").read_bytes()) == (2, before)
     assert said in printed
+
+
+@pytest.mark.parametrize("name", ["Ana\u00a0Ruiz", "\u0639\u0644\u06cc\u200c\u0631\u0636\u0627", "no", "007"])
+def test_a_name_comes_back_as_it_was_given(tmp_path, name):
+    token = add_user(tmp_path / "users.yaml", name)[1]
+    assert Users(tmp_path / "users.yaml").with_hash(hash_token(token)).name == name
 
 
 def test_a_broken_file_lets_nobody_in_until_it_is_mended(tmp_path):

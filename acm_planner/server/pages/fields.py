@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from acm_planner.views.page.markup import Html, tag
+from acm_planner.views.page.markup import Content, Html, tag
 from acm_planner.views.words import compact, plain
 from acm_schemas.diagnostics import AcmError
 
@@ -103,7 +103,8 @@ def _control(field: Field, name: str, label: str, text: str) -> Html:
     if field.kind == "choice":
         return tag("fieldset", tag("legend", title), _options(field, name, text), about)
     if field.kind == "json" or "\n" in text or len(text) > _LONGEST_LINE:
-        lines = [[Html("\n"), line] for line in text.split("\n")]  # A browser drops the first line break.
+        # A browser drops the first line break.
+        lines: list[list[Content]] = [[Html("\n"), line] for line in text.split("\n")]
         box = tag(f"textarea.{field.kind}", lines, name=name, rows=min(len(lines) + 2, 12), dir="auto")
     else:
         mode = "decimal" if field.kind == "number" else None
