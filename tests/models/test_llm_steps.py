@@ -128,4 +128,6 @@ def test_a_resumed_run_keeps_its_answer(desk, tmp_path):
             await runtime.approve(waiting.run_id, "t2", by="ann")
             return await runtime.resume(waiting.run_id)
 
+    with pytest.raises(AcmError, match="model-needed"):
+        asyncio.run(Runtime(tools=desk, store=tmp_path).resume(waiting.run_id))
     assert (asyncio.run(go_on()).status, desk.sent) == ("succeeded", ["First."])

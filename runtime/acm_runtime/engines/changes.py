@@ -7,6 +7,7 @@ from acm_runtime.machine.events import Paced, ToolChanged
 from acm_runtime.machine.program import paced_tools
 from acm_runtime.machine.state import Call
 from acm_runtime.tools import Toolbox
+from acm_schemas.builtin_calls import LLM
 from acm_schemas.canonical import digest
 from acm_schemas.checks.compatibility import changed_paths, contract_differences
 from acm_schemas.diagnostics import Diagnostic
@@ -18,7 +19,10 @@ def unfit_tools(history: History, offered: Mapping[str, Capability], *, cancelli
     began_with = _contracts_of(history)
     names = undoing_tools(history) if cancelling else list(began_with)
     found = []
-    if missing := [repr(name) for name in names if name not in offered]:
+    if LLM in names and LLM not in offered:
+        message = f"Run {history.run_id} has an llm() step, and no model was given."
+        found.append(Diagnostic("model-needed", message, "Give one with --model, or as model=."))
+    if missing := [repr(name) for name in names if name not in offered and name != LLM]:
         message = f"Run {history.run_id} needs tools that were not given: {', '.join(missing)}."
         found.append(Diagnostic("missing-tool", message, "Give the tools that it began with, by --tools."))
     for name in names:
