@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from acm_schemas.diagnostics import Diagnostic, UsageError
+from acm_schemas.system.files import replace_file
 
 if TYPE_CHECKING:
     from acm_planner.views.sheet import Sheet
@@ -140,16 +141,8 @@ def write_file(target: Path, text: str) -> None:
     try:
         if target.exists() and not target.is_file():
             target.write_bytes(text.encode())
-            return
-        final = target.resolve()
-        draft = final.with_name(f".acm-{os.getpid()}.tmp")
-        try:
-            draft.write_bytes(text.encode())
-            if final.exists():
-                draft.chmod(final.stat().st_mode)
-            draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
+        else:
+            replace_file(target, text.encode())
     except OSError as error:
         raise _unwritable(str(target), error.strerror) from None
 

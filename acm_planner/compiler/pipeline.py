@@ -28,8 +28,6 @@ _MAX_ATTEMPTS = 4
 _OF_THE_DRAWING = frozenset(
     {"never-runs", "may-be-skipped", "not-an-ancestor", "not-visible", "absent-field", "expression-limit"}
 )
-# These advise on a graph, and a script's author can do nothing about them.
-_NOT_FOR_SCRIPTS = frozenset({"unused-edge", "always-true", "unhandled-value", "duplicate-edge", "optional-field"})
 
 
 @dataclass
@@ -149,7 +147,7 @@ def _build(
         steps = {step for task in dead if task and (step := drawing.origins[task.id])} - advice.unreached
         advice.unreached |= steps
         advice.is_plain = not steps or attempt == 2
-    restated = [places.restated(fault) for fault in found if fault.code not in _NOT_FOR_SCRIPTS]
+    restated = [places.restated(fault) for fault in found]
     # One remedy of several lines mends every part of a precondition.
     faults.extend(
         {(fault.line, fault.hint if "\n" in fault.hint else fault): fault for fault in restated[::-1]}.values()

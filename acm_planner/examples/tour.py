@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
-import acm_planner
 import acm_runtime
 from acm_planner.examples.projects import project_files, write_new
+from acm_planner.solving.entry import plan
+from acm_planner.solving.scripts import compile_script
 from acm_planner.views.commands import steps_sheet
+from acm_planner.views.formats import show
 from acm_planner.views.plan_text import plan_sheet
 from acm_planner.views.preview_text import preview_sheet
 from acm_planner.views.reports import replay_sheet, result_sheet
@@ -70,7 +72,7 @@ def demo(directory: str | os.PathLike[str] | None = None, *, file: TextIO | None
 def _tour(folder: Path, file: TextIO | None, *, kept: bool) -> DemoResult:
     write_new(folder, project_files("refunds"))
     sources: dict[str, Any] = {"context": folder / "context.yaml", "tools": [folder / "tools.py"]}
-    plans = acm_planner.plan(folder / "goal.yaml", params={"orderId": "string"}, **sources)
+    plans = plan(folder / "goal.yaml", params={"orderId": "string"}, **sources)
     write_new(folder, {"plan.json": dump(plans).encode()})
     _chapter("1. Plan once, with no model").extend(plan_sheet(Subject(plans, plans.chosen))).print(file)
 
@@ -101,7 +103,7 @@ def _run_script(folder: Path, sources: dict[str, Any], file: TextIO | None, *, k
     for number, line in enumerate(script.read_text(encoding="utf-8").splitlines(), start=1):
         listing.line((f"{number:4} ", "quiet"), line)
     listing.print(file)
-    plans, params = acm_planner.compile_script(script, **sources), {"orderIds": [*_ORDERS, "O789"]}
+    plans, params = compile_script(script, **sources), {"orderIds": [*_ORDERS, "O789"]}
     sources = sources | {"params": params, "policy": folder / "policy.yaml"}
     seen = acm_runtime.preview(plans, **sources)
     _chapter("7. Compile it, and preview its writes for three orders").extend(preview_sheet(seen)).print(file)
@@ -128,7 +130,7 @@ def _leave_pages(folder: Path, outcome: DemoResult, file: TextIO | None) -> None
     for run in outcome.runs.values():
         page = folder / f"{run.run_id}.html"
         if not page.exists():
-            write_new(folder, {page.name: acm_planner.show(run, format="html", store=folder / ".acm").encode()})
+            write_new(folder, {page.name: show(run, format="html", store=folder / ".acm").encode()})
         sheet.line("  ", (str(page), "command"))
     files = ["--tools", "tools.py", "--context", "context.yaml", "--policy", "policy.yaml"]
     steps = [

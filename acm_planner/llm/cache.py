@@ -1,12 +1,12 @@
 """Replies and embeddings kept on disk, one JSON file each, so that processes can share a folder without locks."""
 
 import json
-import uuid
 from pathlib import Path
 from typing import Any
 
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError
+from acm_schemas.system.files import replace_file
 
 _FORMAT = "v1"
 
@@ -29,20 +29,10 @@ class Cache:
         if self._folder is None:
             return
         try:
-            write_whole(self._folder / f"{digest(key)}.json", json.dumps(value))
+            self._folder.mkdir(parents=True, exist_ok=True)
+            replace_file(self._folder / f"{digest(key)}.json", json.dumps(value).encode())
         except OSError as error:
             message = f"The model cache cannot be written: {error.strerror}."
             raise UsageError.of(
                 "bad-cache", message, "Name a writable folder.", file=str(self._folder.parent)
             ) from None
-
-
-def write_whole(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_text(text, encoding="utf-8", newline="\n")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,13 +1,14 @@
 """The file format of a world model."""
 
-import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from acm_schemas.diagnostics import UsageError, child_path
+from acm_schemas.system.files import locked, replace_file
 
 
 class _Record(BaseModel):
@@ -47,6 +48,10 @@ class Memory(_Record):
     def text(self) -> str:
         return self.model_dump_json(by_alias=True, exclude_defaults=True)
 
+    def twin(self) -> "Memory":
+        """A copy that shares nothing. Going through text is quicker than a deep copy."""
+        return self.model_validate_json(self.text())
+
 
 def read_memory(path: Path | None) -> Memory:
     """What the file holds, or an empty memory where there is no file yet."""
@@ -73,19 +78,22 @@ def _refusal(error: ValidationError, file: str) -> UsageError:
     return UsageError.of("bad-world-model", message, hint, path=child_path("", *place), file=file)
 
 
-def write_memory(memory: Memory, path: Path) -> None:
-    """Replace the file in one step, so that a crash leaves the old one or the new one."""
+@contextmanager
+def changing_memory(path: Path) -> Iterator[Memory]:
+    """What the file holds now, to be changed and then written back. Other writers wait, so no update is lost."""
+    with ExitStack() as turn:
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            turn.enter_context(locked(path))
+        yield (memory := read_memory(path))
+        with _writing(path):
+            replace_file(path, memory.text().encode(), private=True, durable=True)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
-            try:
-                draft.write(memory.text().encode())
-                draft.flush()
-                os.fsync(draft.fileno())
-                draft.close()
-                Path(draft.name).replace(path)
-            finally:
-                Path(draft.name).unlink(missing_ok=True)
+        yield
     except OSError as error:
         message = f"The world model cannot be written: {error.strerror}."
         raise UsageError.of("unwritable-file", message, "Name a place that you can write to.", file=str(path)) from None

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
 from os import PathLike
@@ -99,15 +99,13 @@ class WorldModel:
     @contextmanager
     def _changing(self) -> Iterator["Memory"]:
         """Change a fresh copy, which keeps what other processes have added and leaves running searches alone."""
-        from acm_planner.search.memory import read_memory, write_memory
+        from acm_planner.search.memory import changing_memory
 
         with self._lock:
-            memory = read_memory(self.path) if self.path else self._memory.model_validate_json(self._memory.text())
-            yield memory
-            for key in list(memory.states)[: -self.max_states]:
-                del memory.states[key]
-            if self.path:
-                write_memory(memory, self.path)
+            with changing_memory(self.path) if self.path else nullcontext(self._memory.twin()) as memory:
+                yield memory
+                for key in list(memory.states)[: -self.max_states]:
+                    del memory.states[key]
             self._memory = memory
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from acm_runtime.decisions import who
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, near_matches
 from acm_schemas.documents.base import Document
 from acm_schemas.reading import as_document, locate
+from acm_schemas.system.files import replace_file
 
 Right = Literal["read", "submit", "approve", "signal"]
 RIGHTS: tuple[Right, ...] = get_args(Right)
@@ -169,17 +169,8 @@ def remove_user(file: Path, name: str) -> None:
 
 def _write(file: Path, accounts: list[Account]) -> None:
     """Whole or not at all, since a server may be reading it."""
-    final = file.resolve()
-    draft = final.with_name(f".{final.name}.{os.getpid()}")
     text = yaml.safe_dump(UsersFile(users=accounts).to_dict(), sort_keys=False, allow_unicode=True)
-    try:
-        draft.touch(0o600)
-        draft.write_text(text, encoding="utf-8")
-        if final.exists():
-            draft.chmod(final.stat().st_mode)
-        draft.replace(final)
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_file(file, text.encode(), private=True)
 
 
 def _by_hash(accounts: list[Account]) -> dict[str, User]:

@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from acm_schemas.documents.previews import PreviewedWrite
+from acm_schemas.names import words_in
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _AMOUNT_WORDS = frozenset({"amount", "total", "sum", "price", "cost", "fee", "credit", "cents", "quantity", "delta"})
 _NUMBER = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?")
 
@@ -78,7 +78,7 @@ def _amounts(arguments: dict[str, Any], prefix: str = "") -> Iterator[tuple[str,
     for name, value in arguments.items():
         if isinstance(value, dict):
             yield from _amounts(value, f"{prefix}{name}.")
-        elif value is not None and not _AMOUNT_WORDS.isdisjoint(map(str.lower, _WORD.findall(name))):
+        elif value is not None and not _AMOUNT_WORDS.isdisjoint(words_in(name)):
             yield prefix + name, value, currency if isinstance(currency, str) else None
 
 

@@ -131,6 +131,34 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
 
 
+WRITER = """
+import sys
+from acm_planner.search import FunctionEnvironment, WorldModel
+if sys.argv[2] == "lock-file":
+    import acm_schemas.system.files as files
+    files._lock_folder = lambda *_: False
+env = FunctionEnvironment(0, get_actions=lambda s: [1], apply_action=lambda s, a: s + a, evaluate=float)
+model = WorldModel(sys.argv[1])
+print("ready", flush=True)
+sys.stdin.read()
+for _ in range(25):
+    model.record_outcome(env, [1], error=1.0, blame=[1])
+"""
+
+
+@pytest.mark.parametrize("lock", ["folder", "lock-file"])
+def test_processes_that_save_one_model_at_once_lose_no_update(tmp_path, lock):
+    command = [sys.executable, "-c", WRITER, tmp_path / "w.json", lock]
+    writers = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(3)]
+    for writer in writers:
+        with writer.stdout:
+            assert writer.stdout.readline().strip() == b"ready"
+    for writer in writers:
+        writer.stdin.close()
+    assert [writer.wait() for writer in writers] == [0, 0, 0]
+    assert list(json.loads((tmp_path / "w.json").read_text())["blame"].values()) == [{"count": 75, "value": 1.0}]
+
+
 def test_keys_hold_no_address_and_no_order_of_insertion():
     class Plain:
         def __init__(self):

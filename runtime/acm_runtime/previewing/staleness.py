@@ -4,13 +4,12 @@ Contracts do not say what a write changes, so this goes by what the two calls ha
 the thing that their tools are named after. A wrong guess is safe, since a run holds any write that was not previewed.
 """
 
-import re
 from functools import lru_cache
 from typing import Any
 
 from acm_runtime.values.masks import leaves
+from acm_schemas.names import words_in
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _ID_WORDS = frozenset({"id", "key", "sku", "ref", "reference", "number", "uuid", "path"})
 
 
@@ -58,7 +57,7 @@ def _named_values(value: Any) -> list[tuple[str, Any]]:
 
 @lru_cache(maxsize=4096)
 def _words(name: str) -> tuple[str, ...]:
-    return tuple(word.lower().removesuffix("s") for word in _WORD.findall(name))
+    return tuple(word.removesuffix("s") for word in words_in(name))
 
 
 def _is_id(name: str) -> bool:

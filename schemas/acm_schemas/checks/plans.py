@@ -33,8 +33,8 @@ from acm_schemas.expressions import Expression, ExpressionError, Reference, pars
 
 # Advice on how a graph is drawn, which the author of a script neither chose nor could follow.
 _NOT_FOR_SCRIPTS = (
-    *("irreversible-write", "optional-field", "possible-mismatch", "skipped-join", "undecided"),
-    *("unhandled-value", "unrelated-supplier", "unused-edge"),
+    *("always-true", "duplicate-edge", "irreversible-write", "optional-field", "possible-mismatch", "skipped-join"),
+    *("undecided", "unhandled-value", "unrelated-supplier", "unused-edge"),
 )
 
 

@@ -4,7 +4,6 @@ import ast
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from acm_schemas.compute.dialect import (
@@ -17,6 +16,7 @@ from acm_schemas.compute.dialect import (
 )
 from acm_schemas.compute.limits import MAX_ARGUMENTS, MAX_CODE_CHARACTERS, MAX_CODE_NESTING, MAX_LITERAL_ITEMS
 from acm_schemas.compute.scopes import Code, in_scope, name_bound_by, nodes_of
+from acm_schemas.diagnostics import close_names
 
 
 class Fault(NamedTuple):
@@ -203,7 +203,7 @@ def _unknown_module(module: str) -> _Reason:
 
 
 def _unknown_member(owner: str, name: str, members: frozenset[str]) -> _Reason:
-    near = get_close_matches(name, sorted(members), 1)
+    near = close_names(name, sorted(members))
     hint = f"Did you mean {near[0]}?" if near else f"It has {', '.join(sorted(members))}."
     return "unknown-member", f"In a script, {owner} has no {name}.", hint
 

@@ -7,6 +7,10 @@ class ExpressionError(AcmError):
     """An expression or template could not be read or evaluated."""
 
 
+def syntax_error(message: str, hint: str) -> AcmError:
+    return ExpressionError.of("expression-syntax", message, hint)
+
+
 def type_error(message: str, hint: str = "Convert with Number() or String(), or give a default with ??.") -> AcmError:
     return ExpressionError.of("type-mismatch", message, hint)
 

@@ -9,11 +9,13 @@ from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_a
 
 from acm_schemas.diagnostics import AcmError, near_matches
 from acm_schemas.expressions import nodes
+from acm_schemas.expressions.errors import syntax_error
 from acm_schemas.expressions.library import FUNCTIONS, METHODS_BY_NAME, Builtin
-from acm_schemas.expressions.nodes import Arrow, Call, Field, Literal, Method, Name, Node, Step
+from acm_schemas.expressions.nodes import CONSTANTS, Arrow, Call, Field, Literal, Method, Name, Node, Step, build_chain
 from acm_schemas.expressions.numbers import read_literal
 from acm_schemas.expressions.semantics import ExpressionError, from_units
-from acm_schemas.expressions.syntax import CONSTANTS, MAX_DEPTH, build_chain, syntax_error
+
+MAX_DEPTH = 64
 
 _GRAMMAR = r"""
 ?start: short | short "?" start ":" start       -> conditional

@@ -8,6 +8,8 @@ from typing import Any
 
 from acm_schemas.expressions.semantics import UNDEFINED
 
+CONSTANTS = {"true": True, "false": False, "null": None, "undefined": UNDEFINED}
+
 
 @dataclass(slots=True)
 class Literal:
@@ -224,3 +226,14 @@ def _describe_step(step: Step) -> str:
     if isinstance(step, Index):
         return f"[{describe(step.key)}]"
     return f".{step.key}" if isinstance(step.key, str) and step.key.isidentifier() else f"[{step.key!r}]"
+
+
+def build_chain(base: Node, steps: list[Step]) -> Node:
+    """Join a base and its steps, spelling `$t1` and `tasks.t1.output` as `outputs.t1`."""
+    if isinstance(base, Name) and base.id.startswith("$") and len(base.id) > 1:
+        base, steps = Name("outputs"), [Field(base.id[1:]), *steps]
+    elif base == Name("tasks") and len(steps) > 1 and isinstance(steps[1], Field) and steps[1].key == "output":
+        base, task, output, rest = Name("outputs"), steps[0], steps[1], steps[2:]
+        (rest[0] if rest else task).optional |= output.optional
+        steps = [task, *rest]
+    return Chain(base, steps) if steps else base

@@ -3,15 +3,23 @@
 import re
 from itertools import pairwise
 
-from acm_schemas.diagnostics import AcmError
-from acm_schemas.expressions.nodes import Binary, Chain, Field, Literal, Logical, Name, Node, Step, Unary
+from acm_schemas.expressions.nodes import (
+    CONSTANTS,
+    Binary,
+    Field,
+    Literal,
+    Logical,
+    Name,
+    Node,
+    Step,
+    Unary,
+    build_chain,
+)
 from acm_schemas.expressions.numbers import read_literal
-from acm_schemas.expressions.semantics import UNDEFINED, ExpressionError
+from acm_schemas.expressions.semantics import ExpressionError
 
 MAX_LENGTH = 20_000
-MAX_DEPTH = 64
 
-CONSTANTS = {"true": True, "false": False, "null": None, "undefined": UNDEFINED}
 
 _PATH = r"(?:outputs|tasks|context|params|input|output|item|policy|goal|\$\w+)(?:\??\.[A-Za-z_]\w*)+"
 _LITERAL = r""""[ !#-\[\]-~]*"|'[ -&(-\[\]-~]*'|(?:0|[1-9]\d{0,8})(?:\.\d+)?|true|false|null|undefined"""
@@ -58,18 +66,3 @@ def _term(text: str) -> Node:
     names = text.split(".")
     steps: list[Step] = [Field(key.rstrip("?"), before[-1] == "?") for before, key in pairwise(names)]
     return build_chain(Name(names[0].rstrip("?")), steps)
-
-
-def build_chain(base: Node, steps: list[Step]) -> Node:
-    """Join a base and its steps, spelling `$t1` and `tasks.t1.output` as `outputs.t1`."""
-    if isinstance(base, Name) and base.id.startswith("$") and len(base.id) > 1:
-        base, steps = Name("outputs"), [Field(base.id[1:]), *steps]
-    elif base == Name("tasks") and len(steps) > 1 and isinstance(steps[1], Field) and steps[1].key == "output":
-        base, task, output, rest = Name("outputs"), steps[0], steps[1], steps[2:]
-        (rest[0] if rest else task).optional |= output.optional
-        steps = [task, *rest]
-    return Chain(base, steps) if steps else base
-
-
-def syntax_error(message: str, hint: str) -> AcmError:
-    return ExpressionError.of("expression-syntax", message, hint)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from acm_schemas.expressions.errors import syntax_error
 from acm_schemas.expressions.evaluation import Frame
 from acm_schemas.expressions.expression import Expression, parse
 from acm_schemas.expressions.semantics import UNDEFINED, ExpressionError, to_json
-from acm_schemas.expressions.syntax import syntax_error
 
 _LONE = re.compile(r"""\$\{([^{}"']*)\}""")
 _OPENING = re.compile(r"\$?\$\{")

@@ -7,12 +7,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from acm_planner.llm.cache import write_whole
 from acm_planner.planning.english.frontend import similarity
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError
 from acm_schemas.documents import BUILTIN_PREFIX, Document, Name, Plan
 from acm_schemas.reading import as_document
+from acm_schemas.system.files import replace_file
 
 _LEAST_SIMILARITY = 0.4
 _ID_DIGITS = 16
@@ -63,8 +63,10 @@ class MilestoneLibrary:
         """The same description and capabilities are one entry, whose hints are the latest."""
         key = "m-" + digest([description, list(capabilities)])[-_ID_DIGITS:]
         entry = KnownMilestone(id=key, description=description, capabilities=list(capabilities), hints=list(hints))
+        text = json.dumps(entry.to_dict(), indent=2, ensure_ascii=False) + "\n"
         try:
-            write_whole(self._folder / f"{key}.json", json.dumps(entry.to_dict(), indent=2, ensure_ascii=False) + "\n")
+            self._folder.mkdir(parents=True, exist_ok=True)
+            replace_file(self._folder / f"{key}.json", text.encode())
         except OSError as error:
             message = f"The milestone library cannot be written: {error.strerror}."
             raise UsageError.of("bad-library", message, "Name a writable folder.", file=str(self._folder)) from None

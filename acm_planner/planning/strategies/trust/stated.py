@@ -6,6 +6,7 @@ from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any, Literal
 
+from acm_schemas.names import words_in
 from acm_schemas.quantities import format_of
 
 Role = Literal["id", "address", "amount"]
@@ -26,14 +27,13 @@ _LOOKS_LIKE: dict[Role, re.Pattern[str]] = {
     "address": re.compile(r"[^@\s]+@[^@\s]+\.\w+|\w+://\S+|\+\d[\d -]{6,}"),
     "id": re.compile(r"[A-Za-z]{1,8}[-_]\w*\d[\w-]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
 }
-_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Za-z][a-z]*")
 _NUMBER = re.compile(r"(?<![\w.])(?<!\w-)\d+(?:,\d{3})*(?:\.\d+)?(?!\d|-\d)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]*)?")
 
 
 def role_of(name: str, schema: Mapping[str, Any], value: Scalar) -> Role | None:
     """By the argument's name, else by its schema, else by the look of the value."""
-    words = [word.lower() for word in _WORD.findall(name)] or [""]
+    words = words_in(name) or [""]
     if isinstance(value, str) and _DATE.fullmatch(value):
         return None
     last = words[-1]

@@ -1,0 +1,60 @@
+"""Changing a file that other processes may be reading or changing too."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+
+def replace_file(path: Path, data: bytes, *, private: bool = False, durable: bool = False) -> None:
+    """Write in one step, so that a reader, or a full disk, finds the old file or the new one and never a part.
+
+    A link is followed, and a file keeps its permissions. A new `private` one is its owner's alone. A `durable` one is
+    on the disk before it takes the old one's place.
+    """
+    final = path.resolve()
+    draft = final.with_name(f".acm-{os.urandom(8).hex()}.tmp")
+    try:
+        draft.touch(0o600 if private else 0o666, exist_ok=False)
+        with draft.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        if final.exists():
+            draft.chmod(final.stat().st_mode)
+        draft.replace(final)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait until no other process or thread is changing `path`. A process that dies lets go.
+
+    The file itself is about to be replaced, so the lock is on its folder, which leaves nothing behind. Where a folder
+    cannot be locked, as on Windows and NFS, it is on `NAME.lock` beside the file.
+    """
+    final = path.resolve()
+    with ExitStack() as held:
+        if not _lock_folder(final.parent, held):
+            from filelock import FileLock
+
+            held.enter_context(FileLock(f"{final}.lock"))
+        yield
+
+
+def _lock_folder(folder: Path, held: ExitStack) -> bool:
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    held.callback(os.close, descriptor)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    except OSError:
+        return False
+    held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # Closing is not enough if a child was forked meanwhile.
+    return True
