@@ -44,7 +44,8 @@ class SignIn:
         self.users.refresh()
         name = _note_name(session)
         note = await self._store.call(self._store.note, name)
-        if note is None or await self._store.call(self._store.note, f"{name}:ended"):
+        ended = await self._store.call(self._store.note, f"{name}:ended")
+        if note is None or ended:
             return None
         token_hash, expires = note.split()
         return self.users.with_hash(token_hash) if time.time() < int(expires) else None

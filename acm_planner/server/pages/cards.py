@@ -23,7 +23,7 @@ _KINDS = {
 
 def card(item: Item, user: User, back: str, *, in_full: bool = False, draft: Form | None = None) -> Html:
     wait, name = item.wait, f"{item.wait.run_id}-{item.wait.ticket}"
-    started = ["from ", tag("strong", item.requester, dir="auto")] if item.requester else None
+    started: Content = ["from ", tag("strong", item.requester, dir="auto")] if item.requester else None
     return tag(
         "article.card.item",
         tag("p.pills", pill(*_KINDS[wait.reason]), tag("span.quiet", started, " ", time_tag(timestamp(wait.since)))),

@@ -51,7 +51,7 @@ def forms_for(item: Item, user: User, back: str, draft: Form) -> Html:
     elif objection := _objection(item, user):
         parts = [tag("p.callout", objection, data_tone="plain"), form(reason, _buttons(("reject", "Reject", "no")))]
     else:
-        edit = [_input_fields(item).controls(draft), reason, _buttons(("edit", "Approve as edited", "yes"))]
+        edit: Content = [_input_fields(item).controls(draft), reason, _buttons(("edit", "Approve as edited", "yes"))]
         parts = [
             form(reason, _buttons(("approve", "Approve", "yes"), ("reject", "Reject", "no"))),
             folded("Edit, then approve", "edit", edit) if item.contract and item.waiting.input else None,
@@ -61,13 +61,17 @@ def forms_for(item: Item, user: User, back: str, draft: Form) -> Html:
 
 def decision_of(item: Item, form: Form) -> bodies.Decision:
     named: dict[str, Any] = {"task": item.wait.task, "ticket": item.wait.ticket}
-    reasoned = named | {"reason": form.get("reason", "").strip()[: bodies.LONGEST_REASON] or None}
+    reasoned: dict[str, Any] = named | {"reason": form.get("reason", "").strip()[: bodies.LONGEST_REASON] or None}
     match form.get("action"):
         case "approve":
             return bodies.Approval(**reasoned)
         case "edit" if item.contract:
             edited = _input_fields(item).read(form)
-            return bodies.Approval.model_construct(**reasoned, input=None if edited == item.waiting.input else edited)
+            if not isinstance(edited, dict | list):
+                raise AcmError.of(
+                    "bad-field", "The inputs are a JSON list, with one for each call.", "Nothing was recorded."
+                )
+            return bodies.Approval(**reasoned, input=None if edited == item.waiting.input else edited)
         case "reject":
             return bodies.Rejection(**reasoned)
         case "answer":

@@ -22,7 +22,7 @@ def extra(user: User | None, place: str = "", forms: Content = None, version: st
     """A page with a `version` is live: its script asks whether that has changed."""
     links = [tag("a", words, href=f"/{name}", aria_current=name == place and "page") for name, words in _PLACES.items()]
     leave = tag("form", tag("button", "Sign out"), method="post", action="/signout")
-    signed_in = [links, tag("span.who", user.name, dir="auto"), leave] if user else None
+    signed_in: Content = [links, tag("span.who", user.name, dir="auto"), leave] if user else None
     header = [
         tag("nav.site", tag("span.brand", "acm"), signed_in, aria_label="Site", data_version=version),
         tag("p.news", id="news", role="status", hidden=True),

@@ -18,7 +18,7 @@ from acm_planner.server.replies import explain
 from acm_planner.server.signin import SESSION_SEC
 from acm_planner.server.site import Anyone, Approver, Reader, Site, TheSite
 from acm_planner.server.users import SCOPE_KEY, User
-from acm_planner.views.page.markup import tag
+from acm_planner.views.page.markup import Content, tag
 from acm_runtime.results import RunStatus
 from acm_schemas.diagnostics import AcmError, Diagnostic
 
@@ -142,7 +142,7 @@ def refusal_page(request: Request, status: int, faults: Sequence[Diagnostic]) ->
     if status in (401, 429):
         return _sign_in_page(request, status, [fault for fault in faults if fault.code != "not-signed-in"])
     heading = _HEADINGS.get(status, "That did not work")
-    content = [tag("h1", heading), frame.alerts(faults), tag("a.further", "To the inbox", href="/inbox")]
+    content: Content = [tag("h1", heading), frame.alerts(faults), tag("a.further", "To the inbox", href="/inbox")]
     return frame.sheet(heading, content, frame.extra(request.scope.get(SCOPE_KEY)), status)
 
 
@@ -156,7 +156,7 @@ async def _item(site: Site, run: str, ticket: int) -> inbox.Item:
 
 def _wait_page(item: inbox.Item, user: User, draft: Form, status: int, faults: Sequence[Diagnostic]) -> Response:
     shown = card(item, user, _own_page(draft.get("back")), in_full=True, draft=draft)
-    content = [tag("h1", "Not recorded" if faults else "To decide on"), frame.alerts(faults), shown]
+    content: Content = [tag("h1", "Not recorded" if faults else "To decide on"), frame.alerts(faults), shown]
     return frame.sheet(frame.title_of(item.intent, "Inbox"), content, frame.extra(user, "inbox"), status)
 
 
