@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import ollama
 
-from acm_planner.llm.exchange import Reply, Request, reply_text
+from acm_planner.llm.exchange import Reply, Request, closed, reply_text
 from acm_planner.llm.settings import Model
 from acm_planner.llm.wire import Wire
 
@@ -74,6 +74,10 @@ class OllamaServer:
 
 
 def _format(request: Request) -> Any:
+    if request.form == "tool":
+        # Ollama has no `tool_choice`, and drops a call of an unknown tool in silence. A grammar forces the right call.
+        arguments = request.tools[0]["function"]["parameters"] | {"additionalProperties": False}
+        return closed({"name": {"const": request.purpose}, "arguments": arguments})
     return {"schema": request.schema, "json": "json"}.get(request.form)
 
 

@@ -20,7 +20,11 @@ def test_ollama_gets_the_seed_the_limits_and_no_leave_to_cut(server, ollama):
     options = {"seed": 7, "temperature": 0.5, "num_ctx": 4096, "num_predict": 300, "num_thread": 1}
     assert (request.path, request.body["options"]) == ("/api/chat", options)
     assert request.body["truncate"] is request.body["think"] is False
-    assert request.body["tools"][0]["function"]["name"] == "emit_plan"
+    assert (
+        request.body["tools"][0]["function"]["name"]
+        == request.body["format"]["properties"]["name"]["const"]
+        == "emit_plan"
+    )
 
 
 @pytest.mark.parametrize("suffix", ["", "/", "/v1", "/v1/"])

@@ -43,7 +43,7 @@ def test_the_search_takes_picks_and_literals(route):
 
 def test_direct_gives_a_valid_file_and_no_unguarded_refund(route):
     options = {"capabilities": CATALOGUE[:2]}
-    plans = direct(live(route, reply_tokens=80, repairs=1), **options)
+    plans = direct(live(route, reply_tokens=80, repairs=0), **options)
     assert "emit_plan" in replies(plans)
     assert validate(plans.to_dict(), context=CONTEXT).valid
     if not plans.chosen.needs_review and "refund_order" in tasks_of(plans):
