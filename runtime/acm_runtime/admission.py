@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from acm_runtime.answers import RunData
+from acm_runtime.checked import CheckedPlans, fingerprint_of
 from acm_runtime.machine.program import Program
 from acm_runtime.machine.waiting.approvers import Approvers
 from acm_runtime.policy import Policy
@@ -59,6 +60,7 @@ class Request:
     approver: dict[str, Any] | None = None
     unattended: bool = False
     requester: str | None = None
+    checked: CheckedPlans = field(default_factory=CheckedPlans)
     retry: dict[str, Any] | None = None
     salt: str | None = None
 
@@ -84,18 +86,22 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     offered = _with_model(request, to_run, offered)
     contracts = _contracts_used(to_run, offered)
     params, param_faults = _parameters(to_run, request.params)
-    found = locate(list(dict.fromkeys(_faults(request, to_run, offered, contracts))), plans) + param_faults
+    document, bound_to = plans.to_dict(), context_ref(request.context)
+    plans_digest = digest_document(document)
+    key = (plans_digest, first.id, second and second.id, fingerprint_of(request.context))
+    known = request.checked.once(key, offered.values(), lambda: list(_plan_faults(request, to_run, offered, contracts)))
+    found = locate(list(dict.fromkeys(_faults(request, to_run, known))), plans) + param_faults
     if request.policy:
         found += request.policy.check(offered)
     if any(diagnostic.severity == "error" for diagnostic in found):
         raise AcmError(sorted(found, key=lambda diagnostic: diagnostic.severity != "error"))
     spec = RunSpec(
         run_id=f"run-{secrets.token_hex(6)}",
-        plans=plans.to_dict(),
+        plans=document,
         plan_id=first.id,
         contracts=[contract.to_dict() for contract in contracts.values()],
         context={"id": "empty", "facts": {}} if request.context is None else request.context.to_dict(),
-        context_ref=context_ref(request.context),
+        context_ref=bound_to,
         params=params,
         concurrency=request.concurrency,
         engine=request.engine,
@@ -112,7 +118,7 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     )
     # With the preview's salt, a secret has the same mask in both, so that writes can be matched as they are shown.
     salt = request.salt or (request.preview and request.preview.salt) or secrets.token_hex(32)
-    data, plans_digest = _run_data(spec, plans, salt, request.secrets), digest_document(spec.plans)
+    data = _run_data(spec, plans, salt, request.secrets)
     if request.preview and (faults := list(preview_faults(request.preview, data.shown_spec))):
         raise AcmError(locate(faults, request.preview))
     writes = any(contract.side_effects for contract in contracts.values())
@@ -173,13 +179,11 @@ def _contracts_used(plans: list[Plan], offered: Mapping[str, Capability]) -> dic
     return {name: offered[name] for name in names if name in offered}
 
 
-def _faults(
+def _plan_faults(
     request: Request, to_run: list[Plan], offered: Mapping[str, Capability], used: Mapping[str, Capability]
 ) -> Iterator[Diagnostic]:
+    """Those that follow from the plans, the context and the contracts alone."""
     plans = request.plans
-    if request.expect_digest is not None and request.expect_digest != (actual := digest(plans.to_dict())):
-        message = f"The plan file's digest is {actual}, not the expected {request.expect_digest or '(empty)'}."
-        yield Diagnostic("unexpected-digest", message, "It is not the file that was reviewed. Review it again.")
     refs = dict.fromkeys(filter(None, (plans.context_ref, *(plan.context_ref for plan in to_run))))
     yield from (binding := [fault for ref in refs for fault in check_context_ref(ref, request.context)])
     for index, stated in enumerate(plans.capabilities):
@@ -193,6 +197,14 @@ def _faults(
             unbound = plan.model_copy(update={"context_ref": None})  # The binding is checked above, once.
             faults = check_plan(unbound, offered, context=context, goal=plans.goal)
             yield from under(child_path("plans", index), faults)
+
+
+def _faults(request: Request, to_run: list[Plan], of_plans: list[Diagnostic]) -> Iterator[Diagnostic]:
+    plans = request.plans
+    if request.expect_digest is not None and request.expect_digest != (actual := digest(plans.to_dict())):
+        message = f"The plan file's digest is {actual}, not the expected {request.expect_digest or '(empty)'}."
+        yield Diagnostic("unexpected-digest", message, "It is not the file that was reviewed. Review it again.")
+    yield from of_plans
     if plans.goal and plans.goal.policy_context.policy_sheet and not (request.policy or request.engine == SIMULATION):
         message = (
             f"The goal names the policy sheet {plans.goal.policy_context.policy_sheet!r}, and no policy was given."

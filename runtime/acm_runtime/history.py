@@ -10,9 +10,10 @@ from pydantic_core import from_json, to_json
 
 from acm_runtime.answers import RunData, answer, policy_request, ruling
 from acm_runtime.ledger import Chain
+from acm_runtime.lines import Lines
 from acm_runtime.machine import Machine, UnexpectedEvent
 from acm_runtime.machine.approvals import has_expired
-from acm_runtime.machine.commands import AskPolicy, Command, Compute, Question
+from acm_runtime.machine.commands import AskPolicy, Bind, CheckOutput, Command, Compute, Invoke, Question
 from acm_runtime.machine.events import (
     Answer,
     Computed,
@@ -31,6 +32,8 @@ from acm_runtime.values.blobs import Values
 from acm_runtime.wording import worded_entry
 from acm_schemas.diagnostics import UsageError
 
+_ABOUT_CALLS = (Bind, AskPolicy, Invoke, CheckOutput)
+
 
 @dataclass(slots=True)
 class Commit:
@@ -43,14 +46,13 @@ class Commit:
 
 
 class History:
-    """`answered` keeps each command with its answer, for the views of them that a bundle holds."""
+    """`answered` keeps the commands about calls with their answers, for the views of them that a bundle holds."""
 
     def __init__(self, data: RunData) -> None:
         self.data = data
         self.machine = Machine(data.program)
         self.chain = Chain()
-        self.events: list[str] = []
-        self.ledger: list[str] = []
+        self.events, self.ledger = Lines(), Lines()
         self.answered: list[tuple[Command, Answer]] = []
         self._committed = (0, 0)
 
@@ -76,48 +78,45 @@ class History:
         self.events.append(line or event_line(event))
         for note in notes:
             self.ledger.append(self.chain.append(note, self.state.now))
-        if command and isinstance(event, Answer):
+        if isinstance(command, _ABOUT_CALLS) and isinstance(event, Answer):
             self.answered.append((command, event))
-            if isinstance(command, Compute) and isinstance(event, Computed):
-                self.data.sandboxes[command.plan].recorded.append((command, event))
+        elif isinstance(command, Compute) and isinstance(event, Computed):
+            self.data.sandboxes[command.plan].recorded.append((command, event))
         if self.data.sandboxes and self.state.status != "running":
             self.data.close_sandboxes()
         return commands
 
-    def advance(self, event: Event, at: int, policy: Policy | None = None, *, blocking: bool = True) -> list[Command]:
-        """Apply `event` unless it is stale, then answer all that needs no waiting. Returns what does.
-
-        A compute may take seconds, so it is returned too unless the caller allows `blocking`.
-        """
+    def take(self, event: Event, at: int) -> list[Command]:
+        """Apply `event` as of the time `at`, unless it is stale."""
         if not self.machine.accepts(event):
             return []
         event.at = at
-        return self.answer_at_once(self.apply(event), at, policy, blocking=blocking)
+        return self.apply(event)
+
+    def advance(self, event: Event, at: int, policy: Policy | None = None, *, blocking: bool = True) -> list[Command]:
+        """Take `event`, then answer all that needs no waiting. Returns what does.
+
+        A compute may take seconds, so it is returned too unless the caller allows `blocking`.
+        """
+        return self.answer_at_once(self.take(event, at), at, policy, blocking=blocking)
 
     def answer_at_once(
         self, commands: Iterable[Command], at: int, policy: Policy | None, *, blocking: bool = True
     ) -> list[Command]:
-        todo, outside = deque(commands), []
-        evaluate = policy and policy.evaluate
-        while todo:
-            command = todo.popleft()
-            if isinstance(command, Question) and (blocking or not isinstance(command, Compute)):
-                reply = answer(self.data, command)
-            elif evaluate and isinstance(command, AskPolicy):
-                with self.data.arithmetic():
-                    reply = ruling(self.data, command, evaluate(policy_request(self.data, command)))
-            else:
-                outside.append(command)
-                continue
-            reply.at = at
-            todo += self.apply(reply)
-        return outside
+        agenda = Agenda(self, policy, blocking=blocking)
+        agenda.add(commands)
+        while agenda.questions:
+            agenda.answer_next(at)
+        return agenda.outside
 
     def take_commit(self) -> Commit:
         (events, entries), self._committed = self._committed, (len(self.events), len(self.ledger))
         values = self.data.values
         return Commit(
-            self.events[events:], self.ledger[entries:], values.public.take_fresh(), values.private.take_fresh()
+            self.events.since(events),
+            self.ledger.since(entries),
+            values.public.take_fresh(),
+            values.private.take_fresh(),
         )
 
     def add_values(self, commit: Commit) -> None:
@@ -130,10 +129,11 @@ class History:
             self.apply(event_from_json(from_json(line)), line)
 
     def restore(self, events: Iterable[str], ledger: list[str]) -> None:
-        """Drive the machine over stored events, with their recorded answers. They must give the stored ledger."""
+        """Drive the machine over stored events, with their recorded answers. They must add `ledger`."""
+        known = len(self.ledger)
         with suppress(UnexpectedEvent, LookupError, TypeError, ValueError):
             self.apply_recorded(events)
-        if self.ledger != ledger:
+        if self.ledger.since(known) != ledger:
             message = f"The stored events of run {self.run_id} do not give its stored ledger."
             raise UsageError.of("bad-store", message, "The store was damaged or edited. Restore it from a backup.")
         self.take_commit()
@@ -154,6 +154,35 @@ class History:
 
     def entries(self) -> list[dict[str, Any]]:
         return [worded_entry(line) for line in self.ledger]
+
+
+class Agenda:
+    """A run's commands in two queues: the `questions` that need no waiting, and those to be carried out `outside`."""
+
+    def __init__(self, history: History, policy: Policy | None, *, blocking: bool = False) -> None:
+        self._history, self._evaluate, self._blocking = history, policy and policy.evaluate, blocking
+        self.questions: deque[Question | AskPolicy] = deque()
+        self.outside: list[Command] = []
+
+    def add(self, commands: Iterable[Command]) -> None:
+        for command in commands:
+            if isinstance(command, Question) and (self._blocking or not isinstance(command, Compute)):  # noqa: SIM114
+                self.questions.append(command)
+            elif self._evaluate and isinstance(command, AskPolicy):
+                self.questions.append(command)
+            else:
+                self.outside.append(command)
+
+    def answer_next(self, at: int) -> None:
+        data, command = self._history.data, self.questions.popleft()
+        if isinstance(command, Question):
+            reply = answer(data, command)
+        else:
+            assert self._evaluate is not None
+            with data.arithmetic():
+                reply = ruling(data, command, self._evaluate(policy_request(data, command)))
+        reply.at = at
+        self.add(self._history.apply(reply))
 
 
 def open_history(shown: dict[str, Any], real: dict[str, Any] | None, values: Values, salt: str) -> History:

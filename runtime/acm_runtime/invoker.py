@@ -12,6 +12,7 @@ from acm_runtime.answers import RunData
 from acm_runtime.answers.binding import real_key
 from acm_runtime.answers.evaluation import passes_at_once
 from acm_runtime.answers.inputs import tool_input
+from acm_runtime.aside import Aside
 from acm_runtime.calls import FatalError, RetryableError, TaskContext, Tool
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import FailureKind, Raised, Returned
@@ -32,8 +33,8 @@ UNWINDING_SEC = 0.05
 
 
 class Invoker:
-    def __init__(self, toolbox: Toolbox) -> None:
-        self._toolbox = toolbox
+    def __init__(self, toolbox: Toolbox, aside: Aside | None = None) -> None:
+        self._toolbox, self._aside = toolbox, aside or Aside()
         self._threads = ToolThreads()
         self._overrun: set[asyncio.Future[None]] = set()
 
@@ -60,6 +61,7 @@ class Invoker:
             if code.permit:
                 code.permit.begin()
             in_time = await self._attempt(tool, arguments, context, code, alone)
+            await self._aside.over()
             outcome = code.take_outcome() if in_time else None
             event = self.answer(data, command, outcome) if outcome else self._raised(data, command, None, context)
             if isinstance(event, Raised):

@@ -12,7 +12,7 @@ from acm_runtime.machine.program import UNDO
 from acm_runtime.machine.state import Call, Fault, Frame, Job
 from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus, Waiting
 from acm_runtime.spec import PREVIEW
-from acm_runtime.values.blobs import Values
+from acm_runtime.values.blobs import Values, Viewer
 from acm_runtime.wording import sentence
 from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
@@ -37,16 +37,17 @@ _REMEDIES = {
 
 @collector_paused()
 def result_of(history: History, bundle: Path | None = None) -> RunResult:
-    state, shown = history.state, history.data.values.shown
+    state, shown = history.state, history.data.values.viewer()
     graph = history.data.program.graphs[state.progress.plan]
-    waiting = [waiting_of(history, wait) for wait in state.waiting.values()]
+    waiting = [waiting_of(history, wait, shown) for wait in state.waiting.values()]
     reasons = {state.progress.jobs[wait.job].task: _waits_for(history, wait) for wait in _waits_of_tasks(history)}
     fell_short = state.status == "recovered" or state.goal_met is False or bool(state.progress.uncovered)
+    statuses = task_status(history).items()
     return RunResult(
         run_id=history.run_id,
         plan_id=graph.plan.id,
         status=state.status,
-        tasks={task: _task(history, task, status, reasons.get(task)) for task, status in task_status(history).items()},
+        tasks={name: _task(history, shown, name, status, reasons.get(name)) for name, status in statuses},
         outputs=shown(state.outputs) or {},
         goal_met=state.goal_met,
         waiting=waiting,
@@ -99,9 +100,9 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else "")
 
 
-def waiting_of(history: History, wait: AwaitPerson) -> Waiting:
+def waiting_of(history: History, wait: AwaitPerson, viewer: Viewer | None = None) -> Waiting:
     """What is to be approved before the first task is the run's preview."""
-    shown = history.data.values.shown(wait.input) if wait.job else history.spec.preview
+    shown = (viewer or history.data.values.shown)(wait.input) if wait.job else history.spec.preview
     node = history.data.program.node(wait.plan, wait.job) if wait.reason in ("event", "question") else None
     return Waiting(
         waiting_name(history, wait),
@@ -131,15 +132,15 @@ def _unused_events(history: History) -> Iterator[Diagnostic]:
         yield Diagnostic("event-unused", message, "They changed nothing. The ledger has them.", severity="warning")
 
 
-def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | None) -> TaskResult:
-    progress, shown = history.state.progress, history.data.values.shown
+def _task(history: History, shown: Viewer, task_id: str, status: TaskStatus, waits_for: str | None) -> TaskResult:
+    progress = history.state.progress
     node = history.data.program.node(progress.plan, task_id)
     job, name = progress.jobs.get(task_id) or Job(task_id, task_id), node.contract.name
     items = None
     if node.task.is_loop:
-        items = [_round(history, job, frame) for frame in rounds_of(progress.frames, job)]
+        items = [_round(history, shown, job, frame) for frame in rounds_of(progress.frames, job)]
     elif node.task.for_each:
-        items = [_item(history, name, call, f"{task_id}[{index}]") for index, call in enumerate(job.calls)]
+        items = [_item(history, shown, name, call, f"{task_id}[{index}]") for index, call in enumerate(job.calls)]
     # A write that failed a later check still has the output that it returned.
     output = job.output or (job.calls[0].output if job.calls and items is None else None)
     return TaskResult(
@@ -153,30 +154,32 @@ def _task(history: History, task_id: str, status: TaskStatus, waits_for: str | N
         items=items,
         kind=node.kind,
         line=node.task.line,
-        undo=_undo(history, task_id),
+        undo=_undo(history, shown, task_id),
     )
 
 
-def _item(history: History, capability: str, call: Call, path: str) -> TaskResult:
-    given, output = map(history.data.values.shown, (call.input, call.output))
+def _item(history: History, shown: Viewer, capability: str, call: Call, path: str) -> TaskResult:
+    given, output = map(shown, (call.input, call.output))
     status, reason = _call_status(call), sentence(call.reason)
-    return TaskResult(capability, status, call.attempts, given, output, call.error, reason, undo=_undo(history, path))
+    return TaskResult(
+        capability, status, call.attempts, given, output, call.error, reason, undo=_undo(history, shown, path)
+    )
 
 
-def _undo(history: History, write: str) -> TaskResult | None:
+def _undo(history: History, shown: Viewer, write: str) -> TaskResult | None:
     progress = history.state.progress
     if (job := progress.jobs.get(write + UNDO)) is None:
         return None
     waits = job.phase in ("approval", "stuck") or any(call.phase == "unknown" for call in job.calls)
-    given, output = map(history.data.values.shown, (job.input, job.output))
+    given, output = map(shown, (job.input, job.output))
     name, attempts = history.data.program.node(progress.plan, job.id).contract.name, sum(c.attempts for c in job.calls)
     status = "waiting" if waits else _job_status(job)
     return TaskResult(name, status, attempts, given, output, job.error, sentence(job.reason))
 
 
-def _round(history: History, loop: Job, frame: Frame) -> TaskResult:
+def _round(history: History, shown: Viewer, loop: Job, frame: Frame) -> TaskResult:
     """A round's `input` is its item."""
-    item, output = map(history.data.values.shown, (frame.item, frame.output))
+    item, output = map(shown, (frame.item, frame.output))
     error, reason = round_failure(frame, loop)
     status: TaskStatus = frame.outcome or ("waiting" if history.state.status == "waiting" else "running")
     return TaskResult("", status, 0, item, output, error, sentence(reason), kind="round")

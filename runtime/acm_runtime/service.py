@@ -14,6 +14,7 @@ from acm_runtime import decisions
 from acm_runtime.admission import DEFAULT_CONCURRENCY, Admitted, PlanSource, Request, admit
 from acm_runtime.audit.claims import reserving
 from acm_runtime.audit.exports import export_bundle
+from acm_runtime.checked import CheckedPlans
 from acm_runtime.engines.base import Engine
 from acm_runtime.engines.choice import Engines
 from acm_runtime.engines.late import record_after_end
@@ -35,11 +36,10 @@ from acm_runtime.stores.records import CANCEL
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
 from acm_runtime.tools.model import ModelSource, model_tool, with_model
 from acm_schemas.diagnostics import AcmError, UsageError
-from acm_schemas.documents import Capability
+from acm_schemas.documents import Capability, Context, PlanSet
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
-from acm_schemas.reading import ContextSource, as_context, as_plan_set
-from acm_schemas.reading.scripts import compile_file, is_script
+from acm_schemas.reading import ContextSource, as_context
 
 _CANCEL_PATIENCE_SEC = 30
 _DUE_AT_ONCE = 32
@@ -78,6 +78,7 @@ class Runtime(decisions.Recording):
         self._sign = None if sign is None else str(Path(sign).absolute())
         self._open_toolbox: Toolbox | None = None
         self._exits = AsyncExitStack()
+        self._checked = CheckedPlans()
 
     async def __aenter__(self) -> Self:
         self._open_toolbox = await self._exits.enter_async_context(open_tools(self._tools))
@@ -305,11 +306,13 @@ class Runtime(decisions.Recording):
         plan: str | None,
         toolbox: Toolbox,
     ) -> Request:
-        plan_set = None if is_script(plans) else await off_loop(as_plan_set, plans)
-        known = None if context is None else await off_loop(as_context, context)
-        if plan_set is None:
-            contracts = [tool.contract for tool in toolbox.tools.values() if tool is not self._model]
-            plan_set = (await off_loop(compile_file, str(plans), contracts or None, known))[0]
+        contracts = [tool.contract for tool in toolbox.tools.values() if tool is not self._model]
+
+        def read() -> tuple[PlanSet, Context | None]:
+            known = None if context is None else as_context(context)
+            return self._checked.read(plans, contracts, known), known
+
+        plan_set, known = await off_loop(read)
         return Request(
             plans=plan_set,
             context=known,
@@ -318,6 +321,7 @@ class Runtime(decisions.Recording):
             policy=self._policy,
             concurrency=self._concurrency,
             engine=self._engine.name,
+            checked=self._checked,
         )
 
     async def _supersede(

@@ -180,9 +180,9 @@ def test_a_limit_that_equals_a_secret_keeps_its_value(bench, kind):
 def forged_answer(bundle, kind, change):
     """Whether replay objects to the first answer of this kind, once `change` has edited it."""
     files = read_bundle_files(bundle)
-    values = Values(BlobStore(blobs_from_lines(layout.read_lines(files[layout.VALUES]))))
+    values = Values(BlobStore(blobs_from_lines(layout.each_line(files[layout.VALUES]))))
     history = open_history(layout.read_spec(files), None, values, "")
-    for event in (ev.event_from_json(json.loads(line)) for line in layout.read_lines(files[layout.EVENTS])):
+    for event in (ev.event_from_json(json.loads(line)) for line in layout.each_line(files[layout.EVENTS])):
         command = history.state.pending.get(getattr(event, "ticket", 0))
         if isinstance(event, kind) and command.job != "find":
             assert is_masked(history.data, command, event, None)

@@ -59,9 +59,9 @@ def reseal(bundle):
 def forge(bundle, target, change):
     """Rewrite a run with `change` applied to each event, and every hash made right."""
     files = read_bundle_files(bundle)
-    values = Values(BlobStore(blobs_from_lines(layout.read_lines(files[layout.VALUES]))))
+    values = Values(BlobStore(blobs_from_lines(layout.each_line(files[layout.VALUES]))))
     history = open_history(layout.read_spec(files), None, values, "")
-    for line in layout.read_lines(files[layout.EVENTS]):
+    for line in layout.each_line(files[layout.EVENTS]):
         event = ev.event_from_json(json.loads(line))
         change(event, values.public)
         history.apply(event)
@@ -130,7 +130,7 @@ def test_an_edit_of_any_file_is_caught_with_the_manifest_made_right(refund):
 
 def test_editing_dropping_swapping_or_cutting_ledger_lines_names_the_entry(refund):
     bundle = refund()
-    lines = layout.read_lines((bundle / layout.LEDGER).read_bytes())
+    lines = list(layout.each_line((bundle / layout.LEDGER).read_bytes()))
     for at, line in enumerate(lines):
         before, after = lines[:at], lines[at + 1 :]
         edited = line.replace('"timestamp":"2', '"timestamp":"1')

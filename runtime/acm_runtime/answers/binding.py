@@ -1,5 +1,6 @@
 """Binding a task: its inputs with their defaults, their schema, `requires`, and whether a person must agree."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,23 +49,24 @@ def bind(data: RunData, command: Bind) -> Bound:
     if command.edit and not (isinstance(edited, list) and len(edited) == len(items)):
         return Bound(ticket=command.ticket, fault=f"It must be a list of {len(items):,} inputs, one for each item.")
     scopes = (scope.extend("item", *item).extend("index", at, at) for at, item in enumerate(items))
-    bindings = [
+    bindings = (
         _bind_call(data, command, node, item_scope, suppliers, at, edited[at] if command.edit else ...)
         for at, item_scope in enumerate(scopes)
-    ]
-    _separate_keys(data, [binding.call for binding in bindings])
-    whole = data.values.put([binding.real for binding in bindings], [binding.shown for binding in bindings])
-    return _bound(command, bindings, whole)
-
-
-def _bound(command: Bind, bindings: list[_Binding], whole: str | None) -> Bound:
-    return Bound(
-        ticket=command.ticket,
-        calls=[binding.call for binding in bindings],
-        input=whole,
-        rules_met=sorted({position for binding in bindings for position in binding.rules_met}) or None,
-        approval=next((binding.approval for binding in bindings if binding.approval), None),
     )
+    bound = _bound(command, bindings, None)
+    _separate_keys(data, bound.calls)
+    bound.input = data.values.put_list([call.input for call in bound.calls])
+    return bound
+
+
+def _bound(command: Bind, bindings: Iterable[_Binding], whole: str | None) -> Bound:
+    bound, rules_met = Bound(ticket=command.ticket, input=whole), set[int]()
+    for binding in bindings:
+        bound.calls.append(binding.call)
+        bound.approval = bound.approval or binding.approval
+        rules_met.update(binding.rules_met)
+    bound.rules_met = sorted(rules_met) or None
+    return bound
 
 
 def _bind_call(

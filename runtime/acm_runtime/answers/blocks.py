@@ -56,9 +56,7 @@ def render_outputs(data: RunData, command: RenderOutputs) -> Rendered:
 
 def collect(data: RunData, command: Collect) -> Collected:
     values = data.values
-    real = [values.real(digest) for digest in command.outputs]
-    shown = [values.shown(digest) for digest in command.outputs] if data.sensitivity.any else real
-    collected = Collected(ticket=command.ticket, output=values.put(real, shown))
+    collected = Collected(ticket=command.ticket, output=values.put_list(command.outputs))
     if command.outcomes is not None:
         outcomes = [
             {"status": item.status, "error": item.error, "message": item.message and frozen_sentence(item.message)}

@@ -7,17 +7,20 @@ from acm_runtime.answers.scopes import RunData
 from acm_runtime.machine.commands import AskPolicy
 from acm_runtime.machine.events import Ruled
 from acm_runtime.policy import Verdict
+from acm_runtime.policy.copies import RunRequest
 from acm_runtime.values.masks import Echoes, secrets_in
 
 
 def policy_request(data: RunData, command: AskPolicy) -> dict[str, Any]:
-    request = {"action": command.action, "runId": data.program.spec.run_id, "planId": command.plan, **data.base.real}
+    request = RunRequest(action=command.action, runId=data.program.spec.run_id, planId=command.plan, **data.base.real)
+    request.copies = data.policy_copies
     quantities = data.quantities[command.plan]
     request["params"] = quantities.params
     if command.tally:
         request["totals"] = data.totals.at(command.tally)
     if command.action == "plan.admit":
-        return request | {"plan": data.program.graphs[command.plan].plan.to_dict()}
+        request["plan"] = data.program.graphs[command.plan].plan.to_dict()
+        return request
     node = data.program.node(command.plan, command.job)
     request |= {
         "task": command.job,

@@ -14,6 +14,7 @@ from acm_runtime.answers.tallies import RunningTotals
 from acm_runtime.machine.commands import Exchange, Question, Reads
 from acm_runtime.machine.messages import frozen_sentence
 from acm_runtime.machine.program import Node, Program
+from acm_runtime.policy.copies import SharedCopies
 from acm_runtime.spec import RunSpec, stated_tasks
 from acm_runtime.values.blobs import Values
 from acm_runtime.values.masks import Echoes, Masker, hidden_paths, hides, leaves, reach, secrets_in
@@ -84,6 +85,7 @@ class RunData:
         # Set by whoever drives the run, from its tools. A replay sets it from the record.
         self.convert: Converter = lambda *_: None
         self.suppliers_in_loops: dict[tuple[str, str], Suppliers] = {}
+        self.policy_copies = SharedCopies()
         self.sandboxes: dict[str, Sandboxes] = defaultdict(Sandboxes)
 
     @cached_property

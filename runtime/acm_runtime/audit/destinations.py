@@ -3,14 +3,18 @@
 import io
 import json
 import secrets
+import time
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from acm_runtime.audit import layout
 from acm_runtime.history import History
+from acm_runtime.lines import File
 from acm_schemas.diagnostics import AcmError, UsageError
 from acm_schemas.limits import INFLATION_FREE_BYTES, MAX_BUNDLE_BYTES, MAX_INFLATION, MIB
+
+_LEAST_TO_DEFLATE = 2048
 
 
 class BundleTooLarge(AcmError):
@@ -39,17 +43,18 @@ def write_bundle(history: History, path: Path, key: str | None) -> None:
     write_files(sealed_files(history, key), path, history.run_id)
 
 
-def sealed_files(history: History, key: str | None) -> dict[str, bytes]:
-    files = layout.bundle_files(history)
-    files |= _sealed(history, files, key)
-    if (size := sum(map(len, files.values()))) > MAX_BUNDLE_BYTES:
+def sealed_files(history: History, key: str | None) -> dict[str, File]:
+    files = dict(layout.bundle_files(history))
+    seal = _sealed(history, {name: layout.digest_of(file) for name, file in files.items()}, key)
+    files |= {name: File(data) for name, data in seal.items()}
+    if (size := sum(file.size for file in files.values())) > MAX_BUNDLE_BYTES:
         message = f"Run {history.run_id} has no bundle: it would be {size // MIB:,} MiB, which replay refuses."
         hint = f"The run is whole in its store. A bundle holds {MAX_BUNDLE_BYTES // MIB:,} MiB, so pass files by name."
         raise BundleTooLarge.of("bundle-too-large", message, hint)
     return files
 
 
-def write_files(files: dict[str, bytes], path: Path, run_id: str) -> None:
+def write_files(files: dict[str, File], path: Path, run_id: str) -> None:
     _refuse_if_taken(path, run_id)
     try:
         if _is_zip(path):
@@ -61,29 +66,35 @@ def write_files(files: dict[str, bytes], path: Path, run_id: str) -> None:
         raise AcmError.of("unwritable", message, "Resume the run to write it.", file=str(path)) from None
 
 
-def zipped(files: dict[str, bytes]) -> bytes:
+def zipped(files: dict[str, File]) -> bytes:
     """Replay takes a zip that inflates too much for a bomb. Then the smallest file that mends that is left plain."""
-    archive, size = _zipped(files, None), sum(map(len, files.values()))
+    archive, size = _zipped(files, None), sum(file.size for file in files.values())
     if size <= max(INFLATION_FREE_BYTES, MAX_INFLATION * len(archive)):
         return archive
-    large_enough = (name for name in files if MAX_INFLATION * len(files[name]) >= size)
-    return _zipped(files, min(large_enough, key=lambda name: len(files[name])))
+    large_enough = (name for name in files if MAX_INFLATION * files[name].size >= size)
+    return _zipped(files, min(large_enough, key=lambda name: files[name].size))
 
 
-def _zipped(files: dict[str, bytes], plain: str | None) -> bytes:
+def _zipped(files: dict[str, File], plain: str | None) -> bytes:
+    now = time.localtime()[:6]
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for name, data in files.items():
-            archive.writestr(name, data, zipfile.ZIP_STORED if name == plain else zipfile.ZIP_DEFLATED)
+        for name, file in files.items():
+            member = zipfile.ZipInfo(name, now)
+            if name != plain and file.size >= _LEAST_TO_DEFLATE:
+                member.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(member, "w") as target:
+                for piece in file:
+                    target.write(piece)
     return buffer.getvalue()
 
 
-def _sealed(history: History, files: dict[str, bytes], key_path: str | None) -> dict[str, bytes]:
+def _sealed(history: History, digests: dict[str, str], key_path: str | None) -> dict[str, bytes]:
     if key_path is None:
-        return {layout.MANIFEST: layout.manifest_file(history, files, None)}
+        return {layout.MANIFEST: layout.manifest_file(history, digests, None)}
     from acm_runtime.audit.signing import read_private_key, signature_file
 
     key = read_private_key(key_path)
-    manifest = layout.manifest_file(history, files, key.public_key().public_bytes_raw().hex())
+    manifest = layout.manifest_file(history, digests, key.public_key().public_bytes_raw().hex())
     return {layout.SIGNATURE: signature_file(key, manifest), layout.MANIFEST: manifest}
 
 
@@ -91,17 +102,23 @@ def _is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip"
 
 
-def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
+def _write_folder(folder: Path, files: dict[str, File]) -> None:
     """`RUN` goes first, to mark the folder as this run's, and the manifest last, so a bundle that has one is whole."""
-    for name in (layout.MANIFEST, layout.SIGNATURE):
+    is_marked = folder.exists() and _owner(folder) is not None
+    for name in (layout.MANIFEST, layout.SIGNATURE) if is_marked else ():
         (folder / name).unlink(missing_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    made = {""}
     for name in sorted(files, key=lambda name: (name != layout.RUN, name == layout.MANIFEST)):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        if name != layout.RUN or not _owner(folder):
-            (folder / name).write_bytes(files[name])
+        if (within := name.rpartition("/")[0]) not in made:
+            made.add(within)
+            (folder / within).mkdir(parents=True, exist_ok=True)
+        if name != layout.RUN or not is_marked:
+            with (folder / name).open("wb") as target:
+                target.writelines(files[name])
 
 
-def _write_zip(path: Path, files: dict[str, bytes]) -> None:
+def _write_zip(path: Path, files: dict[str, File]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
@@ -113,8 +130,7 @@ def _write_zip(path: Path, files: dict[str, bytes]) -> None:
 
 
 def _refuse_if_taken(path: Path, run_id: str) -> None:
-    owner = _owner(path)
-    if owner == run_id or not path.exists():
+    if not path.exists() or (owner := _owner(path)) == run_id:
         return
     # A write that was cut short may have left the first file empty, and no other.
     others = (found for found in path.rglob("*") if not found.is_dir() and found != path / layout.RUN)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from acm_runtime.audit.destinations import check_destination, sealed_files, write_files
 from acm_runtime.history import History
+from acm_runtime.lines import File
 from acm_runtime.stores import RunEntry, Store
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.reading.bundle_files import read_bundle_files
@@ -26,10 +27,11 @@ def _at_rest(store: Store, entry: RunEntry) -> History:
     return history
 
 
-def _signed_files(store: Store, entry: RunEntry) -> dict[str, bytes] | None:
+def _signed_files(store: Store, entry: RunEntry) -> dict[str, File] | None:
     if entry.bundle:
-        return read_bundle_files(entry.bundle) if Path(entry.bundle).exists() else None
+        found = read_bundle_files(entry.bundle) if Path(entry.bundle).exists() else {}
+        return {name: File(data) for name, data in found.items()}
     if (archive := store.archive(entry.run_id)) is None:
         return None
     with zipfile.ZipFile(io.BytesIO(archive)) as kept:
-        return {name: kept.read(name) for name in kept.namelist()}
+        return {name: File(kept.read(name)) for name in kept.namelist()}

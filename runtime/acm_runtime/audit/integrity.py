@@ -1,7 +1,7 @@
 """The checks of a bundle that need no state machine: manifest, signature, chain, values and context binding."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from acm_runtime.audit import layout
@@ -9,7 +9,7 @@ from acm_runtime.ledger import GENESIS, entry_hash
 from acm_runtime.spec import RunSpec
 from acm_runtime.values.blobs import BlobStore
 from acm_schemas.binding import check_context_ref
-from acm_schemas.canonical import digest, digest_bytes
+from acm_schemas.canonical import digest_bytes
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 from acm_schemas.limits import MAX_BUNDLE_BYTES
 
@@ -49,7 +49,7 @@ def check_signature(files: Mapping[str, bytes], signer: str | None, trusted: str
             raise broken("bad-signature", "The signature does not fit the manifest.", layout.SIGNATURE)
 
 
-def check_chain(lines: list[str]) -> None:
+def check_chain(lines: Iterable[str]) -> None:
     previous = GENESIS
     for number, line in enumerate(lines, 1):
         try:
@@ -75,7 +75,7 @@ def check_sizes(blobs: BlobStore) -> None:
 def check_values(blobs: BlobStore) -> None:
     check_sizes(blobs)
     for number, name in enumerate(blobs.entries, 1):
-        if digest(blobs.get(name)) != name:
+        if blobs.true_digest(name) != name:
             raise broken("value-mismatch", f"The value does not match its digest, {name}.", layout.VALUES, number)
 
 

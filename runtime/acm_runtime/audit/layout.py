@@ -4,17 +4,21 @@ The spec, the events and the values are its substance. Every other file is a vie
 views again and compares bytes. So any change to what this module writes needs a new `FORMAT_VERSION`.
 """
 
+import hashlib
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from io import BytesIO
 from typing import Any
 
+from pydantic_core import to_json
+
 from acm_runtime.history import History
+from acm_runtime.lines import File, Lines
 from acm_runtime.machine.commands import AskPolicy, CheckOutput, Command, Invoke
 from acm_runtime.machine.events import Checked, Raised, Returned, Ruled
 from acm_runtime.reporting import task_status
 from acm_runtime.values.blobs import blob_lines
-from acm_schemas.canonical import digest_bytes
-from acm_schemas.collector import collector_paused
 
 FORMAT_VERSION = 2
 
@@ -34,32 +38,46 @@ _SPEC_PARTS = {
 }
 SUBSTANCE = (RUN, *_SPEC_PARTS.values(), EVENTS, VALUES)
 _to_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+# The end of a line with a number that is very large or small. Encoders write those in different ways.
+_UNUSUAL_NUMBER = re.compile(rb"e[-+]?[0-9]+,?\n|\.0000[0-9]*,?\n")
 
 
-@collector_paused()
-def bundle_files(history: History) -> dict[str, bytes]:
+def bundle_files(history: History) -> Iterator[tuple[str, File]]:
     """Every file but the manifest and its signature. `RUN` comes first, to mark a half-written folder as this run's."""
     spec = history.data.shown_spec.to_dict()
-    preview = {PREVIEW: _document(spec.pop("preview"))} if "preview" in spec else {}
+    preview = {PREVIEW: spec.pop("preview")} if "preview" in spec else {}
     plans, planner = spec["plans"], spec["plans"].get("planner", {})
     run_plans = [plan for plan in plans["plans"] if plan["id"] in history.data.program.graphs]
-    return {
-        RUN: _document({key: value for key, value in spec.items() if key not in _SPEC_PARTS}),
-        **{name: _document(spec[key]) for key, name in _SPEC_PARTS.items()},
+    documents = {
+        RUN: {key: value for key, value in spec.items() if key not in _SPEC_PARTS},
+        **{name: spec[key] for key, name in _SPEC_PARTS.items()},
         **preview,
-        "goal/goal.json": _document(plans.get("goal")),
-        "planner/planner.json": _document({key: value for key, value in planner.items() if key != "modelCalls"}),
-        "planner/llm-calls.jsonl": _records(planner.get("modelCalls", [])),
-        "task-specs/tasks.jsonl": _records({"planId": p["id"], **task} for p in run_plans for task in p["tasks"]),
-        EVENTS: _lines(history.events),
-        LEDGER: _lines(history.ledger),
-        VALUES: _lines(blob_lines(history.data.values.public.entries)),
-        "engine-trace/result.json": _document(_outcome(history)),
-        **{name: _records(records) for name, records in _answers(history).items()},
+        "goal/goal.json": plans.get("goal"),
+        "planner/planner.json": {key: value for key, value in planner.items() if key != "modelCalls"},
     }
+    for name, document in documents.items():
+        yield name, File(_document(document))
+    yield "planner/llm-calls.jsonl", _records(planner.get("modelCalls", []))
+    yield "task-specs/tasks.jsonl", _records({"planId": p["id"], **task} for p in run_plans for task in p["tasks"])
+    yield EVENTS, history.events.as_file()
+    yield LEDGER, history.ledger.as_file()
+    yield VALUES, Lines(blob_lines(history.data.values.public.entries)).as_file()
+    yield "engine-trace/result.json", File(_document(_outcome(history)))
+    yield "task-io/calls.jsonl", _records(_calls(history))
+    yield "verification/results.jsonl", _records(_checks(history))
+    rulings = [(ask, event) for ask, event in history.answered if type(ask) is AskPolicy and type(event) is Ruled]
+    yield "policy/requests/requests.jsonl", _records(_request(ask) for ask, _ in rulings)
+    yield "policy/responses/responses.jsonl", _records({"id": ask.ticket, **event.verdict} for ask, event in rulings)
 
 
-def manifest_file(history: History, files: Mapping[str, bytes], signer: str | None) -> bytes:
+def digest_of(file: File) -> str:
+    whole = hashlib.sha256()
+    for piece in file:
+        whole.update(piece)
+    return f"sha256-{whole.hexdigest()}"
+
+
+def manifest_file(history: History, digests: Mapping[str, str], signer: str | None) -> bytes:
     return _document(
         {
             "apiVersion": "acm.ddse.ai/v0.5",
@@ -71,7 +89,7 @@ def manifest_file(history: History, files: Mapping[str, bytes], signer: str | No
             "ledgerEntries": history.chain.length,
             "ledgerHead": history.chain.head,
             "signedBy": signer,
-            "files": {name: digest_bytes(files[name]) for name in sorted(files)},
+            "files": dict(sorted(digests.items())),
         }
     )
 
@@ -81,9 +99,9 @@ def read_spec(files: Mapping[str, bytes]) -> dict[str, Any]:
     return {**json.loads(files[RUN]), **{key: json.loads(files[name]) for key, name in parts.items()}}
 
 
-def read_lines(data: bytes) -> list[str]:
+def each_line(data: bytes) -> Iterator[str]:
     """Not `splitlines`, which also breaks at characters that JSON text may hold."""
-    return data.decode().removesuffix("\n").split("\n") if data else []
+    return (line.decode().removesuffix("\n") for line in BytesIO(data))
 
 
 def _outcome(history: History) -> dict[str, Any]:
@@ -98,31 +116,29 @@ def _outcome(history: History) -> dict[str, Any]:
     }
 
 
-def _answers(history: History) -> dict[str, list[dict[str, Any]]]:
-    """Inputs and outputs stand here as digests, which `VALUES` resolves."""
-    calls, checks, requests, responses = [], [], [], []
+def _calls(history: History) -> Iterator[dict[str, Any]]:
+    """Inputs and outputs stand in these views as digests, which `VALUES` resolves."""
     for command, event in history.answered:
         if isinstance(command, Invoke):
             call = {"planId": command.plan, "task": command.name, "attempt": command.attempt, "input": command.input}
             if isinstance(event, Returned):
-                calls.append({**call, "output": event.output})
-                if event.checked:
-                    checks.append(_about(command) | {"output": event.output, "passed": True, "message": None})
+                yield {**call, "output": event.output}
             elif isinstance(event, Raised):
-                calls.append({**call, "failure": event.failure, "message": event.message})
-        elif isinstance(command, CheckOutput) and isinstance(event, Checked):
+                yield {**call, "failure": event.failure, "message": event.message}
+
+
+def _checks(history: History) -> Iterator[dict[str, Any]]:
+    for command, event in history.answered:
+        if isinstance(event, Returned) and event.checked:
+            yield _about(command) | {"output": event.output, "passed": True, "message": None}
+        elif isinstance(event, Checked) and isinstance(command, CheckOutput):
             verdict = {"output": command.call.output, "passed": event.fault is None, "message": event.fault}
-            checks.append(_about(command) | verdict)
-        elif isinstance(command, AskPolicy) and isinstance(event, Ruled):
-            digests = {"input": command.input, "output": command.output, "policyInput": command.policy_input}
-            requests.append({"id": command.ticket, "action": command.action, **_about(command), **digests})
-            responses.append({"id": command.ticket, **event.verdict})
-    return {
-        "task-io/calls.jsonl": calls,
-        "verification/results.jsonl": checks,
-        "policy/requests/requests.jsonl": requests,
-        "policy/responses/responses.jsonl": responses,
-    }
+            yield _about(command) | verdict
+
+
+def _request(ask: AskPolicy) -> dict[str, Any]:
+    digests = {"input": ask.input, "output": ask.output, "policyInput": ask.policy_input}
+    return {"id": ask.ticket, "action": ask.action, **_about(ask), **digests}
 
 
 def _about(command: Command) -> dict[str, Any]:
@@ -130,12 +146,10 @@ def _about(command: Command) -> dict[str, Any]:
 
 
 def _document(value: Any) -> bytes:
-    return json.dumps(value, indent=2, ensure_ascii=False).encode() + b"\n"
+    """As the standard library indents it. That is slow, and needed only where pydantic might write other bytes."""
+    data = to_json(value, indent=2) + b"\n"
+    return json.dumps(value, indent=2, ensure_ascii=False).encode() + b"\n" if _UNUSUAL_NUMBER.search(data) else data
 
 
-def _records(records: Iterable[Any]) -> bytes:
-    return _lines(map(_to_line, records))
-
-
-def _lines(lines: Iterable[str]) -> bytes:
-    return "".join(f"{line}\n" for line in lines).encode()
+def _records(records: Iterable[Any]) -> File:
+    return Lines(map(_to_line, records)).as_file()

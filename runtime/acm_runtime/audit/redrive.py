@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from pydantic_core import from_json
@@ -14,6 +15,7 @@ from acm_runtime.audit.integrity import broken
 from acm_runtime.audit.masked import is_masked, visible_part_holds
 from acm_runtime.calls import FatalError
 from acm_runtime.history import History
+from acm_runtime.lines import Lines
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.policy import restore_policy
@@ -36,7 +38,7 @@ _SUBJECTS: dict[type[cmd.Command], str] = {
 
 
 class Redrive:
-    def __init__(self, history: History, ledger: list[str]) -> None:
+    def __init__(self, history: History, ledger: Lines) -> None:
         self._history, self._data, self._ledger = history, history.data, ledger
         policy = history.spec.policy
         self._sheet = restore_policy(policy) if policy and policy["kind"] == "sheet" else None
@@ -46,7 +48,7 @@ class Redrive:
 
     def over(self, events: Iterable[str]) -> None:
         """Raises AcmError at the first entry that differs."""
-        history = self._history
+        history, recorded = self._history, iter(self._ledger)
         for line in events:
             event, before = ev.event_from_json(from_json(line)), len(history.ledger)
             if not history.machine.accepts(event):
@@ -56,9 +58,9 @@ class Redrive:
             if fault:
                 raise self._differs(before, fault)
             history.apply(event, line)
-            for index in range(before, len(history.ledger)):
-                if self._ledger[index : index + 1] != [history.ledger[index]]:
-                    raise self._differs(index, f"Replay gives {_outline(history.ledger[index])}.")
+            for index, entry in enumerate(history.ledger.since(before), before):
+                if entry != next(recorded, None):
+                    raise self._differs(index, f"Replay gives {_outline(entry)}.")
         if len(self._ledger) > len(history.ledger):
             raise self._differs(len(history.ledger), "No recorded event leads to it.")
         if history.state.status == "running":
@@ -77,7 +79,7 @@ class Redrive:
             yield f"Sensitive values are masked, so {subject} of {', '.join(masked)} could not be recomputed in full."
 
     def _differs(self, index: int, why: str) -> AcmError:
-        recorded = _outline(self._ledger[index]) if index < len(self._ledger) else "missing"
+        recorded = next(map(_outline, islice(self._ledger, index, None)), "missing")
         return broken("replay-differs", f"Entry {index + 1} ({recorded}) differs. {why}", layout.LEDGER, index + 1)
 
     def _fault_in(self, event: ev.Event) -> str | None:
@@ -116,7 +118,8 @@ class Redrive:
             holds = visible_part_holds(data, command, event)
             return None if holds else f"Recomputing {subject} of {job} gives another result."
         again = self._recompute(command)
-        if _substance(again) == _substance(event):
+        again.at = event.at
+        if again == event or _substance(again) == _substance(event):
             return None
         return f"Recomputing {subject} of {job} gives {_substance(again)}, not {_substance(event)}."
 

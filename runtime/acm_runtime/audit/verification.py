@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from acm_runtime.audit import integrity, layout, reference
 from acm_runtime.audit.redrive import Redrive
 from acm_runtime.audit.whatif import stopped_by
 from acm_runtime.history import History, open_history
+from acm_runtime.lines import Lines
 from acm_runtime.machine import UnexpectedEvent
 from acm_runtime.observers import publish
 from acm_runtime.policy import PolicySource, as_policy
@@ -92,15 +94,18 @@ def read_bundle(bundle: Location) -> RunRecord:
             raise integrity.broken("bad-bundle", "The file is missing.", missing)
         history = _open(files)
         integrity.check_sizes(history.data.values.public)
-        history.apply_recorded(layout.read_lines(files[layout.EVENTS]))
+        history.apply_recorded(layout.each_line(files[layout.EVENTS]))
         return record_of(history, result_of(history, path))
 
 
 @collector_paused()
-def _verify(files: Mapping[str, bytes], trusted: str | None) -> tuple[History, list[str]]:
+def _verify(files: dict[str, bytes], trusted: str | None) -> tuple[History, list[str]]:
+    """Each large file is taken out of `files` once it is read. The manifest's digests then stand for the files."""
     manifest = integrity.check_manifest(files)
     integrity.check_signature(files, manifest["signedBy"], trusted)
-    ledger = layout.read_lines(files[layout.LEDGER])
+    for view in files.keys() - {*layout.SUBSTANCE, layout.PREVIEW, layout.LEDGER, layout.MANIFEST}:
+        del files[view]
+    ledger = Lines(layout.each_line(files.pop(layout.LEDGER)))
     integrity.check_chain(ledger)
     history, unverified = _open(files), []
     spec = history.spec
@@ -114,18 +119,24 @@ def _verify(files: Mapping[str, bytes], trusted: str | None) -> tuple[History, l
         raise integrity.broken("replay-differs", fault.message, layout.PREVIEW)
     integrity.check_values(history.data.values.public)
     redrive = Redrive(history, ledger)
-    redrive.over(layout.read_lines(files[layout.EVENTS]))
-    again = layout.bundle_files(history)
-    again[layout.MANIFEST] = layout.manifest_file(history, again, manifest["signedBy"])
-    if name := next((name for name, data in again.items() if files.get(name) != data), None):
+    redrive.over(layout.each_line(files.pop(layout.EVENTS)))
+    if name := _first_difference(history, manifest, files[layout.MANIFEST]):
         raise integrity.broken("replay-differs", "The file does not say what the run's events say.", name)
     if history.state.status == "waiting":
         unverified.append("The run was waiting for a person. What happened afterwards is not in this bundle.")
     return history, [*unverified, *redrive.unverified()]
 
 
-def _open(files: Mapping[str, bytes]) -> History:
-    values = Values(BlobStore(blobs_from_lines(layout.read_lines(files[layout.VALUES]))))
+def _first_difference(history: History, manifest: dict[str, Any], as_written: bytes) -> str | None:
+    """The first file that the history would write otherwise."""
+    again = {name: layout.digest_of(file) for name, file in layout.bundle_files(history)}
+    same_manifest = layout.manifest_file(history, again, manifest["signedBy"]) == as_written
+    others = (name for name in again if manifest["files"].get(name) != again[name])
+    return next(others, None if same_manifest else layout.MANIFEST)
+
+
+def _open(files: dict[str, bytes]) -> History:
+    values = Values(BlobStore(blobs_from_lines(layout.each_line(files.pop(layout.VALUES)))))
     return open_history(layout.read_spec(files), None, values, salt="")
 
 

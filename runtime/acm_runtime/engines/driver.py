@@ -10,13 +10,16 @@ from typing import Any
 
 from acm_runtime.answers import policy_request, ruling
 from acm_runtime.answers.computing import computed
+from acm_runtime.answers.effort import is_long
 from acm_runtime.answers.variables import evaluate
+from acm_runtime.aside import Aside
 from acm_runtime.engines import late
 from acm_runtime.engines.base import Session
 from acm_runtime.engines.changes import unrecorded_changes
 from acm_runtime.engines.clock import keep_time
 from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.trials import Turn
+from acm_runtime.history import Agenda
 from acm_runtime.invoker import UNWINDING_SEC, Invoker
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.commands import AskPolicy, AwaitPermit, Command, Compute, Invoke, Sleep
@@ -32,6 +35,8 @@ SIGNAL_POLL_SEC = 0.25
 STORE_PATIENCE_SEC = 20.0
 GRACE_SEC = 5.0
 COMPUTE_STREAK_SEC = 0.005
+ANSWERS_A_TURN = 500
+_MANY_SIGNALS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,12 +61,14 @@ class Driver:
     def __init__(self, store: Store, lease: Lease, recorder: Recorder, session: Session, policy: Policy | None) -> None:
         self._store, self._lease, self._recorder = store, lease, recorder
         self._history, self._session, self._policy = recorder.history, session, policy
-        self._invoker = Invoker(session.toolbox)
+        self._aside = Aside()
+        self._invoker = Invoker(session.toolbox, self._aside)
         self._sandbox_thread = ToolThreads()
         self._evaluation: asyncio.Future[Any] | None = None
         self._unsaved: deque[Change] = deque()
         self._taken: list[str] = []
-        self._to_launch: list[Command] = []
+        self._only_reads = False
+        self._agenda = Agenda(self._history, policy)
         self._running: dict[int, asyncio.Task[ev.Event]] = {}
         self._writes: dict[int, tuple[Invoke, RunningCode]] = {}
         self._turn, self._permits = Turn(), Permits(session.toolbox)
@@ -69,13 +76,15 @@ class Driver:
         self._wake = asyncio.Event()
 
     async def drive(self, signals: list[Signal]) -> None:
-        for signal in signals:
-            self._history.add_values(signal.values)
-        self._begin(signals)
+        if len(signals) > _MANY_SIGNALS:
+            await self._aside.do(self._begin, signals)
+        else:
+            self._begin(signals)
         ticker = asyncio.create_task(self._tick())
         try:
             await self._loop()
         except asyncio.CancelledError:
+            await self._aside.over()
             await self._pause()
             raise
         except StoreUnavailable as error:
@@ -95,6 +104,8 @@ class Driver:
 
     @collector_paused()
     def _begin(self, signals: list[Signal]) -> None:
+        for signal in signals:
+            self._history.add_values(signal.values)
         # A person who has seen a call fail may have asked for a retry, which the failure must not forestall.
         sent = sorted(
             (signal.event for signal in signals), key=lambda e: isinstance(e, ev.EndedLate) and e.changed_nothing
@@ -104,12 +115,14 @@ class Driver:
                 self._apply(event)
             keep_time(self._history)
         self._taken = [signal.id for signal in signals]
-        self._to_launch = list(self._history.state.pending.values())
+        self._agenda = Agenda(self._history, self._policy)
+        self._agenda.add(self._history.state.pending.values())
+        self._answer_while_quick(self._history.state.now)
 
     async def _loop(self) -> None:
         while True:
             self._compute_while_quick()
-            if self._history.state.progress.has_trial and any(map(_is_on_trial, self._to_launch)):
+            if self._history.state.progress.has_trial and any(map(_is_on_trial, self._agenda.outside)):
                 await self._turn.take()  # Before its start is on disk, or another's crash would count as its own.
             await self._commit()
             self._launch()
@@ -117,7 +130,10 @@ class Driver:
             if not self._history.state.pending:
                 return
             await asyncio.sleep(0)  # A quick call ends within this one turn, and then no second is needed to wake up.
-            await self._wake.wait()
+            if not self._agenda.questions:
+                await self._wake.wait()
+            elif not self._finished:
+                await self._answer_more()
             self._wake.clear()
             # Before the ended calls let others start, so that a cancel which came meanwhile stops those.
             with suppress(StoreUnavailable):
@@ -129,11 +145,11 @@ class Driver:
     def _compute_while_quick(self) -> None:
         """A compute has no effect, so it need not wait for a commit. Quick ones share the next call's."""
         data, give_up = self._history.data, time.monotonic() + COMPUTE_STREAK_SEC
-        while command := next((command for command in self._to_launch if isinstance(command, Compute)), None):
+        while command := next((command for command in self._agenda.outside if isinstance(command, Compute)), None):
             self._evaluation = self._sandbox_thread.call(_caught, evaluate, data, command)
             if not self._evaluation.done() or time.monotonic() > give_up:
                 return
-            self._to_launch.remove(command)
+            self._agenda.outside.remove(command)
             self._apply(self._computed(command, self._evaluation.result()))
 
     def _computed(self, command: Compute, result: Any) -> ev.Computed:
@@ -148,7 +164,24 @@ class Driver:
             self._wake.set()
 
     def _apply(self, event: ev.Event) -> None:
-        self._to_launch += self._history.advance(event, keep_time(self._history), self._policy, blocking=False)
+        now, is_behind = keep_time(self._history), bool(self._agenda.questions)
+        self._agenda.add(self._history.take(event, now))
+        if not is_behind:
+            self._answer_while_quick(now)
+
+    def _answer_while_quick(self, now: int) -> None:
+        data, questions = self._history.data, self._agenda.questions
+        for _ in range(ANSWERS_A_TURN):
+            if not questions or is_long(data, questions[0]):
+                return
+            self._agenda.answer_next(now)
+
+    async def _answer_more(self) -> None:
+        """All that came before is committed by now, so no call that had ended waits for a long answer."""
+        now = keep_time(self._history)
+        if is_long(self._history.data, self._agenda.questions[0]):
+            await self._aside.do(self._agenda.answer_next, now)
+        self._answer_while_quick(now)
 
     def _read(self, signals: Iterable[Signal]) -> None:
         for signal in signals:
@@ -167,14 +200,16 @@ class Driver:
 
     def _take_finished(self) -> None:
         while self._finished:
-            task = self._running.pop(self._finished.popleft())
+            task = self._running.pop(ticket := self._finished.popleft())
+            self._only_reads &= not self._is_write(self._history.state.pending.get(ticket))
             if not task.cancelled():  # As when the event loop shuts down. The call then counts as cut off.
                 self._apply(task.result())
 
     async def _commit(self) -> None:
-        if change := self._recorder.change(self._taken):
+        only_reads = self._only_reads and not any(map(self._is_write, self._agenda.outside))
+        if change := self._recorder.change(self._taken, only_reads=only_reads):
             self._unsaved.append(change)
-            self._taken = []
+            self._taken, self._only_reads = [], True
         while self._unsaved:
             await self._patiently(self._store.commit, self._unsaved[0], self._lease)
             publish(self._unsaved.popleft().commit.ledger, self._session.on_event)
@@ -191,7 +226,7 @@ class Driver:
             await asyncio.sleep(SIGNAL_POLL_SEC)
 
     def _launch(self) -> None:
-        commands, self._to_launch = self._to_launch, []
+        commands, self._agenda.outside = self._agenda.outside, []
         for command in commands:
             if command.ticket in self._history.state.pending:
                 self._running[command.ticket] = asyncio.create_task(self._carry_out(command))
@@ -199,6 +234,7 @@ class Driver:
     async def _carry_out(self, command: Command) -> ev.Event:
         """The loop is woken from within the task, one turn sooner than a done-callback could."""
         try:
+            await self._aside.over()
             return await self._answer(command)
         finally:
             if _is_on_trial(command):
@@ -212,9 +248,12 @@ class Driver:
             return await self._invoke(command)
         if isinstance(command, Compute):
             evaluation = self._evaluation or self._sandbox_thread.call(_caught, evaluate, data, command)
-            return self._computed(command, await evaluation)
+            result = await evaluation
+            await self._aside.over()
+            return self._computed(command, result)
         if isinstance(command, AskPolicy) and self._policy:
             verdict = await self._policy.decide(policy_request(data, command))
+            await self._aside.over()
             return ruling(data, command, verdict, self._session.toolbox.redact)
         if isinstance(command, AwaitPermit):
             return await self._permits.wait(command)

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import Any
 
-from acm_runtime.policy.quantities import for_function
+from acm_runtime.policy.copies import own_copy
 from acm_runtime.policy.verdicts import OutsidePolicy, Request
 from acm_runtime.threads import ToolThreads
 
@@ -19,12 +19,12 @@ class CallablePolicy(OutsidePolicy):
         self._function = function
 
     async def ask(self, request: Request) -> Any:
-        own_copy = for_function(dict(request))
+        copied = own_copy(request)
         if inspect.iscoroutinefunction(self._function):
-            return await self._function(own_copy)
+            return await self._function(copied)
         with closing(ToolThreads()) as threads:
             outcome: Future[Any] = Future()
-            await threads.call(self._ask_blocking, own_copy, outcome)
+            await threads.call(self._ask_blocking, copied, outcome)
         answer = outcome.result()
         return await answer if inspect.isawaitable(answer) else answer
 

@@ -9,8 +9,10 @@ from typing import Any
 from acm_runtime.admission import Admitted
 from acm_runtime.answers import policy_request, ruling
 from acm_runtime.answers.computing import computed
+from acm_runtime.answers.effort import is_long
 from acm_runtime.answers.inputs import converter_of
 from acm_runtime.answers.variables import evaluate
+from acm_runtime.aside import Aside
 from acm_runtime.engines.pacing import Permits
 from acm_runtime.history import History
 from acm_runtime.invoker import Invoker
@@ -53,7 +55,8 @@ class _Walk:
         # The writes are not in the invoker's box, so no fault in this module could call one.
         reads = {name: tool for name, tool in toolbox.tools.items() if not tool.contract.side_effects}
         self._toolbox = replace(toolbox, tools=reads)
-        self._invoker, self._sandbox_thread = Invoker(self._toolbox), ToolThreads()
+        self._aside = Aside()
+        self._invoker, self._sandbox_thread = Invoker(self._toolbox, self._aside), ToolThreads()
         self._permits = Permits(self._toolbox)
         self._pretender, self._variables = Pretender(self._data), UnknownVariables()
         self._skipped, self._things_skipped, self._has_paused_long = SkippedWrites(), 0, False
@@ -115,6 +118,8 @@ class _Walk:
         node = self._graph.node(command.job) if command.job else None
         if isinstance(command, cmd.Compute):
             await self._compute(command)
+        elif isinstance(command, cmd.Question) and is_long(self._data, command):
+            await self._aside.do(self._answer, command)
         elif isinstance(command, cmd.Question):
             self._answer(command)
         elif isinstance(command, cmd.Invoke) and node and node.contract.side_effects:
@@ -129,6 +134,7 @@ class _Walk:
             self._running.add(asyncio.create_task(self._wait_for(command)))
 
     async def _wait_for(self, command: cmd.Command) -> ev.Event | None:
+        await self._aside.over()
         if isinstance(command, cmd.Invoke):
             return await self._read(command)
         if isinstance(command, cmd.AskPolicy):
@@ -271,7 +277,9 @@ class _Walk:
             if command.action == "task.pre":
                 self.findings.verdicts[command.job, command.index] = PolicyNote(effect="known-later")
             return ruling(self._data, command, allow)
-        ruled = ruling(self._data, command, await self._policy.decide(request), self._toolbox.redact)
+        decided = await self._policy.decide(request)
+        await self._aside.over()
+        ruled = ruling(self._data, command, decided, self._toolbox.redact)
         verdict = ruled.verdict
         if command.action != "task.pre" or (verdict["effect"] == "deny" and not request["sideEffects"]):
             return ruled

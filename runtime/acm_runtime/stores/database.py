@@ -88,8 +88,11 @@ class Database(ABC):
     def read(self, query: str, parameters: Sequence[Any] = ()) -> list[Any]: ...
 
     @abstractmethod
-    def write(self, work: Callable[[Connection], T], *, one_statement: bool = False) -> T:
-        """Do `work` as a transaction that is durable on return. It is done again if its fate is unknown."""
+    def write(self, work: Callable[[Connection], T], *, one_statement: bool = False, synced: bool = True) -> T:
+        """Do `work` as a transaction that is durable on return. It is done again if its fate is unknown.
+
+        One that is not `synced` outlives its process, but a power cut may undo it until a later one is.
+        """
 
     @abstractmethod
     def join(self) -> Process:

@@ -56,7 +56,8 @@ class Leases:
         if lease.token not in self._held:
             return
         try:
-            self.database.write(work, one_statement=archive is None)
+            # After a power cut, the holder is gone anyway, and the bundle is written again.
+            self.database.write(work, one_statement=archive is None, synced=archive is not None)
         except StoreUnavailable:
             self._release_later(lease)
             if bundled:

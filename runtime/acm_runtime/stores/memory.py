@@ -71,7 +71,7 @@ class _MemoryDatabase(Database):
         with self._turn:
             return self._connection.execute(query, parameters).fetchall()
 
-    def write(self, work: Callable[[Connection], T], *, one_statement: bool = False) -> T:
+    def write(self, work: Callable[[Connection], T], *, one_statement: bool = False, synced: bool = True) -> T:
         with self._turn, transaction(self._connection):
             return work(self._connection)
 

@@ -78,7 +78,7 @@ class PostgresDatabase(Database):
     def read(self, query: str, parameters: Sequence[Any] = ()) -> list[Any]:
         return self.write(lambda db: db.execute(query, parameters).fetchall(), one_statement=True)
 
-    def write(self, work: Callable[[Connection], T], *, one_statement: bool = False) -> T:
+    def write(self, work: Callable[[Connection], T], *, one_statement: bool = False, synced: bool = True) -> T:
         give_up, pause = time.monotonic() + RETRY_SEC, 0.0
         while True:
             try:

@@ -50,8 +50,11 @@ class Recorder:
     def ticks(self, now: int) -> list[Ticked]:
         return [Ticked()] if (tick := self.next_tick) is not None and tick <= now else []
 
-    def change(self, taken: Collection[str] = ()) -> Change | None:
-        """All that is new, with the ids of the signals that it took. None if nothing is."""
+    def change(self, taken: Collection[str] = (), *, only_reads: bool = False) -> Change | None:
+        """All that is new, with the ids of the signals that it took. None if nothing is.
+
+        With `only_reads`, no write has begun or ended since the last change, so losing this one would repeat none.
+        """
         commit = self.history.take_commit()
         if not (commit.events or taken):
             return None
@@ -59,7 +62,8 @@ class Recorder:
         if (standing := (self.history.state.status, self.due)) != self._indexed or opened or closed or taken:
             self._indexed, index = standing, self._index(opened, closed)
         self.commits += 1
-        return Change(self.history.run_id, self.commits - 1, commit, taken, index)
+        synced = not only_reads or index is not None
+        return Change(self.history.run_id, self.commits - 1, commit, taken, index, synced)
 
     def whole_index(self) -> IndexUpdate:
         """For a run of which the index knows nothing yet."""

@@ -150,13 +150,17 @@ class IndexUpdate:
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One commit with what goes with it: the ids of the signals that it took, and the index if that changed."""
+    """One commit with what goes with it: the ids of the signals that it took, and the index if that changed.
+
+    One that is not `synced` outlives a killed process, but a power cut may undo it.
+    """
 
     run_id: str
     number: int
     commit: Commit
     taken: Collection[str] = ()
     index: IndexUpdate | None = None
+    synced: bool = True
 
 
 @dataclass(frozen=True, slots=True)

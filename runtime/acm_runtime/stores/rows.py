@@ -1,6 +1,7 @@
 """Records as rows of the tables, and back."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from itertools import islice
@@ -48,8 +49,8 @@ def signal_id(name: str) -> str:
 
 def stored_path(bundle: str | None, folder: Path | None) -> str | None:
     """A bundle within the store is kept by its relative path, so that the store can be moved."""
-    if folder and bundle and Path(bundle).is_relative_to(folder):
-        return Path(bundle).relative_to(folder).as_posix()
+    if folder and bundle and bundle.startswith(inside := f"{folder}{os.sep}"):
+        return bundle.removeprefix(inside).replace(os.sep, "/")
     return bundle
 
 
@@ -100,14 +101,15 @@ def commit_from(events: str, ledger: str, blobs: str) -> Commit:
 def history_from(spec: str, secrets: dict[str, str], commits: Iterable[Commit]) -> History:
     real, salt = json.loads(secrets.pop("spec", "null")), secrets.pop("salt", "")
     history = open_history(json.loads(spec), real, Values(private=BlobStore(secrets)), salt)
-    apply_commits(history, list(commits))
+    for some in batches(commits):
+        apply_commits(history, some)
     return history
 
 
 def apply_commits(history: History, commits: list[Commit]) -> None:
     for commit in commits:
         history.add_values(commit)
-    ledger = history.ledger + [line for commit in commits for line in commit.ledger]
+    ledger = [line for commit in commits for line in commit.ledger]
     history.restore((line for commit in commits for line in commit.events), ledger)
 
 

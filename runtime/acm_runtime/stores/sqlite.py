@@ -40,6 +40,7 @@ class SqliteDatabase(Database):
         self._gate: sqlite3.Connection | None = None
         self._connection: sqlite3.Connection | None = None
         self._presence: _Presence | None = None
+        self._has_log, self._syncs = False, True
 
     @property
     def exists(self) -> bool:
@@ -54,9 +55,10 @@ class SqliteDatabase(Database):
         with self._turn, self._explaining():
             return self._open().execute(query, parameters).fetchall()
 
-    def write(self, work: Callable[[Connection], T], *, one_statement: bool = False) -> T:
+    def write(self, work: Callable[[Connection], T], *, one_statement: bool = False, synced: bool = True) -> T:
         with self._turn, self._explaining():
             connection = self._open()
+            self._set_syncing(connection, synced or not self._has_log)
             with self._only_writer():
                 if one_statement:
                     return work(connection)
@@ -84,6 +86,7 @@ class SqliteDatabase(Database):
         """Deleted rows live on in the write-ahead log until it is cut."""
         with self._turn, self._explaining():
             connection = self._open()
+            self._set_syncing(connection, True)
             with self._only_writer():
                 connection.executescript("PRAGMA incremental_vacuum")
                 if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
@@ -97,6 +100,12 @@ class SqliteDatabase(Database):
             for connection in filter(None, (self._connection, self._gate)):
                 connection.close()
             self._connection = self._gate = self._presence = None
+
+    def _set_syncing(self, connection: sqlite3.Connection, syncs: bool) -> None:
+        """With a write-ahead log, NORMAL leaves a commit to the next fsync, and cannot damage the file."""
+        if syncs != self._syncs:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if syncs else 'NORMAL'}")
+            self._syncs = syncs
 
     def _identity(self) -> str:
         return f"{self.folder.stat().st_ino:x}"
@@ -150,6 +159,7 @@ class SqliteDatabase(Database):
         connection = self._connect(self._file, "synchronous = FULL", "secure_delete = ON", "wal_autocheckpoint = 200")
         try:
             self._prepare(connection, was_used)
+            self._has_log, self._syncs = connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal", True
         except BaseException:
             connection.close()
             raise

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from typing import Any, Literal, ParamSpec, TypeVar
 
@@ -50,7 +50,10 @@ class Store(Index, Leases):
         return self._offload(method, *arguments, **keywords)
 
     def create(self, entry: RunEntry, run: NewRun, lease: Lease | None = None) -> None:
-        """Keep a new run as its commit 0, and hold it if a `lease` is given. Raises KeyTaken."""
+        """Keep a new run as its commit 0, and hold it if a `lease` is given. Raises KeyTaken.
+
+        A held run is not synced yet, since its holder commits before it does anything.
+        """
         history, shown = run.history, run.history.data.shown_spec
         first, spec = Change(entry.run_id, 0, history.take_commit()), rows.to_text(shown.to_dict())
         secrets = first.commit.private | ({"salt": run.salt} if history.data.sensitivity.any else {})
@@ -69,7 +72,7 @@ class Store(Index, Leases):
 
         if lease:
             self._held.add(lease.token)
-        while not self.database.write(work):
+        while not self.database.write(work, synced=lease is None):
             if not run.again and (other := self.entry_by_key(entry.key or "")):
                 self._held.discard(lease.token if lease else "")
                 raise KeyTaken(other)
@@ -99,7 +102,8 @@ class Store(Index, Leases):
             return True
 
         is_plain = not (commit.private or change.taken or change.index)
-        if not self.database.write(work, one_statement=is_plain) and not self._has_already(change, lease):
+        is_written = self.database.write(work, one_statement=is_plain, synced=change.synced)
+        if not is_written and not self._has_already(change, lease):
             message = f"Run {run_id} was taken over by another process, so this one has stopped driving it."
             raise StaleCommit.of(
                 "lease-lost", message, "Look at the run: a write that was under way may need settling."
@@ -111,7 +115,7 @@ class Store(Index, Leases):
         found = self.database.read(query, (run_id, first))
         if found and found[-1][0] != first + len(found) - 1:
             raise damaged(f"a commit of run {run_id} is missing", self.database.where)
-        return [rows.commit_from(*texts) for _, *texts in found]
+        return [rows.commit_from(*texts) for _, *texts in _emptying(found)]
 
     def commit_count(self, run_id: str) -> int:
         ((last,),) = self.database.read("SELECT max(number) FROM acm_commits WHERE run_id = ?", (run_id,))
@@ -123,7 +127,8 @@ class Store(Index, Leases):
         Without `events`, only its documents and secrets.
         """
         commits = self.commits(run_id)[:first] if events else []
-        return rows.history_from(self._spec(run_id), self._secrets(run_id), commits), len(commits)
+        count = len(commits)
+        return rows.history_from(self._spec(run_id), self._secrets(run_id), _emptying(commits)), count
 
     def is_small(self, entry: RunEntry) -> bool:
         """Whether loading the run takes only a few milliseconds. The size of one that is running is not known."""
@@ -273,6 +278,13 @@ class Store(Index, Leases):
             query = f"SELECT name, entry FROM acm_secrets WHERE run_id = ? AND name IN ({rows.marks(len(some))})"
             found.update(self.database.read(query, (run_id, *some)))
         return found
+
+
+def _emptying(items: list[T]) -> Iterator[T]:
+    """Each item is let go as it is given, so that a large run is not in memory twice."""
+    items.reverse()
+    while items:
+        yield items.pop()
 
 
 def _mark_taken(db: Connection, run_id: str, names: list[str]) -> None:

@@ -1,6 +1,7 @@
 """JSON values by digest. A large part of a value is kept once, however many values hold it."""
 
-from collections.abc import Iterable, Mapping, MutableMapping
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,9 @@ from acm_schemas.canonical import canonical_json, digest_bytes
 
 LARGE_BYTES = 4096
 _VALUES_AT_HAND = 16
+_WITH_PARTS = '{"parts":'
+
+Viewer = Callable[[str | None], Any]
 
 
 class BlobStore:
@@ -26,13 +30,68 @@ class BlobStore:
     def put(self, value: Any, under: str | None = None) -> str:
         return self._put(value, canonical_json(value), under)
 
-    def get(self, digest: str) -> Any:
-        """A new copy each time, as it reads back from JSON: live and resumed runs see the same."""
-        entry = from_json(self.entries[digest])
+    def get(self, digest: str, large: dict[str, Any] | None = None) -> Any:
+        """A new copy each time, as it reads back from JSON: live and resumed runs see the same.
+
+        A large value or part is read only once for all who give the same `large`, where it is kept by its digest.
+        """
+        if large and digest in large:
+            return large[digest]
+        entry = from_json(text := self.entries[digest])
         value = entry["value"]
         for step, part in entry.get("parts", ()):
-            value[step] = self.get(part)
+            value[step] = self.get(part, large)
+        if large is not None and (len(text) >= LARGE_BYTES or "parts" in entry):
+            large[digest] = value
         return value
+
+    def put_list(self, items: Iterable[str | None]) -> str:
+        """The list of these stored values, with null for None. It is never built, so a large item is not repeated."""
+        whole, rest, parts = hashlib.sha256(b"["), [], []
+        for step, item in enumerate(items):
+            whole.update(b"," * (step > 0))
+            size, piece = 0, b""
+            for piece in self._canonical(item):
+                whole.update(piece)
+                size += len(piece)
+            if size >= LARGE_BYTES:
+                parts.append([step, item])
+            rest.append("null" if size >= LARGE_BYTES else piece.decode())
+        whole.update(b"]")
+        start = f"{_WITH_PARTS}{canonical_json(parts).decode()}," if parts else "{"
+        self.add(digest := f"sha256-{whole.hexdigest()}", f'{start}"value":[{",".join(rest)}]}}')
+        return digest
+
+    def true_digest(self, digest: str) -> str:
+        """The digest of the value that is kept under this one, taken a part at a time."""
+        whole = hashlib.sha256()
+        for piece in self._canonical(digest):
+            whole.update(piece)
+        return f"sha256-{whole.hexdigest()}"
+
+    def _canonical(self, digest: str | None) -> Iterator[bytes]:
+        """A value's canonical form in pieces: just one, unless it has parts."""
+        entry = {"value": None} if digest is None else from_json(self.entries[digest])
+        value, parts = entry["value"], dict(entry.get("parts", ()))
+        if not parts:
+            yield canonical_json(value)
+        elif isinstance(value, list) and parts.keys() <= set(range(len(value))):
+            for step, item in enumerate(value):
+                yield b"," if step else b"["
+                yield from self._canonical(parts[step]) if step in parts else [canonical_json(item)]
+            yield b"]"
+        elif isinstance(value, dict) and parts.keys() <= value.keys():
+            for position, key in enumerate(from_json(canonical_json(dict.fromkeys(value)))):
+                yield (b"," if position else b"{") + canonical_json(key) + b":"
+                yield from self._canonical(parts[key]) if key in parts else [canonical_json(value[key])]
+            yield b"}"
+        else:
+            raise ValueError("a value names a part that it has no place for")
+
+    def is_larger(self, digest: str, size: int) -> bool:
+        """Whether the value's text may be longer than `size`, which is told without reading it."""
+        entry = self.entries.get(digest, "")
+        return len(entry) > size or entry.startswith(_WITH_PARTS)
 
     def add(self, digest: str, entry: str) -> None:
         if digest not in self.entries:
@@ -82,6 +141,17 @@ class Values:
     def shown(self, digest: str | None) -> Any:
         return None if digest is None else self.public.get(digest)
 
+    def viewer(self) -> Viewer:
+        """A `shown` whose results share their large values, so that one which passes many tasks is held once."""
+        large: dict[str, Any] = {}
+        return lambda digest: None if digest is None else self.public.get(digest, large)
+
+    def put_list(self, items: list[str | None]) -> str:
+        """The list of these stored values, with null for None."""
+        if any(item in self.private.entries for item in items):
+            return self.put(list(map(self.real, items)), list(map(self.viewer(), items)))
+        return self.public.put_list(items)
+
     def peek(self, digest: str) -> Any:
         """The real value, shared with other readers."""
         return (self.private if digest in self.private.entries else self.public).peek(digest)
@@ -92,9 +162,9 @@ class Values:
         return self.private.get(digest) if digest in self.private.entries else shown
 
 
-def blob_lines(entries: Mapping[str, str]) -> list[str]:
+def blob_lines(entries: Mapping[str, str]) -> Iterator[str]:
     """Each entry as one JSON line that begins with its digest."""
-    return [f'{{"digest":"{digest}",{entry[1:]}' for digest, entry in entries.items()]
+    return (f'{{"digest":"{digest}",{entry[1:]}' for digest, entry in entries.items())
 
 
 def blobs_from_lines(lines: Iterable[str]) -> dict[str, str]:
