@@ -23,7 +23,7 @@ def mcp(
     ] = False,
     ask: Annotated[bool, Option("--ask/--no-ask", help="Whether the client may ask its user to approve.")] = True,
 ) -> Reply:
-    """Serve an agent over MCP: it writes scripts, and a person approves their writes.
+    """Let an agent submit scripts over MCP, for a person to approve.
 
     \b
     Example:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
+from typer.core import TyperGroup
 
 from acm_planner.cli import (
     agents,
@@ -33,38 +34,53 @@ from acm_schemas.sigterm import treat_sigterm_as_ctrl_c
 
 Command = Callable[..., Reply]
 
-COMMANDS: dict[str, Command] = {
-    "demo": starting.demo,
-    "init": starting.init,
-    "tools": scripts.list_tools,
-    "compile": scripts.compile_script,
-    "plan": plans.plan,
-    "validate": plans.validate,
-    "show": plans.show,
-    "diff": plans.diff,
-    "simulate": runs.simulate,
-    "preview": previews.preview,
-    "run": runs.run,
-    "runs": housekeeping.list_runs,
-    "resume": runs.resume,
-    "retry": runs.retry,
-    "approve": decisions.approve,
-    "reject": decisions.reject,
-    "settle": decisions.settle,
-    "answer": decisions.answer,
-    "signal": decisions.signal,
-    "cancel": runs.cancel,
-    "export": housekeeping.export,
-    "purge": housekeeping.purge,
-    "gc": housekeeping.gc,
-    "replay": audit.replay,
-    "keygen": audit.keygen,
-    "solve": solving.solve,
-    "serve": serving.serve,
-    "user": serving.user,
-    "worker": serving.worker,
-    "mcp": agents.mcp,
+COMMANDS_BY_JOB: dict[str, dict[str, Command]] = {
+    "Start here": {
+        "demo": starting.demo,
+        "init": starting.init,
+        "preview": previews.preview,
+        "run": runs.run,
+        "show": plans.show,
+    },
+    "Write a plan": {
+        "tools": scripts.list_tools,
+        "compile": scripts.compile_script,
+        "plan": plans.plan,
+        "solve": solving.solve,
+    },
+    "Check a plan": {
+        "validate": plans.validate,
+        "simulate": runs.simulate,
+        "diff": plans.diff,
+    },
+    "Decide for a run that waits": {
+        "approve": decisions.approve,
+        "reject": decisions.reject,
+        "answer": decisions.answer,
+        "signal": decisions.signal,
+        "settle": decisions.settle,
+    },
+    "Manage runs": {
+        "runs": housekeeping.list_runs,
+        "resume": runs.resume,
+        "retry": runs.retry,
+        "cancel": runs.cancel,
+        "purge": housekeeping.purge,
+        "gc": housekeeping.gc,
+    },
+    "Audit": {
+        "replay": audit.replay,
+        "export": housekeeping.export,
+        "keygen": audit.keygen,
+    },
+    "Serve": {
+        "mcp": agents.mcp,
+        "serve": serving.serve,
+        "user": serving.user,
+        "worker": serving.worker,
+    },
 }
+COMMANDS = {name: command for commands in COMMANDS_BY_JOB.values() for name, command in commands.items()}
 
 # A refused command still prints the keys that its callers read.
 _NO_RUN: dict[str, Any] = dict.fromkeys(["runId", "planId", "status", "bundle", "goalMet"])
@@ -84,10 +100,18 @@ Example:
 \b
 Exit codes:
   0 done   1 refused or failed   2 wrong call or unreadable file
-  3 degraded   4 waiting for a person
+  3 degraded   4 waiting for a person, an event or a time
 """
 _SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+
+
+class _GroupedByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for job, names in COMMANDS_BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), self.commands[name].get_short_help_str(100)) for name in names])
 
 
 def main() -> NoReturn:
@@ -123,6 +147,7 @@ def execute(arguments: Sequence[str], stdout: TextIO) -> int:
 def build_app(output: Output, only: str | None = None) -> typer.Typer:
     """Building a command's options takes time, so a call builds `only` its own."""
     app = typer.Typer(
+        cls=_GroupedByJob,
         add_completion=False,
         rich_markup_mode=None,  # Rich's rendering of help costs more than all the rest of the start.
         context_settings=_SETTINGS,
@@ -135,7 +160,7 @@ def build_app(output: Output, only: str | None = None) -> typer.Typer:
         version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
         as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
     ) -> Reply | None:
-        """Compile a goal or a script into a plan that can be read and checked, run it, and replay the record."""
+        """Compile a script or a goal into a plan, see its writes before they are made, and run it with an audit."""
         if context.invoked_subcommand is None and not version:
             context.fail("Missing command.")
         return None if context.invoked_subcommand else starting.version(output)

@@ -23,7 +23,7 @@ def approve(
         str | None, Option("--input", metavar="JSON", help="Approve this whole input in place of the one shown.")
     ] = None,
 ) -> Reply:
-    """Let a waiting task go ahead, with exactly the input shown or given.
+    """Let a waiting task go ahead, with the input shown or given.
 
     \b
     Example:

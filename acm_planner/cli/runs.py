@@ -112,7 +112,7 @@ def resume(
     bundle: options.Bundle = None,
     sign: options.Sign = None,
 ) -> Reply:
-    """Go on with a run after a decision, an event, its time or a crash.
+    """Go on with a run after a wait or a crash.
 
     \b
     Example:

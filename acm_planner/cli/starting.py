@@ -45,7 +45,7 @@ def _serve_demo(out: Output, directory: Path | None, port: int) -> Reply:
 
 
 def init(out: Output, directory: Annotated[Path, Argument(metavar="DIR", help="The folder to fill.")]) -> Reply:
-    """Write a starter project, with tools, a goal and a script.
+    """Write a starter project, with tools, a script and a goal.
 
     No file is ever overwritten.
 

@@ -8,22 +8,19 @@ from pathlib import Path
 from acm_schemas.diagnostics import Diagnostic, UsageError
 
 # A script is no module of this package, so its file has an ending that linters pass over.
-_FILES = ("goal.yaml", "context.yaml", "tools.py", "policy.yaml", "script.py.in")
+_FILES = ("tools.py", "script.py.in", "context.yaml", "policy.yaml", "goal.yaml")
 
 _SOURCES = ["--tools", "tools.py", "--context", "context.yaml"]
+_SCRIPT = ["script.py", *_SOURCES, "--policy", "policy.yaml", "--param", 'claimIds=["C2", "C3"]']
 FIRST_STEPS = [
-    ("Plan once:", ["acm", "plan", "goal.yaml", *_SOURCES, "--param", "claimId:string", "-o", "plan.json"]),
-    ("Check the plan:", ["acm", "validate", "plan.json", *_SOURCES]),
+    ("See what script.py would write, with nothing changed:", ["acm", "preview", *_SCRIPT, "-o", "preview.json"]),
+    ("Approve those writes, and make them:", ["acm", "run", *_SCRIPT, "--approved", "preview.json"]),
     (
-        "Run it for a small claim:",
-        ["acm", "run", "plan.json", *_SOURCES, "--policy", "policy.yaml", "--param", "claimId=C1"],
+        "Or have a plan made from the words in goal.yaml:",
+        ["acm", "plan", "goal.yaml", *_SOURCES, "--param", "claimId:string", "-o", "plan.json"],
     ),
     (
-        "Run a script, which loops over several claims:",
-        ["acm", "run", "script.py", *_SOURCES, "--policy", "policy.yaml", "--param", 'claimIds=["C2", "C3"]'],
-    ),
-    (
-        "Run the plan for a large claim, which waits and prints the commands that approve it:",
+        "Run that for a large claim, which waits and prints the commands that approve it:",
         ["acm", "run", "plan.json", *_SOURCES, "--policy", "policy.yaml", "--param", "claimId=C2"],
     ),
 ]

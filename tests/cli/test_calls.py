@@ -31,6 +31,11 @@ def test_help_has_examples_that_the_command_accepts(acm, command):
         assert acm(f"{example} --help").code == 0
 
 
+def test_help_begins_with_five_commands(acm):
+    first = acm("--help").out.split("\n\n")[3].splitlines()
+    assert [line.split()[0] for line in first] == ["Start", "demo", "init", "preview", "run", "show"]
+
+
 def test_help_imports_nothing_heavy():
     script = """
 import sys

@@ -37,13 +37,12 @@ def test_the_starter_works_as_printed(acm, monkeypatch):
     assert "  cd 'my project'" in printed.err
     monkeypatch.chdir("my project")
     calls = [acm(command) for command in printed.offered("")]
-    assert [call.code for call in calls] == [0, 0, 0, 0, 4]
+    assert [call.code for call in calls] == [0, 0, 0, 4]
+    assert "2 writes, after 2 reads. Nothing has been changed." in calls[0].out
     assert not any("warning" in call.err for call in calls)
     assert "for C2" not in Path("books.txt").read_text(encoding="utf-8")
     assert [acm(calls[-1].offered(command)[0]).code for command in ("approve", "resume")] == [0, 0]
     assert [line.partition(" (key")[0] for line in Path("books.txt").read_text(encoding="utf-8").splitlines()] == [
-        "paid 42.50 EUR for C1",
-        "emailed designer@example.com about PAY-C1",
         "paid 18.00 EUR for C3",
         "emailed writer@example.com about PAY-C3",
         "paid 980.00 EUR for C2",

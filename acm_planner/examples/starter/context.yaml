@@ -1,4 +1,4 @@
-# Facts known when planning. The plan is bound to them: change one, and `acm run` refuses until you plan again.
+# Facts known when planning. Plan files and previews are bound to them: change one, and make those again.
 # What differs from run to run, such as the claim's id, is a parameter instead.
 id: finance
 facts:

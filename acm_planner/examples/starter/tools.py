@@ -1,4 +1,4 @@
-"""The tools that a plan may call. The planner reads their names, docstrings and annotations, so make them tell."""
+"""The tools that a plan may call. Their annotations are their schemas, and their docstrings say what they do."""
 
 from dataclasses import dataclass
 from pathlib import Path
