@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import random
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -294,3 +296,32 @@ def test_a_replan_knows_the_writes_of_a_run_and_of_its_retry(billing):
     billing.mend()
     other = billing.start("send(id='b')\nsend(id='a')", follows=Replan(second.run_id, "It failed."))
     assert (other.status, billing.called) == ("succeeded", [])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_however_it_fails_the_retries_end_with_the_writes_of_a_run_that_did_not(billing, seed):
+    rng = random.Random(seed)
+    billing.ids = ["a", "b", "a", "c"]
+    plans = billing.compile("""
+        book(id="day")
+        sent = []
+        for id in each(listing().ids, concurrency=3):
+            book(id=id)
+            for part in (id + "1", id + "2"):
+                look(id=part)
+                send(id=part)
+            sent.append(id)
+        for id in sent:
+            book(id=id + "!")
+    """)
+    billing.run(plans)
+    wanted, calls = Counter(call for call in billing.done if call[0] != "look"), sorted(set(billing.done))
+    billing.mend()
+    billing.broken = set(rng.sample(calls, 4))
+    result = billing.run(plans, again=True)
+    for failures in (2, 1, 0):
+        billing.broken = set(rng.sample(calls, failures))
+        result = result if result.status == "succeeded" else billing.retry(result)
+    standing = Counter(call for call in billing.done if call[0] in ("book", "send"))
+    standing.subtract(("book", id) for name, id in billing.done if name == "unbook")
+    assert (result.status, standing) == ("succeeded", wanted)

@@ -18,6 +18,9 @@ decision := {"effect": "deny", "rule": "too-large", "reason": "Too large."} if {
     input.input.amount > 100
 } else := {"allow": true}
 
+default within_total := true
+within_total := false if input.totals.refund.sum.amount > 0.3
+
 deny contains "No gifts." if input.input.gift
 
 default within_limit := true

@@ -8,6 +8,8 @@ import pytest
 from acm_runtime.policy import as_policy
 from acm_runtime.policy.quantities import for_function, for_opa
 from acm_schemas.quantities import QuantityText
+from tests.batches.kit import Billing
+from tests.batches.test_totals import DECIMAL, paid, refunds
 
 GIVEN = {
     "amount": QuantityText("1000.10"),
@@ -33,3 +35,9 @@ def test_what_opa_is_sent():
 def test_opa_compares_an_amount_as_a_number(opa, amount, effect):
     request = {"action": "task.pre", "input": {"amount": QuantityText(amount)}}
     assert asyncio.run(as_policy(f"{opa}/decision").decide(request)).effect == effect
+
+
+def test_opa_is_given_exact_totals(opa, tmp_path):
+    billing = Billing(tmp_path)
+    billing.run(refunds(billing, ["0.1", "0.2", "0.01"], DECIMAL, f"{opa}/within_total"))
+    assert paid(billing) == ["0", "1"]

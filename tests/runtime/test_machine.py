@@ -24,7 +24,7 @@ from tests.runtime.kit import edge, plan, plan_set, retry, task
 CONTRACTS = {
     "read": Capability(name="read", side_effects=False),
     "write": Capability(name="write"),
-    "again": Capability(name="again", idempotent=True),
+    "again": Capability(name="again", idempotent=True, concurrency=1),
 }
 
 
@@ -105,6 +105,8 @@ def random_answer(rng, history, command, effects):
             return answer(history.data, command)
         case cmd.Sleep():
             return ev.Woke(ticket=ticket)
+        case cmd.AwaitPermit():
+            return ev.Permitted(ticket=ticket)
         case cmd.AskPolicy():
             return ev.Ruled(ticket=ticket, verdict=Verdict("allow" if rng.random() < 0.9 else "deny").to_dict())
         case cmd.Invoke():
@@ -153,6 +155,7 @@ def test_every_run_ends_soundly_survives_json_and_replays(batch, tmp_path):
             assert sum(isinstance(c, cmd.Invoke) for c in state.pending.values()) <= history.spec.concurrency
         progress = state.progress
         assert (progress.busy, state.pending, state.waiting) == (0, {}, {})
+        assert (progress.lines, progress.judged) == ({}, None)
         assert all(job.outcome for job in progress.jobs.values())
         assert all(frame.phase == "ended" and not frame.has_lane for frame in progress.frames.values())
         if state.status in ("succeeded", "recovered"):
