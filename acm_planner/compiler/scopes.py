@@ -91,12 +91,8 @@ def exposed_names(statements: Sequence[ast.stmt], assigned: set[str]) -> set[str
             case ast.While(head, body, orelse):
                 found |= _exposed_in(head, assigned)
                 found |= exposed_names(body, set(assigned)) | exposed_names(orelse, set(assigned))
-            case ast.Match(subject, cases):
-                found |= _exposed_in(subject, assigned)
-                for case in cases:
-                    guard = [ast.Expr(case.guard)] if case.guard else []
-                    found |= free_names(case.pattern) - assigned
-                    found |= exposed_names([*guard, *case.body], assigned | set(bindings(case.pattern)))
+            case ast.Match():
+                found |= _exposed_in_match(node, assigned)
             case ast.Try():
                 found |= _exposed_in_try(node, assigned)
             case ast.Assign(targets):
@@ -106,6 +102,15 @@ def exposed_names(statements: Sequence[ast.stmt], assigned: set[str]) -> set[str
                 assigned.update(bindings(node))
             case _:
                 found |= _exposed_in(node, assigned)
+    return found
+
+
+def _exposed_in_match(node: ast.Match, assigned: set[str]) -> set[str]:
+    found = set(_exposed_in(node.subject, assigned))
+    for case in node.cases:
+        guard = [ast.Expr(case.guard)] if case.guard else []
+        found |= free_names(case.pattern) - assigned
+        found |= exposed_names([*guard, *case.body], assigned | set(bindings(case.pattern)))
     return found
 
 

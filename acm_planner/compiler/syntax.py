@@ -93,3 +93,11 @@ def own_nodes(*roots: ast.AST) -> Iterator[ast.AST]:
 @lru_cache(maxsize=512)
 def _parsed(text: str) -> ast.stmt:
     return ast.parse(text).body[0]
+
+
+def defined_function(node: ast.AST) -> str | None:
+    """The name that a `def`, or the assignment of a lambda, gives to a function."""
+    match node:
+        case ast.FunctionDef(name) | ast.Assign([ast.Name(name)], ast.Lambda()):
+            return name
+    return None

@@ -1,7 +1,7 @@
 """The types that a script sees, read from JSON Schemas and from facts; and annotations as JSON Schemas."""
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -222,22 +222,28 @@ def schema_of_annotation(node: ast.expr, faults: Faults) -> dict[str, Any]:
             }
             return {"type": "object", "properties": named, "required": list(named), "additionalProperties": False}
         case ast.Subscript(ast.Name(name) | ast.Attribute(ast.Name("typing"), name), inner):
-            match name, inner.elts if isinstance(inner, ast.Tuple) else [inner]:
-                case "list" | "List", [item]:
-                    return {"type": "array", "items": of(item)}
-                case "dict" | "Dict", [ast.Name("str"), item]:
-                    return {"type": "object", "additionalProperties": of(item)}
-                case "Optional", [item]:
-                    return _any_of([of(item), {"type": "null"}])
-                case "Union", [_, *_] as items:
-                    return _any_of([of(item) for item in items])
-                case "Literal", items if schema := _enum(items):
-                    return schema
+            if (schema := _generic(name, inner.elts if isinstance(inner, ast.Tuple) else [inner], of)) is not None:
+                return schema
     hint = 'Write a type such as str, int, Decimal, date, list[str], str | None, Literal["a", "b"] or {"id": str}.'
     if isinstance(node, ast.Name) and (near := near_matches(node.id, _NAMED)).startswith("Did"):
         hint = near
     faults.error(node, "bad-annotation", f"`{ast.unparse(node)}` is not a type that a plan can carry.", hint)
     return {}
+
+
+def _generic(name: str, arguments: list[ast.expr], of: Callable[[ast.expr], dict[str, Any]]) -> dict[str, Any] | None:
+    match name, arguments:
+        case "list" | "List", [item]:
+            return {"type": "array", "items": of(item)}
+        case "dict" | "Dict", [ast.Name("str"), item]:
+            return {"type": "object", "additionalProperties": of(item)}
+        case "Optional", [item]:
+            return _any_of([of(item), {"type": "null"}])
+        case "Union", [_, *_] as items:
+            return _any_of([of(item) for item in items])
+        case "Literal", items if schema := _enum(items):
+            return schema
+    return None
 
 
 def _any_of(parts: list[dict[str, Any]]) -> dict[str, Any]:

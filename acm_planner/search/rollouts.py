@@ -69,8 +69,7 @@ class Player:
                     done = True
                     break
         worth = env.evaluate()
-        if type(worth) is not float:
-            worth = self._as_number(worth)
+        worth = worth if type(worth) is float else self._as_number(worth)
         total += worth
         if not total < inf:
             path = [action for action, _ in node.path()] + taken

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from acm_planner.views.history import History, read_history, results_in_ledger
+from acm_planner.views.ledger.history import History, read_history, results_in_ledger
 from acm_planner.views.outline import Step, edge_label, steps_of
 from acm_planner.views.subjects import Subject
 from acm_planner.views.tallies import Tally, all_tallies, tallies_of

@@ -29,7 +29,7 @@ def preview_sheet(preview: Preview, *, in_full: bool = False) -> Sheet:
 
 
 def _add_write(sheet: Sheet, write: PreviewedWrite) -> None:
-    sheet.line(("  + ", "write"), (write.capability, "strong"), ("  " + _place(write), "quiet"))
+    sheet.line(("  + ", "write"), (write.capability, "strong"), ("  " + place_of(write), "quiet"))
     sheet.table(([name, _value(write, name)] for name in write.input), indent=" " * 6)
     if verdict := verdict_of(write):
         sheet.field(("      ! ", verdict[1]), verdict)
@@ -75,15 +75,15 @@ def _add_summary(sheet: Sheet, preview: Preview, groups: list[WriteGroup]) -> No
 def _add_doubts(sheet: Sheet, preview: Preview) -> None:
     if preview.stale_reads:
         sheet.gap().line("These reads came after a write that was skipped, which might have changed them:")
-        sheet.table(([_place(read), read.capability, _staleness(read)] for read in preview.stale_reads), indent="  ")
+        sheet.table(([place_of(read), read.capability, _staleness(read)] for read in preview.stale_reads), indent="  ")
     if not preview.complete:
         sheet.gap().line(
             ("This preview is not complete.", "warn"), " A write that it does not list waits for approval."
         )
-        sheet.table(([_place(gap), gap.message] for gap in preview.gaps), indent="  ")
+        sheet.table(([place_of(gap), gap.message] for gap in preview.gaps), indent="  ")
     if preview.may_run:
         sheet.line("These may also run:")
-        sheet.table(([_place(write), (write.capability, "write")] for write in preview.may_run), indent="  ")
+        sheet.table(([place_of(write), (write.capability, "write")] for write in preview.may_run), indent="  ")
 
 
 def _staleness(read: StaleRead) -> str:
@@ -91,5 +91,5 @@ def _staleness(read: StaleRead) -> str:
     return count(read.count, "call") + likely
 
 
-def _place(part: PreviewedWrite | PossibleWrite | StaleRead | Gap) -> str:
+def place_of(part: PreviewedWrite | PossibleWrite | StaleRead | Gap) -> str:
     return ", ".join(filter(None, (at_line(part.line), part.task)))

@@ -15,7 +15,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from acm_planner.views.history import describe
+from acm_planner.views.ledger.phrases import describe
 from acm_planner.views.outline import section
 from acm_planner.views.sheet import Sheet, console_on, styled
 from acm_planner.views.tallies import counted, outer_item

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from acm_planner.views.commands import first_waits, report_of
 from acm_planner.views.graph import graph_of
-from acm_planner.views.history import preview_decision, read_history
+from acm_planner.views.ledger.history import preview_decision, read_history
 from acm_planner.views.preview_text import preview_sheet
 from acm_planner.views.sheet import Sheet, Span, status_tone, width_of
 from acm_planner.views.skips import deciding_values

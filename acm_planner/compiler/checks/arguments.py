@@ -76,14 +76,20 @@ def _check(analysis: Analysis, faults: Faults, node: ast.expr, wanted: Type, wha
         if not any(one in allowed for one in given):
             hint = near_matches(str(given[0]), map(str, allowed))
             faults.error(node, "wrong-value", f"{what} cannot be {given[0]!r}.", hint)
-    elif len(fitting) == 1 and isinstance(node, ast.List | ast.Tuple | ast.Set) and fitting[0].item:
+    elif len(fitting) == 1:
+        _check_contents(analysis, faults, node, fitting[0], what)
+
+
+def _check_contents(analysis: Analysis, faults: Faults, node: ast.expr, wanted: Type, what: str) -> None:
+    """The items or fields of a value that is written out in place."""
+    if isinstance(node, ast.List | ast.Tuple | ast.Set) and wanted.item:
         for item in node.elts:
             if not isinstance(item, ast.Starred):
-                _check(analysis, faults, item, fitting[0].item, f"An item in {_inner(what)}")
-    elif len(fitting) == 1 and isinstance(node, ast.ListComp) and fitting[0].item:
-        _check(analysis, faults, node.elt, fitting[0].item, f"An item in {_inner(what)}")
-    elif len(fitting) == 1 and isinstance(node, ast.Dict) and fitting[0].kind == "record":
-        _check_record(analysis, faults, node, fitting[0], _inner(what))
+                _check(analysis, faults, item, wanted.item, f"An item in {_inner(what)}")
+    elif isinstance(node, ast.ListComp) and wanted.item:
+        _check(analysis, faults, node.elt, wanted.item, f"An item in {_inner(what)}")
+    elif isinstance(node, ast.Dict) and wanted.kind == "record":
+        _check_record(analysis, faults, node, wanted, _inner(what))
 
 
 def _check_record(analysis: Analysis, faults: Faults, node: ast.Dict, wanted: Type, what: str) -> None:

@@ -52,6 +52,12 @@ class Expressions:
         found = self.analysis.values[node] = self._value(node)
         return found
 
+    def visit_parts(self, node: ast.AST) -> None:
+        """Find the faults in expressions whose values go nowhere."""
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.expr):
+                self.value(child)
+
     def assign(self, target: ast.expr, value: Value) -> None:
         match target:
             case ast.Name(name):
@@ -125,6 +131,15 @@ class Expressions:
                 return members.subscript(self.analysis, node, self.value(owner), self.value(index))
             case ast.Call():
                 return self._call(node)
+            case ast.BinOp() | ast.Compare() | ast.BoolOp() | ast.IfExp() | ast.UnaryOp():
+                return self._operation(node)
+            case ast.NamedExpr(target, inner):
+                self.assign(target, found := self.value(inner))
+                return found
+        return self._construction(node)
+
+    def _operation(self, node: ast.BinOp | ast.Compare | ast.BoolOp | ast.IfExp | ast.UnaryOp) -> Value:
+        match node:
             case ast.BinOp(left, sign, right):
                 return operators.binary(self.analysis, node, sign, self.value(left), self.value(right))
             case ast.Compare(left, signs, others):
@@ -144,9 +159,10 @@ class Expressions:
                     if isinstance(sign, ast.Not)
                     else frozenset(Scalar(kind.replace("bool", "int")) for kind in kinds)
                 )
-            case ast.NamedExpr(target, inner):
-                self.assign(target, found := self.value(inner))
-                return found
+
+    def _construction(self, node: ast.expr) -> Value:
+        """An expression that makes a collection, a generator, a function or a text."""
+        match node:
             case ast.Starred(inner):
                 return self.items(inner)
             case ast.Tuple(parts) if not any(isinstance(part, ast.Starred) for part in parts):
@@ -165,9 +181,7 @@ class Expressions:
                 scope = self.enter(node)
                 self.heap.add(scope.returns, Expressions(self.analysis, scope).value(body))
                 return only(Function(node))
-        for child in ast.iter_child_nodes(node):
-            if isinstance(child, ast.expr):
-                self.value(child)
+        self.visit_parts(node)
         return STR if isinstance(node, ast.JoinedStr) else ANYTHING
 
     def _read(self, node: ast.Name) -> Value:

@@ -84,20 +84,13 @@ class Library:
             return heap.collection(site, _COLLECTIONS[name], heap.items(first))
         if name in ("dict", "dict.fromkeys", "defaultdict", "Counter"):
             return only(self._mapping(name, call))
+        if (drawn := self._drawn(name, call)) is not None:
+            return heap.collection(site, "iterator", drawn)
         match name:
             case "one" | "next":
                 return heap.items(first) | call.argument(1)
             case "range":
                 return heap.collection(site, "list", INT)
-            case "enumerate":
-                return heap.collection(site, "iterator", heap.row(site, [INT, heap.items(first)]))
-            case "zip" if call.spread is None:
-                return heap.collection(site, "iterator", heap.row(site, map(heap.items, call.positional)))
-            case "map" if call.spread is None:
-                return heap.collection(site, "iterator", self._call(first, call, *map(heap.items, call.positional[1:])))
-            case "filter":
-                self._call(first - NONE, call, heap.items(call.argument(1)))
-                return heap.collection(site, "iterator", heap.items(call.argument(1)))
             case "sum" if not boxes(start := call.argument(1, "start")):
                 return _general(heap.items(first) | (start or INT)) | INT
             case "abs" | "round":
@@ -106,6 +99,21 @@ class Library:
             self.heap.note_blind_write()
         self.release(call)
         return _GIVES.get(name, ANYTHING)
+
+    def _drawn(self, name: str, call: Call) -> Value | None:
+        """The items of the iterator that a function gives, if it gives one."""
+        heap, site, first = self.heap, (call.node, name), call.argument(0)
+        match name:
+            case "enumerate":
+                return heap.row(site, [INT, heap.items(first)])
+            case "zip" if call.spread is None:
+                return heap.row(site, map(heap.items, call.positional))
+            case "map" if call.spread is None:
+                return self._call(first, call, *map(heap.items, call.positional[1:]))
+            case "filter":
+                self._call(first - NONE, call, heap.items(call.argument(1)))
+                return heap.items(call.argument(1))
+        return None
 
     def method(self, owner: Atom, name: str, call: Call) -> Value:
         if isinstance(owner, Box):

@@ -16,16 +16,6 @@ class Statements(Expressions):
 
     def _run(self, node: ast.stmt) -> None:
         match node:
-            case ast.Assign(targets, value):
-                found = self.value(value)
-                for target in targets:
-                    self.assign(target, found)
-            case ast.AnnAssign(target, _, ast.expr() as value):
-                self.assign(target, self.value(value))
-            case ast.AnnAssign(ast.Name(name), annotation) if self.scope.parent is None:
-                self._declare(name, annotation)
-            case ast.AugAssign():
-                self._update(node)
             case ast.If(test, body, other):
                 self.value(test)
                 self._branch(node, body)
@@ -34,36 +24,56 @@ class Statements(Expressions):
                 self._loop(node)
             case ast.Try() | ast.TryStar():
                 self._try(node)
-            case ast.With(items, body) | ast.AsyncWith(items, body):
-                for item in items:
-                    self.value(item.context_expr)
-                    if item.optional_vars:
-                        self.assign(item.optional_vars, ANYTHING)
-                self.run(body)
-            case ast.FunctionDef():
-                self._define(node)
+            case ast.With() | ast.AsyncWith():
+                self._with(node)
+            case ast.Match():
+                self._match(node)
             case ast.Return(value):
                 self.heap.add(self.scope.returns, self.value(value) if value else NONE)
+            case ast.Expr() | ast.Assert() | ast.Raise() | ast.Delete():
+                self.visit_parts(node)
+            case ast.Assign() | ast.AnnAssign() | ast.AugAssign():
+                self._assignment(node)
+            case _:
+                self._definition(node)
+
+    def _assignment(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> None:
+        match node:
+            case ast.Assign(targets, value):
+                found = self.value(value)
+                for target in targets:
+                    self.assign(target, found)
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                self.assign(target, self.value(value))
+            case ast.AnnAssign(ast.Name(name), annotation) if self.scope.parent is None:  # A parameter of the plan.
+                self.bind(name, self.declared(annotation))
+            case ast.AugAssign():
+                self._update(node)
+
+    def _definition(self, node: ast.stmt) -> None:
+        match node:
+            case ast.FunctionDef():
+                self._define(node)
             case ast.Import() | ast.ImportFrom():
                 for name, found in predefined.imported(self.analysis, node):
                     self.bind(name, found)
-            case ast.Expr() | ast.Assert() | ast.Raise() | ast.Delete():
-                for child in ast.iter_child_nodes(node):
-                    if isinstance(child, ast.expr):
-                        self.value(child)
-            case ast.Match(subject, cases):
-                self.value(subject)
-                for case in cases:
-                    for name in bound_names([case.pattern]):
-                        self.bind(name, ANYTHING)
-                    self._branch(node, [ast.Expr(case.guard), *case.body] if case.guard else case.body)
             case ast.ClassDef() | ast.AsyncFunctionDef():
                 for name in bound_names([node]):
                     self.bind(name, ANYTHING)
 
-    def _declare(self, name: str, annotation: ast.expr) -> None:
-        """A parameter of the plan."""
-        self.bind(name, self.declared(annotation))
+    def _with(self, node: ast.With | ast.AsyncWith) -> None:
+        for item in node.items:
+            self.value(item.context_expr)
+            if item.optional_vars:
+                self.assign(item.optional_vars, ANYTHING)
+        self.run(node.body)
+
+    def _match(self, node: ast.Match) -> None:
+        self.value(node.subject)
+        for case in node.cases:
+            for name in bound_names([case.pattern]):
+                self.bind(name, ANYTHING)
+            self._branch(node, [ast.Expr(case.guard), *case.body] if case.guard else case.body)
 
     def _update(self, node: ast.AugAssign) -> None:
         before, change = self.value(node.target), self.value(node.value)

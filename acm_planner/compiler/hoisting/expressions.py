@@ -33,18 +33,14 @@ class Expressions(Consumers):
         if self.calls_lazily(node):
             message = "This generator calls a tool, and it cannot be told when its items are drawn."
             return self.refuse(node, message, "Make it a list first, with list(...) or square brackets.")
+        return self._hoisted(node)
+
+    def _hoisted(self, node: ast.expr) -> ast.expr:
         match node:
             case ast.Call():
                 return self.call(node)
-            case ast.BoolOp():
-                return self._short_circuit(node)
-            case ast.IfExp():
-                return self._choice(node)
-            case ast.Compare(left, [ast.In() | ast.NotIn() as operator], [items]) if self.calls_lazily(items):
-                found = self.contains(left, items)
-                return found if isinstance(operator, ast.In) else negation(found)
-            case ast.Compare(_, [_, _, *_]):
-                return self._short_circuit(self._unchained(node))
+            case ast.BoolOp() | ast.IfExp() | ast.Compare():
+                return self._conditional(node)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() if self.calls_in_rounds(node):
                 return self.collect(node)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
@@ -57,6 +53,20 @@ class Expressions(Consumers):
                 return load(target.id, node.lineno)
             case ast.Yield() | ast.YieldFrom():
                 return self.refuse(node, "The value of a `yield` cannot be used.", "Give it a statement of its own.")
+        return self.in_order(node)
+
+    def _conditional(self, node: ast.BoolOp | ast.IfExp | ast.Compare) -> ast.expr:
+        """Python may leave some of its operands unevaluated, and with them their calls."""
+        match node:
+            case ast.BoolOp():
+                return self._short_circuit(node)
+            case ast.IfExp():
+                return self._choice(node)
+            case ast.Compare(left, [ast.In() | ast.NotIn() as operator], [items]) if self.calls_lazily(items):
+                found = self.contains(left, items)
+                return found if isinstance(operator, ast.In) else negation(found)
+            case ast.Compare(_, [_, _, *_]):
+                return self._short_circuit(self._unchained(node))
         return self.in_order(node)
 
     def test(self, node: ast.expr, *, is_negated: bool = False) -> Check | Junction:

@@ -8,7 +8,16 @@ from acm_planner.compiler.hoisting.emitter import Consumer, Deferred, Emitter, H
 from acm_planner.compiler.hoisting.linking import External
 from acm_planner.compiler.scopes import bindings, free_names, renamed
 from acm_planner.compiler.steps import Unbind
-from acm_planner.compiler.syntax import Function, changed, defaults_of, expression, load, own_nodes, parameters_of
+from acm_planner.compiler.syntax import (
+    Function,
+    changed,
+    defaults_of,
+    defined_function,
+    expression,
+    load,
+    own_nodes,
+    parameters_of,
+)
 
 
 class Inliner(Emitter):
@@ -162,7 +171,7 @@ class Inliner(Emitter):
     def refuse_lasting_closures(self, body: Sequence[ast.AST], variables: set[str]) -> None:
         """Inlined code has one set of variables for all rounds of a loop, which a function that is kept would see."""
         nodes = list(own_nodes(*body))
-        capturing = {name for node in nodes if (name := _function_name(node)) and free_names(node) & variables}
+        capturing = {name for node in nodes if (name := defined_function(node)) and free_names(node) & variables}
         used_at_once: set[ast.AST] = set()
         for node in nodes:
             match node:
@@ -177,13 +186,6 @@ class Inliner(Emitter):
                     if free_names(node) & (variables if isinstance(node, ast.Lambda) else capturing):
                         message = "This function would outlive the round of the loop whose variables it reads."
                         self.refuse(node, message, "Keep the values themselves, such as in a tuple or a dict.")
-
-
-def _function_name(node: ast.AST) -> str | None:
-    match node:
-        case ast.FunctionDef(name) | ast.Assign([ast.Name(name)], ast.Lambda()):
-            return name
-    return None
 
 
 def _places(function: Function, call: ast.Call) -> list[tuple[str | tuple[str | int], ast.expr]] | None:

@@ -11,7 +11,7 @@ from typing import Any
 from acm_planner.compiler.catalogue import ScriptTool, ScriptTools, dotted_name
 from acm_planner.compiler.hoisting.functions import FORMS, RUNTIME_CALLS, RuntimeCall
 from acm_planner.compiler.scopes import Names, in_scopes
-from acm_planner.compiler.syntax import assignment, changed, expression, own_nodes, statement
+from acm_planner.compiler.syntax import assignment, changed, defined_function, expression, own_nodes, statement
 from acm_schemas.compute import MODULES, PREDEFINED
 
 _ORIGINS = {"date": "datetime.date", "datetime": "datetime.datetime"}
@@ -48,7 +48,7 @@ class _Linker:
         for node in ast.walk(module):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._note_import(node)
-        self._functions = {name for node in own_nodes(module) if (name := _defined_function(node))}
+        self._functions = {name for node in own_nodes(module) if (name := defined_function(node))}
 
     def link(self) -> Linked:
         body = [self._visit(node, frozenset()) for node in self._module.body]
@@ -136,13 +136,6 @@ class _Linker:
             statement(f"{name} = [*{name}, TEXT]", node.lineno, TEXT=texts[node]) if node in texts else node
             for node in body
         ]
-
-
-def _defined_function(node: ast.AST) -> str | None:
-    match node:
-        case ast.FunctionDef(name) | ast.Assign([ast.Name(name)], ast.Lambda()):
-            return name
-    return None
 
 
 def _is_standard(module: str | None) -> bool:

@@ -94,6 +94,12 @@ class Statements(Expressions):
                 with self.branch(self.test(test, is_negated=True)):
                     reason = {"WHY": self.value(message)} if message else {}
                     self.write("raise AssertionError(WHY)" if message else "raise AssertionError", line, **reason)
+            case _:
+                self._simple_statement(node)
+
+    def _simple_statement(self, node: ast.stmt) -> None:
+        line = node.lineno
+        match node:
             case ast.Raise(None) if self.around.exception:
                 self.write(f"raise {self.around.exception}", line)
             case ast.Assign():

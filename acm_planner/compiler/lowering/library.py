@@ -54,6 +54,10 @@ def call_method(receiver: Cell, name: str, given: Arguments, key: str | None) ->
     if name in _STORING or name in _PICKING:
         held = receiver.field(key) if key is not None and name in _PICKING else receiver.element()
         return held.merge(*(given.positional[1:] if name in _PICKING else given.positional[-1:]))
+    return _whole_container_method(receiver, name, given)
+
+
+def _whole_container_method(receiver: Cell, name: str, given: Arguments) -> Cell:
     if name == "update":
         receiver.element().merge(_mapping(given).element())
     elif name in ("popitem", "items", "most_common"):
@@ -91,6 +95,17 @@ def call_builtin(name: str, given: Arguments) -> Cell:
             is_among = name in ("min", "max") and (rest or given.is_spread)
             others = [cell for keyword, cell in given.named.items() if keyword != "key"]
             return _key(given, (first if is_among else first.element()).merge(*rest, *others))
+        case "_as_json":
+            return first
+        case "copy":
+            return container(first.element())
+    return _iterator(name, given)
+
+
+def _iterator(name: str, given: Arguments) -> Cell:
+    """What a function gives that draws lazily on its arguments. Any other gives an unknown value."""
+    first, *rest = given.positional or [Cell()]
+    match name:
         case "iter" | "reversed":
             return view(first.element().merge(first.field("(result)")) if rest else first.element(), first)
         case "enumerate":
@@ -104,16 +119,10 @@ def call_builtin(name: str, given: Arguments) -> Cell:
             return view(result if name == "map" else Cell().merge(*items), first, *rest)
         case "finditer":
             return view(unknown())
-        case "_as_json":
-            return first
-        case "copy":
-            return container(first.element())
         case _ if name in MODULES["itertools"] or name == "from_iterable":
             items = [apply(cell, Arguments([], {}, is_spread=True)) for cell in given.all()]
             return view(unknown().merge(*items), *given.all())
-        case _ if name in _ENTANGLING:
-            return unknown().merge(*given.all())
-    return unknown()
+    return unknown().merge(*given.all()) if name in _ENTANGLING else unknown()
 
 
 def builtin_as_value(name: str) -> Cell:

@@ -56,6 +56,30 @@ class PointsTo:
 
     def _run(self, node: ast.AST) -> None:
         match node:
+            case ast.Assign() | ast.AugAssign() | ast.Delete():
+                self._assignment(node)
+            case ast.For(target, items, body, orelse):
+                self._store(target, self._value(items).element())
+                self._run_all([*body, *orelse])
+            case ast.FunctionDef(name):
+                self._store(ast.Name(name), self._function(node))
+            case ast.Match():
+                self._match(node)
+            case ast.alias(name, alias):
+                self._modules[alias or name] = name
+            case ast.Return(ast.expr() as value):
+                self._result.merge(self._value(value))
+            case ast.expr():
+                self._value(node)
+            case _:
+                self._run_all(ast.iter_child_nodes(node))
+
+    def _run_all(self, nodes: Iterable[ast.AST]) -> None:
+        for node in nodes:
+            self._run(node)
+
+    def _assignment(self, node: ast.Assign | ast.AugAssign | ast.Delete) -> None:
+        match node:
             case ast.Assign(targets, value):
                 cell = self._value(value)
                 for target in targets:
@@ -70,27 +94,13 @@ class PointsTo:
             case ast.Delete(targets):
                 for target in targets:
                     self._store(target, Cell())
-            case ast.For(target, items, body, orelse):
-                self._store(target, self._value(items).element())
-                for part in (*body, *orelse):
-                    self._run(part)
-            case ast.FunctionDef(name):
-                self._store(ast.Name(name), self._function(node))
-            case ast.Match(subject, cases):
-                cell = self._value(subject)
-                for case in cases:
-                    for name in bindings(case.pattern):  # It may be any part of the subject.
-                        self._store(ast.Name(name), cell.merge(cell.element()))
-                    self._run(case)
-            case ast.alias(name, alias):
-                self._modules[alias or name] = name
-            case ast.Return(ast.expr() as value):
-                self._result.merge(self._value(value))
-            case ast.expr():
-                self._value(node)
-            case _:
-                for child in ast.iter_child_nodes(node):
-                    self._run(child)
+
+    def _match(self, node: ast.Match) -> None:
+        cell = self._value(node.subject)
+        for case in node.cases:
+            for name in bindings(case.pattern):  # It may be any part of the subject.
+                self._store(ast.Name(name), cell.merge(cell.element()))
+            self._run(case)
 
     def _value(self, node: ast.expr) -> Cell:
         match node:
@@ -105,6 +115,16 @@ class PointsTo:
             case ast.NamedExpr(target, value):
                 self._store(target, cell := self._value(value))
                 return cell
+            case ast.IfExp() | ast.BoolOp() | ast.BinOp() | ast.Compare():
+                return self._operation(node)
+            case ast.Lambda():
+                return self._function(node)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                return self._comprehension(node)
+        return self._display(node)
+
+    def _operation(self, node: ast.IfExp | ast.BoolOp | ast.BinOp | ast.Compare) -> Cell:
+        match node:
             case ast.IfExp(test, body, orelse):
                 self._value(test)
                 return Cell().merge(self._value(body), self._value(orelse))
@@ -121,11 +141,6 @@ class PointsTo:
                 if is_identity and not (len(operands) == 2 and isinstance(comparators[0], ast.Constant)):
                     self.compared += operands
                 return Cell()
-            case ast.Lambda():
-                return self._function(node)
-            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-                return self._comprehension(node)
-        return self._display(node)
 
     def _display(self, node: ast.expr) -> Cell:
         match node:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from acm_planner.views.graph import Graph, graph_of
-from acm_planner.views.history import History, Period, preview_decision, read_history
+from acm_planner.views.ledger.history import History, Period, preview_decision, read_history
 from acm_planner.views.outline import Fact, method_of, plan_facts, size_of
 from acm_planner.views.page import plan_parts, run_parts
 from acm_planner.views.page.drawing import draw, task_key

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
-from acm_planner.views.history import Entry, History, describe
+from acm_planner.views.ledger.history import Entry, History
+from acm_planner.views.ledger.phrases import describe
 from acm_planner.views.outline import section
 from acm_planner.views.page.markup import Html, json_block, tag
 from acm_planner.views.tallies import outer_item

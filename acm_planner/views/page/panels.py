@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from acm_planner.views.graph import Graph, Node
-from acm_planner.views.history import Period
+from acm_planner.views.ledger.history import Period
 from acm_planner.views.outline import Fact
 from acm_planner.views.page.markup import Content, Html, json_block, pill, tag, text_block
 from acm_planner.views.skips import deciding_values

@@ -7,8 +7,8 @@ from acm_planner.views.outline import Fact
 from acm_planner.views.page.markup import Content, Html, json_block, pill, tag, value_list
 from acm_planner.views.page.panels import fact_list
 from acm_planner.views.page.shell import html_page
-from acm_planner.views.preview_text import MOST_IN_FULL
-from acm_planner.views.words import at_line, binding, count, moment, prose
+from acm_planner.views.preview_text import MOST_IN_FULL, place_of
+from acm_planner.views.words import binding, count, moment, prose
 from acm_planner.views.write_groups import WriteGroup, group_writes, verdict_of
 from acm_schemas.documents.previews import Gap, PossibleWrite, Preview, PreviewedWrite, StaleRead
 
@@ -79,7 +79,7 @@ def _doubts(preview: Preview) -> Iterator[Html]:
 
 
 def _doubt(words: str, parts: Sequence[tuple[Gap | PossibleWrite | StaleRead, str]], tone: str) -> Html:
-    items = [tag("li", text, " ", tag("span.quiet", _place(part))) for part, text in parts[:_MOST_DOUBTS]]
+    items = [tag("li", text, " ", tag("span.quiet", place_of(part))) for part, text in parts[:_MOST_DOUBTS]]
     more = tag("li", f"and {len(parts) - _MOST_DOUBTS:,} more") if parts[_MOST_DOUBTS:] else None
     return tag("div.callout", tag("p", words), tag("ul", items, more) if items else None, data_tone=tone)
 
@@ -108,7 +108,7 @@ def _reversal(writes: Sequence[PreviewedWrite]) -> Html:
 
 def _write(write: PreviewedWrite, with_reversal: bool) -> Html:
     reversal = _reversal([write]) if with_reversal else None
-    head = tag("p.call", tag("code", write.capability), tag("span.quiet", _place(write)), reversal)
+    head = tag("p.call", tag("code", write.capability), tag("span.quiet", place_of(write)), reversal)
     return tag("li", head, _values(write), _verdict(write))
 
 
@@ -117,7 +117,7 @@ def _group(group: WriteGroup) -> Html:
     shared = group.shared_input
     ranked = sorted(group.writes, key=lambda write: not write.policy or write.policy.effect == "allow")
     rows = [
-        tag("li", _values(write, without=shared), tag("span.place", _place(write)), _verdict(write))
+        tag("li", _values(write, without=shared), tag("span.place", place_of(write)), _verdict(write))
         for write in ranked[:_MOST_OF_A_GROUP]
     ]
     more = f"And {len(ranked) - len(rows):,} more. The preview's file has each, and `acm preview --all` lists them."
@@ -139,7 +139,3 @@ def _values(write: PreviewedWrite, without: Collection[str] = ()) -> Html:
 def _verdict(write: PreviewedWrite) -> Html | None:
     verdict = verdict_of(write)
     return tag("p.callout", verdict[0], data_tone=_TONES[verdict[1]]) if verdict else None
-
-
-def _place(part: PreviewedWrite | PossibleWrite | StaleRead | Gap) -> str:
-    return ", ".join(filter(None, (at_line(part.line), part.task)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from acm_planner.views.graph import Graph
-from acm_planner.views.history import PAUSES, History, Period
+from acm_planner.views.ledger.history import PAUSES, History, Period
 from acm_planner.views.page.drawing import task_key
 from acm_planner.views.page.markup import Content, Html, segment, tag
 from acm_planner.views.page.panels import period_name

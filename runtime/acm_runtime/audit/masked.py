@@ -36,6 +36,10 @@ def is_masked(data: RunData, command: cmd.Command, event: ev.Event, sheet: Polic
     if isinstance(command, cmd.Receive) or (isinstance(command, cmd.Bind) and command.edit):
         return True  # Its envelope is masked whole.
     assert isinstance(command, cmd.Question)
+    return _is_question_masked(data, command, event)
+
+
+def _is_question_masked(data: RunData, command: cmd.Question, event: ev.Event) -> bool:
     graph = data.program.graphs[command.plan]
     if isinstance(event, ev.Concluded):
         return data.scope(command).hides(graph.conclusion) or _any_masked(data, [event.outputs])
@@ -55,6 +59,11 @@ def is_masked(data: RunData, command: cmd.Command, event: ev.Event, sheet: Polic
         checks = map(parse, [*node.task.verification, *node.contract.invariants])
         return _any_masked(data, [command.call.output]) or data.scope(command, command.call).hides(checks)
     assert isinstance(command, cmd.Bind) and isinstance(event, ev.Bound)
+    return _is_binding_masked(data, command, event)
+
+
+def _is_binding_masked(data: RunData, command: cmd.Bind, event: ev.Bound) -> bool:
+    node = data.program.graphs[command.plan].node(command.job)
     supplied = [part for calls in command.suppliers.values() for c in calls for part in (c.input, c.output)]
     if command.supplied_in_loops:  # Searching them all for each round would be quadratic.
         return True

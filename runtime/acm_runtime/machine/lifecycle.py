@@ -91,23 +91,11 @@ class Machine:
 
 
 def _steer(core: Core, event: ev.Event) -> None:
-    state, spec = core.state, core.program.spec
+    """Start, stop or resume the run."""
+    state = core.state
     match event:
         case ev.Started():
-            state.started, state.paused = True, event.paused
-            core.note("RUN_STARTED", runId=spec.run_id, rulesVersion=spec.rules_version, spec=event.spec)
-            state.counted = counting.inherited_counts(core.program) if core.program.keeps_totals else []
-            if spec.replan:
-                core.note("REPLAN_TRIGGERED", **spec.replan)
-            if spec.retry:
-                core.note("RETRY_STARTED", "human", previousRunId=spec.retry["runId"], by=spec.retry["by"])
-                approvals.spend_inherited_entries(core)
-            for call in spec.plans.get("planner", {}).get("modelCalls", []):
-                core.note(
-                    "NUCLEUS_INFERENCE", "llm", **{key: call.get(key) for key in ("promptDigest", "model", "seed")}
-                )
-            chosen = core.program.plans.selection
-            _begin_plan(core, chosen.method if chosen.chosen_plan_id == spec.plan_id else "manual")
+            _on_started(core, event)
         case ev.Paused():
             state.paused = True
             core.note("RUN_PAUSED")
@@ -116,6 +104,21 @@ def _steer(core: Core, event: ev.Event) -> None:
             core.note("RUN_INTERRUPTED")
             attempts.on_interrupted(core, orderly=was_paused)
             pacing.lose_permits(core)
+        case ev.Resumed():
+            state.paused, state.status = False, "running"
+            core.note("RUN_RESUMED")
+            _end_expired_waits(core)
+        case ev.Cancelled():
+            core.note("RUN_CANCELLED", "human", by=event.by)
+            core.halt("cancel")
+        case _:
+            _take_news(core, event)
+
+
+def _take_news(core: Core, event: ev.Event) -> None:
+    """Something has happened outside that answers no command."""
+    state = core.state
+    match event:
         case ev.Paced():
             state.paced = event.capabilities
         case ev.EndedLate():
@@ -123,17 +126,26 @@ def _steer(core: Core, event: ev.Event) -> None:
         case ev.ToolChanged():
             state.changed_tools[event.capability] = event.contract
             core.note("CONTRACT_CHANGED", capability=event.capability, contract=event.contract, paths=event.paths)
-        case ev.Resumed():
-            state.paused, state.status = False, "running"
-            core.note("RUN_RESUMED")
-            _end_expired_waits(core)
         case ev.Ticked():
             _end_expired_waits(core)
         case ev.Signalled():
             builtins.on_signalled(core, event)
-        case ev.Cancelled():
-            core.note("RUN_CANCELLED", "human", by=event.by)
-            core.halt("cancel")
+
+
+def _on_started(core: Core, event: ev.Started) -> None:
+    state, spec = core.state, core.program.spec
+    state.started, state.paused = True, event.paused
+    core.note("RUN_STARTED", runId=spec.run_id, rulesVersion=spec.rules_version, spec=event.spec)
+    state.counted = counting.inherited_counts(core.program) if core.program.keeps_totals else []
+    if spec.replan:
+        core.note("REPLAN_TRIGGERED", **spec.replan)
+    if spec.retry:
+        core.note("RETRY_STARTED", "human", previousRunId=spec.retry["runId"], by=spec.retry["by"])
+        approvals.spend_inherited_entries(core)
+    for call in spec.plans.get("planner", {}).get("modelCalls", []):
+        core.note("NUCLEUS_INFERENCE", "llm", **{key: call.get(key) for key in ("promptDigest", "model", "seed")})
+    chosen = core.program.plans.selection
+    _begin_plan(core, chosen.method if chosen.chosen_plan_id == spec.plan_id else "manual")
 
 
 def _end_expired_waits(core: Core) -> None:
@@ -218,7 +230,6 @@ def _begin_plan(core: Core, method: str) -> None:
 
 def _step(core: Core) -> bool:
     """Do the most urgent thing that needs no event. Calls start last, after every failure has had its effect."""
-    state, progress = core.state, core.progress
     if core.newly_stopped:
         _withdraw_waits(core)
     elif core.ended:
@@ -228,9 +239,15 @@ def _step(core: Core) -> bool:
         _ADVANCES[core.node(job).kind](core, job)
     elif core.idle_frames:
         blocks.advance_frame(core, core.idle_frames.popleft())
-    elif state.paused or state.ended:
-        return False
-    elif progress.to_compute and not progress.computing:
+    else:
+        return not (core.state.paused or core.state.ended) and _start_next(core)
+    return True
+
+
+def _start_next(core: Core) -> bool:
+    """Start a compute or a call. With none left and none under way, the run waits or ends."""
+    state, progress = core.state, core.progress
+    if progress.to_compute and not progress.computing:
         computes.dispatch_next(core)
     elif progress.lines and pacing.has_work(core):
         pacing.advance(core, builtins.serve)

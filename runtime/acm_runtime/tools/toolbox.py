@@ -71,8 +71,7 @@ def _identity(source: Any) -> Hashable:
 
 def _flatten(source: Any) -> Iterator[tuple[str, Any]]:
     """Each function, Tool and tool file, with words for where it came from."""
-    if isinstance(source, str | os.PathLike):
-        source = _locate(source)
+    source = _locate(source) if isinstance(source, str | os.PathLike) else source
     if isinstance(source, Capability):
         hint = "Pass the function itself, not its contract."
         raise UsageError.of("unknown-tool-source", f"The contract {source.name!r} cannot be called.", hint)

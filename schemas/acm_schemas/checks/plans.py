@@ -161,16 +161,21 @@ class PlanChecker:
             check_task(task, self.types, self._site(reader, self._guarded_keys, scope), ("tasks", position))
             if kind is not None and findings.count == before:
                 self._faultless.add(kind)
-        if task.capability not in self.contract_faults:
-            self._check_contract(task.capability, ("tasks", position))
+        self._check_against_contracts(position, task.capability, errors)
+
+    def _check_against_contracts(self, position: int, capability: str, errors: int) -> None:
+        """`errors` is how many there were before this task."""
+        task, paths, findings = self.graph.tasks[position], self.paths, self.findings
+        if capability not in self.contract_faults:
+            self._check_contract(capability, ("tasks", position))
         if task.compensation:
             self._check_contract(task.compensation.capability, ("tasks", position, "compensation"))
-        contract = self.types.contracts.get(task.capability)
+        contract = self.types.contracts.get(capability)
         if self.goal and self.goal.policy_context.approvals_required:
             check_roles(task, contract, self.goal.policy_context.roles, findings, ("tasks", position))
         if not (contract and contract.requires) or position in self._doubtful:
             return
-        if not any(fault.severity == "error" for fault in self.contract_faults[task.capability][1]):
+        if not any(fault.severity == "error" for fault in self.contract_faults[capability][1]):
             with paths.reasoning(position):
                 self._preconditions.check(position, contract, faulty_input=findings.errors > errors)
 

@@ -30,6 +30,13 @@ def rewrite(node: Node, substitute: Substitute, bound: frozenset[str] = frozense
             if isinstance(base, Name):
                 return (None if base.id in bound else substitute(base.id, steps)) or Chain(base, steps)
             return Chain(inner(base), steps)
+        case nodes.Arrow(params, body):
+            return nodes.Arrow(params, rewrite(body, substitute, bound.union(params)))
+    return _with_operands(node, inner)
+
+
+def _with_operands(node: Node, inner: Callable[[Node], Node]) -> Node:
+    match node:
         case nodes.Call(_, args):
             return replace(node, args=[inner(arg) for arg in args])
         case nodes.Unary(op, operand):
@@ -42,8 +49,6 @@ def rewrite(node: Node, substitute: Substitute, bound: frozenset[str] = frozense
             return nodes.Conditional(inner(test), inner(then), inner(otherwise))
         case nodes.Array(items) | nodes.Object(_, items):
             return replace(node, items=[inner(item) for item in items])
-        case nodes.Arrow(params, body):
-            return nodes.Arrow(params, rewrite(body, substitute, bound.union(params)))
     return node
 
 

@@ -134,6 +134,13 @@ def _construct(node: ast.AST) -> Iterator[_Reason]:
             yield _unsupported(f"the method {name}", _MISSING_METHODS[name])
         case ast.Call(func=ast.Name(id="type"), args=[_, _, _]):
             yield _unsupported(*_CONSTRUCTS["ClassDef"])
+        case _:
+            yield from _binding_construct(node)
+
+
+def _binding_construct(node: ast.AST) -> Iterator[_Reason]:
+    """What is refused in comprehensions, functions and patterns."""
+    match node:
         case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
             if any(loop.is_async for loop in node.generators):
                 yield _unsupported(*_ASYNC)

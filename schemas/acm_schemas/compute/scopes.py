@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 Code = str | ast.AST | Sequence[ast.AST]
 Function = ast.FunctionDef | ast.Lambda
-Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
 def nodes_of(code: Code) -> list[ast.AST]:

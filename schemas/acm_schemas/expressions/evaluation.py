@@ -51,7 +51,11 @@ def compile_node(node: Node, tolerance: Tolerance = Tolerance.NONE) -> Code:
         return _name(node.id, tolerance)
     if isinstance(node, nodes.Unary) and node.op == "typeof" and isinstance(node.operand, Name):
         return _operation(PREFIXES["typeof"], [_name(node.operand.id, Tolerance.ALL)])
-    parts = [compile_node(*operand) for operand in nodes.operands(node, tolerance)]
+    return _combined(node, tolerance, [compile_node(*operand) for operand in nodes.operands(node, tolerance)])
+
+
+def _combined(node: Node, tolerance: Tolerance, parts: list[Code]) -> Code:
+    """The code of a node, from that of its operands."""
     match node:
         case Chain():
             return _chain(node, tolerance, parts)
@@ -70,8 +74,8 @@ def compile_node(node: Node, tolerance: Tolerance = Tolerance.NONE) -> Code:
             return _operation(lambda *items: list(items), parts)
         case nodes.Object(keys):
             return _operation(lambda *items: dict(zip(keys, items, strict=True)), parts)
-        case nodes.Arrow():
-            return _arrow(node, parts[0])
+    assert isinstance(node, nodes.Arrow)
+    return _arrow(node, parts[0])
 
 
 def _operation(operate: Callable[..., Any], parts: list[Code]) -> Code:

@@ -196,6 +196,18 @@ def describe(node: Node, steps: int | None = None) -> str:
             return _grouped(base) + "".join(map(_describe_step, all_steps[:steps]))
         case Call(function, args):
             return f"{function}({_listed(args)})"
+        case Unary() | Binary() | Logical() | Conditional():
+            return _describe_operation(node)
+        case Array(items):
+            return f"[{_listed(items)}]"
+        case Object(keys, items):
+            return "{" + ", ".join(f"{key!r}: {describe(item)}" for key, item in zip(keys, items, strict=True)) + "}"
+        case Arrow(params, body):
+            return f"({', '.join(params)}) => {describe(body)}"
+
+
+def _describe_operation(node: Unary | Binary | Logical | Conditional) -> str:
+    match node:
         case Unary(op, operand):
             return op + " " * op.isalpha() + _grouped(operand)
         case Binary(op, left, right):
@@ -204,12 +216,6 @@ def describe(node: Node, steps: int | None = None) -> str:
             return f" {op} ".join(map(_grouped, parts))
         case Conditional(test, then, otherwise):
             return f"{_grouped(test)} ? {_grouped(then)} : {_grouped(otherwise)}"
-        case Array(items):
-            return f"[{_listed(items)}]"
-        case Object(keys, items):
-            return "{" + ", ".join(f"{key!r}: {describe(item)}" for key, item in zip(keys, items, strict=True)) + "}"
-        case Arrow(params, body):
-            return f"({', '.join(params)}) => {describe(body)}"
 
 
 def _grouped(node: Node) -> str:

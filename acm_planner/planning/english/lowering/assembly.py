@@ -72,15 +72,7 @@ class Assembly:
         named = repeat.start(step) if repeat else {}
         if repeat:
             step.guard = with_sources(step.guard, repeat.source)
-        for part in leaves(step.guard):
-            for source in part.leaf.sources:
-                if isinstance(source.owner, Profile):
-                    known = list(self.steps)
-                    reader = self._reader(source.owner, source, request)
-                    is_timed = part.leaf.operator != "failed"
-                    step.readers[source] = (
-                        self._timed(reader, request, is_new=reader not in known) if is_timed else reader
-                    )
+        self._read_for_guard(step, request)
         first_helper = len(self.steps)
         self._complete(step, request, named)
         if step.after_failure_of:
@@ -98,6 +90,18 @@ class Assembly:
         self._append(step)
         for other in () if repeat else repeats_of(step, request, self._analysis):
             self._serve(request, profile, other)
+
+    def _read_for_guard(self, step: Operation, request: Request) -> None:
+        """Find or add the calls whose outputs the step's guard tests."""
+        for part in leaves(step.guard):
+            for source in part.leaf.sources:
+                if isinstance(source.owner, Profile):
+                    known = list(self.steps)
+                    reader = self._reader(source.owner, source, request)
+                    is_timed = part.leaf.operator != "failed"
+                    step.readers[source] = (
+                        self._timed(reader, request, is_new=reader not in known) if is_timed else reader
+                    )
 
     def _reader(self, profile: Profile, source: Source, request: Request) -> Operation:
         done = (step for step in reversed(self.steps) if step.profile is profile)

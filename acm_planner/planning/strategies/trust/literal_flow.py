@@ -130,6 +130,9 @@ class _Analysis:
             case ast.FunctionDef(name, parameters):
                 function = name
                 self._declare(name, parameters)
+        self._parts(node, function)
+
+    def _parts(self, node: ast.AST, function: str) -> None:
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.Yield):
                 self._add(function, under(RESULT, under(ITEM, self._value(child.value))))
@@ -186,6 +189,14 @@ class _Analysis:
             case ast.NamedExpr(target, value):
                 self._bind(target, value)
                 return self._value(value)
+            case ast.Lambda(_, body):
+                return under(RESULT, self._value(body))
+            case ast.Call():
+                return self._call(node)
+        return NOTHING if node is None else self._operation(node)
+
+    def _operation(self, node: ast.expr) -> Value:
+        match node:
             case ast.IfExp(test, one, other):
                 self._value(test)
                 return self._value(one) | self._value(other)
@@ -197,11 +208,7 @@ class _Analysis:
                 return text_of([self._value(part) for part in parts])
             case ast.BinOp(left, _, right):
                 return self._combined(self._value(left), self._value(right))
-            case ast.Lambda(_, body):
-                return under(RESULT, self._value(body))
-            case ast.Call():
-                return self._call(node)
-        return NOTHING if node is None else self._collection(node)
+        return self._collection(node)
 
     def _collection(self, node: ast.expr) -> Value:
         for loop in getattr(node, "generators", ()):

@@ -91,19 +91,25 @@ class Conditions:
             case nodes.Conditional(test, then, otherwise):
                 branches = zip(self.test(test), (then, otherwise), strict=True)
                 return [case for when, part in branches for case in self._under(when, self.cases(part, tolerance))]
-            case nodes.Unary("typeof", operand):
-                term = self.cases(operand, Tolerance.LAST)
-                if any(isinstance(value, Variable) and value.domain.quantities for _, value in term):
-                    return self._opaque(node, tolerance)
-                return [(self.split(term, [whole(kind)]).true, name) for kind, name in _TYPEOF.items()]
-            case nodes.Call("exists", [operand]):
-                return _as_cases(self.split(self.cases(operand, Tolerance.ALL), domains.NULLISH).negated())
-            case nodes.Call("Array.isArray", [operand]):
-                return _as_cases(self.split(self.cases(operand, Tolerance.LAST), [whole("array")]))
-            case nodes.Call("Boolean", [operand]):
-                return _as_cases(self.test(operand))
+            case nodes.Unary("typeof"):
+                return self._type_names(node, tolerance)
+            case nodes.Call("exists" | "Array.isArray" | "Boolean" as function, [operand]):
+                return self._predicate(function, operand)
         exact = self._enumerated(node, tolerance)
         return self._opaque(node, tolerance) if exact is None else exact
+
+    def _type_names(self, node: nodes.Unary, tolerance: Tolerance) -> Cases:
+        term = self.cases(node.operand, Tolerance.LAST)
+        if any(isinstance(value, Variable) and value.domain.quantities for _, value in term):
+            return self._opaque(node, tolerance)
+        return [(self.split(term, [whole(kind)]).true, name) for kind, name in _TYPEOF.items()]
+
+    def _predicate(self, function: str, operand: Node) -> Cases:
+        if function == "exists":
+            return _as_cases(self.split(self.cases(operand, Tolerance.ALL), domains.NULLISH).negated())
+        if function == "Array.isArray":
+            return _as_cases(self.split(self.cases(operand, Tolerance.LAST), [whole("array")]))
+        return _as_cases(self.test(operand))
 
     def variable(self, path: Steps) -> Variable:
         """The value at a path, which starts with its root."""

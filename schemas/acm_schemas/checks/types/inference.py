@@ -60,17 +60,15 @@ class Inference:
             return shapes.from_literal(node.value)
         if isinstance(node, Name):
             return self._name(node.id, tolerance)
-        types = [self.type_of(*operand) for operand in nodes.operands(node, tolerance)]
+        return self._combined(node, [self.type_of(*operand) for operand in nodes.operands(node, tolerance)])
+
+    def _combined(self, node: Node, types: list[Type]) -> Type:
+        """The type of a node, from those of its operands."""
         match node:
             case nodes.Binary():
                 return self._binary(node, *types)
-            case nodes.Unary("!" | "typeof" as op):
-                return BOOLEAN if op == "!" else _TYPE_NAMES
-            case nodes.Unary(op, operand):
-                if signed := tuple(shape for shape in types[0] if shape.format in (DECIMAL, DURATION)):
-                    return (*signed, *NUMBER) if "number" in kinds_of(types[0]) else signed
-                self._expect(operand, types[0], {"number"}, op)
-                return NUMBER
+            case nodes.Unary():
+                return self._unary(node, types[0])
             case nodes.Logical(op):
                 passed_on = (tuple(s for s in one if op == "&&" or s.kind not in _NOTHING) for one in types[:-1])
                 return shapes.union([*passed_on, types[-1]])
@@ -85,6 +83,14 @@ class Inference:
             case nodes.Object(keys):
                 return shapes.record(dict(zip(keys, types, strict=True)))
         return ANY
+
+    def _unary(self, node: nodes.Unary, operand: Type) -> Type:
+        if node.op in ("!", "typeof"):
+            return BOOLEAN if node.op == "!" else _TYPE_NAMES
+        if signed := tuple(shape for shape in operand if shape.format in (DECIMAL, DURATION)):
+            return (*signed, *NUMBER) if "number" in kinds_of(operand) else signed
+        self._expect(node.operand, operand, {"number"}, node.op)
+        return NUMBER
 
     def _name(self, name: str, tolerance: Tolerance) -> Type:
         if name in self.roots:

@@ -72,26 +72,34 @@ def _rewrite_server(fields: Fields, reader: Respeller) -> None:
         reader.merge(fields, "disabled", not enabled, place)
     if isinstance(fields.get("transport"), dict):
         _lift(fields, "transport", reader)
-    if isinstance(fields.get("command"), dict):
-        _lift(fields, "command", reader)
-    elif isinstance(fields.get("command"), list) and fields["command"]:
-        (program, *arguments), place = fields.take("command")
-        fields.put("command", program, place)
-        reader.merge(fields, "args", arguments or None, place)
+    _rewrite_command(fields, reader)
     if fields.get("type") == "remote":
         del fields["type"]
-    for key in ("command", "url", "cwd"):
-        if fields.get(key) == "":
-            del fields[key]
-    for key in ("env", "headers"):
-        if isinstance(fields.get(key), dict):
-            fields[key] = {name: value for name, value in fields[key].items() if value is not None}
+    _drop_blanks(fields)
     if fields.get("disabled") is True:  # It is never started, so what else it says cannot matter.
         for key in [key for key in fields if key != "disabled"]:
             del fields[key]
     elif fields.get("envFile"):
         hint = "Name its variables under 'env', as in TOKEN: ${TOKEN}."
         reader.unsupported(fields.take("envFile").place, "is not read", hint)
+
+
+def _rewrite_command(fields: Fields, reader: Respeller) -> None:
+    if isinstance(fields.get("command"), dict):
+        _lift(fields, "command", reader)
+    elif isinstance(fields.get("command"), list) and fields["command"]:
+        (program, *arguments), place = fields.take("command")
+        fields.put("command", program, place)
+        reader.merge(fields, "args", arguments or None, place)
+
+
+def _drop_blanks(fields: Fields) -> None:
+    for key in ("command", "url", "cwd"):
+        if fields.get(key) == "":
+            del fields[key]
+    for key in ("env", "headers"):
+        if isinstance(fields.get(key), dict):
+            fields[key] = {name: value for name, value in fields[key].items() if value is not None}
 
 
 def _lift(fields: Fields, key: str, reader: Respeller) -> None:

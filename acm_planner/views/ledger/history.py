@@ -1,4 +1,4 @@
-"""What a ledger tells: the edges taken, when each call ran, and each entry in words."""
+"""What a ledger tells: the edges taken, and when each call ran."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 from acm_planner.views.outline import section
 from acm_planner.views.tallies import task_id_of
-from acm_planner.views.words import clip, compact, count, duration, moment, prose
+from acm_planner.views.words import moment, prose
 from acm_runtime.machine.program import UNDO
 from acm_runtime.results import RunRecord, TaskResult
 from acm_schemas.documents import Plan, all_tasks
@@ -154,119 +154,6 @@ def preview_decision(ledger: Sequence[Entry]) -> str:
     return (
         f"{'approved' if details['approved'] else 'rejected'} by {details['by']} at {moment(entry['timestamp'])}{why}"
     )
-
-
-def describe(entry: Entry) -> tuple[str, str]:
-    """A ledger entry or a planner's event in a few words, and their tone."""
-    kind, details = entry.get("type"), section(entry, "details")
-    reason = details.get("message") or details.get("reason")
-    why = f": {prose(str(reason))}" if reason else ""
-    roles = details.get("roles")
-    by = f" by {details['by']}" if details.get("by") else ""
-    by += f" ({', '.join(map(str, roles))})" if by and roles and isinstance(roles, list) else ""
-    match kind, details:
-        case "RUN_STARTED", {"runId": run_id}:
-            return f"{run_id} started", ""
-        case "FAILOVER", {"from": source, "to": target}:
-            return f"{source} failed, so {target} takes over", "warn"
-        case "GUARD_EVAL", {"error": error}:
-            return f"a guard is broken: {error}", "bad"
-        case "PLAN_SELECTED", {"planId": plan_id}:
-            return f"selected {plan_id}{why}", ""
-        case "POLICY_DECISION", {"effect": effect, "action": action}:
-            rule = f" by rule {details['rule']}" if details.get("rule") else ""
-            return f"policy at {action}: {effect}{rule}{why}", {"allow": "quiet", "deny": "bad"}.get(effect, "warn")
-        case "GUARD_EVAL", {"from": source, "to": target, "guard": guard, "result": result}:
-            return f"{source} -> {target}: {guard} is {compact(result)}", "guard"
-        case "BRANCH_TAKEN", {"from": source, "to": target}:
-            return f"{source} -> {target}", "quiet"
-        case "TASK_START", {"capability": capability}:
-            attempt = details.get("attempt", 1)
-            return f"started {capability}" + (f", attempt {attempt}" if attempt != 1 else ""), ""
-        case "TASK_END" | "RUN_END", {"status": status}:
-            tone = {"succeeded": "good", "failed": "bad"}.get(status, "warn")
-            return f"{'run ' if kind == 'RUN_END' else ''}{status}{why}", tone
-        case "ROUND_END", {"status": status}:
-            return f"round {status}{why}", {"succeeded": "quiet", "failed": "bad"}.get(status, "warn")
-        case "LOOP_TEST", {"error": error}:
-            return f"the loop's condition is broken: {error}", "bad"
-        case "LOOP_TEST", {"guard": guard, "result": result}:
-            return f"while {guard}: {compact(result)}", "guard"
-        case "ERROR_CAUGHT", {"source": source, "type": caught}:
-            return f"caught {caught} from {source}", "warn"
-        case "WAIT_STARTED", {"reason": str(awaited)}:
-            return f"waits for {_AWAITED.get(awaited, awaited)}", "warn"
-        case "EVENT_RECEIVED" | "EVENT_TAKEN", {"name": name}:
-            return f"the event {name} was {'sent' if kind == 'EVENT_RECEIVED' else 'taken'}{by}", "good"
-        case "LATE_RESULT", {"attempt": attempt}:
-            return f"attempt {attempt} ended after it was given up{why}", "bad" if details.get(
-                "contradicts"
-            ) else "warn"
-        case "CONTRACT_CHANGED", {"capability": capability, "paths": list(paths)}:
-            return f"the contract of {capability} has changed: {', '.join(map(str, paths))}", "warn"
-        case "CLOCK_STEPPED", {"byMs": int(step)}:
-            return f"the clock stepped back by {duration(abs(step) / 1000)}", "warn"
-        case "PREVIEW_MATCHED", {"entry": int(position)}:
-            return f"is write {position + 1:,} of the approved preview", "quiet"
-        case "PREVIEW_DECISION", {"approved": approved}:
-            return (f"preview approved{by}{why}", "good") if approved else (f"preview rejected{by}{why}", "bad")
-        case "RETRY_SCHEDULED", {"delayMs": int(delay) | float(delay)}:
-            return f"next attempt in {duration(delay / 1000)}", "warn"
-        case "VERIFICATION", {"passed": passed}:
-            return (f"checks passed{why}", "quiet") if passed else (f"a check failed{why}", "bad")
-        case "APPROVAL_DECISION", {"approved": approved}:
-            return (f"approved{by}{why}", "good") if approved else (f"rejected{by}{why}", "bad")
-        case "PLANNING_STARTED", {"strategy": strategy, "capabilities": int(known)}:
-            return f"planning by {strategy}, with {count(known, 'capability', 'capabilities')}", ""
-        case "PLANNING_COMPLETE", {"planId": plan_id, "candidates": int(candidates)}:
-            return f"chose {plan_id} from {count(candidates, 'candidate')}", ""
-        case "REPLAN_TRIGGERED", {"cause": cause}:
-            return f"planned again: {prose(str(cause))}", "warn"
-        case "RETRY_STARTED", {"previousRunId": run_id}:
-            return f"retries {run_id}{by}", "warn"
-        case "TASK_REUSED", {"fromRun": run_id}:
-            return f"reused from {run_id}", "good"
-        case "WORKER_READY", {"address": address, "namespace": namespace, "queue": queue}:
-            return f"serving the queue {queue} in {namespace} at {address}", "good"
-        case "MODEL_CALL_STARTED", {"model": model, "purpose": purpose}:
-            return f"asking {model}: {purpose}", ""
-        case "MODEL_CALL_COMPLETE", {"model": model, "seconds": seconds, "cached": cached}:
-            return f"{model} answered " + ("from the record" if cached else f"in {duration(seconds or 0)}"), ""
-        case "MCTS_SEARCH_COMPLETE" | "TOT_SEARCH_COMPLETE", {"iterations": int(iterations)}:
-            return f"searched for {count(iterations, 'iteration')}", ""
-    if kind in _PHRASES:
-        phrase, tone = _PHRASES[kind]
-        return phrase + by + why, tone
-    rest = ", ".join(f"{key} {compact(value)}" for key, value in details.items() if key != "task")
-    return str(kind).lower().replace("_", " ") + (f": {clip(rest, 160)}" if rest else ""), "quiet"
-
-
-_AWAITED = {"timer": "its time", "event": "an event", "question": "an answer"}
-_PHRASES = {
-    "TASK_OVERRAN": ("ran past its time", "warn"),
-    "WAIT_TIMED_OUT": ("the wait timed out", "bad"),
-    "DATA_REFUSED": ("the data does not fit", "bad"),
-    "QUESTION_ANSWERED": ("answered", "good"),
-    "INPUT_EDITED": ("the input was edited", "warn"),
-    "EDIT_REFUSED": ("the edited input was refused", "bad"),
-    "MCTS_SEARCH_STARTED": ("searching", ""),
-    "TOT_SEARCH_STARTED": ("searching", ""),
-    "MODEL_CALL_FAILED": ("the model failed", "warn"),
-    "RUN_WAITING": ("run waits", "quiet"),
-    "RUN_HALTED": ("nothing new will start", "warn"),
-    "RUN_CANCELLED": ("cancelled", "warn"),
-    "APPROVAL_EXPIRED": ("the approval expired", "bad"),
-    "COMPENSATION_ABANDONED": ("left as it is", "bad"),
-    "TASK_SKIPPED": ("skipped", "quiet"),
-    "ERROR": ("attempt failed", "bad"),
-    "APPROVAL_REQUESTED": ("waits for approval", "warn"),
-    "PREVIEW_REQUESTED": ("the preview waits for approval", "warn"),
-    "TASK_UNKNOWN": ("outcome unknown", "bad"),
-    "TASK_SETTLED": ("settled", "warn"),
-    "COMPENSATION_START": ("undoing", "warn"),
-    "COMPENSATION_APPLIED": ("undone", "warn"),
-    "COMPENSATION_FAILED": ("could not be undone", "bad"),
-}
 
 
 def _times(ledger: Sequence[Entry]) -> list[float]:
