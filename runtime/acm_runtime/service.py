@@ -335,7 +335,7 @@ class Runtime(decisions.Recording):
         cancelled = await self.cancel(entry.run_id, by=wanted.approver and wanted.approver["by"])
         if cancelled.status != "cancelled" or _has_begun_a_write(cancelled, admitted):
             return replace(cancelled, reused=True)
-        return await self._start(admitted, key, True, caller, bundle)
+        return await self._start(admitted, key, False, caller, bundle, replaces=entry.run_id)
 
     async def _admit(self, request: Request, toolbox: Toolbox, follows: Replan | None) -> Admitted:
         offered = await _offered(toolbox, self._engine)
@@ -355,11 +355,12 @@ class Runtime(decisions.Recording):
         caller: Caller,
         bundle: Location | None,
         beside: RunEntry | None = None,
+        replaces: str | None = None,
     ) -> RunResult:
         """Drive a new run, or else the one that has its key. One `beside` another has its engine and signing key."""
-        known = None if key is None or again else await self._store.call(self._store.entry_by_key, key)
+        known = None if key is None or again or replaces else await self._store.call(self._store.entry_by_key, key)
         if known is None:
-            new = NewRun(History(admitted.data), admitted.salt, again)
+            new = NewRun(History(admitted.data), admitted.salt, again, replaces)
             shared = {name: getattr(beside, name) for name in _SHARED_WITH_A_RETRY} if beside else {}
             try:
                 return await self._drive(replace(self._new_entry(admitted, key), **shared), caller, bundle, new)

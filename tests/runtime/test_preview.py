@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 
 from acm_planner import compile_script
 from acm_runtime import FatalError, Runtime, Sensitive, capability, preview, replay, run
+from acm_runtime.stores import RunHeld
 from acm_schemas import AcmError
 from acm_schemas.reading import dump
 from tests.runtime.kit import chain, codes, plan, task
@@ -270,3 +272,31 @@ def test_the_writes_of_a_plan_that_needs_review_wait_unless_someone_vouches(shop
     assert (approved.status, act(shop, "get", waiting.run_id).status) == ("succeeded", "cancelled")
     assert run_approved(shop, marked, preview(marked, tools=shop)).reused
     assert (run(marked, tools=shop, unattended=True, again=True).status, len(shop.writes)) == ("succeeded", 2)
+
+
+def test_of_two_callers_who_bring_the_approval_at_once_one_makes_the_writes(shop):
+    marked = plan(task("t1", "send", input={"to": "a", "text": "b"}), needsReview=True)
+    run(marked, tools=shop)
+    seen = preview(marked, tools=shop)
+
+    async def race():
+        async with Runtime(tools=shop) as runtime:
+            waiting = (await runtime.list())[0].run_id
+            cancel, both_here = runtime.cancel, asyncio.Barrier(2)
+
+            async def cancel_together(run_id, **keywords):
+                assert run_id == waiting
+                await both_here.wait()
+                return await cancel(run_id, **keywords)
+
+            runtime.cancel = cancel_together
+
+            async def approve():
+                while True:
+                    with suppress(RunHeld):
+                        return await runtime.run(marked, approved=seen, by="manager")
+
+            return await asyncio.wait_for(asyncio.gather(approve(), approve()), 60)
+
+    first, second = asyncio.run(race())
+    assert (first.run_id == second.run_id, len(shop.writes)) == (True, 1)

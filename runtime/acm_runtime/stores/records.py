@@ -94,11 +94,15 @@ class RunFilter:
 
 @dataclass(frozen=True, slots=True)
 class NewRun:
-    """A run that is admitted and not yet stored. With `again`, it takes its key over from the run that has it."""
+    """A run that is admitted and not yet stored. With `again`, it takes its key over from the run that has it.
+
+    With `replaces`, it takes the key only from that run, so that of two callers who both try, one does.
+    """
 
     history: History
     salt: str
     again: bool = False
+    replaces: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -62,8 +62,8 @@ class Store(Index, Leases):
         holder = {"lease": lease.token, "holder": self._join().to_text(), "held_since": entry.started} if lease else {}
 
         def work(db: Connection) -> bool:
-            if run.again:
-                rows.free_key(db, entry.key, unless=entry.run_id)
+            if run.again or run.replaces:
+                rows.free_key(db, entry.key, unless=entry.run_id, only_from=run.replaces)
             if not rows.insert_entry(db, entry, self.database.folder, **holder):
                 return bool(db.execute("SELECT 1 FROM acm_runs WHERE run_id = ?", (entry.run_id,)).fetchone())
             db.execute("INSERT INTO acm_specs VALUES (?, ?)", (entry.run_id, spec))
