@@ -83,7 +83,7 @@ def wait_from(row: Sequence[Any]) -> Wait:
     return Wait(**found)
 
 
-def free_key(db: Connection, key: str | None, unless: str, only_from: str | None) -> None:
+def free_key(db: Connection, key: str | None, unless: str, only_from: str | None = None) -> None:
     """Take a key from the run that has it, `unless` that run has this id."""
     statement = "UPDATE acm_runs SET key = NULL, key_digest = NULL WHERE key_digest = ? AND run_id <> ?"
     db.execute(f"{statement} AND run_id = coalesce(?, run_id)", (key_digest(key), unless, only_from))
