@@ -15,13 +15,16 @@ def is_long(data: RunData, command: Command) -> bool:
         return len(command.outputs) > _MANY_ITEMS
     if not isinstance(command, Question):
         return False
+    graph, values = data.program.graphs[command.plan], data.values.public
+    if not (graph.has_batches or values.has_large):
+        return False
     reads, size = command.reads, _LARGE_BYTES
     digests: list[str | None] = [*reads.outputs.values(), *(reads.outcomes or {}).values()]
     if isinstance(command, CheckOutput):
         digests.append(command.call.output)
-    elif isinstance(command, Bind | ListItems) and (node := data.program.node(command.plan, command.job)).task.for_each:
+    elif isinstance(command, Bind | ListItems) and (node := graph.node(command.job)).task.for_each:
         roots = {reference.root for expression in node.expressions for reference in expression.references}
         if holds_more_than([data.base.real.get(root) for root in roots], _MANY_ITEMS):
             return True
         digests, size = [*digests, reads.previous, *(at.item for at in (reads.loops or {}).values())], _LONG_LIST_BYTES
-    return any(digest and data.values.public.is_larger(digest, size) for digest in digests)
+    return any(digest and values.is_larger(digest, size) for digest in digests)

@@ -19,6 +19,8 @@ _BY_LOOP = ("item", "index", "loops", "previous")
 class Core:
     """A lower layer wakes the one above through `changed`, `ended` and `idle_frames`. All are empty between events."""
 
+    _last_node: Node
+
     def __init__(self, program: Program, state: State) -> None:
         self.program = program
         self.rules = program.rules
@@ -29,6 +31,7 @@ class Core:
         self.ended: deque[Job] = deque()
         self.idle_frames: deque[Frame] = deque()
         self.newly_stopped = False
+        self._last_job: Job | None = None
         self.take_up(state.progress)
 
     def take_up(self, progress: Progress) -> None:
@@ -36,7 +39,9 @@ class Core:
         self.graph, self.places = self.program.graphs[progress.plan], Places(progress)
 
     def node(self, job: Job) -> Node:
-        return self.graph.nodes.get(job.id) or self.graph.node(job.id)
+        if job is not self._last_job:  # Every layer asks, and mostly of the same job.
+            self._last_job, self._last_node = job, self.graph.node(job.id)
+        return self._last_node
 
     @property
     def paced(self) -> list[str]:

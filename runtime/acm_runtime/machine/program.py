@@ -77,6 +77,7 @@ class Graph:
         self._variables: dict[str, frozenset[str]] = {}
         self._add(plan, contracts, None, "")
         self.has_blocks = len(self.nodes) > len(plan.tasks)
+        self.has_batches = any(node.task.for_each for node in self.nodes.values())
         self.has_computes = any(node.kind == "compute" for node in self.nodes.values())
         if any(contract.requires for contract in contracts.values()):
             self._find_suppliers(contracts)
@@ -85,10 +86,11 @@ class Graph:
     def node(self, job_id: str) -> Node:
         if node := self.nodes.get(job_id):
             return node
-        path = job_id.removesuffix(UNDO)
-        last = path.rpartition(".")[2] if self.has_blocks else path
-        node = self.nodes[last.partition("[")[0]]
-        if path == job_id:
+        last = job_id.rpartition(".")[2] if self.has_blocks else job_id
+        if node := self.nodes.get(last):
+            return node
+        node = self.nodes[last.removesuffix(UNDO).partition("[")[0]]
+        if not last.endswith(UNDO):
             return node
         assert node.undo is not None
         return node.undo
@@ -165,6 +167,7 @@ class Program:
         self.keeps_totals = self.rules.run_totals and spec.policy is not None and _may_read_totals(spec.policy)
         plan_ids = filter(None, (spec.plan_id, spec.failover_to))
         self.graphs = {plan_id: Graph(self.plans.get(plan_id), self.contracts) for plan_id in plan_ids}
+        self.has_computes = any(graph.has_computes for graph in self.graphs.values())
         self.previewed = PreviewedWrites(spec.preview)
         marked = any(graph.plan.needs_review for graph in self.graphs.values())
         # Whether a person may come to judge any write by its values.

@@ -4,8 +4,8 @@ import socket
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -57,7 +57,7 @@ class SqliteDatabase(Database):
 
     def write(self, work: Callable[[Connection], T], *, one_statement: bool = False, synced: bool = True) -> T:
         with self._turn, self._explaining():
-            connection = self._open()
+            connection = self._connection or self._open()
             self._set_syncing(connection, synced or not self._has_log)
             with self._only_writer():
                 if one_statement:
@@ -266,24 +266,35 @@ def create_sqlite_tables(connection: sqlite3.Connection) -> None:
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
-@contextmanager
-def transaction(connection: sqlite3.Connection, begin: str = "BEGIN IMMEDIATE", end: str = "COMMIT") -> Iterator[None]:
-    connection.execute(begin)
-    try:
-        yield
-        connection.execute(end)
-    finally:
-        if connection.in_transaction:
-            connection.execute("ROLLBACK")
+class transaction:
+    def __init__(self, connection: sqlite3.Connection, begin: str = "BEGIN IMMEDIATE", end: str = "COMMIT") -> None:
+        self._connection, self._begin, self._end = connection, begin, end
+
+    def __enter__(self) -> None:
+        self._connection.execute(self._begin)
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        try:
+            if kind is None:
+                self._connection.execute(self._end)
+        finally:
+            if self._connection.in_transaction:
+                self._connection.execute("ROLLBACK")
 
 
-@contextmanager
-def explaining(file: str) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.OperationalError, OSError) as error:
-        hint = "Check for a full disk, the folder's permissions, and programs that hold the file. Then try again."
-        message = f"The store cannot be used: {error}."
-        raise StoreUnavailable.of("store-unavailable", message, hint, file=file) from None
-    except sqlite3.DatabaseError as error:
-        raise damaged(str(error), file) from None
+class explaining:
+    def __init__(self, file: str) -> None:
+        self._file = file
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error is None:
+            return
+        if isinstance(error, sqlite3.OperationalError | OSError):
+            hint = "Check for a full disk, the folder's permissions, and programs that hold the file. Then try again."
+            message = f"The store cannot be used: {error}."
+            raise StoreUnavailable.of("store-unavailable", message, hint, file=self._file) from None
+        if isinstance(error, sqlite3.DatabaseError):
+            raise damaged(str(error), self._file) from None

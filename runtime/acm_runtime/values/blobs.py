@@ -23,6 +23,7 @@ class BlobStore:
     def __init__(self, entries: MutableMapping[str, str] | None = None) -> None:
         self.entries = {} if entries is None else entries
         self.order = list(self.entries)
+        self.has_large = any(len(entry) >= LARGE_BYTES for entry in self.entries.values())
         self._fresh: dict[str, str] = {}
         # For readers that change nothing: each item of a `forEach` may read the same long list.
         self.peek = lru_cache(_VALUES_AT_HAND)(self.get)
@@ -97,6 +98,7 @@ class BlobStore:
         if digest not in self.entries:
             self.entries[digest] = self._fresh[digest] = entry
             self.order.append(digest)
+            self.has_large |= len(entry) >= LARGE_BYTES
 
     def take_fresh(self) -> dict[str, str]:
         """The entries added since the last call."""
