@@ -183,7 +183,7 @@ class Runtime(decisions.Recording):
             request = await off_loop(retry_request, earlier, salt, self._policy, decisions.who(by))
             engine = self._engines.to_drive(entry)
             request = replace(request, concurrency=self._concurrency, engine=engine.name)
-            admitted = await off_loop(admit, request, await _offered(caller.toolbox, engine))
+            admitted = await off_loop(admit, request, await _offered(caller.toolbox, engine, entry))
             await off_loop(copy_values, admitted.data.program.inherited, earlier.data.values, admitted.data.values)
             return await self._start(admitted, key, False, caller, bundle, beside=entry)
 
@@ -417,9 +417,9 @@ class Runtime(decisions.Recording):
         return entry, (await off_loop(self._store.load, entry.run_id))[0]
 
 
-async def _offered(toolbox: Toolbox, engine: Engine) -> Mapping[str, Capability]:
+async def _offered(toolbox: Toolbox, engine: Engine, beside: RunEntry | None = None) -> Mapping[str, Capability]:
     offered = {name: tool.contract for name, tool in toolbox.tools.items()}
-    return offered if offered or engine.calls_tools_here else await engine.contracts()
+    return offered if offered or engine.calls_tools_here else await engine.contracts(beside)
 
 
 def _waits_before_any_write(result: RunResult, admitted: Admitted) -> bool:

@@ -31,8 +31,8 @@ class Engine(Protocol):
     calls_tools_here: bool
     """False where workers hold the tools, and a caller's are only read for their contracts."""
 
-    async def contracts(self) -> Mapping[str, Capability]:
-        """The contracts of the tools that the engine's workers hold."""
+    async def contracts(self, beside: RunEntry | None = None) -> Mapping[str, Capability]:
+        """The contracts of the tools that the engine's workers hold: by default, or where the run `beside` is."""
 
     async def drive(self, entry: RunEntry, session: Session, new: NewRun | None = None) -> History:
         """Go on until the run ends or waits, then call `session.finish`. A `new` run is first created in the store."""

@@ -19,7 +19,7 @@ class LocalEngine:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    async def contracts(self) -> Mapping[str, Capability]:
+    async def contracts(self, beside: RunEntry | None = None) -> Mapping[str, Capability]:
         return {}
 
     async def notify(self, entry: RunEntry) -> None:

@@ -34,8 +34,8 @@ class TemporalEngine:
         self._given = (address, namespace, queue)
         self._queues: dict[Target, Queue] = {}
 
-    async def contracts(self) -> Mapping[str, Capability]:
-        return (await (await self._queue(*self._given)).find_worker()).contracts
+    async def contracts(self, beside: RunEntry | None = None) -> Mapping[str, Capability]:
+        return (await (await self._queue_of(beside)).find_worker()).contracts
 
     async def notify(self, entry: RunEntry) -> None:
         """Failing that, a worker finds the run due in the store."""
@@ -81,16 +81,17 @@ class TemporalEngine:
             await asyncio.sleep(_TURN_SEC)
 
     async def _fit_queue(self, entry: RunEntry, history: History) -> "Queue":
-        """A run stays where it began, unless the caller names another place.
-
-        A worker is asked before a run is created, so one that none would carry does not use its key up.
-        """
-        began = (entry.address, entry.namespace, entry.queue)
-        queue = await self._queue(*(given or kept for given, kept in zip(self._given, began, strict=True)))
+        """A worker is asked before a run is created, so one that none would carry does not use its key up."""
+        queue = await self._queue_of(entry)
         worker = await queue.find_worker()
         cancelling = await self._store.call(self._store.has_signal, entry.run_id, CANCEL)
         check_fitness(history, worker.name, worker.contracts, worker.policy_digest, cancelling=cancelling)
         return queue
+
+    async def _queue_of(self, entry: RunEntry | None) -> "Queue":
+        """A run stays where it began, unless the caller names another place."""
+        began = (entry.address, entry.namespace, entry.queue) if entry else (None, None, None)
+        return await self._queue(*(given or kept for given, kept in zip(self._given, began, strict=True)))
 
     async def _queue(self, address: str | None, namespace: str | None, queue: str | None) -> "Queue":
         made = await off_loop(self._new_queue, address, namespace, queue)  # Importing the SDK takes a while.
