@@ -11,7 +11,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from acm_runtime.answers import RunData
 from acm_runtime.checked import CheckedPlans, fingerprint_of
-from acm_runtime.machine.program import Program
+from acm_runtime.machine.program import Program, has_code
 from acm_runtime.machine.waiting.approvers import Approvers
 from acm_runtime.policy import Policy
 from acm_runtime.previewing.approved import preview_faults
@@ -221,7 +221,7 @@ def _faults(request: Request, to_run: list[Plan], of_plans: list[Diagnostic]) ->
 def _parameters(plans: list[Plan], given: Mapping[str, Any]) -> tuple[dict[str, Any], list[Diagnostic]]:
     if not isinstance(given, Mapping):
         raise UsageError.of("bad-option", f"params maps names to values, and is not {kind_of(given)}.")
-    params, faults = plain_json(dict(given), "params"), []
+    params, faults = plain_json(dict(given), "params", keep_order=has_code(plans)), []
     declared = [(name, schema) for plan in plans for name, schema in plan.parameters.items()]
     for name in sorted(params.keys() - dict(declared).keys()):
         hint = near_matches(name, dict(declared)) or "The plan has no parameters."
@@ -247,9 +247,10 @@ def _parameters(plans: list[Plan], given: Mapping[str, Any]) -> tuple[dict[str, 
     return params, list(dict.fromkeys(faults))
 
 
-def plain_json(value: Any, what: str) -> Any:
+def plain_json(value: Any, what: str, *, keep_order: bool = True) -> Any:
     """A caller's value as JSON reads it back: dates become text and tuples lists."""
     try:
-        return json.loads(canonical_json(plain(to_jsonable_python(value, by_alias=True), Place(None, (what,)))))
+        converted = plain(to_jsonable_python(value, by_alias=True), Place(None, (what,)))
+        return json.loads(canonical_json(converted, keep_order=keep_order))
     except (PydanticSerializationError, ValueError) as error:
         raise UsageError.of("not-json", f"This cannot be kept as JSON: {error}", path=what) from None

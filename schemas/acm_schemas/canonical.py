@@ -25,13 +25,13 @@ class _Unusual(Exception):
     """The value holds something that only a full RFC 8785 encoder writes, or refuses, correctly."""
 
 
-def canonical_json(value: Any) -> bytes:
-    """What this form cannot hold is refused with its path."""
+def canonical_json(value: Any, *, keep_order: bool = False) -> bytes:
+    """What this form cannot hold is refused with its path. Hash no text that was made with `keep_order`."""
     try:
         try:
-            return to_json(_in_key_order(value))
+            return to_json(_in_key_order(value, keep_order))
         except (_Unusual, PydanticSerializationError):
-            return _encoded(value, "")
+            return _encoded(value, "", keep_order)
     except RecursionError:
         raise AcmError.of("not-json", "The value contains itself or is nested too deeply.", "Flatten it.") from None
 
@@ -44,7 +44,7 @@ def digest_bytes(data: bytes) -> str:
     return "sha256-" + hashlib.sha256(data).hexdigest()
 
 
-def _in_key_order(value: Any) -> Any:
+def _in_key_order(value: Any, keep_order: bool) -> Any:
     """A copy for which a plain encoder, which is many times faster, gives the RFC's bytes."""
     kind = type(value)
     if kind is dict:
@@ -52,14 +52,14 @@ def _in_key_order(value: Any) -> Any:
             if type(key) is not str or not key.isascii():
                 raise _Unusual
         ordered = {}
-        for key in sorted(value):
+        for key in value if keep_order else sorted(value):
             item = value[key]
-            ordered[key] = item if type(item) is str else _in_key_order(item)
+            ordered[key] = item if type(item) is str else _in_key_order(item, keep_order)
         return ordered
     if kind is str or kind is bool or value is None or (kind is int and abs(value) <= LARGEST_INTEGER):
         return value
     if kind is list:
-        return list(map(_in_key_order, value))
+        return list(map(_in_key_order, value, repeat(keep_order)))
     if kind is float and 1e-4 <= abs(value) < 1e15:
         return int(value) if value.is_integer() else value
     if kind is QuantityText:
@@ -115,18 +115,19 @@ def _keeps_its_digits(value: int) -> bool:
     return abs(value) < 10**21 and _encoded(float(value), "") == b"%d" % value
 
 
-def _encoded(value: Any, path: str) -> bytes:
+def _encoded(value: Any, path: str, keep_order: bool = False) -> bytes:
     import rfc8785
 
     if isinstance(value, dict):
         for key in value:
             if not isinstance(key, str):
                 raise AcmError.of("not-json", f"The key {key!r} is not text.", "Quote it.", path=path)
-        keys = sorted(value, key=lambda key: key.encode("utf-16-be", "surrogatepass"))
-        pairs = (_encoded(key, path) + b":" + _encoded(value[key], child_path(path, key)) for key in keys)
+        keys = value if keep_order else sorted(value, key=lambda key: key.encode("utf-16-be", "surrogatepass"))
+        pairs = (_encoded(key, path) + b":" + _encoded(value[key], child_path(path, key), keep_order) for key in keys)
         return b"{" + b",".join(pairs) + b"}"
     if isinstance(value, list | tuple):
-        return b"[" + b",".join(_encoded(item, child_path(path, index)) for index, item in enumerate(value)) + b"]"
+        items = (_encoded(item, child_path(path, index), keep_order) for index, item in enumerate(value))
+        return b"[" + b",".join(items) + b"]"
     if fault := scalar_fault(value):
         raise AcmError.of("not-json", *fault, path=path)
     return b"%d" % value if isinstance(value, int) and not isinstance(value, bool) else rfc8785.dumps(value)

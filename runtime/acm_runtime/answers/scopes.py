@@ -13,7 +13,7 @@ from acm_runtime.answers.suppliers import Suppliers
 from acm_runtime.answers.tallies import RunningTotals
 from acm_runtime.machine.commands import Exchange, Question, Reads
 from acm_runtime.machine.messages import frozen_sentence
-from acm_runtime.machine.program import Node, Program
+from acm_runtime.machine.program import Node, Program, has_code
 from acm_runtime.policy.copies import SharedCopies
 from acm_runtime.spec import RunSpec, stated_tasks
 from acm_runtime.values.blobs import Values
@@ -74,6 +74,8 @@ class RunData:
     ) -> None:
         self.program = program
         self.values = values
+        if has_code(graph.plan for graph in program.graphs.values()):
+            values.keep_order()
         self.masker = Masker(salt)
         self.sensitivity = Sensitivity(program)
         self.validators = self.sensitivity.validators

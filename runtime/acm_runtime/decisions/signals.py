@@ -149,6 +149,7 @@ def masker_of(store: Store, entry: RunEntry) -> Masker | None:
 
 def sealed(value: Any, masker: Masker | None) -> tuple[str, Commit]:
     values = Values()
+    values.keep_order()
     envelope = seal(values, value, masker)
     return envelope, Commit(public=values.public.take_fresh(), private=values.private.take_fresh())
 

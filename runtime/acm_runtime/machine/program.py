@@ -177,6 +177,11 @@ class Program:
         return self.graphs[plan_id].node(job_id)
 
 
+def has_code(plans: Iterable[Plan]) -> bool:
+    """Whether any has a compute task. Python, unlike JSON, gives a meaning to the order of an object's keys."""
+    return any(task.compute for plan in plans for task in all_tasks(plan.tasks))
+
+
 def paced_tools(contracts: Mapping[str, Capability]) -> list[str]:
     return [name for name, contract in contracts.items() if contract.rate or contract.concurrency]
 

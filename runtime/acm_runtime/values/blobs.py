@@ -18,9 +18,13 @@ Viewer = Callable[[str | None], Any]
 
 
 class BlobStore:
-    """An entry is the text `{"value": ...}`. With `parts`, each named child is null there and has its own entry."""
+    """An entry is the text `{"value": ...}`. With `parts`, each named child is null there and has its own entry.
+
+    With `keeps_order`, an object's keys stay in the order in which it was first put. The digest is the same either way.
+    """
 
     def __init__(self, entries: MutableMapping[str, str] | None = None) -> None:
+        self.keeps_order = False
         self.entries = {} if entries is None else entries
         self.order = list(self.entries)
         self.has_large = any(len(entry) >= LARGE_BYTES for entry in self.entries.values())
@@ -57,6 +61,8 @@ class BlobStore:
                 size += len(piece)
             if size >= LARGE_BYTES:
                 parts.append([step, item])
+            elif self.keeps_order and item and b"{" in piece:
+                piece = canonical_json(self.get(item), keep_order=True)
             rest.append("null" if size >= LARGE_BYTES else piece.decode())
         whole.update(b"]")
         start = f"{_WITH_PARTS}{canonical_json(parts).decode()}," if parts else "{"
@@ -109,8 +115,13 @@ class BlobStore:
         digest = under or digest_bytes(data)
         if digest not in self.entries:
             large = len(data) >= LARGE_BYTES and isinstance(value, dict | list)
-            self.add(digest, (large and self._split(value)) or f'{{"value":{data.decode()}}}')
+            self.add(digest, (large and self._split(value)) or self._whole(value, data))
         return digest
+
+    def _whole(self, value: Any, data: bytes) -> str:
+        if self.keeps_order and b',"' in data:  # Otherwise no object in it has two keys.
+            data = canonical_json(value, keep_order=True)
+        return f'{{"value":{data.decode()}}}'
 
     def _split(self, value: dict[str, Any] | list[Any]) -> str | None:
         rest: Any = value.copy()
@@ -119,7 +130,7 @@ class BlobStore:
             if len(data := canonical_json(child)) >= LARGE_BYTES:
                 parts.append([step, self._put(child, data)])
                 rest[step] = None
-        return canonical_json({"value": rest, "parts": parts}).decode() if parts else None
+        return canonical_json({"parts": parts, "value": rest}, keep_order=self.keeps_order).decode() if parts else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +139,9 @@ class Values:
 
     public: BlobStore = field(default_factory=BlobStore)
     private: BlobStore = field(default_factory=BlobStore)
+
+    def keep_order(self) -> None:
+        self.public.keeps_order = self.private.keeps_order = True
 
     def put(self, value: Any, shown: Any) -> str:
         digest = self.public.put(shown)

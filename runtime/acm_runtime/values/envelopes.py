@@ -17,7 +17,7 @@ def seal(values: Values, value: Any, masker: Masker | None) -> str:
     """`masker` is None in a run with nothing sensitive. Returns the envelope's digest."""
     if masker is None:
         return values.put({"sent": value}, {"sent": value})
-    text = canonical_json({"sent": value}).decode()
+    text = canonical_json({"sent": value}, keep_order=True).decode()
     return values.put(text, masker.token(text))
 
 
