@@ -1,6 +1,7 @@
 """The examples of the README and the manual run, top to bottom on each page, in an empty folder.
 
-A block fenced with title="NAME" is written to that file, and one fenced with no-run is left alone.
+A block fenced with title="NAME" is written to that file, and one fenced with no-run is left alone. One fenced as
+"text output" must be part of what the shell block before it printed.
 """
 
 import json
@@ -25,7 +26,9 @@ for _kind, _name, _code in json.loads(pathlib.Path(sys.argv[1]).read_text()):
         pathlib.Path(_name).parent.mkdir(parents=True, exist_ok=True)
         pathlib.Path(_name).write_text(_code, encoding="utf-8")
     elif _kind == "sh":
-        subprocess.run(["bash", "-ec", _code], check=True)
+        _printed = subprocess.run(["bash", "-ec", _code], check=True, stdout=subprocess.PIPE, text=True).stdout
+    elif _kind == "output":
+        assert _code in _printed, _printed
     else:
         exec(compile(_code, _name, "exec"))
 """
@@ -37,6 +40,8 @@ def steps_of(page):
         language, options, code = block.groups()
         if title := re.search(r'title="([^"]+)"', options):
             yield "file", title[1], code
+        elif options == " output":
+            yield "output", "", code
         elif language in ("python", "sh") and "no-run" not in options:
             yield language, f"<{page.name}>", "\n" * text.count("\n", 0, block.start(3)) + code
 
