@@ -15,7 +15,21 @@ RolloutPolicy = Callable[[Any, Sequence[Any], Random], Any]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MCTSConfig:
-    """An iteration tries one new sequence. Only a search that meets `time_limit_sec` depends on the clock."""
+    """An iteration tries one new sequence. Only a search that meets `time_limit_sec` depends on the clock.
+
+    target_value: stop at a finished sequence worth this much.
+    max_depth: the longest sequence, tree and rollout together.
+    exploration: its weight, in units of the range of values seen.
+    depth_preference: UCT-DP's bonus for the depth that a child's subtree has reached. 0 gives plain UCB1 or PUCT.
+    refinement: the share of iterations that replace, swap, move, reverse or drop actions of the best sequence.
+    rollout: random and weighted by any priors, or random, greedy, or `policy(env, actions, random) -> action`.
+    rollout_depth: by default to the end, or 10 steps once 16 iterations have found no end but differing values.
+        0 evaluates each new node as it is.
+    simulations: rollouts from each new node.
+    discount: applied to the values that steer the search. With `objective="discounted"`, also to those reported.
+    workers: threads that roll out and evaluate at once, with virtual loss. Clones must be safe to use side by side.
+    alternatives: how many finished sequences to keep.
+    """
 
     iterations: int = 1000
     seed: int = 0
