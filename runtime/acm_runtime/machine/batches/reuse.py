@@ -53,7 +53,7 @@ def keep_earlier(core: Core, job: Job) -> bool:
 
 def _is_equal(earlier: Mapping[str, Any], call: Call) -> bool:
     """A retry masks with the same salt, so equal values have equal digests."""
-    return call.input == earlier["input"] or call.planned == earlier["planned"]
+    return bool(call.input == earlier["input"] or call.planned == earlier["planned"])
 
 
 def _claim(core: Core, call: Call, positions: Iterable[int]) -> bool:
