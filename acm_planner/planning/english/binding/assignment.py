@@ -35,9 +35,8 @@ def _likeliest(field: Field, scored: Sequence[tuple[float, Option]], profile: Pr
     if not scored:
         return None
     top, best = max(scored, key=lambda pair: pair[0])
-    total = sum(math.exp(score - top) for score, _ in scored) + math.exp(
-        min(50, weigh("inputs", absence_features(field, profile)) - top)
-    )
+    absent = math.exp(min(50, weigh("inputs", absence_features(field, profile)) - top))
+    total = sum(math.exp(score - top) for score, _ in scored) + absent
     alike = sum(math.exp(score - top) for score, option in scored if option.template == best.template)
     return replace(best, chance=min(best.chance, alike / total))
 
@@ -57,8 +56,5 @@ def _is_valid(option: Option) -> bool:
     schema = option.field.schema
     if option.step or _CONSTRAINTS.isdisjoint(schema):
         return True
-    return (
-        "$ref" in str(schema)
-        or bool(schema_faults(dict(schema)))
-        or not SchemaValidator(dict(schema)).faults(option.template)
-    )
+    is_unusable = "$ref" in str(schema) or bool(schema_faults(dict(schema)))
+    return is_unusable or not SchemaValidator(dict(schema)).faults(option.template)

@@ -57,9 +57,8 @@ class Binder:
             self._earlier = [one for one in self._earlier if one not in others]
             self._chosen = self._choose(leaves)
         wanted = [leaf for leaf in leaves if self._is_wanted(leaf) and not is_parameter(self._known(leaf))]
-        resolver = NameResolver(
-            self._analysis, self._request, step.profile, self._chosen, [*filter(self._known, wanted)]
-        )
+        known = [*filter(self._known, wanted)]
+        resolver = NameResolver(self._analysis, self._request, step.profile, self._chosen, known)
         names = resolver.assign(wanted, named)
         taken: list[Option] = []
         for leaf in leaves:
@@ -85,14 +84,12 @@ class Binder:
 
     def _stated_values(self, leaves: Sequence[Field], named: Mapping[str, Mention]) -> dict[Field, Any]:
         """The inputs that the goal or the facts give as they stand."""
-        given = {
-            field: self._step.input[field.name] for field in self._step.profile.inputs if field.name in self._step.input
-        }
+        stated = self._step.input
+        given = {field: stated[field.name] for field in self._step.profile.inputs if field.name in stated}
         texts = (f for f in leaves if (f.type == "string" or f.sort == "id") and f.is_needed and f.name not in named)
         options = (self._settle(leaf, self._chosen.get(leaf), lambda *_, **__: None) for leaf in texts)
-        return given | {
-            o.field: o.template for o in options if o and o.step is None and o.each is None and o.chance >= _GUESS
-        }
+        plain = (o for o in options if o and o.step is None and o.each is None and o.chance >= _GUESS)
+        return given | {option.field: option.template for option in plain}
 
     def shared_with(self, read: Profile) -> dict[str, Any]:
         """The input that makes a read be about this step's thing."""
@@ -103,12 +100,8 @@ class Binder:
         field, known = option.field, self._known(option.field)
         if known and option.template == known.template:
             return field.is_numeric and not is_parameter(known) and self._acts_on_another()
-        if (
-            option.mention
-            and not option.step
-            and field.sort in _EXACT
-            and not self._has_the_form(option, option.mention)
-        ):
+        exact = option.mention if not option.step and field.sort in _EXACT else None
+        if exact and not self._has_the_form(option, exact):
             return True
         values = [option.mention] if option.mention else option.step.sources_in_goal if option.step else []
         if option.step and field.sort not in _EXACT:
@@ -132,9 +125,8 @@ class Binder:
     def _acts_on_another(self) -> bool:
         """Whether the goal names another order than the facts do, whose amount is then not this one's."""
         ids = ((value, self._known(field)) for field, value in self._stated.items() if field.sort == "id")
-        return any(
-            fact and value != fact.template and not self._analysis.known.holds(str(value)) for value, fact in ids
-        )
+        known = self._analysis.known
+        return any(fact and value != fact.template and not known.holds(str(value)) for value, fact in ids)
 
     def is_spoken_for(self, field: Field, supplier: Operation, offered: Field) -> bool:
         """Whether this supplier starts from the value for a like input, as from the payee when the payer is wanted."""
@@ -151,11 +143,8 @@ class Binder:
 
     def _parts(self, field: Field) -> list[Field]:
         """An object is filled part by part, unless something gives it whole."""
-        if (
-            not field.children
-            or self._known(field)
-            or any(o.strength >= SAME_THING or o.mention for o in self.options(field))
-        ):
+        is_whole = not field.children or self._known(field)
+        if is_whole or any(o.strength >= SAME_THING or o.mention for o in self.options(field)):
             return [field]
         return list(field.children)
 
@@ -190,9 +179,8 @@ class Binder:
                     yield replace(link, features=features)
 
     def link(self, field: Field, step: Operation, offered: Field) -> Option | None:
-        option = reference(
-            field, offered, f"outputs.{step.id}", plural=self._over_each, repeated=step.for_each is not None
-        )
+        is_repeated = step.for_each is not None
+        option = reference(field, offered, f"outputs.{step.id}", plural=self._over_each, repeated=is_repeated)
         return option and replace(option, step=step)
 
     def _choose(self, fields: Sequence[Field]) -> dict[Field, Option]:
@@ -209,9 +197,8 @@ class Binder:
         if self._step.request is None and option.field.sort == "place" and self._is_object(option):
             return False  # In "text Ken if it rains", the weather is not that of Ken.
         known = self._known(option.field)
-        return (
-            known is None or self._defaults.is_outranked(known, option) or self._defaults.spelled_by(option) is not None
-        )
+        defaults = self._defaults
+        return known is None or defaults.is_outranked(known, option) or defaults.spelled_by(option) is not None
 
     def _is_usable_link(self, option: Option, step: Operation, source: Field) -> bool:
         """An output may be read only where its step is sure to have run, and never from an unasked one on a whim."""
@@ -265,11 +252,8 @@ class Binder:
         if option.mention is None or field.sort not in _EXACT or field.choices:
             return option
         is_full_name = option.mention.shape == "name" and " " in str(option.template)
-        return (
-            replace(option, chance=min(option.chance, _GUESS if is_full_name else 1))
-            if option.mention.is_distinct
-            else None
-        )
+        chance = min(option.chance, _GUESS if is_full_name else 1)
+        return replace(option, chance=chance) if option.mention.is_distinct else None
 
     def _if_certain(self, option: Option) -> Option | None:
         is_linked = option.strength >= SAME_THING and (option.field.is_needed or option.chance >= _WORTH_AN_OPTIONAL)
@@ -281,9 +265,8 @@ class Binder:
     def _is_trusted(self, option: Option) -> bool:
         """Whether it is likely enough that no read need be added for its input."""
         mention = option.mention
-        if self._defaults.spelled_by(option) or (
-            mention and mention.shape in ("name", "phrase") and option.field.sort == "id"
-        ):
+        is_name_for_id = mention and mention.shape in ("name", "phrase") and option.field.sort == "id"
+        if self._defaults.spelled_by(option) or is_name_for_id:
             return False
         return option.chance >= (0.5 if mention and mention.is_distinct else 0.75)
 
@@ -313,24 +296,18 @@ class Binder:
         """The last open input takes what an earlier step was given under its name, or the one word left over."""
         profile, request = self._step.profile, self._request
         others = (f for f in profile.inputs if f.is_needed and f is not field and f.name not in self._step.input)
-        if (
-            field.type != "string"
-            or field.choices
-            or not profile.is_declared
-            or any(not self._known(f) for f in others)
-        ):
+        takes_text = field.type == "string" and not field.choices and profile.is_declared
+        if not takes_text or not all(map(self._known, others)):
             return None
         given = (step for step in reversed(self._earlier) if field.name in step.mentions and field.name in step.input)
         if (step := next(given, None)) and any(token.low in ("it", "that") for token in request.tokens):
             return Option(field, step.input[field.name], {})
-        spare = [
-            t for t in request.tokens[1:] if t.is_content and not (t.kind == "word" and profile.bag.share(t.stems))
-        ]
+        words = (token for token in request.tokens[1:] if token.is_content)
+        spare = [token for token in words if not (token.kind == "word" and profile.bag.share(token.stems))]
         before = word_at(request.tokens, request.tokens.index(spare[0]) - 1) if spare else ""
+        is_open = len(spare) == 1 and before not in DETERMINERS and field.sort in ("name", "other")
         if (
-            len(spare) != 1
-            or before in DETERMINERS
-            or field.sort not in ("name", "other")
+            not is_open
             or spare[0].kind not in ("word", "code", "name")
             or self._analysis.index.is_choice(spare[0].text)
         ):

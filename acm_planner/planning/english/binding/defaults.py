@@ -36,11 +36,7 @@ class Defaults:
         found.sort(key=lambda pair: -pair[0])
         if len(found) > 1 and found[0][0] == found[1][0]:
             said = Bag(stems_of(self._request.tokens))
-            named = [
-                option
-                for _, option in found
-                if option.source and said.share(option.source.gist + option.source.owner) > 0.5
-            ]
+            named = [o for _, o in found if o.source and said.share(o.source.gist + o.source.owner) > 0.5]
             return named[0] if len(named) == 1 else replace(found[0][1], chance=0.5)
         return found[0][1] if found else None
 
@@ -68,20 +64,13 @@ class Defaults:
             return True
         if option.features.get("choice nearby") and mention:
             return not option.features.get("side differs")
-        fact = next(
-            (value for source, value in self._analysis.known.values.items() if source.field is known.source), ""
-        )
-        if (
-            mention is None
-            or not mention.is_distinct
-            or mention not in self._analysis.reading.mentions_in(self._request)
-        ):
+        facts = self._analysis.known.values.items()
+        fact = next((value for source, value in facts if source.field is known.source), "")
+        own = self._analysis.reading.mentions_in(self._request)
+        if mention is None or not mention.is_distinct or mention not in own:
             return False
-        return (
-            _is_labelled(option, mention)
-            or self._is_named(option.field, mention, fact)
-            or _has_form_of(mention, fact, option.field)
-        )
+        is_named = _is_labelled(option, mention) or self._is_named(option.field, mention, fact)
+        return is_named or _has_form_of(mention, fact, option.field)
 
     def _is_named(self, field: Field, name: Mention, fact: Any) -> bool:
         """Whether it names the thing that is acted on, and is spelt as the fact is."""
@@ -95,9 +84,8 @@ class Defaults:
         if option is None or option.mention is None or isinstance(option.template, bool):
             return None
         facts = self._analysis.known.values.items()
-        return next(
-            (s for s, v in facts if v == option.template or str(v).lower() == option.mention.text.lower()), None
-        )
+        said = option.mention.text.lower()
+        return next((source for source, fact in facts if fact == option.template or str(fact).lower() == said), None)
 
 
 def is_parameter(known: Option | None) -> bool:

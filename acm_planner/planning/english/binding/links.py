@@ -51,10 +51,8 @@ def link_features(
 
 def absence_features(wanted: Field, profile: Profile) -> Features:
     """The evidence for leaving an input open, against which every value is measured."""
-    return {
-        "open required" if wanted.is_needed or wanted is profile.key else "open optional": 1,
-        f"open {wanted.type}": 1,
-    }
+    need = "required" if wanted.is_needed or wanted is profile.key else "optional"
+    return {f"open {need}": 1, f"open {wanted.type}": 1}
 
 
 def reference(field: Field, offered: Field, root: str, *, plural: bool, repeated: bool = False) -> Option | None:
@@ -77,8 +75,6 @@ def reference(field: Field, offered: Field, root: str, *, plural: bool, repeated
     if offered.is_decimal_text and field.type in ("integer", "number"):
         expression = f"Number({expression})"
     # A template that is not the whole string renders as text.
-    template = {"text": f"${{{expression}}}${{''}}", "dump": f"${{{expression}}}${{''}}"}.get(
-        form, f"${{{expression}}}"
-    )
+    template = f"${{{expression}}}" + ("${''}" if form in ("text", "dump") else "")
     value = [template] if form == "listed" else template
     return Option(field, value, {}, chance, source=offered, strength=affinity(field, offered), each=each)

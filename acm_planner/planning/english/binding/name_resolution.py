@@ -47,9 +47,8 @@ class NameResolver:
                 *([offered] if offered and not any(map(offered.overlaps, names.values())) else []),
                 *(name for name in own[field] if not any(map(name.overlaps, used))),
             )
-            if name := min(
-                candidates, key=lambda name: self.analysis.reading.owner(name) is not self.request, default=None
-            ):
+            owner = self.analysis.reading.owner
+            if name := min(candidates, key=lambda name: owner(name) is not self.request, default=None):
                 names[field] = name
         return names
 

@@ -148,9 +148,8 @@ class Field:
     def names_a_thing(self) -> bool:
         """Whether it takes a name, though its own does not say so: `host`, "Hostname of the server"."""
         is_described = "name" not in self.stems and any(word.endswith(("name", "nam")) for word in self.gist)
-        return self.names_its_owner or (
-            self.type == "string" and not self.choices and self.sort != "text" and is_described
-        )
+        is_open_text = self.type == "string" and not self.choices and self.sort != "text"
+        return self.names_its_owner or (is_open_text and is_described)
 
     @property
     def is_needed(self) -> bool:
@@ -229,10 +228,7 @@ def affinity(wanted: Field, offered: Field) -> float:
         return 0.65 if vague and not wanted.gist_bag.share(offered.owner) and wanted.sort == "id" else 1.0
     if wanted.bag.roots.isdisjoint(offered.bag.roots) and wanted.bag.roots.isdisjoint(offered.owned_bag.roots):
         return 0.0
-    theirs, ours = (
-        offered.stems if offered.qualifiers else offered.gist,
-        wanted.stems if wanted.qualifiers else wanted.gist,
-    )
+    theirs, ours = (field.stems if field.qualifiers else field.gist for field in (offered, wanted))
     forward = max(wanted.gist_bag.share(theirs), 0.85 * wanted.bag.share(theirs))
     backward = max(offered.gist_bag.share(ours), offered.owned_bag.share(ours) * 0.9)
     described = (wanted.bag.share(offered.told) + offered.bag.share(wanted.told)) / 2

@@ -83,10 +83,8 @@ class Profile:
     @cached_property
     def own_verbs(self) -> tuple[str, ...]:
         """Its verb, and any that "Start watering a bed" or "Renew it, extending the term" adds."""
-        means = map(
-            stem,
-            re.findall(r"(?:^Starts?|^Begins?|\w,) (\w{3,}ing) (?:an?|the|its)\b", self.contract.description[:200]),
-        )
+        pattern = r"(?:^Starts?|^Begins?|\w,) (\w{3,}ing) (?:an?|the|its)\b"
+        means = map(stem, re.findall(pattern, self.contract.description[:200]))
         return tuple(dict.fromkeys(filter(None, (self.verb, *means))))
 
     @cached_property
@@ -98,9 +96,8 @@ class Profile:
     def nouns(self) -> tuple[str, ...]:
         """Its name less the verb."""
         phrasal = self._name_verb is not None and self._name_verb not in self.stems
-        return tuple(word for word in self.stems[phrasal:] if word != self._name_verb) or (
-            () if self._name_verb else self.stems
-        )
+        nouns = tuple(word for word in self.stems[phrasal:] if word != self._name_verb)
+        return nouns or (() if self._name_verb else self.stems)
 
     @cached_property
     def told(self) -> tuple[str, ...]:
@@ -111,11 +108,8 @@ class Profile:
     def summary(self) -> tuple[str, ...]:
         """The words of its name, its title and its description's first sentence."""
         first = re.split(r"[.;]\s|\n\n", self.contract.description, maxsplit=1)[0]
-        return (
-            *content_stems(self.name),
-            *self.verbs,
-            *content_stems(affirmed(f"{self.contract.title or ''}. {first}")),
-        )
+        told = content_stems(affirmed(f"{self.contract.title or ''}. {first}"))
+        return *content_stems(self.name), *self.verbs, *told
 
     @cached_property
     def inputs(self) -> tuple[Field, ...]:
@@ -129,9 +123,7 @@ class Profile:
     @cached_property
     def key(self) -> Field | None:
         """The one input by which a read finds things: the required one, or with none required, a first that could."""
-        first = [
-            field for field in self.inputs[:1] if field.sort in _KEYS and field.schema.get("default") in (None, "")
-        ]
+        first = [f for f in self.inputs[:1] if f.sort in _KEYS and f.schema.get("default") in (None, "")]
         keys = [field for field in self.inputs if field.is_needed] or first
         return keys[0] if len(keys) == 1 and self.seems_to_read else None
 
@@ -143,11 +135,7 @@ class Profile:
     @cached_property
     def subjects(self) -> tuple[str, ...]:
         """The things that its inputs identify, which a request may leave to a pronoun."""
-        keys = [
-            field
-            for field in self.inputs
-            if field.sort in ("id", "name", "email", "phone") or field.stems == self.nouns
-        ]
+        keys = [f for f in self.inputs if f.sort in ("id", "name", "email", "phone") or f.stems == self.nouns]
         return tuple(dict.fromkeys(word for field in keys for word in field.gist if word not in ("id", "name")))
 
     @cached_property

@@ -43,19 +43,13 @@ class Grounder:
         for claim in claims(tokens):
             resolution = self._best(claim, previous[1].source if previous else carried)
             # "If that fails" means the last call, not a like word in the output of a read that nobody asked for.
-            is_far_fetched = (
-                resolution and word_at(claim.tokens, 0) == "that" and resolution.source.owner not in self._recent
-            )
+            points_back = word_at(claim.tokens, 0) == "that"
+            is_far_fetched = resolution and points_back and resolution.source.owner not in self._recent
             outcome = self._outcome(claim) if resolution is None or is_far_fetched else None
             resolution = None if outcome else resolution
             guard = resolution.guard if resolution else outcome or unknown(claim.text)
-            if (
-                resolution
-                and previous
-                and claim.joint == "or"
-                and claim.is_bare
-                and resolution.source == previous[1].source
-            ):
+            is_alternative = claim.joint == "or" and claim.is_bare
+            if resolution and previous and is_alternative and resolution.source == previous[1].source:
                 # "is not a or b" denies both.
                 spread = previous[0].denied and not claim.denied
                 alternatives[-1][-1] = combine(spread, [alternatives[-1][-1], negate(guard) if spread else guard])
@@ -73,13 +67,8 @@ class Grounder:
         kept = tuple(t for t in tokens if t.kind == "number" or not t.stems or not all(w in ignored for w in t.stems))
         found = (claim if claim.comparison else replace(claim, amounts=()) for claim in claims(kept))
         resolved = [resolution for claim in found if (resolution := self._best(claim, carried, loosely=True))]
-        return (
-            combine(
-                len({resolution.source for resolution in resolved}) > 1, (resolution.guard for resolution in resolved)
-            )
-            if resolved
-            else None
-        )
+        of_several_fields = len({resolution.source for resolution in resolved}) > 1
+        return combine(of_several_fields, (resolution.guard for resolution in resolved)) if resolved else None
 
     def _outcome(self, claim: Claim) -> Guard | None:
         """ "If that fails" is about the last action's call, not about its output."""
@@ -96,12 +85,8 @@ class Grounder:
         positive = [stem(found[1]) for word in claim.words if (found := NEGATING_PREFIX.fullmatch(word.low))]
         near = self._index.nearest([*stems, *positive], 40 if len(self._index.profiles) <= 40 else _SOURCES)
         profiles = dict.fromkeys([*self._recent, *(profile for profile in near if profile.seems_to_read)])
-        outputs = (
-            Source(f, p)
-            for p in profiles
-            for f in p.outputs[:60]
-            if (self._of_items or f.within is None) and not f.children
-        )
+        fields = ((field, profile) for profile in profiles for field in profile.outputs[:60] if not field.children)
+        outputs = (Source(field, profile) for field, profile in fields if self._of_items or field.within is None)
         return list(dict.fromkeys([*([carried] if carried else []), *self._known, *outputs]))
 
     def _best(self, claim: Claim, carried: Source | None, *, loosely: bool = False) -> Resolution | None:
@@ -135,9 +120,8 @@ class Grounder:
         score = (named and 0.5 + 1.5 * named) + 0.5 * (field.within is not None)
         score += 0.5 * min(2.0, sum(field.bag.match(word) for word in stems if not field.name_bag.match(word)))
         if isinstance(owner, Profile):
-            score += 0.4 * min(2.0, sum(owner.purpose_bag.match(word) for word in stems)) + 0.3 * (
-                owner in self._recent
-            )
+            shared = sum(owner.purpose_bag.match(word) for word in stems)
+            score += 0.4 * min(2.0, shared) + 0.3 * (owner in self._recent)
         return score + (1.0 if source == carried and (claim.is_bare or not claim.words) else 0.0)
 
     def _explains(self, claim: Claim, resolution: Resolution) -> bool:

@@ -112,11 +112,9 @@ def _contradict(true: Check, other: Check, world: Mapping[Check, bool]) -> bool:
     if true.operator == other.operator == "===":
         return world[other]
     ordered = {true.operator, other.operator} <= {">", ">="} and type(true.value) is not str
-    return (
-        ordered
-        and not world[other]
-        and (true.value > other.value or (true.value == other.value and true.operator == ">"))
-    )
+    if not ordered or world[other]:
+        return False
+    return bool(true.value > other.value or (true.value == other.value and true.operator == ">"))
 
 
 def simplify(guard: Guard) -> Guard:

@@ -95,9 +95,8 @@ class Conditions:
 
     def guard_in_words(self, request: Request, profile: Profile) -> Guard:
         """The part of its guard that comes of the request's own words, with no "if"."""
-        embedded = (
-            self.meaning(part.leaf, request) for part in leaves(request.premise) if part.leaf.embedded and part.holds
-        )
+        parts = (part for part in leaves(request.premise) if part.leaf.embedded and part.holds)
+        embedded = (self.meaning(part.leaf, request) for part in parts)
         return all_of(*filter(None, embedded), _TRUE if profile.seems_to_read else self._own(request, profile))
 
     def meaning(self, condition: Condition, request: Request) -> Guard | None:

@@ -9,7 +9,7 @@ from typing import Any
 from acm_planner.planning.english.catalogue.environment import Source
 from acm_planner.planning.english.catalogue.fields import Field
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.conditions.guards import Check, Guard
+from acm_planner.planning.english.conditions.guards import Check, Guard, Operator
 from acm_planner.planning.english.reading.comparisons import BAD, GOOD, SCALE, Claim
 from acm_planner.planning.english.reading.logic import Is, all_of, combine, negate
 from acm_planner.planning.english.reading.quantities import iso_date
@@ -50,11 +50,8 @@ def resolve_claim(
 
 
 def _compare(source: Source, comparison: str, value: Any, other: Source | None = None) -> Guard | None:
-    forms: dict[str, Guard] = {
-        ">": Is(Check(">", source, value, other)),
-        ">=": Is(Check(">=", source, value, other)),
-        "===": Is(Check("===", source, value, other)),
-    }
+    stated: tuple[Operator, ...] = (">", ">=", "===")
+    forms: dict[str, Guard] = {operator: Is(Check(operator, source, value, other)) for operator in stated}
     forms |= {"<=": negate(forms[">"]), "<": negate(forms[">="]), "!==": negate(forms["==="])}
     return forms.get(comparison)
 
@@ -70,9 +67,8 @@ def _threshold(claim: Claim, source: Source) -> Resolution | None:
         return None
     if field.type == "array":
         source = replace(source, field=replace(field, path=(*field.path, "length"), type="integer"))
-    numbers = [
-        replace(a, unit=a.unit or unit).expressed_in(field.unit, as_fraction=field.is_fraction) for a in claim.amounts
-    ]
+    amounts = (replace(amount, unit=amount.unit or unit) for amount in claim.amounts)
+    numbers = [amount.expressed_in(field.unit, as_fraction=field.is_fraction) for amount in amounts]
     if claim.comparison == "between" and len(numbers) == 2:
         guard = all_of(Is(Check(">=", source, min(numbers))), Is(Check(">", source, max(numbers)), False))
         return Resolution(guard, source, 0.3 + agrees)
@@ -85,11 +81,8 @@ def _against_field(claim: Claim, source: Source, sources: Sequence[Source]) -> R
     right = stems_of([word for word in claim.words if word.start > claim.compared_at])
     others = [s for s in sources if s.field.is_numeric and s != source and right and s.field.name_bag.match(right[-1])]
     others.sort(key=lambda other: -other.field.name_bag.share(right) - Bag(right).share(other.field.stems))
-    if (
-        not others
-        or not left.share(source.field.gist)
-        or (len(others) > 1 and others[0].field.name_bag.share(right) == others[1].field.name_bag.share(right))
-    ):
+    is_tied = len(others) > 1 and others[0].field.name_bag.share(right) == others[1].field.name_bag.share(right)
+    if not others or is_tied or not left.share(source.field.gist):
         return None
     guard = _compare(source, claim.comparison or "", None, others[0])
     return Resolution(guard, source, 1 + left.share(source.field.stems), others[0].field.bag.stems) if guard else None
@@ -104,11 +97,8 @@ def _choice(claim: Claim, source: Source, values: Sequence[str]) -> Resolution |
     def is_said(value: str) -> bool:
         stems = content_stems(value)
         if any(map(str.isdigit, value)) or len(pieces(value)) != len(stems):
-            return (
-                bool(re.search(rf"{''.join(pieces(value))}(?!\d)", squeezed))
-                if len(pieces(value)) > 1
-                else value.lower() in lows
-            )
+            parts = pieces(value)
+            return bool(re.search(rf"{''.join(parts)}(?!\d)", squeezed)) if len(parts) > 1 else value.lower() in lows
         return bool(stems) and all(word in said for word in stems)
 
     found = [value for value in values if is_said(value)]
@@ -235,9 +225,8 @@ def _text(claim: Claim, source: Source) -> Resolution | None:
 def _presence(claim: Claim, source: Source) -> Resolution | None:
     """ "There are any matches" for a list or a count."""
     lows = {token.low for token in claim.tokens}
-    counts = source.field.type == "array" or (
-        source.field.type == "integer" and not {"count", "number"}.isdisjoint(source.field.gist)
-    )
+    is_count = source.field.type == "integer" and not {"count", "number"}.isdisjoint(source.field.gist)
+    counts = source.field.type == "array" or is_count
     if not counts or claim.comparison or lows.isdisjoint({"any", "no", "there", "empty", "some", "found", "finds"}):
         return None
     guard: Guard = Is(Check("any", source)) if source.field.type == "array" else Is(Check("===", source, 0), False)

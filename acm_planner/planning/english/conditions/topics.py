@@ -46,10 +46,7 @@ class Topics:
     def fits(self, guard: Guard, value: Mention) -> bool:
         """Whether everything that the guard reads can be read of `value`."""
         owners = [source.owner for part in leaves(guard) for source in part.leaf.sources]
-        return all(
-            self._opens(owner, value) if isinstance(owner, Profile) else self._known.holds(value.text)
-            for owner in owners
-        )
+        return all(self._opens(o, value) if isinstance(o, Profile) else self._known.holds(value.text) for o in owners)
 
     def apply(self, guard: Guard, words: Tokens, request: Request) -> Guard:
         """The guard with each output tied to its topic. It is unknown if there could be two."""
@@ -103,9 +100,8 @@ class Topics:
             return False
         for match in self._evidence.options(owner)[:1]:
             needed = [field for field in match.profile.inputs if field.is_needed]
-            alike = [
-                f for f in needed if affinity(f, key) >= SAME_THING or reader in self._index.lookups.of(f, value.shape)
-            ]
+            lookups = self._index.lookups
+            alike = [f for f in needed if affinity(f, key) >= SAME_THING or reader in lookups.of(f, value.shape)]
             rivals = [f for f in needed if f not in alike and takes(f, value.shape)]
             label = self._reading.neighbours(value)[0][:1]
             is_labelled = any(word in key.qualifiers for word in label)
@@ -118,6 +114,5 @@ class Topics:
         if self._known.holds(topic) or self._within(words) or self._within(request.tokens) or request.points_back:
             return False
         needs = (field for match in self._evidence.options(request)[:1] for field in match.profile.inputs)
-        return self._known.has(reader.key, [FACTS]) and any(
-            reader.key and affinity(f, reader.key) >= SAME_THING for f in needs
-        )
+        key = reader.key
+        return self._known.has(key, [FACTS]) and any(key and affinity(field, key) >= SAME_THING for field in needs)

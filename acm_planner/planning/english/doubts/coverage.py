@@ -90,11 +90,7 @@ def _is_met(request: Request, plan: Plan, analysis: Analysis) -> bool:
             is_own = any(m.profile is profile and m.applicability.level for m in analysis.options(request))
             if repeats and is_own and (not words or profile.bag.share(words) >= 0.5):
                 return True
-            if (
-                elaborates
-                and words
-                and profile.bag.share(words) > 0.5
-                and (profile.seems_to_read or not request.question or profile.output_bag.share(words) > 0.5)
-            ):
+            answers = profile.seems_to_read or not request.question or profile.output_bag.share(words) > 0.5
+            if elaborates and words and profile.bag.share(words) > 0.5 and answers:
                 return True
     return False

@@ -30,9 +30,8 @@ def condition_doubts(task: Task, plan: Plan, guard: Guard, analysis: Analysis) -
         if expected is None or task.for_each != expected:
             yield Doubt(DoubtKind.UNGUARDED, "it would also act on the items that the goal leaves out")
     failures = [part for part in leaves(guard) if part.leaf.operator == "failed"]
-    if not all(_follows_outcome(task, plan, part, guard) for part in failures) or _may_run_unless(
-        task, plan, at_most(guard), analysis
-    ):
+    follows = all(_follows_outcome(task, plan, part, guard) for part in failures)
+    if not follows or _may_run_unless(task, plan, at_most(guard), analysis):
         yield Doubt(DoubtKind.UNGUARDED, "no guard holds it to the goal's condition", _when_unmet(guard))
 
 
@@ -52,11 +51,8 @@ def _follows_outcome(task: Task, plan: Plan, part: Is[Check], guard: Guard) -> b
     if part.holds:
         ordinary = [other for other in plan.tasks if any(e.source == other.id and not e.on_error for e in incoming)]
         if ordinary:
-            return task.join == "all" and any(
-                _follows_outcome(other, plan, part, guard)
-                for other in ordinary
-                if plan.tasks.index(other) < plan.tasks.index(task)
-            )
+            earlier = (other for other in ordinary if plan.tasks.index(other) < plan.tasks.index(task))
+            return task.join == "all" and any(_follows_outcome(other, plan, part, guard) for other in earlier)
         return bool(incoming) and all(edge.source in callers for edge in incoming)
     return task.join == "all" and any(edge.source in callers and not edge.on_error for edge in incoming)
 
@@ -67,11 +63,8 @@ def _may_run_unless(task: Task, plan: Plan, guard: Guard, analysis: Analysis) ->
     samples: dict[Source, list[Any]] = {}
     for check in checks:
         for source in check.sources:
-            values = (
-                [analysis.known.values[source]]
-                if source in analysis.known.values
-                else _samples(check, source, analysis)
-            )
+            facts = analysis.known.values
+            values = [facts[source]] if source in facts else _samples(check, source, analysis)
             samples[source] = [*samples.get(source, []), *(v for v in values if v not in samples.get(source, []))]
     above = ancestors(plan.edges, task.id)
     stated = parse(
@@ -84,9 +77,8 @@ def _may_run_unless(task: Task, plan: Plan, guard: Guard, analysis: Analysis) ->
             if source.owner != FACTS:
                 root = ("by", source.owner.name) if isinstance(source.owner, Profile) else (PARAMS,)
                 _put(scope, (*root, *source.field.path), value)
-        scope["outputs"] = {
-            t.id: scope["by"][t.capability] for t in plan.tasks if t.capability in scope["by"] and t.id in above
-        }
+        read = (t for t in plan.tasks if t.capability in scope["by"] and t.id in above)
+        scope["outputs"] = {t.id: scope["by"][t.capability] for t in read}
         if not stated.test(scope) and _may_run(task.id, plan, scope, {}):
             return True
     return len(worlds) > _MOST_WORLDS
@@ -114,9 +106,7 @@ def _may_run(task_id: str, plan: Plan, scope: Mapping[str, Any], known: dict[str
     if task_id not in known:
         known[task_id] = True
         incoming = [edge for edge in plan.edges if edge.target == task_id]
-        taken = [
-            edge for edge in incoming if _may_run(edge.source, plan, scope, known) and _may_hold(edge.guard, scope)
-        ]
+        taken = [e for e in incoming if _may_run(e.source, plan, scope, known) and _may_hold(e.guard, scope)]
         needed = {edge.source for edge in incoming if edge.on_error is None}
         joins_all = needed and any(task.id == task_id and task.join == "all" for task in plan.tasks)
         known[task_id] = not incoming or (needed <= {edge.source for edge in taken} if joins_all else bool(taken))

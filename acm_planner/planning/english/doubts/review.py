@@ -82,18 +82,10 @@ def _awaited(task: Task, plan: Plan, matches: Mapping[str, Match]) -> Iterator[D
     for task_id, earlier in matches.items():
         verb, profile = earlier.request.verb, earlier.profile
         asks = "ask" in senses(profile.verb) and any(map(is_approval, pieces(profile.name)))
-        checks = (
-            profile.seems_to_read
-            and "verify" in senses(verb)
-            and "look" not in senses(verb)
-            and any(field.type == "boolean" or field.choices for field in profile.outputs)
-        )
-        asks |= (
-            request.after
-            and "forward" in senses(profile.verb)
-            and not tells(matches[task.id].profile.verb)
-            and "review" in profile.summary
-        )
+        verifies = profile.seems_to_read and "verify" in senses(verb) and "look" not in senses(verb)
+        checks = verifies and any(field.type == "boolean" or field.choices for field in profile.outputs)
+        forwards = request.after and "forward" in senses(profile.verb) and "review" in profile.summary
+        asks |= forwards and not tells(matches[task.id].profile.verb)
         is_before = earlier.request.index < request.index and earlier.request.premise in (ALWAYS, request.premise)
         if (asks or checks) and is_before and not re.search(rf"outputs\.{re.escape(task_id)}\b", read):
             yield Doubt(DoubtKind.UNGUARDED, f'nothing heeds the answer to "{earlier.request.text}"')
@@ -110,9 +102,8 @@ def _overruled(match: Match, matches: Mapping[str, Match], analysis: Analysis) -
         checks = [part.leaf.operator for part in leaves(analysis.guard(request, later.profile))]
         is_outcome = "failed" in checks or any(part.leaf.is_of_a_change for part in leaves(request.premise))
         is_added = request.adds or request.after or "and" in list(between)[:2] or is_outcome or "revert" in senses(verb)
-        opposes = undoes(verb) or (
-            (is_drastic(own) or "forward" in senses(verb) or verb == own) and (not tells(verb) or verb == "send")
-        )
+        may_clash = is_drastic(own) or "forward" in senses(verb) or verb == own
+        opposes = undoes(verb) or (may_clash and (not tells(verb) or verb == "send"))
         if checks and opposes and not is_added:
             yield Doubt(DoubtKind.UNGUARDED, f'"{request.text}" may be meant in its place')
 
@@ -128,11 +119,8 @@ def _is_needless_repeat(task: Task, plan: Plan, matches: Mapping[str, Match]) ->
         if other.capability == task.capability and other.input == task.input and other.id in matches:
             first = matches[other.id].request
             again = first is not request and any(token.low == "again" for token in request.tokens)
-            if (
-                not again
-                and first.premise == request.premise
-                and (first is request or not matches[task.id].profile.seems_to_read)
-            ):
+            is_alike = not again and first.premise == request.premise
+            if is_alike and (first is request or not matches[task.id].profile.seems_to_read):
                 return True
     return False
 
@@ -143,9 +131,4 @@ def _is_about_others(ban: Request, task: Task, analysis: Analysis) -> bool:
     bound = json.dumps(task.input, ensure_ascii=False).lower()
     if "${context" in bound:
         bound += json.dumps(analysis.context.facts, ensure_ascii=False).lower()
-    return (
-        bool(named)
-        and "${outputs" not in bound
-        and "${params" not in bound
-        and not any(text in bound for text in named)
-    )
+    return bool(named) and not any(text in bound for text in ("${outputs", "${params", *named))

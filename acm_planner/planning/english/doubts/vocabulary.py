@@ -48,11 +48,8 @@ class Vocabulary:
     def has_value(self, token: Token) -> bool:
         is_fact = token.kind != "number" and self.analysis.known.is_value(token.text)
         is_given = token in self.values or any(_spaced(token.text) in text for text in self.texts)
-        return (
-            (is_given and token.kind != "mark")
-            or token in self.values
-            or (is_fact and self.analysis.reading.is_value(token))
-        )
+        is_value = token in self.values or (is_fact and self.analysis.reading.is_value(token))
+        return (is_given and token.kind != "mark") or is_value
 
     def has_value_after(self, token: Token) -> bool:
         following = self.analysis.reading.tokens[self.analysis.reading.places[token] + 1 :]
@@ -79,9 +76,8 @@ class Vocabulary:
         self.stems.add("".join(noun[0] for noun in profile.nouns))  # "PO", for match_purchase_order.
         self.names.update(pieces(profile.name))
         words = profile.bag.stems if with_fields else profile.summary
-        self.stems.update(
-            set(words) - (profile.states if profile.seems_to_read else set()), profile.stems, profile.subjects
-        )
+        states = profile.states if profile.seems_to_read else set()
+        self.stems.update(set(words) - states, profile.stems, profile.subjects)
         self.stems.update(self.analysis.index.related_subjects(profile))
         if any(map(tells, profile.verbs)):
             self.stems |= MESSAGES

@@ -41,10 +41,8 @@ class Assembly:
 
     def build(self, matches: Sequence[Match]) -> list[Operation]:
         required = (name for match in matches for name in capabilities_read(match.capability))
-        self._planned = [
-            *(match.profile for match in matches),
-            *filter(None, map(self._analysis.index.profiles.get, required)),
-        ]
+        suppliers = filter(None, map(self._analysis.index.profiles.get, required))
+        self._planned = [*(match.profile for match in matches), *suppliers]
         self._planned_ids = {f.name for profile in self._planned for f in profile.inputs if f.sort == "id"}
         for match in matches:
             self._serve(match.request, match.profile)
@@ -57,11 +55,8 @@ class Assembly:
         if any(place_of(result, step.profile) is not None for step in self.steps):
             return
         for profile in self._analysis.index.nearest(content_stems(result), _LONGEST_CHAIN):
-            if (
-                not profile.writes
-                and place_of(result, profile) is not None
-                and not self._analysis.conditions.bans(profile)
-            ):
+            gives_it = not profile.writes and place_of(result, profile) is not None
+            if gives_it and not self._analysis.conditions.bans(profile):
                 self._provide(profile, request, f"The goal's acceptance asks for {result!r}.")
                 return
 
@@ -155,9 +150,8 @@ class Assembly:
         for name in capabilities_read(step.profile.contract):
             supplier = self._analysis.index.profiles.get(name)
             if supplier and supplier not in self._pending:
-                done = (
-                    s for s in self.steps if s.profile is supplier and _agree(s, step) and implies(step.guard, s.guard)
-                )
+                calls = (other for other in self.steps if other.profile is supplier)
+                done = (other for other in calls if _agree(other, step) and implies(step.guard, other.guard))
                 step.needs.append(next(done, None) or self.add_required(supplier, step, request))
         self._pending.pop()
 
@@ -196,12 +190,9 @@ class Assembly:
             step = self._provide(profile, request, reason, {} if name else binder.shared_with(profile), name=name)
             # It may leave open what the plan must be told in any case.
             bound = all(f.name in step.input or f.name in self._planned_ids for f in profile.inputs if f.is_needed)
-            if (
-                bound
-                and (name or not binder.is_spoken_for(field, step, offered))
-                and not (step.guessed and consumer.profile.surely_writes)
-                and (option := binder.link(field, step, offered))
-            ):
+            is_free = bound and (name or not binder.is_spoken_for(field, step, offered))
+            is_risky = step.guessed and consumer.profile.surely_writes
+            if is_free and not is_risky and (option := binder.link(field, step, offered)):
                 return option
             del self.steps[kept:]
         return None

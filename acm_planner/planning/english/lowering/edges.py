@@ -114,9 +114,8 @@ class _Wiring:
     @staticmethod
     def _guard(step: Operation) -> str | None:
         guard = at_most(step.guard)
-        repeated = any(
-            step.readers[s].for_each for part in leaves(guard) for s in part.leaf.sources if s in step.readers
-        )
+        sources = (source for part in leaves(guard) for source in part.leaf.sources)
+        repeated = any(step.readers[source].for_each for source in sources if source in step.readers)
         return None if guard == constant(True) or repeated else to_expression(guard, step.locate)
 
 

@@ -44,11 +44,8 @@ class OpenInputs:
             alike = other.name == field.name and other.type == field.type and other is not field
             if alike and (identifies or described_alike or self._is_required_alike(task, field)):
                 return name
-        names = (
-            field.name,
-            f"{task.id}_{field.name}",
-            *(f"{task.id}_{field.name}_{n}" for n in range(2, len(taken) + 3)),
-        )
+        own = f"{task.id}_{field.name}"
+        names = (field.name, own, *(f"{own}_{n}" for n in range(2, len(taken) + 3)))
         name = next(name for name in names if name not in taken)
         self.parameters[name], self._meanings[name] = schema, field
         return name

@@ -88,12 +88,8 @@ def sentences(tokens: Tokens) -> Iterator[Tokens]:
     """Each sentence, with its question mark if it has one."""
     start = 0
     for place, token in enumerate(tokens):
-        if (
-            token.kind == "mark"
-            and token.text in ".!?\n"
-            and word_at(tokens, place + 1) != ")"
-            and not _is_line_wrap(tokens, place)
-        ):
+        is_stop = token.kind == "mark" and token.text in ".!?\n"
+        if is_stop and word_at(tokens, place + 1) != ")" and not _is_line_wrap(tokens, place):
             if body := tuple(inner for inner in tokens[start : place + (token.text == "?")] if inner.text != "\n"):
                 yield body
             start = place + 1
@@ -213,9 +209,8 @@ def _other_side(tokens: Tokens, place: int) -> int:
     kinds = word_at(tokens, end).endswith("s") and word_at(tokens, end - 1).endswith("er") and tokens[end].is_content
     if kinds and not general and word_at(tokens, end - 1) not in ("over", "under"):
         return end + 1 - place
-    is_bare = word_at(tokens, end - 1) != "than" and not any(
-        t.kind in ("number", "code") for t in tokens[end : end + 2]
-    )
+    has_value = any(token.kind in ("number", "code") for token in tokens[end : end + 2])
+    is_bare = word_at(tokens, end - 1) != "than" and not has_value
     return end - place if general and is_bare else 0
 
 
@@ -290,11 +285,8 @@ def _ends_condition(piece: Clause, before: list[Clause], after: list[Clause], ve
     if piece.joints & {"and", "or", "but"}:
         waits_for_main = not any(clause.role == "action" and clause.tokens for clause in before)
         waits_for_main = waits_for_main and _main_verb(before[-1].tokens, verbs, surely=False) is None
-        return (
-            commands
-            and not waits_for_main
-            and (start.certain or start.negated or "," in piece.joints or verbs.names(start.verb))
-        )
+        is_plain = start.certain or start.negated or "," in piece.joints or verbs.names(start.verb)
+        return commands and not waits_for_main and is_plain
     listed = bool(after) and after[0].role == "action" and bool(after[0].joints & {"and", "or"})
     return commands or start.negated or not (listed and any(opening(c.tokens, verbs).certain for c in after[1:]))
 
@@ -317,11 +309,8 @@ def _with_main_clause(found: list[Clause], place: int, verbs: Verbs) -> list[Cla
 def _main_verb(tokens: list[Token], verbs: Verbs, *, surely: bool) -> int | None:
     for cut in range(1, len(tokens)):
         start, before = opening(tokens[cut:], verbs), tokens[cut - 1].low
-        if (
-            start.verb is None
-            or start.gerund
-            or (start.place and tokens[cut].low not in ("just", "please", "do", "go"))
-        ):
+        is_delayed = start.place and tokens[cut].low not in ("just", "please", "do", "go")
+        if start.verb is None or start.gerund or is_delayed:
             continue
         elliptical = cut <= 3 and before in AUXILIARIES | {"not"} and (start.certain or (cut, before) == (1, "not"))
         elliptical |= cut == 1 and before in ("yes", "no", "so")

@@ -75,30 +75,23 @@ class Claim:
     @property
     def is_bare(self) -> bool:
         """Whether it has no subject or verb of its own, as the end of "is late or lost"."""
-        return (
-            not has_finite_verb(self.tokens)
-            and word_at(self.tokens, 0) not in PRONOUNS | {"the"}
-            and len(self.words) <= 1
-        )
+        has_subject = word_at(self.tokens, 0) in PRONOUNS | {"the"}
+        return not has_finite_verb(self.tokens) and not has_subject and len(self.words) <= 1
 
 
 def comparison_at(tokens: Sequence[Token], place: int) -> tuple[str, int]:
     found = ((name, phrases.at(tokens, place)) for name, phrases in _COMPARISONS.items())
     name, length = max(found, key=lambda pair: pair[1])
-    starts_another = (
-        word_at(tokens, place) in ("or", "and")
-        and place + length < len(tokens)
-        and (word_at(tokens, place + length) == "than" or quantity_at(tokens, place + length) is not None)
-    )
+    is_joint = word_at(tokens, place) in ("or", "and") and (end := place + length) < len(tokens)
+    starts_another = is_joint and (word_at(tokens, end) == "than" or quantity_at(tokens, end) is not None)
     return (name, length) if length and not starts_another else ("", 0)
 
 
 def compares(tokens: Sequence[Token]) -> bool:
     """Whether it holds a comparison with a number."""
     numbers = [at for at, token in enumerate(tokens) if token.kind == "number" or token.low in NUMBER_WORDS]
-    return any(
-        comparison_at(tokens, at)[1] for near in numbers for at in range(max(0, near - 5), min(len(tokens), near + 3))
-    )
+    places = (at for near in numbers for at in range(max(0, near - 5), min(len(tokens), near + 3)))
+    return any(comparison_at(tokens, at)[1] for at in places)
 
 
 def comparing_words(tokens: Tokens) -> list[Token]:
@@ -135,9 +128,8 @@ def _claim(tokens: Tokens, joint: str) -> Claim:
     comparison, compared_at, place = None, 0, 0
     while place < len(tokens):
         name, length = comparison_at(tokens, place)
-        is_pronoun = tokens[place].low == "one" and (
-            word_at(tokens, place - 1) in DETERMINERS or not (comparison or tokens[place + 1 :])
-        )
+        stands_alone = word_at(tokens, place - 1) in DETERMINERS or not (comparison or place + 1 < len(tokens))
+        is_pronoun = tokens[place].low == "one" and stands_alone
         amount = None if is_pronoun else quantity_at(tokens, place)
         if length and comparison is None:
             comparison, compared_at = name, tokens[place].start
@@ -150,12 +142,5 @@ def _claim(tokens: Tokens, joint: str) -> Claim:
     denials = sum(token.low in _DENYING for token in tokens) + (joint == "nor")
     lacks = [word for word in words if word.low in _LACKING and word is not words[-1]]
     denials, words = denials + len(lacks), [word for word in words if word not in lacks]
-    return Claim(
-        tokens,
-        "and" if joint == "nor" else joint,
-        tuple(words),
-        denials % 2 == 1,
-        comparison,
-        compared_at,
-        tuple(amounts),
-    )
+    joint = "and" if joint == "nor" else joint
+    return Claim(tokens, joint, tuple(words), denials % 2 == 1, comparison, compared_at, tuple(amounts))

@@ -84,9 +84,8 @@ def opening(tokens: Sequence[Token], verbs: Verbs) -> Opening:
         else:
             break
     word = word_at(tokens, place)
-    asks = word in AUXILIARIES and (
-        word not in ("do", "have") or word_at(tokens, place + 1) in ("i", "we", "you", "they")
-    )
+    has_subject = word_at(tokens, place + 1) in ("i", "we", "you", "they")
+    asks = word in AUXILIARIES and (word not in ("do", "have") or has_subject)
     asks = asks and _starts_subject(tokens, place + 1 + (word_at(tokens, place + 1) == "not"))
     if word in WH_WORDS or asks:
         return Opening(place, negated=negated, question=not negated)
@@ -135,14 +134,10 @@ def verb_at(tokens: Sequence[Token], place: int, verbs: Verbs) -> str | None:
     if not tokens[place].is_content and (word, after) not in PHRASAL:
         return None
     root = stem(word.replace("-", ""))
-    if (
-        word not in BASE_FORMS
-        and word.endswith(("ed", "en", "s", "ion", "ment", "ly", "er", "al"))
-        and not word.endswith("ss")
-    ):
-        return (
-            root if after in _OBJECT_STARTS - {"that"} and word.endswith(("er", "ion", "ment", "pen", "ten")) else None
-        )
+    is_derived = word.endswith(("ed", "en", "s", "ion", "ment", "ly", "er", "al")) and not word.endswith("ss")
+    if is_derived and word not in BASE_FORMS:
+        may_be_a_verb = word.endswith(("er", "ion", "ment", "pen", "ten"))
+        return root if may_be_a_verb and after in _OBJECT_STARTS - {"that"} else None
     for (verb, particle), meaning in PHRASAL.items():
         # These particles are more often prepositions, unless they stand close to the verb.
         reach = 3 if particle in ("on", "up", "out", "in", "over") else 6

@@ -152,17 +152,11 @@ def request_of(clause: Clause, start: Opening, *, asks: bool) -> Request:
     denied = mood != "question" and any(token.low in NEGATIONS | _NEEDLESS for token in _negatable(body, verb))
     denied |= word_at(body, 0) in ("leave", "keep") and any(token.low in _UNTOUCHED for token in body[2:])
     negated = start.negated or "without" in clause.joints or denied
-    shown = (
-        [*(token for token in clause.lead if token.kind == "word"), *clause.tokens]
-        if "without" in clause.joints
-        else clause.tokens
-    )
+    lead = [token for token in clause.lead if token.kind == "word" and "without" in clause.joints]
+    shown = [*lead, *clause.tokens]
     text = text_of([token for token in shown if token.text != "?"] if negated else body)
-    wanted = (
-        noun_phrase(body)
-        if mood == "wish" and start.wished and word_at(body, 0) in DETERMINERS - {"this", "that"}
-        else ()
-    )
+    wants_a_thing = mood == "wish" and start.wished and word_at(body, 0) in DETERMINERS - {"this", "that"}
+    wanted = noun_phrase(body) if wants_a_thing else ()
     return Request(body, text, mood, verb, direct_object(body) if verb else wanted, negated)
 
 

@@ -91,13 +91,11 @@ class _Reader:
         if self.unused:
             # A condition that found no action may have swallowed it, so it governs the rest and is reported.
             _restrict(self.requests, self.leading)
-            for words in (
-                part.leaf.tokens for part in leaves(self.leading) if part.leaf.tokens and not part.leaf.implied
-            ):
+            conditions = (part.leaf for part in leaves(self.leading))
+            for words in (one.tokens for one in conditions if one.tokens and not one.implied):
                 if not any(request.tokens == words for request in self.requests):
-                    self.requests.append(
-                        Request(words, text_of(words), "wish", premise=self.leading, sentence=self.sentence)
-                    )
+                    wish = Request(words, text_of(words), "wish", premise=self.leading, sentence=self.sentence)
+                    self.requests.append(wish)
         if self.requests:
             self.requests[-1].background += tuple(self.background)
         return self.requests
@@ -171,9 +169,8 @@ class _Reader:
         stems = set(stems_of(clause.tokens))
         earlier = {request.verb for request in self.requests}
         spoken = {word for request in self.requests for word in stems_of(request.tokens)}
-        names_one = (
-            bool(stems & spoken) and not has_finite_verb(clause.tokens) and not clause.tokens[-1].low.endswith("s")
-        )
+        is_phrase = bool(stems & spoken) and not has_finite_verb(clause.tokens)
+        names_one = is_phrase and not clause.tokens[-1].low.endswith("s")
         known = {token.low for request in self.requests for token in request.tokens}
         names_a_thing = any(token.kind == "code" and token.low not in known for token in clause.tokens)
         # In "pay it once the job is done", there is no earlier action to have ended.
@@ -431,6 +428,5 @@ def _same_subject(one: Premise, other: Premise) -> bool:
     if not first or not second:
         return True
     shared = set(stems_of(first[-1])) & set(stems_of(second[-1]))
-    return bool(shared) or sum(token.kind == "word" and token.is_content for token in second[-1]) <= 1 + compares(
-        second[-1]
-    )
+    words = sum(token.kind == "word" and token.is_content for token in second[-1])
+    return bool(shared) or words <= 1 + compares(second[-1])

@@ -89,16 +89,12 @@ def _may_be_read(request: Request, profile: Profile) -> bool:
         return False
     # "Map the area" may be get_area_map, but "ship the order" is not get_shipping.
     is_its_noun = verb in profile.nouns and verb not in profile.subjects
-    if (only_reads(verb) and verb not in LIGHT_VERBS) or (
-        is_its_noun and not (senses(verb) and "look" in senses(profile.verb))
-    ):
+    both_look = senses(verb) and "look" in senses(profile.verb)
+    if (only_reads(verb) and verb not in LIGHT_VERBS) or (is_its_noun and not both_look):
         return True
     things = [word for word in stems_of(request.object)[-1:] if word not in profile.subjects]
-    makes = (
-        verb in LIGHT_VERBS
-        or not senses(verb).isdisjoint({"create", "run"})
-        or (not senses(verb) and "look" not in senses(profile.verb))
-    )
+    is_unknown = not senses(verb) and "look" not in senses(profile.verb)
+    makes = verb in LIGHT_VERBS or not senses(verb).isdisjoint({"create", "run"}) or is_unknown
     if "create" in senses(verb) and verb not in LIGHT_VERBS and not senses(profile.verb).isdisjoint({"look", "assess"}):
         return False
     return makes and not tells(verb) and any(map(profile.purpose_bag.match, things))
@@ -258,10 +254,8 @@ class _Judge:
     def _has_other_object(self) -> bool:
         tokens = self.request.tokens
         listed = [noun_phrase(tokens[at + 1 :]) for at, token in enumerate(tokens) if token.low in ("and", ",")]
-        if any(
-            phrase and not set(phrase[-1].stems).isdisjoint((*self.profile.nouns, *self.profile.marks))
-            for phrase in listed
-        ):
+        own = {*self.profile.nouns, *self.profile.marks}
+        if any(phrase and not own.isdisjoint(phrase[-1].stems) for phrase in listed):
             return False
         nouns = [token for token in self.request.object if token.kind == "word" and token.text.islower()]
         if not nouns or not self._is_foreign(nouns[-1]):
@@ -287,14 +281,10 @@ class _Judge:
         if len(tokens) < 3:
             return ()
         after = tokens.index(self.request.object[-1]) + 1 if self.request.object else 2
-        given = (
-            word_at(tokens, after) in ("a", "an", "some", "another", "the", "their") and self.request.verb is not None
-        )
-        return (
-            noun_phrase(tokens[after:])
-            if given and (self.request.object or tokens[1].low in ("them", "him", "her"))
-            else ()
-        )
+        has_article = word_at(tokens, after) in ("a", "an", "some", "another", "the", "their")
+        given = has_article and self.request.verb is not None
+        has_recipient = given and (self.request.object or tokens[1].low in ("them", "him", "her"))
+        return noun_phrase(tokens[after:]) if has_recipient else ()
 
     def _is_foreign(self, token: Token) -> bool:
         """Whether it is a plain word that neither this capability nor a supplier of its inputs knows."""

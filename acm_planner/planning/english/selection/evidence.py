@@ -129,9 +129,7 @@ def _is_asked_anew(match: Match, first: Match) -> bool:
     new_values = bool(request.values - other.values) or (match.profile.is_declared and bool(picked - first_picked))
     things, first_things = stems_of(request.object), stems_of(other.object)
     if match.profile.surely_writes:
-        takes_words = any(
-            field.type == "string" and field.sort in ("other", "name", "kind") for field in match.profile.inputs
-        )
+        takes_words = any(f.type == "string" and f.sort in ("other", "name", "kind") for f in match.profile.inputs)
         return new_values or (takes_words and match.sure and bool(things and first_things) and things != first_things)
     return new_values and bool(other.values) and request.verb == other.verb and things[-1:] == first_things[-1:]
 

@@ -94,11 +94,8 @@ class Literals:
 
     def of(self, field: Field) -> list[Literal]:
         if field not in self._found:
-            peers = [
-                f
-                for f in self._profile.inputs
-                if (f.is_numeric, f.type == "array") == (field.is_numeric, field.type == "array")
-            ]
+            form = (field.is_numeric, field.type == "array")
+            peers = [f for f in self._profile.inputs if (f.is_numeric, f.type == "array") == form]
             peers = [f for f in peers if field.is_numeric or f.sort == field.sort]
             self._found[field] = list(self._candidates(_Slot(field, peers.index(field) if field in peers else -1)))
         return self._found[field]
@@ -140,12 +137,8 @@ class Literals:
     def _choices(self, slot: _Slot, choices: tuple[Any, ...]) -> Iterator[Literal]:
         for choice in choices:
             text, stems = str(choice).lower(), content_stems(str(choice))
-            spelled = [
-                m
-                for m in self._mentions
-                if m.text.lower() == text
-                or (stems and m.stems == stems and text.isascii() and not any(map(str.isdigit, text)))
-            ]
+            by_stems = stems and text.isascii() and not any(map(str.isdigit, text))
+            spelled = [m for m in self._mentions if m.text.lower() == text or (by_stems and m.stems == stems)]
             if spelled and choice is not None:
                 mention = next((m for m in spelled if m in self._own), spelled[0])
                 is_left = self._word_before(mention) == "from" and slot.side != "start" and self._has_target(mention)
@@ -337,11 +330,8 @@ def _is_for_a_twin(owner: Request | None, request: Request) -> bool:
     """Whether a value belongs to another request for the same thing, which has values of its own."""
     if owner is None or owner is request or owner.verb != request.verb:
         return False
-    return (
-        bool(request.object)
-        and stems_of(owner.object) == stems_of(request.object)
-        and len(owner.values) == len(request.values)
-    )
+    has_same_object = bool(request.object) and stems_of(owner.object) == stems_of(request.object)
+    return has_same_object and len(owner.values) == len(request.values)
 
 
 def _scalar(mention: Mention, field: Field) -> Any:
@@ -352,11 +342,8 @@ def _scalar(mention: Mention, field: Field) -> Any:
         return None if field.type == "object" or (field.type == "integer" and isinstance(number, float)) else number
     if field.is_numeric:
         digits = mention.shape in ("quote", "code") and re.fullmatch(r"#?[1-9]\d{0,14}", mention.text, re.ASCII)
-        return (
-            int(mention.text.lstrip("#"))
-            if (digits and not mention.text[0].isdigit()) or (digits and mention.shape == "quote")
-            else None
-        )
+        is_marked = digits and (not mention.text[0].isdigit() or mention.shape == "quote")
+        return int(mention.text.lstrip("#")) if is_marked else None
     if field.type == "object" or mention.shape == "data":
         return None
     if field.sort in ("id", "name") and mention.shape == "phrase" and mention.text[0] in "$€£¥":
