@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import acm_planner
 from acm_runtime.tools import read_contracts
 from acm_schemas import AcmError, Capability, Diagnostic
-from acm_schemas.blocking import wait_for
 from acm_schemas.reading import as_catalogue, as_context
 from acm_schemas.subschemas import subschemas
+from acm_schemas.system.blocking import wait_for
 from benchmarks.shared import print_table, shared_path
 
 TARGET = 0.95

@@ -31,7 +31,7 @@ def mcp(
     """
     from acm_planner.server.dispatcher import Dispatcher
     from acm_planner.server.mcp.transports import serve_streams
-    from acm_schemas.blocking import wait_for
+    from acm_schemas.system.blocking import wait_for
 
     keywords = given(policy=policy, sign=sign, concurrency=concurrency) | place.keywords()
     runtime = acm_runtime.Runtime(tools=tools, bundles="zip", **keywords)

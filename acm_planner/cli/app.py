@@ -28,9 +28,9 @@ from acm_planner.cli import (
     values,
 )
 from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs, without_passwords
-from acm_schemas.collector import allow_collector_pauses
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
-from acm_schemas.sigterm import treat_sigterm_as_ctrl_c
+from acm_schemas.system.collector import allow_collector_pauses
+from acm_schemas.system.sigterm import treat_sigterm_as_ctrl_c
 
 Command = Callable[..., Reply]
 

@@ -83,7 +83,7 @@ def validate(
     Example:
       acm validate plan.json --context context.yaml --tools tools.py --policy policy.yaml
     """
-    from acm_schemas.blocking import wait_for
+    from acm_schemas.system.blocking import wait_for
 
     contracts: list[Any] = list(capabilities or ())
     if tools:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from acm_runtime.results import RunResult
 
 T = TypeVar("T")
-Step = tuple[str, list[str]]
+NextCommand = tuple[str, list[str]]
 
 
 def simulate(
@@ -190,7 +190,7 @@ def cancel(
     return replace(reply, code=Exit.WAITING if result.waiting else Exit.DONE)
 
 
-def report(out: Output, result: "RunResult", steps: Sequence[Step] = ()) -> Reply:
+def report(out: Output, result: "RunResult", steps: Sequence[NextCommand] = ()) -> Reply:
     from acm_planner.views.reports import result_sheet
 
     out.print(result_sheet(result))
@@ -203,7 +203,7 @@ def next_steps(
     tools: Sequence[str] | None = None,
     sign: Path | None = None,
     model_flags: Sequence[str] = (),
-) -> list[Step]:
+) -> list[NextCommand]:
     from acm_planner.views.commands import decision_steps
 
     if result.status in ("waiting", "running"):
@@ -213,14 +213,14 @@ def next_steps(
     return [*_retry_steps(result, place, tools), ("To audit it:", ["acm", "replay", *subject])]
 
 
-def _retry_steps(result: "RunResult", place: Place, tools: Sequence[str] | None) -> list[Step]:
+def _retry_steps(result: "RunResult", place: Place, tools: Sequence[str] | None) -> list[NextCommand]:
     items = (item for task in result.tasks.values() for item in task.items or ())
     if result.status != "recovered" or not any(item.error for item in items):
         return []
     return [("To run the failed items again:", ["acm", "retry", *resume_step(result.run_id, place, tools)[1][2:]])]
 
 
-def resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> Step:
+def resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> NextCommand:
     sources = tools or ([] if _has_workers(run_id, place) else ["FILE"])
     flags = [*(word for source in sources for word in ("--tools", source)), *(["--sign", str(sign)] if sign else [])]
     remark = "To go on, with the run's tools as FILE:" if sources and not tools else "To go on:"
@@ -241,7 +241,7 @@ def _exit_code(result: "RunResult") -> Exit:
 
 
 def with_runtime(action: Callable[["acm_runtime.Runtime"], Awaitable[T]], **keywords: Any) -> T:
-    from acm_schemas.blocking import wait_for
+    from acm_schemas.system.blocking import wait_for
 
     async def once() -> T:
         async with acm_runtime.Runtime(**keywords) as runtime:

@@ -142,7 +142,7 @@ def worker(
     Example:
       acm worker --tools tools.py --address 127.0.0.1:7233 --queue refunds
     """
-    from acm_schemas.blocking import wait_for
+    from acm_schemas.system.blocking import wait_for
 
     keywords = options.given(policy=policy, concurrency=concurrency, address=address, namespace=namespace, queue=queue)
     keywords |= answering.keywords()

@@ -42,7 +42,7 @@ def solve(
     Example:
       acm solve "Refund the order" --tools tools.py --param orderId=O123 --max-replans 2
     """
-    from acm_schemas.blocking import wait_for
+    from acm_schemas.system.blocking import wait_for
 
     keywords = given(context=context, capabilities=capabilities, max_replans=max_replans)
     keywords |= planning.keywords() | running.keywords() | place.keywords()

@@ -14,7 +14,7 @@ from acm_planner.compiler.lowering import flow
 from acm_planner.compiler.lowering.computes import Compute
 from acm_planner.compiler.lowering.terms import joined, negated, template
 from acm_planner.compiler.source import Script
-from acm_planner.compiler.steps import Label, Step
+from acm_planner.compiler.steps import Label, ScriptStep
 from acm_schemas import documents
 from acm_schemas.checks.rewriting import rewrite
 from acm_schemas.documents import Edge, Plan, Task
@@ -45,7 +45,7 @@ class Drawing:
     """`origins` has, for each task, the step to leave out if no run reaches it."""
 
     def __init__(self, script: Script) -> None:
-        self.origins: dict[str, Step | None] = {}
+        self.origins: dict[str, ScriptStep | None] = {}
         self.calls: dict[str, flow.Invocation] = {}
         self._script = script
         self._ids: dict[int, str] = {}
@@ -182,7 +182,7 @@ class Drawing:
     def _spell(self, tree: Tree) -> str:
         return nodes.describe(rewrite(tree, self._resolve))
 
-    def _resolve(self, root: str, steps: list[nodes.Step]) -> Tree | None:
+    def _resolve(self, root: str, steps: list[nodes.Accessor]) -> Tree | None:
         if not root.startswith("@"):
             return None
         serial, _, part = root[1:].partition(".")

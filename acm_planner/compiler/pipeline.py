@@ -16,10 +16,10 @@ from acm_planner.compiler.types import type_of_value
 from acm_schemas.binding import context_ref
 from acm_schemas.canonical import digest
 from acm_schemas.checks import check_plan
-from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Goal, Plan, PlanSet, Selection, all_tasks
 from acm_schemas.reading import parsed_context
+from acm_schemas.system.collector import collector_paused
 
 Contracts = Mapping[str, Capability] | Iterable[Capability]
 

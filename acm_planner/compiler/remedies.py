@@ -8,7 +8,7 @@ from typing import Any
 from acm_planner.compiler.catalogue import ScriptTools
 from acm_planner.compiler.lowering.flow import Invocation
 from acm_planner.compiler.source import Script
-from acm_planner.compiler.steps import Call
+from acm_planner.compiler.steps import CallStep
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.diagnostics import Diagnostic, path_steps
 from acm_schemas.documents import Plan, Task, all_tasks
@@ -54,7 +54,7 @@ class Places:
         return f"(the value at line {task.line})" if mention[1] else f"the code at line {task.line}"
 
 
-def _lines_to_add(call: Call, tools: ScriptTools) -> str:
+def _lines_to_add(call: CallStep, tools: ScriptTools) -> str:
     given = {key: ast.unparse(value) for key, value in call.arguments.items()}
     variables, lines = {}, []
     for name in capabilities_read(call.tool.contract):
@@ -95,7 +95,7 @@ def _python(tree: nodes.Node, roots: Mapping[str, Mapping[str, str]]) -> str:
             return f"{_grouped(then, roots)} if {_grouped(test, roots)} else {_grouped(otherwise, roots)}"
         case nodes.Array(items):
             return f"[{', '.join(_python(item, roots) for item in items)}]"
-        case nodes.Call("exists", [value]):
+        case nodes.FunctionCall("exists", [value]):
             return f"{_grouped(value, roots)} is not None"
         case nodes.Chain():
             return _path(tree, roots)

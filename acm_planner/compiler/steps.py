@@ -16,35 +16,35 @@ class Label:
 
 
 @dataclass(eq=False)
-class Step:
+class ScriptStep:
     line: int
 
-    def bodies(self) -> Iterable[list["Step"]]:
+    def bodies(self) -> Iterable[list["ScriptStep"]]:
         return ()
 
 
 @dataclass(eq=False)
-class Pure(Step):
+class Pure(ScriptStep):
     """A statement of any size that calls no tool, and that no jump leaves."""
 
     node: ast.stmt
 
 
 @dataclass(eq=False)
-class Unbind(Step):
+class Unbind(ScriptStep):
     """A variable's scope starts afresh or ends, so its old value is gone."""
 
     name: str
 
 
 @dataclass(eq=False)
-class Parameter(Step):
+class Parameter(ScriptStep):
     name: str
     schema: dict[str, Any]
 
 
 @dataclass(eq=False)
-class Call(Step):
+class CallStep(ScriptStep):
     """`spread`, if there is one, is a dict of all the arguments, whose keys are known only at run time."""
 
     target: str
@@ -56,52 +56,52 @@ class Call(Step):
 
 
 @dataclass(eq=False)
-class Check(Step):
+class Condition(ScriptStep):
     """A condition, after the steps that it needs."""
 
-    steps: list[Step]
+    steps: list[ScriptStep]
     condition: ast.expr
 
-    def bodies(self) -> Iterable[list[Step]]:
+    def bodies(self) -> Iterable[list[ScriptStep]]:
         return (self.steps,)
 
 
 @dataclass(eq=False)
-class Junction(Step):
+class Junction(ScriptStep):
     """Conditions that are tested in turn, until one decides."""
 
     operator: Literal["and", "or"]
-    parts: list["Check | Junction"]
+    parts: list["Condition | Junction"]
 
-    def bodies(self) -> Iterable[list[Step]]:
+    def bodies(self) -> Iterable[list[ScriptStep]]:
         return (list(self.parts),)
 
 
 @dataclass(eq=False)
-class If(Step):
+class If(ScriptStep):
     """`is_authored`: it stands so in the script, outside helpers, so a branch that no run takes is a mistake."""
 
-    test: Check | Junction
-    body: list[Step]
-    orelse: list[Step]
+    test: Condition | Junction
+    body: list[ScriptStep]
+    orelse: list[ScriptStep]
     is_authored: bool = False
 
-    def bodies(self) -> Iterable[list[Step]]:
+    def bodies(self) -> Iterable[list[ScriptStep]]:
         return [self.test], self.body, self.orelse
 
 
 @dataclass(eq=False, kw_only=True)
-class Loop(Step):
+class Loop(ScriptStep):
     """`index` is the variable that holds the number of the round."""
 
     label: Label
     title: str
     options: Options
     index: str
-    body: list[Step]
-    orelse: list[Step] = field(default_factory=list)
+    body: list[ScriptStep]
+    orelse: list[ScriptStep] = field(default_factory=list)
 
-    def bodies(self) -> Iterable[list[Step]]:
+    def bodies(self) -> Iterable[list[ScriptStep]]:
         return self.body, self.orelse
 
 
@@ -118,9 +118,9 @@ class For(Loop):
 
 @dataclass(eq=False, kw_only=True)
 class While(Loop):
-    test: Check
+    test: Condition
 
-    def bodies(self) -> Iterable[list[Step]]:
+    def bodies(self) -> Iterable[list[ScriptStep]]:
         return [self.test], self.body, self.orelse
 
 
@@ -128,35 +128,35 @@ class While(Loop):
 class Handler:
     catch: list[str]
     name: str
-    body: list[Step]
+    body: list[ScriptStep]
     line: int
 
 
 @dataclass(eq=False)
-class Try(Step):
-    body: list[Step]
+class Try(ScriptStep):
+    body: list[ScriptStep]
     handlers: list[Handler]
-    orelse: list[Step]
-    final: list[Step]
+    orelse: list[ScriptStep]
+    final: list[ScriptStep]
 
-    def bodies(self) -> Iterable[list[Step]]:
+    def bodies(self) -> Iterable[list[ScriptStep]]:
         return self.body, *(handler.body for handler in self.handlers), self.orelse, self.final
 
 
 @dataclass(eq=False)
-class Group(Step):
+class Group(ScriptStep):
     """Steps that a jump may leave, such as a helper with an early return."""
 
     label: Label
     title: str
-    body: list[Step]
+    body: list[ScriptStep]
 
-    def bodies(self) -> Iterable[list[Step]]:
+    def bodies(self) -> Iterable[list[ScriptStep]]:
         return (self.body,)
 
 
 @dataclass(eq=False)
-class Jump(Step):
+class Jump(ScriptStep):
     kind: Literal["break", "continue"]
     label: Label
 
@@ -165,11 +165,11 @@ class Jump(Step):
 class Program:
     """`outputs` has the variable that holds each of the run's outputs."""
 
-    steps: list[Step]
+    steps: list[ScriptStep]
     outputs: dict[str, str]
 
 
-def all_steps(steps: Iterable[Step]) -> Iterator[Step]:
+def all_steps(steps: Iterable[ScriptStep]) -> Iterator[ScriptStep]:
     """The steps, each followed by those that it holds."""
     pending = list(steps)[::-1]
     while pending:

@@ -36,7 +36,7 @@ class PlanningData(Document):
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Step:
+class Operator:
     """A step as the search sees it. That a fact is absent is a fact too, so `needs` covers `forbids`."""
 
     name: str
@@ -75,15 +75,15 @@ class Planning(PlanDomain):
         needed = frozenset[tuple[str, bool]]().union(*(step.needs for step in self._steps))
         absent = {(fact, False) for fact, holds in needed if not holds and fact not in problem.facts}
         self._holds = frozenset((fact, True) for fact in problem.facts) | absent
-        self._outlook: tuple[int, set[Step]] | None = None
-        self.steps: tuple[Step, ...] = ()
+        self._outlook: tuple[int, set[Operator]] | None = None
+        self.steps: tuple[Operator, ...] = ()
 
     @property
     def missing(self) -> list[str]:
         """The facts of the goal that do not hold yet."""
         return [fact for fact in self._data.goal if (fact, True) not in self._holds]
 
-    def calls(self) -> list[Step]:
+    def calls(self) -> list[Operator]:
         return self._steps
 
     def limited_to(self, capabilities: Collection[str]) -> Self:
@@ -94,7 +94,7 @@ class Planning(PlanDomain):
     def get_state_hash(self) -> Hashable:
         return self._id, self._holds
 
-    def get_actions(self) -> list[Step]:
+    def get_actions(self) -> list[Operator]:
         if len(self.steps) >= self._data.max_steps or not self._look_ahead()[0]:
             return []
         return [step for step in self._usable() if step.needs <= self._holds and not step.gives <= self._holds]
@@ -103,7 +103,7 @@ class Planning(PlanDomain):
         helpful = self._look_ahead()[1]
         return [_HELPFUL_WEIGHT if step in helpful else 1.0 for step in self.get_actions()]
 
-    def step(self, action: Step) -> tuple[Self, float, bool]:
+    def step(self, action: Operator) -> tuple[Self, float, bool]:
         self._holds = (self._holds - action.ends) | action.gives
         self.steps += (action,)
         self._outlook = None
@@ -112,24 +112,24 @@ class Planning(PlanDomain):
     def evaluate(self) -> float:
         return (len(self._goal & self._holds) + 0.25 * self._look_ahead()[0] / len(self._goal)) / len(self._goal)
 
-    def _burden(self, step: Step) -> float:
+    def _burden(self, step: Operator) -> float:
         return step.data.cost + self._data.risk_weight * step.data.risk
 
-    def _usable(self) -> list[Step]:
+    def _usable(self) -> list[Operator]:
         return [step for step in self._steps if step.capability not in self._unavailable]
 
-    def _look_ahead(self) -> tuple[int, set[Step]]:
+    def _look_ahead(self) -> tuple[int, set[Operator]]:
         """If no step undid anything: how many missing facts could be reached, and the steps that would do it."""
         if self._outlook is None:
             reached, waiting = set(self._holds), sorted(self._usable(), key=self._burden)
-            supplier: dict[tuple[str, bool], Step] = {}
+            supplier: dict[tuple[str, bool], Operator] = {}
             while not self._goal <= reached and (ready := [step for step in waiting if step.needs <= reached]):
                 waiting = [step for step in waiting if not step.needs <= reached]
                 for step in ready:
                     supplier.update(dict.fromkeys(step.gives - reached, step))
                     reached |= step.gives
             wanted = [fact for fact in self._goal if fact in supplier]
-            feasible, helpful = len(wanted), set[Step]()
+            feasible, helpful = len(wanted), set[Operator]()
             while wanted:
                 if (step := supplier[wanted.pop()]) not in helpful:
                     helpful.add(step)
@@ -152,7 +152,7 @@ class Planning(PlanDomain):
         return Plan(tasks=tasks, edges=fewest_edges(tasks, before), uncovered=self.missing, rationale=rationale)
 
 
-def _compiled(steps: list[StepData]) -> list[Step]:
+def _compiled(steps: list[StepData]) -> list[Operator]:
     """A step whose input reads another's output needs that step to have run."""
     read = {step.name: frozenset(tasks_read(step.input)) for step in steps}
     sources = frozenset[str]().union(*read.values())
@@ -166,11 +166,11 @@ def _compiled(steps: list[StepData]) -> list[Step]:
         gives |= {(f"outputs.{name}", True) for name in sources & {step.name}}
         ends = {(fact, True) for fact in removes} | {(fact, False) for fact in step.adds}
         facts = frozenset(needs), frozenset(gives), frozenset(ends)
-        compiled.append(Step(step.name, step.capability or step.name, *facts, step))
+        compiled.append(Operator(step.name, step.capability or step.name, *facts, step))
     return compiled
 
 
-def _relevant(steps: list[Step], goal: frozenset[tuple[str, bool]]) -> list[Step]:
+def _relevant(steps: list[Operator], goal: frozenset[tuple[str, bool]]) -> list[Operator]:
     """The steps that give something which the goal needs, directly or through other steps."""
     wanted, size = set(goal), 0
     while len(wanted) > size:
@@ -179,7 +179,7 @@ def _relevant(steps: list[Step], goal: frozenset[tuple[str, bool]]) -> list[Step
     return [step for step in steps if step.gives & wanted]
 
 
-def _ordered(first: Step, second: Step) -> bool:
+def _ordered(first: Operator, second: Operator) -> bool:
     """Whether the two may not run side by side: one supplies the other, or undoes what it needs or gives."""
     undoes = first.ends & (second.needs | second.gives) or second.ends & (first.needs | first.gives)
     return bool(first.gives & second.needs or undoes)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from acm_planner.planning.english.reading.words import content_stems
+from acm_planner.planning.english.parsing.words import content_stems
 from acm_schemas.documents import Capability, JsonSchema
 
 _CLAUSE_BREAK = re.compile(r"[.?!;,]\s+|\n|\b(?:and|then|also)\b", re.IGNORECASE)

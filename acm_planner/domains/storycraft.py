@@ -8,7 +8,7 @@ from statistics import fmean, pstdev
 from pydantic import Field
 
 from acm_planner.domains.base import Share
-from acm_planner.planning.english.reading.words import content_stems, pieces, stem_set
+from acm_planner.planning.english.parsing.words import content_stems, pieces, stem_set
 from acm_schemas.documents import Document, Name
 
 _CLIMAX = 0.75

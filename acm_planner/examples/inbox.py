@@ -9,8 +9,8 @@ import acm_planner
 from acm_planner.examples.projects import project_files, write_new
 from acm_planner.server.dispatcher import Dispatcher
 from acm_runtime import Runtime
-from acm_schemas.blocking import wait_for
 from acm_schemas.reading import as_plan_set, dump
+from acm_schemas.system.blocking import wait_for
 
 _AGENT_SCRIPT = '''\
 """Send the risky orders to the fraud team, and stop them from being shipped."""

@@ -17,7 +17,7 @@ class Failure(Document):
     hint: str = ""
 
 
-class Call(Document):
+class ModelCall(Document):
     purpose: str
     model: str
     seed: int
@@ -63,7 +63,7 @@ class Record(Document):
     """The keys that a session adds to a plan file's `planner`."""
 
     models: Models | None = None
-    model_calls: list[Call] = Field(default_factory=list)
+    model_calls: list[ModelCall] = Field(default_factory=list)
 
 
 def read_record(source: str | PlanSet) -> Record:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from acm_planner.llm.client import Client
 from acm_planner.llm.exchange import Form, ModelError, Reply, Request
-from acm_planner.llm.record import Call, Failure, Models, Record, read_record
+from acm_planner.llm.record import Failure, ModelCall, Models, Record, read_record
 from acm_planner.llm.settings import Model, ModelSource, as_model
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError
@@ -38,7 +38,7 @@ class Session:
         self._seed = seed
         self._on_event = on_event
         self._earlier = {call.prompt_digest: call for call in earlier.model_calls} if earlier else None
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, ModelCall] = {}
         self.rejected_forms: set[Form] = set()
 
     @property
@@ -99,11 +99,11 @@ class Session:
         """A question that comes again gets its first outcome, so the record holds each once."""
         key = digest(question)
         if key not in self._calls:
-            call = Call(purpose=purpose, model=model.spec, seed=self._seed, prompt_digest=key, form=form)
+            call = ModelCall(purpose=purpose, model=model.spec, seed=self._seed, prompt_digest=key, form=form)
             self._calls[key] = await self._make(call, answer)
         return self._calls[key].outcome()
 
-    async def _make(self, call: Call, answer: _Answer) -> Call:
+    async def _make(self, call: ModelCall, answer: _Answer) -> ModelCall:
         about = {"model": call.model, "purpose": call.purpose, "promptDigest": call.prompt_digest}
         emit(self._on_event, "MODEL_CALL_STARTED", **about)
         try:
@@ -117,7 +117,7 @@ class Session:
         return call.model_copy(update={"reply": reply.text, "cut_off": reply.cut_off or None})
 
     @staticmethod
-    def _recall(call: Call, earlier: dict[str, Call]) -> Reply:
+    def _recall(call: ModelCall, earlier: dict[str, ModelCall]) -> Reply:
         found = earlier.get(call.prompt_digest)
         if found is None or found.seed != call.seed:
             raise ModelError.of(

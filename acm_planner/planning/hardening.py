@@ -84,7 +84,7 @@ class _Hardening:
         """Each condition on a supplier's output, in this plan's terms."""
         defaults = self._inputs.defaults(task)
 
-        def substitute(root: str, steps: list[nodes.Step]) -> nodes.Node | None:
+        def substitute(root: str, steps: list[nodes.Accessor]) -> nodes.Node | None:
             if root == "outputs" and steps and isinstance(steps[0], nodes.Field):
                 return output_of(suppliers[str(steps[0].key)].id, steps[1:])
             return follow(template_tree(defaults | task.input), steps) if root == "input" else None

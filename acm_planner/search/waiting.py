@@ -16,7 +16,7 @@ async def settled(value: T | Awaitable[T]) -> T:
 
 def waited(value: Any) -> Any:
     """`settled`, for ordinary code."""
-    from acm_schemas.blocking import wait_for
+    from acm_schemas.system.blocking import wait_for
 
     return wait_for(settled(value)) if isawaitable(value) else value
 

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any, Unpack
 
 from acm_planner.planning.entry import GoalSource, PlanOptions, plan_contracts
-from acm_schemas.blocking import wait_for
 from acm_schemas.documents import PlanSet
+from acm_schemas.system.blocking import wait_for
 
 if TYPE_CHECKING:
     from acm_runtime.tools import ToolSource

@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from acm_schemas.blocking import wait_for
 from acm_schemas.diagnostics import Diagnostic, UsageError, kind_of
 from acm_schemas.documents import Capability, PlanSet
 from acm_schemas.reading import ContextSource, as_catalogue, as_context, as_goal
 from acm_schemas.reading.scripts import compile_file, is_script
 from acm_schemas.reading.text import read_bytes
+from acm_schemas.system.blocking import wait_for
 
 if TYPE_CHECKING:
     from acm_planner.planning.entry import GoalSource

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from acm_planner.views.ledger.history import History, read_history, results_in_ledger
-from acm_planner.views.outline import Step, edge_label, steps_of
+from acm_planner.views.outline import OutlinedTask, edge_label, steps_of
 from acm_planner.views.subjects import Subject
 from acm_planner.views.tallies import Tally, all_tallies, tallies_of
 from acm_runtime.results import TaskResult
@@ -37,7 +37,7 @@ class Node:
     """`status` is None for a plan that has not run, and `tally` also for a task whose body was never entered."""
 
     place: int
-    step: Step
+    step: OutlinedTask
     tally: Tally | None
     status: str | None
     clusters: list[Cluster] = field(default_factory=list)
@@ -87,7 +87,7 @@ class _Builder:
         self._taken, self._succeeded = history.path_of(plan)
         self._places = 0
 
-    def cluster(self, title: str, steps: list[Step], unreached: str) -> Cluster:
+    def cluster(self, title: str, steps: list[OutlinedTask], unreached: str) -> Cluster:
         nodes = [self._node(step, unreached) for step in steps]
         by_id = {node.step.task.id: node for node in nodes}
         links = [
@@ -98,7 +98,7 @@ class _Builder:
         ]
         return Cluster(title, nodes, links)
 
-    def _node(self, step: Step, unreached: str) -> Node:
+    def _node(self, step: OutlinedTask, unreached: str) -> Node:
         tally = self._tallies.get(step.task.id)
         status = tally.status if tally else unreached if self._has_run else None
         node = Node(self._places, step, tally, status)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any
 
-from acm_planner.views.outline import Step, steps_of
+from acm_planner.views.outline import OutlinedTask, steps_of
 from acm_planner.views.words import compact
 from acm_schemas.documents import Plan, Task, all_tasks
 
@@ -52,7 +52,7 @@ def flattened(plan: Plan, names: Mapping[str, str]) -> Iterator[tuple[Task, dict
     def rename(task_id: str) -> str:
         return names.get(task_id, task_id)
 
-    def walk(steps: list[Step], body: str | None) -> Iterator[tuple[Task, dict[str, Any]]]:
+    def walk(steps: list[OutlinedTask], body: str | None) -> Iterator[tuple[Task, dict[str, Any]]]:
         for step in steps:
             after = [
                 rename(edge.source)

@@ -23,11 +23,11 @@ class InnerBody:
 
     path: tuple[str | int, ...]
     title: str
-    steps: list["Step"]
+    steps: list["OutlinedTask"]
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class OutlinedTask:
     """A task with its contract, where one is known, the edges that lead to it, and the bodies of a block."""
 
     task: Task
@@ -59,7 +59,7 @@ class Step:
     def may_write(self) -> bool:
         return self.effect in ("write", "may write")
 
-    def with_inner(self) -> Iterator["Step"]:
+    def with_inner(self) -> Iterator["OutlinedTask"]:
         yield self
         for body in self.bodies:
             for step in body.steps:
@@ -119,16 +119,16 @@ class Step:
             yield Fact("undo", f"{undo.capability}({arguments})")
 
 
-def steps_of(plan: Plan, capabilities: Iterable[Capability]) -> list[Step]:
+def steps_of(plan: Plan, capabilities: Iterable[Capability]) -> list[OutlinedTask]:
     return _steps(plan, BUILTIN_CALLS | {contract.name: contract for contract in capabilities})
 
 
-def _steps(body: Plan | Body, contracts: Mapping[str, Capability]) -> list[Step]:
+def _steps(body: Plan | Body, contracts: Mapping[str, Capability]) -> list[OutlinedTask]:
     incoming = defaultdict(list)
     for edge in body.edges:
         incoming[edge.target].append(edge)
     return [
-        Step(task, contracts.get(task.capability), incoming[task.id], list(_bodies(task, contracts)))
+        OutlinedTask(task, contracts.get(task.capability), incoming[task.id], list(_bodies(task, contracts)))
         for task in body.tasks
     ]
 
@@ -180,7 +180,7 @@ def plan_facts(plan: Plan) -> Iterator[Fact]:
         yield Fact("on failure", "independent tasks go on, and nothing is undone")
 
 
-def size_of(top: Iterable[Step]) -> str:
+def size_of(top: Iterable[OutlinedTask]) -> str:
     steps = [inner for step in top for inner in step.with_inner()]
     tasks = count(len(steps), "task")
     if any(step.effect == "may write" for step in steps):

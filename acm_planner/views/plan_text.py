@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from acm_planner.views.outline import (
     Fact,
-    Step,
+    OutlinedTask,
     method_of,
     notes_of,
     plan_facts,
@@ -69,7 +69,7 @@ def _plan(sheet: Sheet, plans: PlanSet, plan: Plan, *, whole: bool) -> None:
     _steps(sheet, steps, [" " * 2], whole=whole)
 
 
-def _steps(sheet: Sheet, steps: list[Step], margin: list[Span], *, whole: bool) -> None:
+def _steps(sheet: Sheet, steps: list[OutlinedTask], margin: list[Span], *, whole: bool) -> None:
     id_width = min(max((width_of(step.task.id) for step in steps), default=0), _WIDEST_ID)
     for step in steps:
         name = "compute" if whole and step.task.compute else step.name
@@ -87,7 +87,7 @@ def _steps(sheet: Sheet, steps: list[Step], margin: list[Span], *, whole: bool) 
             _steps(sheet, body.steps, [*margin, ("|   ", "quiet")], whole=whole)
 
 
-def _tags(step: Step, name: str) -> list[Span]:
+def _tags(step: OutlinedTask, name: str) -> list[Span]:
     loud = {"write": "WRITE", "may write": "MAY WRITE", "approval": "APPROVAL"}
     tags = [tag for tag in step.tags if step.task.capability or tag != name.split(" ")[0]]
     tags += [f"line {step.task.line}"] if step.task.line else []

@@ -14,11 +14,11 @@ from acm_runtime.previewing.approved import as_preview
 from acm_runtime.results import ReplayResult, RunRecord, RunResult
 from acm_runtime.values.masks import MARK
 from acm_schemas.binding import check_context_ref, context_ref
-from acm_schemas.blocking import wait_for
 from acm_schemas.diagnostics import Diagnostic, UsageError
 from acm_schemas.documents import Capability, Context, Plan, PlanSet
 from acm_schemas.documents.previews import Preview
 from acm_schemas.reading import ContextSource, as_context, as_plan_set, is_bundle
+from acm_schemas.system.blocking import wait_for
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | dict[str, Any] | Plan | PlanSet | RunRecord | RunResult

@@ -24,13 +24,13 @@ from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.builtin_calls import BUILTIN_CALLS, LLM
 from acm_schemas.canonical import canonical_json, digest
 from acm_schemas.checks import check_plan, contract_differences
-from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, near_matches, under
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Plan, PlanSet
 from acm_schemas.documents.previews import Preview
 from acm_schemas.reading import locate
 from acm_schemas.reading.places import Place
 from acm_schemas.reading.plain import plain
+from acm_schemas.system.collector import collector_paused
 
 PlanSource = PlanSet | Plan | Mapping[str, Any] | str | os.PathLike[str]
 

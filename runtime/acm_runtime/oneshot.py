@@ -11,10 +11,10 @@ from acm_runtime.service import Runtime
 from acm_runtime.stores import Location
 from acm_runtime.tools import ToolSource
 from acm_runtime.tools.model import ModelSource
-from acm_schemas.blocking import wait_for
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource
+from acm_schemas.system.blocking import wait_for
 
 
 def run(

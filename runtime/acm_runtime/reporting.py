@@ -14,10 +14,10 @@ from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus, Wa
 from acm_runtime.spec import PREVIEW
 from acm_runtime.values.blobs import Values, Viewer
 from acm_runtime.wording import sentence
-from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import PlanSet
 from acm_schemas.documents.previews import Preview
+from acm_schemas.system.collector import collector_paused
 
 _MOST_NAMED = 20
 _LAST_MILLISECOND = 253_402_300_799_999  # Of the year 9999.

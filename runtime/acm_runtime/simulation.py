@@ -18,13 +18,13 @@ from acm_runtime.results import RunResult
 from acm_runtime.spec import SIMULATION
 from acm_runtime.tools import ToolSource, read_contracts
 from acm_runtime.values.envelopes import seal
-from acm_schemas.blocking import wait_for
 from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.diagnostics import AcmError, UsageError, close_names, kind_of, near_matches
 from acm_schemas.documents import Capability, PlanSet
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set, read_data
 from acm_schemas.reading.scripts import compile_file, is_script
+from acm_schemas.system.blocking import wait_for
 
 _FAILURES: dict[str, FailureKind] = {"RETRYABLE_ERROR": "retryable", "FATAL_ERROR": "fatal", "UNKNOWN": "exception"}
 _TIMEOUT = {"$error": "TIMEOUT"}

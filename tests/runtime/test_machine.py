@@ -5,6 +5,7 @@ import random
 from collections import Counter
 
 import pytest
+from pydantic import TypeAdapter
 
 from acm_runtime import replay
 from acm_runtime.admission import Request, admit
@@ -14,7 +15,7 @@ from acm_runtime.history import History
 from acm_runtime.machine import Machine
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
-from acm_runtime.machine.state import State
+from acm_runtime.machine.state import State, command_from_json, command_to_json
 from acm_runtime.policy import Verdict, as_policy
 from acm_schemas import AcmError
 from acm_schemas.documents import Capability
@@ -135,6 +136,17 @@ def next_event(rng, history, effects):
     return random_answer(rng, history, rng.choice(open_commands), effects)
 
 
+STATE = TypeAdapter(State)
+
+
+def through_json(state):
+    data = STATE.dump_python(state, mode="json", exclude={"pending"})
+    data, pending = json.loads(json.dumps([data, list(map(command_to_json, state.pending.values()))]))
+    twin = STATE.validate_python(data)
+    twin.pending = {command.ticket: command for command in map(command_from_json, pending)}
+    return twin
+
+
 @pytest.mark.parametrize("batch", range(4))
 def test_every_run_ends_soundly_survives_json_and_replays(batch, tmp_path):
     endings = Counter()
@@ -147,9 +159,7 @@ def test_every_run_ends_soundly_survives_json_and_replays(batch, tmp_path):
             assert len(history.events) < 5000
             event = next_event(rng, history, effects)
             event.at = state.now + 1
-            twin = rng.random() < 0.03 and Machine(
-                history.data.program, State.from_json(json.loads(json.dumps(state.to_json())))
-            )
+            twin = rng.random() < 0.03 and Machine(history.data.program, through_json(state))
             commands = history.apply(event)
             assert not twin or (twin.handle(event)[0], twin.state) == (commands, state)
             assert sum(isinstance(c, cmd.Invoke) for c in state.pending.values()) <= history.spec.concurrency

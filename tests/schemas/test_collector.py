@@ -1,7 +1,7 @@
 import gc
 
-from acm_schemas import collector
-from acm_schemas.collector import allow_collector_pauses, collector_paused
+from acm_schemas.system import collector
+from acm_schemas.system.collector import allow_collector_pauses, collector_paused
 
 
 def test_the_collector_pauses_only_where_that_was_allowed(monkeypatch):

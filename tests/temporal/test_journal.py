@@ -10,7 +10,7 @@ import pytest
 
 from acm_runtime.admission import Request, admit
 from acm_runtime.engines.temporal.calling import make_call
-from acm_runtime.engines.temporal.messages import Step
+from acm_runtime.engines.temporal.messages import AdvanceRequest
 from acm_runtime.engines.temporal.stepping import OpenRun
 from acm_runtime.history import History
 from acm_runtime.invoker import Invoker
@@ -37,7 +37,7 @@ class Stored:
         return OpenRun(self.store, self.run_id, self.toolbox, lambda _: None)
 
     def step(self, run=None):
-        return (run or self.open()).step(Step(self.run_id, [], [], 10))
+        return (run or self.open()).step(AdvanceRequest(self.run_id, [], [], 10))
 
     async def race(self):
         with suppress(StaleCommit):

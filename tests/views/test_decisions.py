@@ -10,8 +10,8 @@ from acm_planner.views.page.shell import Extra, html_page
 from acm_planner.views.subjects import run_subject
 from acm_runtime import Runtime, preview, read_bundle, run
 from acm_schemas import UsageError
-from acm_schemas.blocking import wait_for
 from acm_schemas.reading import dump
+from acm_schemas.system.blocking import wait_for
 from tests.views import samples
 from tests.views.browsing import LOWEST_CONTRAST, inspected
 from tests.views.samples import CHARGE_TOOLS, HOSTILE, waiting_undo

@@ -7,7 +7,7 @@ import pytest
 from acm_planner.views import show
 from acm_planner.views.words import plain, prose
 from acm_runtime import Runtime, run
-from acm_schemas.blocking import wait_for
+from acm_schemas.system.blocking import wait_for
 from tests.views.browsing import LOWEST_CONTRAST, inspected, is_uncovered, labels
 from tests.views.samples import CONTEXT, HOSTILE, TOOLS, chain, fan, hostile_plans, ladder, refund_plans, refund_run
 

@@ -14,7 +14,7 @@ from acm_planner.compiler.types import type_of_value
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class CallSite:
     """A call with its arguments evaluated. `spread` is what any `*` or `**` may add."""
 
     node: ast.Call
@@ -28,7 +28,7 @@ class Call:
         return self.named.get(name, NOTHING if self.spread is None else self.spread)
 
 
-Apply = Callable[[Value, Call], Value]
+Apply = Callable[[Value, CallSite], Value]
 
 
 class Analysis:

@@ -4,7 +4,7 @@ import ast
 
 from acm_planner.compiler.catalogue import ScriptTool
 from acm_planner.compiler.checks import members, operators, predefined
-from acm_planner.compiler.checks.analysis import Analysis, Call
+from acm_planner.compiler.checks.analysis import Analysis, CallSite
 from acm_planner.compiler.checks.arguments import check_arguments
 from acm_planner.compiler.checks.library import MUTATORS, Library
 from acm_planner.compiler.checks.scopes import Comprehension, Definition, Scope, parameters
@@ -102,7 +102,7 @@ class Expressions:
             scope.assigned = {one.arg for one in parameters(given)}
         return scope
 
-    def apply(self, function: Value, call: Call) -> Value:
+    def apply(self, function: Value, call: CallSite) -> Value:
         results = []
         for atom in function:
             if isinstance(atom, ScriptTool):
@@ -274,7 +274,7 @@ class Expressions:
             schema_of_annotation(annotation, analysis.faults)
         return analysis.values[annotation]
 
-    def _method(self, owner: Atom, name: str, call: Call) -> Value:
+    def _method(self, owner: Atom, name: str, call: CallSite) -> Value:
         if members.is_method(owner, name):
             return self.library.method(owner, name, call)
         is_unknown = isinstance(owner, Scalar) and owner.kind not in operators.SAMPLES
@@ -290,7 +290,7 @@ class Expressions:
         else:
             check_callable(analysis, callee, node)
 
-    def _arguments(self, node: ast.Call) -> Call:
+    def _arguments(self, node: ast.Call) -> CallSite:
         positional: list[Value] = []
         spread: list[Value] = []
         named = {}
@@ -302,9 +302,9 @@ class Expressions:
                 named[given.arg] = value
             else:
                 spread.append(ANYTHING)
-        return Call(node, positional, named, join(spread) if spread else None)
+        return CallSite(node, positional, named, join(spread) if spread else None)
 
-    def _call_helper(self, function: Function, call: Call) -> Value:
+    def _call_helper(self, function: Function, call: CallSite) -> Value:
         scope, heap, declared = self.analysis.scopes[function.node], self.heap, function.node.args
         if self.analysis.faults and getattr(call.node.func, "id", None) == getattr(function.node, "name", ""):
             caller = next(one for one in self.scope.chain() if isinstance(one.node, ast.FunctionDef | ast.Module))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from acm_planner.compiler.checks.analysis import Analysis, Apply, Call
+from acm_planner.compiler.checks.analysis import Analysis, Apply, CallSite
 from acm_planner.compiler.checks.values import (
     ANYTHING,
     INT,
@@ -71,7 +71,7 @@ class Library:
     def __init__(self, analysis: Analysis, apply: Apply) -> None:
         self.analysis, self.heap, self.apply = analysis, analysis.heap, apply
 
-    def function(self, name: str, call: Call) -> Value:
+    def function(self, name: str, call: CallSite) -> Value:
         heap, site, first = self.heap, (call.node, name), call.argument(0)
         if name in ("sorted", "min", "max"):
             is_single = name == "sorted" or (len(call.positional) == 1 and call.spread is None)
@@ -100,7 +100,7 @@ class Library:
         self.release(call)
         return _GIVES.get(name, ANYTHING)
 
-    def _drawn(self, name: str, call: Call) -> Value | None:
+    def _drawn(self, name: str, call: CallSite) -> Value | None:
         """The items of the iterator that a function gives, if it gives one."""
         heap, site, first = self.heap, (call.node, name), call.argument(0)
         match name:
@@ -115,7 +115,7 @@ class Library:
                 return heap.items(call.argument(1))
         return None
 
-    def method(self, owner: Atom, name: str, call: Call) -> Value:
+    def method(self, owner: Atom, name: str, call: CallSite) -> Value:
         if isinstance(owner, Box):
             return (self._of_mapping if owner.is_mapping else self._of_collection)(owner, name, call)
         if name in ("split", "rsplit", "splitlines", "partition", "rpartition"):
@@ -124,7 +124,7 @@ class Library:
             return _general(only(owner))
         return _METHOD_GIVES.get(name, ANYTHING)
 
-    def unknown_method(self, name: str, call: Call) -> Value:
+    def unknown_method(self, name: str, call: CallSite) -> Value:
         if name in MUTATORS:
             self.heap.note_blind_write()
             self.analysis.expected_keys.update(call.named, constants(call.argument(0)) or ())
@@ -132,15 +132,17 @@ class Library:
         self.release(call)
         return ANYTHING
 
-    def release(self, call: Call) -> None:
+    def release(self, call: CallSite) -> None:
         """Functions that are handed to something unknown may be called with anything."""
         handed = join([*call.positional, *call.named.values()])
-        self.apply(frozenset(atom for atom in handed if isinstance(atom, Function)), Call(call.node, [], {}, ANYTHING))
+        self.apply(
+            frozenset(atom for atom in handed if isinstance(atom, Function)), CallSite(call.node, [], {}, ANYTHING)
+        )
 
-    def _call(self, function: Value, call: Call, *arguments: Value) -> Value:
-        return self.apply(function, Call(call.node, list(arguments)))
+    def _call(self, function: Value, call: CallSite, *arguments: Value) -> Value:
+        return self.apply(function, CallSite(call.node, list(arguments)))
 
-    def _mapping(self, name: str, call: Call) -> Box:
+    def _mapping(self, name: str, call: CallSite) -> Box:
         heap, first = self.heap, call.argument(0)
         box = heap.box(call.node, "dict")
         if name == "dict.fromkeys":
@@ -156,13 +158,13 @@ class Library:
         self._put_named(box, call)
         return box
 
-    def _put_named(self, box: Box, call: Call) -> None:
+    def _put_named(self, box: Box, call: CallSite) -> None:
         for key, value in call.named.items():
             self.heap.put(box, only(Scalar("str", (key,))), value)
         if call.spread is not None:
             self.heap.put(box, ANYTHING, ANYTHING)
 
-    def _of_mapping(self, box: Box, name: str, call: Call) -> Value:
+    def _of_mapping(self, box: Box, name: str, call: CallSite) -> Value:
         heap, site, first = self.heap, (call.node, box, name), call.argument(0)
         views: dict[str, Callable[[], Value]] = {
             "keys": lambda: heap.items(only(box)),
@@ -182,7 +184,7 @@ class Library:
             self._put_named(box, call)
         return only(box) if name == "copy" else ANYTHING
 
-    def _of_collection(self, box: Box, name: str, call: Call) -> Value:
+    def _of_collection(self, box: Box, name: str, call: CallSite) -> Value:
         heap, items = self.heap, self.heap.get(box, None)
         others = heap.items(join([*call.positional, call.spread or NOTHING]))
         if name in ("append", "add", "insert"):

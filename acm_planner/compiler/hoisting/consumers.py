@@ -3,7 +3,7 @@
 import ast
 
 from acm_planner.compiler.hoisting.adapters import Adapters
-from acm_planner.compiler.steps import Call, Jump, Step, all_steps
+from acm_planner.compiler.steps import CallStep, Jump, ScriptStep, all_steps
 from acm_planner.compiler.syntax import changed, expression, load, negation
 
 _DRAINING = frozenset(
@@ -161,5 +161,5 @@ def _listed(items: ast.expr) -> ast.expr:
     return expression("[*ITEMS]", items.lineno, ITEMS=items)
 
 
-def _writes(steps: list[Step]) -> bool:
-    return any(isinstance(step, Call) and step.tool.contract.side_effects for step in all_steps(steps))
+def _writes(steps: list[ScriptStep]) -> bool:
+    return any(isinstance(step, CallStep) and step.tool.contract.side_effects for step in all_steps(steps))

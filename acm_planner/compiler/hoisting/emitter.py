@@ -11,7 +11,19 @@ from acm_planner.compiler.catalogue import ScriptTool
 from acm_planner.compiler.hoisting.linking import External, Linked
 from acm_planner.compiler.scopes import Names, body_of, free_names
 from acm_planner.compiler.source import Faults
-from acm_planner.compiler.steps import Check, Group, If, Jump, Junction, Label, Loop, Options, Pure, Step, all_steps
+from acm_planner.compiler.steps import (
+    Condition,
+    Group,
+    If,
+    Jump,
+    Junction,
+    Label,
+    Loop,
+    Options,
+    Pure,
+    ScriptStep,
+    all_steps,
+)
 from acm_planner.compiler.syntax import Function, assignment, load, own_nodes, statement
 from acm_schemas.diagnostics import AcmError
 
@@ -69,7 +81,7 @@ class Emitter(ABC):
         self.has_preconditions = any(isinstance(tool, ScriptTool) and tool.contract.requires for tool in targets)
         self.origins = linked.origins
         self.around = Surroundings()
-        self.steps: list[Step] = []
+        self.steps: list[ScriptStep] = []
         self.outputs: dict[str, str] = {}
         self.assigned: set[str] = set()
         self.assigned_once: set[str] = set()
@@ -83,7 +95,7 @@ class Emitter(ABC):
         """Write the steps for the calls in an expression, and give the pure expression that is left."""
 
     @abstractmethod
-    def test(self, node: ast.expr) -> Check | Junction: ...
+    def test(self, node: ast.expr) -> Condition | Junction: ...
 
     @abstractmethod
     def statements(self, body: Sequence[ast.stmt]) -> None: ...
@@ -126,7 +138,7 @@ class Emitter(ABC):
                 return name
         return None
 
-    def emit(self, step: Step) -> None:
+    def emit(self, step: ScriptStep) -> None:
         self._step_count += 1
         if self._step_count > MAX_STEPS:
             self._stop(step.line)
@@ -165,7 +177,7 @@ class Emitter(ABC):
         return ast.Constant(None, lineno=getattr(node, "lineno", 1))
 
     @contextmanager
-    def collecting(self) -> Iterator[list[Step]]:
+    def collecting(self) -> Iterator[list[ScriptStep]]:
         outer, self.steps = self.steps, []
         yield self.steps
         self.steps = outer
@@ -177,11 +189,11 @@ class Emitter(ABC):
         self.around = outer
 
     @contextmanager
-    def branch(self, test: Check | Junction | ast.expr) -> Iterator[None]:
+    def branch(self, test: Condition | Junction | ast.expr) -> Iterator[None]:
         """What is written inside runs only if the test holds."""
         with self.collecting() as body:
             yield
-        self.emit(If(line_of(test), Check(test.lineno, [], test) if isinstance(test, ast.expr) else test, body, []))
+        self.emit(If(line_of(test), Condition(test.lineno, [], test) if isinstance(test, ast.expr) else test, body, []))
 
     @contextmanager
     def group(self, title: str, line: int) -> Iterator[Label]:
@@ -199,9 +211,9 @@ class Emitter(ABC):
         self.steps += [Group(line, label, title, body)] if jumps else body
 
 
-def line_of(test: Check | Junction | ast.expr) -> int:
+def line_of(test: Condition | Junction | ast.expr) -> int:
     return test.lineno if isinstance(test, ast.expr) else test.line
 
 
-def _jumps(steps: list[Step], label: Label) -> list[Jump]:
+def _jumps(steps: list[ScriptStep], label: Label) -> list[Jump]:
     return [step for step in all_steps(steps) if isinstance(step, Jump) and step.label is label]

@@ -8,7 +8,7 @@ from acm_planner.compiler.hoisting.consumers import Consumers
 from acm_planner.compiler.hoisting.emitter import Helper
 from acm_planner.compiler.hoisting.functions import RuntimeCall
 from acm_planner.compiler.hoisting.linking import External
-from acm_planner.compiler.steps import Call, Check, If, Junction
+from acm_planner.compiler.steps import CallStep, Condition, If, Junction
 from acm_planner.compiler.syntax import AnyNode, changed, expression, load, mapped, negation
 from acm_planner.compiler.types import schema_of_annotation
 from acm_schemas.builtin_calls import BUILTIN_CALLS
@@ -69,7 +69,7 @@ class Expressions(Consumers):
                 return self._short_circuit(self._unchained(node))
         return self.in_order(node)
 
-    def test(self, node: ast.expr, *, is_negated: bool = False) -> Check | Junction:
+    def test(self, node: ast.expr, *, is_negated: bool = False) -> Condition | Junction:
         """A condition as control flow, so that each part's guard stands on the path that it decides."""
         match node:
             case ast.UnaryOp(ast.Not(), operand):
@@ -79,7 +79,7 @@ class Expressions(Consumers):
                 return Junction(node.lineno, "and" if isinstance(operator, ast.And) != is_negated else "or", parts)
         with self.collecting() as steps:
             condition = self.value(node)
-        return Check(node.lineno, steps, negation(condition) if is_negated else condition)
+        return Condition(node.lineno, steps, negation(condition) if is_negated else condition)
 
     def in_order(self, node: AnyNode) -> AnyNode:
         """A node that evaluates all of its operands. Those before the last call are held, since it may change them."""
@@ -173,9 +173,9 @@ class Expressions(Consumers):
         pure = self._arguments(node)
         target = into or self.names.fresh(f"_{tool.name.rpartition('.')[2].lstrip('_')}".replace("_acm", "_"))
         if has_spread(pure):
-            self.emit(Call(node.lineno, target, tool, {}, self.around.options, self._spread(tool, pure)))
+            self.emit(CallStep(node.lineno, target, tool, {}, self.around.options, self._spread(tool, pure)))
         else:
-            self.emit(Call(node.lineno, target, tool, tool.bind(pure, self.faults), self.around.options))
+            self.emit(CallStep(node.lineno, target, tool, tool.bind(pure, self.faults), self.around.options))
         return load(target, node.lineno)
 
     def _spread(self, tool: ScriptTool, call: ast.Call) -> ast.expr:
@@ -206,7 +206,7 @@ class Expressions(Consumers):
         arguments = {name: value for name, value in values.items() if name in tool.takes.fields}
         parts = {name.upper(): self.hold(value) for name, value in values.items() if name not in arguments}
         target = self.names.fresh(f"_{spelling.rpartition('.')[2]}")
-        self.emit(Call(node.lineno, target, tool, arguments, self.around.options, output_schema=schema))
+        self.emit(CallStep(node.lineno, target, tool, arguments, self.around.options, output_schema=schema))
         absent = {name.upper(): ast.Constant(None, lineno=node.lineno) for name in function.parameters}
         return expression(function.result, node.lineno, **absent | parts, OUTPUT=load(target, node.lineno))
 

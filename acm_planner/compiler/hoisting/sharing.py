@@ -5,15 +5,15 @@ from typing import Any
 
 from acm_planner.compiler.scopes import Names, bindings
 from acm_planner.compiler.source import Faults
-from acm_planner.compiler.steps import Call, For, Group, Jump, Loop, Parameter, Pure, Step, Unbind, all_steps
+from acm_planner.compiler.steps import CallStep, For, Group, Jump, Loop, Parameter, Pure, ScriptStep, Unbind, all_steps
 from acm_planner.compiler.syntax import Function, changed, expression, mapped, own_nodes, statement
 
 _ADDING = {"append": "VALUE", "add": "VALUE", "extend": "[*VALUE]"}
 
 
-def separate_rounds(steps: list[Step], names: Names, faults: Faults) -> None:
+def separate_rounds(steps: list[ScriptStep], names: Names, faults: Faults) -> None:
     """Rewrite every `each` in the steps, the innermost first."""
-    rewritten: list[Step] = []
+    rewritten: list[ScriptStep] = []
     for step in steps:
         for body in step.bodies():
             separate_rounds(body, names, faults)
@@ -42,7 +42,7 @@ class _Gathering:
         self._gatherers: dict[str, str] = {}
         self._value = names.scratch("_added")
 
-    def rewrite(self) -> list[Step]:
+    def rewrite(self) -> list[ScriptStep]:
         loop = self._loop
         for step in all_steps(loop.body):
             if isinstance(step, Pure):
@@ -86,7 +86,7 @@ class _Gathering:
         return changed(head, body=body)
 
 
-def _fresh_bindings(step: Step) -> list[str]:
+def _fresh_bindings(step: ScriptStep) -> list[str]:
     """The variables that a step gives a value which does not come from their old one."""
     match step:
         case Pure(node=node):
@@ -95,6 +95,6 @@ def _fresh_bindings(step: Step) -> list[str]:
             for name in bindings(*(target for target in augmented if isinstance(target, ast.Name))):
                 found.remove(name)
             return found
-        case Call(target=name) | For(target=name) | Unbind(name=name) | Parameter(name=name):
+        case CallStep(target=name) | For(target=name) | Unbind(name=name) | Parameter(name=name):
             return [name]
     return []

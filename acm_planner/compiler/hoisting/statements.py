@@ -8,7 +8,7 @@ from acm_planner.compiler.hoisting.emitter import Helper
 from acm_planner.compiler.hoisting.expressions import Expressions
 from acm_planner.compiler.scopes import bindings
 from acm_planner.compiler.steps import (
-    Check,
+    Condition,
     Handler,
     If,
     Jump,
@@ -16,7 +16,7 @@ from acm_planner.compiler.steps import (
     Label,
     Parameter,
     Pure,
-    Step,
+    ScriptStep,
     Try,
     Unbind,
     While,
@@ -58,12 +58,12 @@ class Statements(Expressions):
         is_bare_raise = self.around.exception is not None and _raises_again(node)
         return is_bounded or is_bare_raise or isinstance(node, ast.AnnAssign) or _is_left(node) or _is_a_check(node)
 
-    def _body(self, body: Sequence[ast.stmt]) -> list[Step]:
+    def _body(self, body: Sequence[ast.stmt]) -> list[ScriptStep]:
         with self.collecting() as steps:
             self.statements(body)
         return steps
 
-    def _arm(self, body: Sequence[ast.stmt]) -> list[Step]:
+    def _arm(self, body: Sequence[ast.stmt]) -> list[ScriptStep]:
         """What one arm of an `if` assigns or defines, the other has not."""
         new = set(bindings(*body)) - self.assigned
         steps = self._body(body)
@@ -190,7 +190,7 @@ class Statements(Expressions):
         case, line = cases[0], cases[0].pattern.lineno
         with self.collecting() as steps:
             fits = _as_comparison(subject, case.pattern) or self._matched(subject, case.pattern)
-        check = Check(line, steps, fits)
+        check = Condition(line, steps, fits)
         test = Junction(line, "and", [check, self.test(case.guard)]) if case.guard else check
         body = self._body(case.body)
         with self.collecting() as orelse:
@@ -220,7 +220,7 @@ class Statements(Expressions):
                 title=self.title(line),
                 options=self.around.options,
                 index=self.names.fresh("_index"),
-                test=Check(line, steps, condition),
+                test=Condition(line, steps, condition),
                 body=body,
                 orelse=self._body(node.orelse),
             )

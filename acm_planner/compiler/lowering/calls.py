@@ -11,7 +11,7 @@ from acm_planner.compiler.lowering.flow import Invocation, Piece
 from acm_planner.compiler.lowering.terms import Term, reference
 from acm_planner.compiler.lowering.variables import Variables
 from acm_planner.compiler.scopes import free_names
-from acm_planner.compiler.steps import Call, Options
+from acm_planner.compiler.steps import CallStep, Options
 from acm_planner.compiler.syntax import assignment
 from acm_planner.compiler.types import Type
 from acm_schemas.builtin_calls import ASK, CANNOT, NOW, SLEEP, WAIT_FOR
@@ -36,7 +36,7 @@ _SETTINGS = {
 class Calls(Variables):
     condition_depth = 0
 
-    def call(self, step: Call) -> None:
+    def call(self, step: CallStep) -> None:
         if step.tool.contract.name == CANNOT and not self.condition_depth and self._is_uncovered(step):
             return
         given, optional = self._spread(step, step.spread) if step.spread else (self._arguments(step), set())
@@ -50,7 +50,7 @@ class Calls(Variables):
         node = Invocation(line=step.line, call=step, input=given, optional=optional, reads=reads, settings=settings)
         self.receive(step.target, reference(f"@{self.add(node).serial}", step.tool.gives), step.line)
 
-    def _is_uncovered(self, step: Call) -> bool:
+    def _is_uncovered(self, step: CallStep) -> bool:
         """Note a `cannot` that every run reaches. Returns whether the note says it all, so that no task is needed."""
         reason = step.arguments.get("reason")
         term = reason and self.translator.term(reason)
@@ -61,7 +61,7 @@ class Calls(Variables):
         self.run(assignment(step.target, ast.Constant(None, lineno=step.line), step.line))
         return True
 
-    def _arguments(self, step: Call) -> dict[str, Tree]:
+    def _arguments(self, step: CallStep) -> dict[str, Tree]:
         effects = [self.analysis.of(value) for value in step.arguments.values()]
         is_entangled = any(one.assigns or one.changes for one in effects)
         is_reassigned = any(one.assigns for one in effects)
@@ -83,7 +83,7 @@ class Calls(Variables):
             piece.is_joined = piece is not pieces[0]
         return given
 
-    def _spread(self, step: Call, arguments: ast.expr) -> tuple[dict[str, Tree], set[str]]:
+    def _spread(self, step: CallStep, arguments: ast.expr) -> tuple[dict[str, Tree], set[str]]:
         fields, root = step.tool.takes.fields, step.tool.contract.input_schema
         forms = {key: _form(_written_out(root, dict(field.schema)), field.type) for key, field in fields.items()}
         required = [key for key, field in fields.items() if field.is_required]
@@ -136,7 +136,7 @@ def _setting(name: str, value: Any) -> Any:
     return getattr(Task.model_validate({"id": "t1", "capability": "any", key: value}), key)
 
 
-def _stem(step: Call, key: str) -> str:
+def _stem(step: CallStep, key: str) -> str:
     name = next((name for name, meant in step.tool.keys.items() if meant == key), "argument")
     return name if name.isascii() and not name.startswith("_") else "argument"
 

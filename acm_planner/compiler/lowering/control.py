@@ -16,7 +16,7 @@ from acm_planner.compiler.lowering.terms import Term, reference
 from acm_planner.compiler.lowering.variables import Scope
 from acm_planner.compiler.scopes import Names
 from acm_planner.compiler.source import Faults
-from acm_planner.compiler.steps import Label, Step, all_steps
+from acm_planner.compiler.steps import Label, ScriptStep, all_steps
 from acm_planner.compiler.syntax import expression, load, statement
 from acm_planner.compiler.types import ANY, type_of_schema, type_of_value
 from acm_schemas.expressions import nodes
@@ -26,7 +26,7 @@ from acm_schemas.expressions import nodes
 class Advice:
     """What the checker made of an earlier attempt: the steps that no run reaches, and whether it could follow terms."""
 
-    unreached: set[Step] = field(default_factory=set)
+    unreached: set[ScriptStep] = field(default_factory=set)
     is_plain: bool = False
 
 
@@ -59,7 +59,7 @@ class Control(Calls, ABC):
             if counts[binding.name] > 1 and not (binding.is_read or binding.is_needed):
                 self.flow.parameters.pop(binding.name, None)
 
-    def sequence(self, body: Sequence[Step]) -> None:
+    def sequence(self, body: Sequence[ScriptStep]) -> None:
         for step in body:
             if not self.is_reached:
                 return
@@ -69,11 +69,11 @@ class Control(Calls, ABC):
             else:
                 self._step(step)
 
-    def _step(self, step: Step) -> None:
+    def _step(self, step: ScriptStep) -> None:
         match step:
             case steps.Pure():
                 self.run(step.node)
-            case steps.Call():
+            case steps.CallStep():
                 self.call(step)
             case steps.Unbind(line, name):
                 piece = self.piece(statement(f"{name} = None", line), is_needed=False)
@@ -105,7 +105,7 @@ class Control(Calls, ABC):
             yield
         self.condition_depth -= 1
 
-    def _guard(self, check: steps.Check) -> tuple[Guard, list[Scope], list[Scope]]:
+    def _guard(self, check: steps.Condition) -> tuple[Guard, list[Scope], list[Scope]]:
         """The guard, and the paths on which it holds and fails."""
         guard, node = Guard(line=check.line, before=[], condition=nodes.Literal(False)), check.condition
         with self.writing(guard.before):
@@ -125,8 +125,8 @@ class Control(Calls, ABC):
         decided = guard.condition.value if isinstance(guard.condition, nodes.Literal) else None
         return guard, [] if decided is False else [self.scope], [] if decided is True else [self.scope]
 
-    def _test(self, test: steps.Check | steps.Junction) -> tuple[Guard | Guards, list[Scope], list[Scope]]:
-        if isinstance(test, steps.Check):
+    def _test(self, test: steps.Condition | steps.Junction) -> tuple[Guard | Guards, list[Scope], list[Scope]]:
+        if isinstance(test, steps.Condition):
             return self._guard(test)
         guards, since = Guards(line=test.line, operator=test.operator, parts=[]), len(self.history)
         going_on: list[Scope] = [self.scope]
@@ -161,7 +161,7 @@ class Control(Calls, ABC):
 
     def _refuse_dead_branch(self, step: steps.If) -> None:
         first = next((one for one in step.body if one in self._advice.unreached or type(one) is not steps.Pure), None)
-        calls = [inner.tool.name for inner in all_steps(step.body) if isinstance(inner, steps.Call)]
+        calls = [inner.tool.name for inner in all_steps(step.body) if isinstance(inner, steps.CallStep)]
         if step.is_authored and calls and first in self._advice.unreached:
             message = f"This condition is never true here, so {calls[0]}() is never called."
             self.faults.error(step.line, "never-runs", message, "Correct the condition, or remove its branch.")

@@ -8,7 +8,18 @@ from dataclasses import dataclass, field
 from acm_planner.compiler.lowering.cells import Cell, Code, cell_of_type, view
 from acm_planner.compiler.lowering.points_to import PointsTo
 from acm_planner.compiler.scopes import bindings, exposed_names
-from acm_planner.compiler.steps import Call, Check, For, Loop, Parameter, Pure, Step, Try, Unbind, all_steps
+from acm_planner.compiler.steps import (
+    CallStep,
+    Condition,
+    For,
+    Loop,
+    Parameter,
+    Pure,
+    ScriptStep,
+    Try,
+    Unbind,
+    all_steps,
+)
 from acm_planner.compiler.types import Type, type_of_schema
 
 _VIEWS = frozenset({"zip", "enumerate", "reversed", "items", "keys", "values"})
@@ -25,7 +36,7 @@ class Effects:
 
 
 class Analysis:
-    def __init__(self, steps: list[Step], facts: Type) -> None:
+    def __init__(self, steps: list[ScriptStep], facts: Type) -> None:
         every = list(all_steps(steps))
         shared = {name for node in _code(every) for part in ast.walk(node) for name in _globals(part)}
         self._points_to = PointsTo({"facts", *shared, *(name for step in every for name in _bound_by(step))})
@@ -44,9 +55,9 @@ class Analysis:
             for cell in self.reach(name) & changed:
                 self._holders[cell].add(name)
 
-    def _read(self, step: Step) -> None:
+    def _read(self, step: ScriptStep) -> None:
         match step:
-            case Call():
+            case CallStep():
                 self._cells[step.target].merge(cell_of_type(step.tool.gives))
             case Parameter():
                 self._cells[step.name].merge(cell_of_type(type_of_schema(step.schema)))
@@ -109,14 +120,14 @@ class Analysis:
             self._codes[root] = [whole] if whole.reads or whole.assigns or whole.changes or whole.augments else []
         return self._codes[root]
 
-    def within(self, steps: list[Step]) -> Effects:
+    def within(self, steps: list[ScriptStep]) -> Effects:
         return self._summed(list(all_steps(steps)))
 
-    def of_step(self, step: Step) -> Effects:
+    def of_step(self, step: ScriptStep) -> Effects:
         """Without the steps that it holds."""
         return self._summed([step])
 
-    def _summed(self, every: list[Step]) -> Effects:
+    def _summed(self, every: list[ScriptStep]) -> Effects:
         whole = Effects(assigns={name for step in every for name in _bound_by(step)})
         for effects in map(self.of, _code(every)):
             whole.reads |= effects.reads
@@ -140,19 +151,19 @@ def _underlying(items: ast.expr) -> list[ast.expr]:
     return [items]
 
 
-def _code(steps: Iterable[Step]) -> Iterator[ast.stmt | ast.expr]:
+def _code(steps: Iterable[ScriptStep]) -> Iterator[ast.stmt | ast.expr]:
     for step in steps:
         match step:
-            case Pure(node=node) | Check(condition=node) | For(items=node):
+            case Pure(node=node) | Condition(condition=node) | For(items=node):
                 yield node
-            case Call():
+            case CallStep():
                 yield from [step.spread] if step.spread else step.arguments.values()
 
 
-def _bound_by(step: Step) -> list[str]:
+def _bound_by(step: ScriptStep) -> list[str]:
     found = list(bindings(*_code([step])))
     match step:
-        case Call(target=name) | Parameter(name=name) | Unbind(name=name):
+        case CallStep(target=name) | Parameter(name=name) | Unbind(name=name):
             found.append(name)
         case For():
             found += [step.target, step.holder, step.index, *([step.outcomes] if step.outcomes else [])]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from acm_planner.compiler.lowering.terms import Term
-from acm_planner.compiler.steps import Call, Label, Step
+from acm_planner.compiler.steps import CallStep, Label, ScriptStep
 from acm_planner.compiler.types import Type
 from acm_schemas.expressions.nodes import Node as Tree
 
@@ -39,7 +39,7 @@ class Node:
 
     line: int
     serial: int = 0
-    origin: Step | None = None
+    origin: ScriptStep | None = None
 
     def bodies(self) -> Iterable[list["Node"]]:
         return ()
@@ -66,7 +66,7 @@ class Piece(Node):
 class Invocation(Node):
     """`reads` are the variables that its input comes from. Arguments in `optional` are left out if absent."""
 
-    call: Call
+    call: CallStep
     input: dict[str, Tree]
     optional: set[str]
     reads: set[str]

@@ -55,9 +55,11 @@ def truth(term: Term) -> Term | None:
     if term.kind == "list":
         filled: nodes.Node = Binary(">", stepped(term, nodes.Field("length")), Literal(0))
     elif term.kind in ("record", "dict"):
-        filled = Binary(">", nodes.Chain(nodes.Call("Object.keys", [term.tree]), [nodes.Field("length")]), Literal(0))
+        filled = Binary(
+            ">", nodes.Chain(nodes.FunctionCall("Object.keys", [term.tree]), [nodes.Field("length")]), Literal(0)
+        )
     elif term.kind == "any":
-        as_json = nodes.Call("JSON.stringify", [term.tree])
+        as_json = nodes.FunctionCall("JSON.stringify", [term.tree])
         filled = negated(nodes.Chain(nodes.Array([Literal("[]"), Literal("{}")]), [Method("includes", [as_json])]))
     else:
         return None

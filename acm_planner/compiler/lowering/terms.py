@@ -96,7 +96,7 @@ def built(tree: Node, stated: Type, *parts: Term, may_fail: bool = False) -> Ter
     return Term(tree, stated, weight, fails) if weight <= MAX_WEIGHT else None
 
 
-def stepped(term: Term, step: nodes.Step) -> Node:
+def stepped(term: Term, step: nodes.Accessor) -> Node:
     tree = term.tree
     return nodes.Chain(tree.base, [*tree.steps, step]) if isinstance(tree, nodes.Chain) else nodes.Chain(tree, [step])
 
@@ -114,7 +114,7 @@ def text(parts: Iterable[Term]) -> Term | None:
     parts = list(parts)
     pieces: list[Node] = []
     for piece in (piece for part in parts for piece in _pieces(part.tree) or [part.tree]):
-        if isinstance(piece, nodes.Call) and piece.function == "String" and parts[1:]:
+        if isinstance(piece, nodes.FunctionCall) and piece.function == "String" and parts[1:]:
             piece = piece.args[0]
         if isinstance(piece, nodes.Literal):
             before = pieces.pop().value if pieces and isinstance(pieces[-1], nodes.Literal) else ""  # type: ignore[union-attr]
@@ -123,7 +123,7 @@ def text(parts: Iterable[Term]) -> Term | None:
     if all(isinstance(piece, nodes.Literal) for piece in pieces):
         return literal("".join(piece.value for piece in pieces if isinstance(piece, nodes.Literal)))
     if len(parts) == 1:
-        return parts[0] if parts[0].kind == "str" else built(nodes.Call("String", pieces), STR, *parts)
+        return parts[0] if parts[0].kind == "str" else built(nodes.FunctionCall("String", pieces), STR, *parts)
     weight, may_fail = 1 + sum(part.weight for part in parts), any(part.may_fail for part in parts)
     return Term(nodes.Chain(nodes.Array(pieces), _JOIN), STR, weight, may_fail)
 

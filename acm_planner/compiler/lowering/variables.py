@@ -15,7 +15,7 @@ from acm_planner.compiler.lowering.terms import MAX_WEIGHT, Term, reference
 from acm_planner.compiler.lowering.translation import Translator
 from acm_planner.compiler.scopes import Names, bindings
 from acm_planner.compiler.source import Faults
-from acm_planner.compiler.steps import Step
+from acm_planner.compiler.steps import ScriptStep
 from acm_planner.compiler.syntax import assignment, defaults_of
 from acm_planner.compiler.types import ANY, Type
 from acm_schemas.expressions.nodes import Node as Tree
@@ -34,7 +34,7 @@ class Variables:
         self.scope: Scope = {}
         self.is_reached = True
         self.history: list[Binding] = []
-        self.origin: Step | None = None
+        self.origin: ScriptStep | None = None
         self.loop_depth = 0
         self.catch_depth = 0  # Blocks around that take a failure, and so must get Python's exception.
         self.translator = Translator(self._term_of, lambda name: name not in self.scope)

@@ -29,7 +29,7 @@ class Chapter(NamedTuple):
     paragraphs: list[str]
 
 
-class _Page(HTMLParser):
+class _ChapterParser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.blocks = [""]
@@ -79,7 +79,7 @@ def _part(book: ZipFile, name: str) -> bytes:
 
 
 def _chapter(name: str, content: bytes) -> Chapter:
-    page = _Page()
+    page = _ChapterParser()
     page.feed(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
     blocks = [" ".join(block.split()) for block in page.blocks]
     title = "" if page.heading is None else blocks.pop(page.heading)

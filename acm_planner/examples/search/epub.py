@@ -14,7 +14,7 @@ from typing import Any
 from acm_planner.examples.search.books import Chapter, read_epub, write_epub
 from acm_planner.examples.search.common import start
 from acm_planner.llm.text import TextModel
-from acm_planner.planning.english.reading.words import content_stems
+from acm_planner.planning.english.parsing.words import content_stems
 from acm_planner.search import Act, Branch, BranchConfig, Final, Situation, branch_search, prompt_agent
 from acm_runtime import capability
 

@@ -2,7 +2,7 @@
 
 The stages, each of which imports only earlier ones:
 
-    reading      text -> requests, their conditions and the values that they mention
+    parsing      text -> requests, their conditions and the values that they mention
     catalogue    contracts, facts and parameters -> words and fields that can be compared
     selection    which capabilities serve which requests
     conditions   a condition's words -> a guard on data

@@ -9,9 +9,9 @@ from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.guards import Guard
 from acm_planner.planning.english.conditions.inference import Conditions
-from acm_planner.planning.english.reading.names import NameCues
-from acm_planner.planning.english.reading.parser import Reading
-from acm_planner.planning.english.reading.requests import Request
+from acm_planner.planning.english.parsing.names import NameCues
+from acm_planner.planning.english.parsing.parser import ParsedGoal
+from acm_planner.planning.english.parsing.requests import Request
 from acm_planner.planning.english.selection.evidence import Evidence
 from acm_planner.planning.english.selection.literals import Literals
 from acm_planner.planning.english.selection.matching import Match
@@ -35,7 +35,7 @@ class Analysis:
         return self.index.contracts
 
     @cached_property
-    def reading(self) -> Reading:
+    def parsed(self) -> ParsedGoal:
         # Where the facts name a customer with capitals, "the angry customer" names no other.
         capitalised = {
             w for s, value in self.known.values.items() if not str(value).islower() for w in s.field.qualifiers
@@ -47,11 +47,11 @@ class Analysis:
             self.index.takes_proper_names,
             self.index.knows,
         )
-        return Reading(self.goal.intent, self.index.verbs, cues)
+        return ParsedGoal(self.goal.intent, self.index.verbs, cues)
 
     @property
     def requests(self) -> tuple[Request, ...]:
-        return self.reading.requests
+        return self.parsed.requests
 
     @cached_property
     def known(self) -> Environment:
@@ -59,11 +59,11 @@ class Analysis:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.reading, self.index, self.known, self.advice)
+        return Evidence(self.parsed, self.index, self.known, self.advice)
 
     @cached_property
     def conditions(self) -> Conditions:
-        return Conditions(self.reading, self.index, self.evidence, self.known)
+        return Conditions(self.parsed, self.index, self.evidence, self.known)
 
     def options(self, request: Request) -> list[Match]:
         return self.evidence.options(request)
@@ -73,5 +73,5 @@ class Analysis:
 
     def literals(self, request: Request, profile: Profile) -> Literals:
         if (request, profile) not in self._literals:
-            self._literals[request, profile] = Literals(self.reading, request, profile, self.index)
+            self._literals[request, profile] = Literals(self.parsed, request, profile, self.index)
         return self._literals[request, profile]

@@ -12,8 +12,8 @@ from acm_planner.planning.english.doubts.review import review
 from acm_planner.planning.english.doubts.stated import StatedValues
 from acm_planner.planning.english.lowering.parameters import OpenInputs
 from acm_planner.planning.english.lowering.proposing import lower, required_tasks, safe_reads
-from acm_planner.planning.english.reading.verbs import only_reads
-from acm_planner.planning.english.reading.words import content_stems, pieces
+from acm_planner.planning.english.parsing.verbs import only_reads
+from acm_planner.planning.english.parsing.words import content_stems, pieces
 from acm_planner.planning.english.selection.search import search_choices
 from acm_planner.planning.english.selection.space import PlanSpace
 from acm_planner.planning.proposals import Advice, Proposal, RequestSummary, Review

@@ -20,13 +20,13 @@ from acm_runtime.reporting import record_of, result_of
 from acm_runtime.results import ReplayResult, RunRecord
 from acm_runtime.values.blobs import BlobStore, Values, blobs_from_lines
 from acm_runtime.values.masks import hides
-from acm_schemas.blocking import wait_for
 from acm_schemas.canonical import digest
-from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, kind_of
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import read_bundle_files
+from acm_schemas.system.blocking import wait_for
+from acm_schemas.system.collector import collector_paused
 
 Location = str | os.PathLike[str]
 

@@ -28,8 +28,8 @@ from acm_runtime.policy import Policy
 from acm_runtime.stores import Change, Lease, Recorder, Signal, StaleCommit, Store, StoreUnavailable, now_ms
 from acm_runtime.threads import ToolThreads
 from acm_runtime.tools.running import RunningCode
-from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic
+from acm_schemas.system.collector import collector_paused
 
 SIGNAL_POLL_SEC = 0.25
 STORE_PATIENCE_SEC = 20.0

@@ -1,4 +1,4 @@
-"""The state of a run. `to_json` and `from_json` carry it whole."""
+"""The state of a run. It is plain data, and follows from the spec and the events."""
 
 from collections import deque
 from dataclasses import asdict, dataclass, field
@@ -295,16 +295,6 @@ class State:
     @property
     def ended(self) -> bool:
         return self.status not in ("running", "waiting")
-
-    def to_json(self) -> dict[str, Any]:
-        data: dict[str, Any] = _adapter(State).dump_python(self, mode="json", exclude={"pending"})
-        return {**data, "pending": [command_to_json(command) for command in self.pending.values()]}
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        state: Self = _adapter(State).validate_python({**data, "pending": {}})
-        state.pending = {command.ticket: command for command in map(command_from_json, data["pending"])}
-        return state
 
 
 def command_to_json(command: Command) -> dict[str, Any]:

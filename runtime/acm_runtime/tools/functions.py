@@ -12,9 +12,9 @@ from pydantic import PydanticUndefinedAnnotation, PydanticUserError, ValidationE
 from acm_runtime.calls import TaskContext, Tool
 from acm_runtime.tools.receiving import Receiver
 from acm_runtime.tools.signatures import Signature, definition_of
-from acm_schemas.blocking import wait_for
 from acm_schemas.diagnostics import Diagnostic, UsageError, child_path, near_matches
 from acm_schemas.documents import Approval, Capability, Compensation, JsonSchema
+from acm_schemas.system.blocking import wait_for
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)

@@ -169,7 +169,7 @@ def _given(node: nodes.Node, steps: Steps, is_marked: _IsMarked) -> Iterator[Any
             parts = ((item, (*steps, at)) for at, item in enumerate(items))
         case nodes.Conditional(_, first, second) | nodes.Binary("+", first, second):
             parts = ((first, steps), (second, steps))
-        case nodes.Logical(_, operands) | nodes.Call(_, operands):
+        case nodes.Logical(_, operands) | nodes.FunctionCall(_, operands):
             parts = ((operand, steps) for operand in operands)
         case nodes.Chain(base):
             parts = ((base, steps),)

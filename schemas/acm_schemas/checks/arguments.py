@@ -16,7 +16,7 @@ from acm_schemas.expressions.templates import split
 _MAX_DEPTH = 12
 
 
-class Call:
+class InputChecker:
     """Checks the templates under `at`, which make the input of one call of `capability`."""
 
     def __init__(self, site: Site, capability: str, schema: Schema, at: Steps) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from acm_schemas.checks.arguments import Call
+from acm_schemas.checks.arguments import InputChecker
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.checks.types import shapes
@@ -63,7 +63,7 @@ def check_compensation(compensation: Compensation, types: PlanTypes, site: Site,
             message = f"{compensation.capability} requires the output of {name}, but no task calls it."
             site.findings.error("missing-supplier", at, message, f"Call {name} before the write.")
     schema = types.signature(compensation.capability).input
-    Call(site, compensation.capability, schema, (*at, "input")).check(compensation.input)
+    InputChecker(site, compensation.capability, schema, (*at, "input")).check(compensation.input)
 
 
 def check_callee(name: str, version: str | None, types: PlanTypes, site: Site, at: Steps) -> None:

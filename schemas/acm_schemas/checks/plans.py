@@ -26,10 +26,10 @@ from acm_schemas.checks.structure import check_size, checked_graph
 from acm_schemas.checks.tasks import check_items, check_roles, check_task, likeness
 from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.checks.types.schemas import prepared
-from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic, Steps, child_path
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Goal, Plan
 from acm_schemas.expressions import Expression, ExpressionError, Reference, parse
+from acm_schemas.system.collector import collector_paused
 
 # Advice on how a graph is drawn, which the author of a script neither chose nor could follow.
 _NOT_FOR_SCRIPTS = (

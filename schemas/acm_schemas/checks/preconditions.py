@@ -16,7 +16,7 @@ from acm_schemas.documents import Capability
 from acm_schemas.expressions import ExpressionError, escape, nodes, parse, truthy
 from acm_schemas.expressions.evaluation import Frame, compile_node
 from acm_schemas.expressions.expression import references_of
-from acm_schemas.expressions.nodes import Field, Node, Step, describe
+from acm_schemas.expressions.nodes import Accessor, Field, Node, describe
 
 _MAX_COMBINATIONS = 4096
 _AT_RUN_TIME = "It is tested when the task runs, which is refused if it is false."
@@ -164,7 +164,7 @@ class Preconditions:
         schema = self._types.signature(stated.capability).input
         defaults = schema.validator.with_defaults({}) if schema.body else {}
 
-        def substitute(root: str, steps: list[Step]) -> Node | None:
+        def substitute(root: str, steps: list[Accessor]) -> Node | None:
             if root == "outputs" and isinstance(steps[0], Field):
                 return output_of(self._tasks[chosen[str(steps[0].key)]].id, steps[1:])
             return follow(template_tree(escape(defaults) | stated.input), steps) if root == "input" else None

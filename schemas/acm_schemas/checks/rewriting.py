@@ -6,18 +6,18 @@ from typing import Any
 
 from acm_schemas.checks.outline import Scope
 from acm_schemas.expressions import Expression, nodes, parse
-from acm_schemas.expressions.nodes import Chain, Field, Index, Literal, Method, Name, Node, Step, describe
+from acm_schemas.expressions.nodes import Accessor, Chain, Field, Index, Literal, Method, Name, Node, describe
 from acm_schemas.expressions.templates import split
 
 # Given a root name and the steps read from it, the node to put in their place, or None to leave them.
-Substitute = Callable[[str, list[Step]], Node | None]
+Substitute = Callable[[str, list[Accessor]], Node | None]
 
 
 def rewrite(node: Node, substitute: Substitute, bound: frozenset[str] = frozenset()) -> Node:
     def inner(part: Node) -> Node:
         return rewrite(part, substitute, bound)
 
-    def inner_step(step: Step) -> Step:
+    def inner_step(step: Accessor) -> Accessor:
         if isinstance(step, Method):
             return replace(step, args=[inner(arg) for arg in step.args])
         return replace(step, key=inner(step.key)) if isinstance(step, Index) else step
@@ -37,7 +37,7 @@ def rewrite(node: Node, substitute: Substitute, bound: frozenset[str] = frozense
 
 def _with_operands(node: Node, inner: Callable[[Node], Node]) -> Node:
     match node:
-        case nodes.Call(_, args):
+        case nodes.FunctionCall(_, args):
             return replace(node, args=[inner(arg) for arg in args])
         case nodes.Unary(op, operand):
             return nodes.Unary(op, inner(operand))
@@ -61,7 +61,7 @@ def in_full(node: Node, scope: Scope, *, own_items: bool = False) -> Node:
     if not owners:
         return node
 
-    def substitute(root: str, steps: list[Step]) -> Node | None:
+    def substitute(root: str, steps: list[Accessor]) -> Node | None:
         if root not in owners or (own_items and root in ("item", "index")):
             return None
         return Chain(Name("loops"), [Field(owners[root].task.id), Field(root), *steps])
@@ -75,11 +75,11 @@ def expression_in_full(expression: Expression, scope: Scope) -> Expression:
     return parse(describe(in_full(expression.tree, scope)))
 
 
-def output_of(task_id: str, steps: Sequence[Step]) -> Node:
+def output_of(task_id: str, steps: Sequence[Accessor]) -> Node:
     return Chain(Name("outputs"), [Field(task_id), *steps])
 
 
-def follow(node: Node, steps: Sequence[Step]) -> Node:
+def follow(node: Node, steps: Sequence[Accessor]) -> Node:
     """`node` with steps after it. The fields of an object literal are looked up at once."""
     while steps and isinstance(node, nodes.Object) and isinstance(steps[0], Field) and steps[0].key in node.keys:
         node, steps = node.items[node.keys.index(steps[0].key)], steps[1:]

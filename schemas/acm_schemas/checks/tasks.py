@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable
 
-from acm_schemas.checks.arguments import Call
+from acm_schemas.checks.arguments import InputChecker
 from acm_schemas.checks.blocks import check_output_schema
 from acm_schemas.checks.contracts import check_approval, check_callee, check_compensation
 from acm_schemas.checks.findings import Findings
@@ -48,7 +48,7 @@ def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
     check_output_schema(task, at, site.findings)
     if items := check_items(task, types, site, at):
         site = site.seeing(item=items, index=shapes.COUNT)
-    Call(site, task.capability, takes, (*at, "input")).check(task.input)
+    InputChecker(site, task.capability, takes, (*at, "input")).check(task.input)
     if not (task.idem_key or task.policy_input or task.approval or task.verification or task.compensation):
         return
     site = site.seeing(input=takes.type)

@@ -68,7 +68,7 @@ def _combined(node: Node, tolerance: Tolerance, parts: list[Code]) -> Code:
         case nodes.Conditional():
             test, then, otherwise = parts
             return lambda frame: then(frame) if truthy(test(frame)) else otherwise(frame)
-        case nodes.Call(function):
+        case nodes.FunctionCall(function):
             return _call(function, parts)
         case nodes.Array():
             return _operation(lambda *items: list(items), parts)

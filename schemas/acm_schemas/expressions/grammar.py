@@ -11,7 +11,18 @@ from acm_schemas.diagnostics import AcmError, near_matches
 from acm_schemas.expressions import nodes
 from acm_schemas.expressions.errors import syntax_error
 from acm_schemas.expressions.library import FUNCTIONS, METHODS_BY_NAME, Builtin
-from acm_schemas.expressions.nodes import CONSTANTS, Arrow, Call, Field, Literal, Method, Name, Node, Step, build_chain
+from acm_schemas.expressions.nodes import (
+    CONSTANTS,
+    Accessor,
+    Arrow,
+    Field,
+    FunctionCall,
+    Literal,
+    Method,
+    Name,
+    Node,
+    build_chain,
+)
 from acm_schemas.expressions.numbers import read_literal
 from acm_schemas.expressions.semantics import ExpressionError, from_units
 
@@ -125,18 +136,18 @@ def _checked_arguments(name: str, builtin: Builtin, args: list[Node]) -> list[No
     for position, arg in enumerate(args):
         wants_function = builtin.kind_at(position) == "function"
         if wants_function and isinstance(arg, Name) and arg.id in FUNCTIONS:
-            args[position] = Arrow(["value"], Call(arg.id, [Name("value")]))
+            args[position] = Arrow(["value"], FunctionCall(arg.id, [Name("value")]))
         elif wants_function != isinstance(arg, Arrow):
             need = "must be an arrow function, such as x => x.ok" if wants_function else "cannot be a function"
             raise syntax_error(f"Argument {position + 1} of {name}() {need}.", usage)
     return args
 
 
-def _call(name: str, args: list[Node]) -> Call:
+def _call(name: str, args: list[Node]) -> FunctionCall:
     if name not in FUNCTIONS:
         hint = "Read .length." if name in ("len", "size", "length") else near_matches(name, FUNCTIONS)
         raise ExpressionError.of("unknown-function", f"There is no function {name}().", hint)
-    return Call(name, _checked_arguments(name, FUNCTIONS[name], args))
+    return FunctionCall(name, _checked_arguments(name, FUNCTIONS[name], args))
 
 
 def _check_method(method: Method) -> None:
@@ -168,7 +179,7 @@ class _Builder(Transformer[Token, Node]):
             return Literal(-operand.value)
         return nodes.Unary(str(op), operand)
 
-    def chain(self, base: Node, *steps: Step) -> Node:
+    def chain(self, base: Node, *steps: Accessor) -> Node:
         if steps and isinstance(base, Name) and base.id in _NAMESPACES and isinstance(steps[0], Method):
             base, steps = _call(f"{base.id}.{steps[0].name}", list(steps[0].args)), steps[1:]
         for step in steps:
@@ -176,13 +187,13 @@ class _Builder(Transformer[Token, Node]):
                 _check_method(step)
         return build_chain(base, list(steps))
 
-    def field(self, token: Token) -> Step:
+    def field(self, token: Token) -> Accessor:
         return Field(token.lstrip("?.").strip(), token[0] == "?")
 
-    def method(self, token: Token, args: list[Node]) -> Step:
+    def method(self, token: Token, args: list[Node]) -> Accessor:
         return Method(token.lstrip("?.").strip(), args, token[0] == "?")
 
-    def index(self, bracket: Token, key: Node) -> Step:
+    def index(self, bracket: Token, key: Node) -> Accessor:
         if isinstance(key, Literal) and type(key.value) in (str, int):
             return Field(key.value, bracket[0] == "?")
         return nodes.Index(key, bracket[0] == "?")

@@ -42,17 +42,17 @@ class Method:
     optional: bool = False
 
 
-Step = Field | Index | Method
+Accessor = Field | Index | Method
 
 
 @dataclass(slots=True)
 class Chain:
     base: "Node"
-    steps: Sequence[Step]
+    steps: Sequence[Accessor]
 
 
 @dataclass(slots=True)
-class Call:
+class FunctionCall:
     function: str
     args: Sequence["Node"]
 
@@ -102,7 +102,7 @@ class Arrow:
     body: "Node"
 
 
-Node = Literal | Name | Chain | Call | Unary | Binary | Logical | Conditional | Array | Object | Arrow
+Node = Literal | Name | Chain | FunctionCall | Unary | Binary | Logical | Conditional | Array | Object | Arrow
 
 EQUALITIES = frozenset({"===", "!==", "==", "!="})
 ORDERINGS = frozenset({"<", "<=", ">", ">="})
@@ -138,7 +138,7 @@ def operands(node: Node, tolerance: Tolerance = Tolerance.NONE) -> list[tuple[No
             return [*((part, before) for part in parts[:-1]), (parts[-1], tolerance)]
         case Unary(op, operand):
             return [(operand, Tolerance.LAST if op == "typeof" else none)]
-        case Call(function, args):
+        case FunctionCall(function, args):
             granted = {"exists": Tolerance.ALL, "Array.isArray": Tolerance.LAST}.get(function, none)
             return [(arg, granted) for arg in args]
         case Conditional(test, then, otherwise):
@@ -150,7 +150,7 @@ def operands(node: Node, tolerance: Tolerance = Tolerance.NONE) -> list[tuple[No
     return []
 
 
-def step_operands(step: Step) -> Sequence[Node]:
+def step_operands(step: Accessor) -> Sequence[Node]:
     return () if isinstance(step, Field) else (step.key,) if isinstance(step, Index) else step.args
 
 
@@ -194,7 +194,7 @@ def describe(node: Node, steps: int | None = None) -> str:
             return "undefined" if value is UNDEFINED else json.dumps(value, ensure_ascii=False)
         case Chain(base, all_steps):
             return _grouped(base) + "".join(map(_describe_step, all_steps[:steps]))
-        case Call(function, args):
+        case FunctionCall(function, args):
             return f"{function}({_listed(args)})"
         case Unary() | Binary() | Logical() | Conditional():
             return _describe_operation(node)
@@ -226,7 +226,7 @@ def _listed(parts: Sequence[Node]) -> str:
     return ", ".join(map(describe, parts))
 
 
-def _describe_step(step: Step) -> str:
+def _describe_step(step: Accessor) -> str:
     if isinstance(step, Method):
         return f".{step.name}({_listed(step.args)})"
     if isinstance(step, Index):
@@ -234,7 +234,7 @@ def _describe_step(step: Step) -> str:
     return f".{step.key}" if isinstance(step.key, str) and step.key.isidentifier() else f"[{step.key!r}]"
 
 
-def build_chain(base: Node, steps: list[Step]) -> Node:
+def build_chain(base: Node, steps: list[Accessor]) -> Node:
     """Join a base and its steps, spelling `$t1` and `tasks.t1.output` as `outputs.t1`."""
     if isinstance(base, Name) and base.id.startswith("$") and len(base.id) > 1:
         base, steps = Name("outputs"), [Field(base.id[1:]), *steps]

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 from acm_schemas.expressions.nodes import (
     CONSTANTS,
+    Accessor,
     Binary,
     Field,
     Literal,
     Logical,
     Name,
     Node,
-    Step,
     Unary,
     build_chain,
 )
@@ -64,5 +64,5 @@ def _term(text: str) -> Node:
     if text in CONSTANTS:
         return Literal(CONSTANTS[text])
     names = text.split(".")
-    steps: list[Step] = [Field(key.rstrip("?"), before[-1] == "?") for before, key in pairwise(names)]
+    steps: list[Accessor] = [Field(key.rstrip("?"), before[-1] == "?") for before, key in pairwise(names)]
     return build_chain(Name(names[0].rstrip("?")), steps)

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import Diagnostic, Steps, close_names, kind_of, near_matches
 from acm_schemas.documents import KIND_KEYS, Document
 from acm_schemas.reading.origins import remember
@@ -18,6 +17,7 @@ from acm_schemas.reading.respell import Respeller, fields_hint
 from acm_schemas.reading.salvage import Damage, FaultyDocument
 from acm_schemas.reading.sources import fold
 from acm_schemas.reading.spellings import SPELLINGS
+from acm_schemas.system.collector import collector_paused
 
 Model = TypeVar("Model", bound=Document)
 

@@ -8,11 +8,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PurePath
 from typing import Any
 
-from acm_schemas.collector import collector_paused
 from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, UsageError
 from acm_schemas.limits import MAX_REFERENCED_BYTES, MIB
 from acm_schemas.reading.json_text import first_mark, parse_json, quick_json
 from acm_schemas.reading.text import Spot, Text, check_size, decode, read_bytes
+from acm_schemas.system.collector import collector_paused
 
 JSON_ENDINGS = (".json", ".jsonc", ".json5")
 YAML_ENDINGS = (".yaml", ".yml")

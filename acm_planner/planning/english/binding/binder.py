@@ -15,10 +15,10 @@ from acm_planner.planning.english.catalogue.fields import SAME_THING, Field, aff
 from acm_planner.planning.english.catalogue.lookups import takes
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.guards import implies
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import word_at
-from acm_planner.planning.english.reading.words import DETERMINERS
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import word_at
+from acm_planner.planning.english.parsing.words import DETERMINERS
 from acm_schemas.expressions import escape
 
 _EXACT = ("id", "email", "url", "phone")
@@ -42,7 +42,7 @@ class Binder:
         self._defaults = Defaults(analysis, request, step.profile)
         self._known = self._defaults.of
         self._over_each = request.is_plural
-        self._scope = Scope(analysis.reading, request, step.profile)
+        self._scope = Scope(analysis.parsed, request, step.profile)
         self._chosen: dict[Field, Option] = {}
         self._stated: dict[Field, Any] = {}
 
@@ -106,7 +106,7 @@ class Binder:
         values = [option.mention] if option.mention else option.step.sources_in_goal if option.step else []
         if option.step and field.sort not in _EXACT:
             return False
-        is_plain_word = any(map(self._analysis.reading.is_plain_words, values)) and not field.choices
+        is_plain_word = any(map(self._analysis.parsed.is_plain_words, values)) and not field.choices
         is_besides_the_fact = bool(known) and {"this", "and"} <= {token.low for token in self._request.tokens}
         if is_besides_the_fact or (is_plain_word and (known or option.step)):
             return True
@@ -114,11 +114,11 @@ class Binder:
 
     def _has_the_form(self, option: Option, value: Mention) -> bool:
         """A date is no id, and a short number no phone. Where the facts give an id, another must be called one."""
-        field, reading = option.field, self._analysis.reading
+        field, parsed = option.field, self._analysis.parsed
         if field.sort == "phone":
             return sum(map(str.isdigit, value.text)) >= _SHORTEST_PHONE
-        is_labelled = field.bag.share(reading.tokens[value.first - 1].stems) > 0 or "used alike" in option.features
-        is_code = value.shape == "code" and reading.tokens[value.first].kind != "number"
+        is_labelled = field.bag.share(parsed.tokens[value.first - 1].stems) > 0 or "used alike" in option.features
+        is_code = value.shape == "code" and parsed.tokens[value.first].kind != "number"
         is_unclear = value.shape in ("date", "time") or (not is_code and self._known(field) is not None)
         return field.sort != "id" or is_labelled or not is_unclear
 
@@ -223,7 +223,7 @@ class Binder:
 
     def _could_be(self, option: Option, value: Mention) -> bool:
         """An address has a form of its own, and not every word or number is something to look up."""
-        field, reading = option.field, self._analysis.reading
+        field, parsed = option.field, self._analysis.parsed
         if field.type != "string" or field.choices:
             return True
         # "Subject of the email" is of that sort too, going by its description.
@@ -231,11 +231,11 @@ class Binder:
             return value.shape in ("email", "quote")
         if field.sort == "phone":
             return value.shape not in ("name", "phrase", "passage")
-        if field.sort == "id" and reading.tokens[value.first].kind == "number":
-            is_labelled = field.bag.share(tuple(reading.neighbours(value)[0][:1])) > 0
+        if field.sort == "id" and parsed.tokens[value.first].kind == "number":
+            is_labelled = field.bag.share(tuple(parsed.neighbours(value)[0][:1])) > 0
             return is_labelled or "used alike" in option.features or self._is_object(option)
         is_added_search = self._step.request is None and field is self._step.profile.key and not field.names_a_thing
-        return not is_added_search or (value.is_distinct and reading.tokens[value.first].kind != "number")
+        return not is_added_search or (value.is_distinct and parsed.tokens[value.first].kind != "number")
 
     def _settle(self, field: Field, option: Option | None, supply: Supplier) -> Option | None:
         """Weigh the likeliest link or literal against what is known beforehand and what another step could give."""
@@ -283,14 +283,14 @@ class Binder:
         mention, profile = option.mention, self._step.profile
         if mention is None or not profile.is_declared or not self._is_object(option) or option.field.sort in _EXACT:
             return False
-        spelled = [other for other in self._analysis.reading.mentions_in(self._request) if other.is_distinct]
+        spelled = [other for other in self._analysis.parsed.mentions_in(self._request) if other.is_distinct]
         open_inputs = [field for field in profile.inputs if field.is_needed and not self._known(field)]
         return bool(spelled) and all(map(mention.overlaps, spelled)) and open_inputs == [option.field]
 
     def _is_object(self, option: Option | None) -> bool:
         """Whether a literal stands in the request's object, as in "delete the files a.txt and b.txt"."""
         mention = option and option.mention
-        return bool(mention and self._analysis.reading.tokens[mention.first] in self._request.object)
+        return bool(mention and self._analysis.parsed.tokens[mention.first] in self._request.object)
 
     def _only_value(self, field: Field) -> Option | None:
         """The last open input takes what an earlier step was given under its name, or the one word left over."""

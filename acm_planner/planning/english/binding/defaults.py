@@ -11,10 +11,10 @@ from acm_planner.planning.english.catalogue.conversions import conversion
 from acm_planner.planning.english.catalogue.environment import PARAMS, Source
 from acm_planner.planning.english.catalogue.fields import SAME_THING, Field
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import stems_of, tokenize, word_at
-from acm_planner.planning.english.reading.words import Bag
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import stems_of, tokenize, word_at
+from acm_planner.planning.english.parsing.words import Bag
 
 
 class Defaults:
@@ -66,7 +66,7 @@ class Defaults:
             return not option.features.get("side differs")
         facts = self._analysis.known.values.items()
         fact = next((value for source, value in facts if source.field is known.source), "")
-        own = self._analysis.reading.mentions_in(self._request)
+        own = self._analysis.parsed.mentions_in(self._request)
         if mention is None or not mention.is_distinct or mention not in own:
             return False
         is_named = _is_labelled(option, mention) or self._is_named(option.field, mention, fact)
@@ -74,7 +74,7 @@ class Defaults:
 
     def _is_named(self, field: Field, name: Mention, fact: Any) -> bool:
         """Whether it names the thing that is acted on, and is spelt as the fact is."""
-        tokens = self._analysis.reading.tokens
+        tokens = self._analysis.parsed.tokens
         is_aimed_at = tokens[name.last] in self._request.object or word_at(tokens, name.first - 1) == "of"
         is_a_name = (name.shape == "name" or name.is_slug) and str(fact).islower() == name.text.islower()
         return is_a_name and field in self._profile.named_inputs and (field.names_its_owner or is_aimed_at)

@@ -4,8 +4,8 @@ from acm_planner.planning.english.binding.operations import Option
 from acm_planner.planning.english.catalogue.conversions import conversion
 from acm_planner.planning.english.catalogue.fields import Field, accessor, affinity
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import Phrases
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import Phrases
 from acm_planner.planning.english.selection.weights import Features
 
 _POINTING = Phrases("it|them|this|that|these|those|its|their|result|results|resulting|output|above|obtained")

@@ -8,9 +8,9 @@ from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.binding.operations import Option
 from acm_planner.planning.english.catalogue.fields import SAME_THING, Field, is_prefix_of
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import word_at
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import word_at
 from acm_planner.planning.english.selection.weights import weigh
 
 _LIKELY = 0.5
@@ -47,7 +47,7 @@ class NameResolver:
                 *([offered] if offered and not any(map(offered.overlaps, names.values())) else []),
                 *(name for name in own[field] if not any(map(name.overlaps, used))),
             )
-            owner = self.analysis.reading.owner
+            owner = self.analysis.parsed.owner
             if name := min(candidates, key=lambda name: owner(name) is not self.request, default=None):
                 names[field] = name
         return names
@@ -65,8 +65,8 @@ class NameResolver:
         literals = self.analysis.literals(self.request, self.profile).of(field)
         features = next((literal.features for literal in literals if literal.mention is value), {})
         own = set(field.qualifiers).difference(*(f.qualifiers for f in self.profile.inputs if f is not field))
-        reading = self.analysis.reading
-        if word_at(reading.tokens, value.last + 1) == "as" and own & set(reading.neighbours(value)[1][:2]):
+        parsed = self.analysis.parsed
+        if word_at(parsed.tokens, value.last + 1) == "as" and own & set(parsed.neighbours(value)[1][:2]):
             return 1
         return 1 if features.get("side agrees") else -1 if features.get("side differs") else 0
 
@@ -77,7 +77,7 @@ class NameResolver:
             return bool(lookups)
         if value.shape == "quote":
             return " " in value.text
-        label = self.analysis.reading.neighbours(value)[0][:1]
+        label = self.analysis.parsed.neighbours(value)[0][:1]
         keys = [profile.key for profile in lookups if profile.key]
         if is_prefix_of(value.text, field):
             return False
@@ -100,16 +100,16 @@ class NameResolver:
 
     def _is_own(self, field: Field, value: Mention) -> bool:
         """In "Ana is leaving. Notify her", the name is the request's own, as against a fact."""
-        reading = self.analysis.reading
-        is_antecedent = field in self.given and self.request.points_back and value in reading.mentions_in(self.request)
-        return reading.owner(value) is self.request or is_antecedent
+        parsed = self.analysis.parsed
+        is_antecedent = field in self.given and self.request.points_back and value in parsed.mentions_in(self.request)
+        return parsed.owner(value) is self.request or is_antecedent
 
     def _outranks_fact(self, value: Mention) -> bool:
         """Whether the request is aimed at someone of whom the facts say nothing."""
-        tokens = self.analysis.reading.tokens
+        tokens = self.analysis.parsed.tokens
         is_aimed = tokens[value.last] in self.request.object or word_at(tokens, value.last + 1) == "'s"
         is_aimed = is_aimed or word_at(tokens, value.first - 1) in ("to", "from", "for", "of") or value.shape != "name"
-        is_aimed = is_aimed or self.analysis.reading.owner(value) is not self.request
+        is_aimed = is_aimed or self.analysis.parsed.owner(value) is not self.request
         return is_aimed and not self.analysis.known.holds(value.text)
 
     def _outranks_link(self, field: Field, value: Mention) -> bool:

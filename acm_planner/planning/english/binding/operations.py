@@ -7,9 +7,9 @@ from acm_planner.planning.english.catalogue.environment import Source
 from acm_planner.planning.english.catalogue.fields import Field
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.guards import Guard
-from acm_planner.planning.english.reading.logic import constant, leaves
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.requests import Request
+from acm_planner.planning.english.parsing.logic import constant, leaves
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.requests import Request
 from acm_planner.planning.english.selection.weights import Features
 from acm_planner.planning.proposals import Origin
 from acm_schemas.documents import Task
@@ -44,7 +44,7 @@ class Operation:
     @property
     def after_failure_of(self) -> "list[Operation]":
         failures = (part.leaf for part in leaves(self.guard) if part.leaf.operator == "failed" and part.holds)
-        return [self.readers[source] for check in failures for source in check.sources]
+        return [self.readers[source] for atom in failures for source in atom.sources]
 
     @property
     def origin(self) -> Origin:

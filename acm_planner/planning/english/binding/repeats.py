@@ -8,9 +8,9 @@ from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.binding.operations import Operation
 from acm_planner.planning.english.catalogue.environment import Source
 from acm_planner.planning.english.catalogue.fields import Field
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.parser import Reading
-from acm_planner.planning.english.reading.requests import Request
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.parser import ParsedGoal
+from acm_planner.planning.english.parsing.requests import Request
 from acm_planner.planning.english.selection.literals import Literal
 from acm_schemas.expressions import escape
 
@@ -48,7 +48,7 @@ def _parallels(
     step: Operation, request: Request, taken: dict[Field, Mention], analysis: Analysis
 ) -> Iterator[dict[str, Literal]]:
     """Each stretch after an "and" that gives two or more of the same inputs their values again."""
-    tokens = analysis.reading.tokens
+    tokens = analysis.parsed.tokens
     own = sorted((f for f, m in taken.items() if tokens[m.first] in request.tokens), key=lambda f: taken[f].first)
     if len(own) < 2 or not step.profile.is_declared:
         return
@@ -72,14 +72,14 @@ def _list_items(
     step: Operation, request: Request, taken: dict[Field, Mention], analysis: Analysis
 ) -> list[dict[str, Literal]]:
     """The rest of a list whose first item an input took."""
-    reading, profile = analysis.reading, step.profile
-    lists = [row for row in reading.mentions_in(request) if row.items and reading.owner(row) is request]
+    parsed, profile = analysis.parsed, step.profile
+    lists = [row for row in parsed.mentions_in(request) if row.items and parsed.owner(row) is request]
     for field, first in taken.items():
         # With other inputs like it, the rest of the list may be meant for those.
         alike = sum(f.is_numeric == field.is_numeric and f.is_needed for f in profile.inputs)
         is_unclear = not profile.is_declared and (alike > 1 or field.is_numeric or first.shape == "quote")
         for row in lists if (first.is_distinct or (field.choices and profile.is_declared)) and not is_unclear else ():
-            rest = _rest_of(row, first, reading)
+            rest = _rest_of(row, first, parsed)
             if rest and not any(one.overlaps(used) for one in rest for used in step.mentions.values()):
                 if first.shape != "name" or not analysis.index.lookups.of(field, first.shape):
                     step.guessed = [other for other in step.guessed if other != field.name]
@@ -88,10 +88,10 @@ def _list_items(
     return []
 
 
-def _rest_of(row: Mention, first: Mention, reading: Reading) -> list[Mention]:
-    alike = [m for m in reading.mentions if m.shape == first.shape and m.overlaps(row)]
+def _rest_of(row: Mention, first: Mention, parsed: ParsedGoal) -> list[Mention]:
+    alike = [m for m in parsed.mentions if m.shape == first.shape and m.overlaps(row)]
     values = [next((m for m in reversed(alike) if m.last == item.last), None) for item in row.items]
-    joint = reading.tokens[row.items[-1].first - 1].low
+    joint = parsed.tokens[row.items[-1].first - 1].low
     is_one_place = joint == "," and len(values) == 2 and first.shape == "name"  # "Portland, Maine"
     if first not in values or None in values or joint == "or" or is_one_place:
         return []

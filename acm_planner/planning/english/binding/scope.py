@@ -7,39 +7,39 @@ from typing import Any
 from acm_planner.planning.english.binding.operations import Operation
 from acm_planner.planning.english.catalogue.fields import SAME_THING, Field, affinity
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.parser import Reading
-from acm_planner.planning.english.reading.requests import Request
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.parser import ParsedGoal
+from acm_planner.planning.english.parsing.requests import Request
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    reading: Reading
+    parsed: ParsedGoal
     request: Request
     profile: Profile
 
     def is_displaced(self, field: Field, value: Mention) -> bool:
         """In "look up order A-1 and refund order A-2", the refund has no use for the other request's value."""
-        own = self.reading.mentions_in(self.request)
+        own = self.parsed.mentions_in(self.request)
         if not value.is_distinct or value in own:
             return False
-        rivals = [one for one in self._rivals(value) if self.reading.owner(one) is self.request]
+        rivals = [one for one in self._rivals(value) if self.parsed.owner(one) is self.request]
         peers = [f for f in self.profile.inputs if f.type == field.type and f.sort in (field.sort, "other")]
         return len(rivals) >= len(peers) > 0
 
     def is_doubtful(self, value: Mention, *, is_id: bool) -> bool:
         """Whether a value from outside the request is another action's amount, or one of several that "it" could be."""
-        owner = self.reading.owner(value)
-        if any(one.text == value.text and self.reading.owner(one) is self.request for one in self.reading.mentions):
+        owner = self.parsed.owner(value)
+        if any(one.text == value.text and self.parsed.owner(one) is self.request for one in self.parsed.mentions):
             return False
         if value.shape == "number" and not is_id:
             return owner is not None and owner.mood == "command" and not self._refers_back
         start = self.request.tokens[0].start
-        earlier = (one for one in self.reading.mentions if self.reading.tokens[one.first].start < start)
+        earlier = (one for one in self.parsed.mentions if self.parsed.tokens[one.first].start < start)
         return value.is_distinct and any(
             one.text not in value.text and not one.overlaps(value)
             for one in earlier
-            if self.reading.are_alike(one, value) or (is_id and {one.shape, value.shape} <= {"name", "email"})
+            if self.parsed.are_alike(one, value) or (is_id and {one.shape, value.shape} <= {"name", "email"})
         )
 
     def is_about_another(self, earlier: Operation, values: Mapping[Field, Any]) -> bool:
@@ -55,7 +55,7 @@ class Scope:
         return self.request.points_back or any(token.low == "same" for token in self.request.tokens)
 
     def _rivals(self, value: Mention) -> list[Mention]:
-        return [one for one in self.reading.mentions if one.text != value.text and self.reading.are_alike(one, value)]
+        return [one for one in self.parsed.mentions if one.text != value.text and self.parsed.are_alike(one, value)]
 
 
 def shared_input(read: Profile, values: Mapping[Field, Any]) -> Field | None:

@@ -15,8 +15,8 @@ from acm_planner.planning.english.catalogue.fields import (
     value_fields,
 )
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.words import content_stems
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.words import content_stems
 from acm_schemas.documents import JsonSchema
 from acm_schemas.expressions import escape
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from acm_planner.planning.english.reading.quantities import Unit, unit_of_field
-from acm_planner.planning.english.reading.words import Bag, content_stems, pieces, stem_set
+from acm_planner.planning.english.parsing.quantities import Unit, unit_of_field
+from acm_planner.planning.english.parsing.words import Bag, content_stems, pieces, stem_set
 from acm_planner.planning.plain_schemas import plain_schema
 from acm_schemas.quantities import DECIMAL, format_of
 

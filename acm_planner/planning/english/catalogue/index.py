@@ -13,8 +13,8 @@ from typing import Any
 
 from acm_planner.planning.english.catalogue.lookups import Lookups
 from acm_planner.planning.english.catalogue.profiles import Profile, namespaces
-from acm_planner.planning.english.reading.predicates import Verbs
-from acm_planner.planning.english.reading.words import stem, stem_set
+from acm_planner.planning.english.parsing.predicates import Verbs
+from acm_planner.planning.english.parsing.words import stem, stem_set
 from acm_schemas.documents import Capability, Catalogue
 from acm_schemas.reading import as_catalogue
 

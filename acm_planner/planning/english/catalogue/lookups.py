@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 
 from acm_planner.planning.english.catalogue.fields import SAME_THING, Field, affinity
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.verbs import senses
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.verbs import senses
 
 _HOPS = 2
 _WHOLE_NUMBER = re.compile(r"#?[0-9]{1,15}")

@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import takewhile
 
 from acm_planner.planning.english.catalogue.fields import Field, affirmed, input_fields, output_fields
-from acm_planner.planning.english.reading.predicates import Verbs, verb_at
-from acm_planner.planning.english.reading.tokens import tokenize
-from acm_planner.planning.english.reading.verbs import BASE_FORMS, LIGHT_VERBS, OPPOSITE_PARTICLES, only_reads
-from acm_planner.planning.english.reading.words import Bag, content_stems, pieces, stem
+from acm_planner.planning.english.parsing.predicates import Verbs, verb_at
+from acm_planner.planning.english.parsing.tokens import tokenize
+from acm_planner.planning.english.parsing.verbs import BASE_FORMS, LIGHT_VERBS, OPPOSITE_PARTICLES, only_reads
+from acm_planner.planning.english.parsing.words import Bag, content_stems, pieces, stem
 from acm_schemas.documents import Capability
 
 _NAMESPACE_SIZE = 3

@@ -8,15 +8,15 @@ from typing import Any
 from acm_planner.planning.english.catalogue.environment import Environment, Source
 from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.conditions.guards import Check, Guard, unknown
+from acm_planner.planning.english.conditions.guards import Atom, Guard, unknown
 from acm_planner.planning.english.conditions.resolution import NEGATING_PREFIX, Resolution, resolve_claim
-from acm_planner.planning.english.reading.comparisons import BAD, Claim, claims
-from acm_planner.planning.english.reading.logic import Is, all_of, combine, leaves, negate
-from acm_planner.planning.english.reading.predicates import has_finite_verb
-from acm_planner.planning.english.reading.quantities import unit_named
-from acm_planner.planning.english.reading.tokens import Token, Tokens, stems_of, word_at
-from acm_planner.planning.english.reading.verbs import LIGHT_VERBS, are_synonyms
-from acm_planner.planning.english.reading.words import Bag, content_stems, stem, stem_set
+from acm_planner.planning.english.parsing.comparisons import BAD, Claim, claims
+from acm_planner.planning.english.parsing.logic import Is, all_of, combine, leaves, negate
+from acm_planner.planning.english.parsing.predicates import has_finite_verb
+from acm_planner.planning.english.parsing.quantities import unit_named
+from acm_planner.planning.english.parsing.tokens import Token, Tokens, stems_of, word_at
+from acm_planner.planning.english.parsing.verbs import LIGHT_VERBS, are_synonyms
+from acm_planner.planning.english.parsing.words import Bag, content_stems, stem, stem_set
 
 _NEUTRAL = LIGHT_VERBS - stem_set("need want require try") | stem_set(
     "come show say turn find return report consider look seem appear stay remain fall drop rise climb stand sit "
@@ -78,7 +78,7 @@ class Grounder:
         if len(verdict) != 1 or (profile := next(about, None)) is None:
             return None
         failed = bool(verdict & BAD) != claim.denied
-        return Is(Check("failed", Source(profile.outputs[0], profile)), failed)
+        return Is(Atom("failed", Source(profile.outputs[0], profile)), failed)
 
     def _sources(self, claim: Claim, carried: Source | None) -> list[Source]:
         stems = stems_of(claim.words)

@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 from acm_planner.planning.english.catalogue.environment import Source
 from acm_planner.planning.english.catalogue.fields import accessor
-from acm_planner.planning.english.reading.logic import Formula, Group, Is, all_of, constant, leaves, rewrite, spell
+from acm_planner.planning.english.parsing.logic import Formula, Group, Is, all_of, constant, leaves, rewrite, spell
 
 Operator = Literal["===", ">", ">=", "any", "includes", "failed", "unknown"]
 
 _OPPOSITE = {"===": "!==", ">": "<=", ">=": "<"}
-_MOST_CHECKS = 8
+_MOST_ATOMS = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
-    """`source`, compared with `value` or with `other`. An unknown check keeps the goal's words as its value."""
+class Atom:
+    """One test in a guard: `source`, compared with `value` or `other`. An unknown one's value is the goal's words."""
 
     operator: Operator
     source: Source | None = None
@@ -38,20 +38,20 @@ class Check:
         return self.operator not in ("unknown", "failed") and not self.is_of_items
 
 
-Guard = Formula[Check]
+Guard = Formula[Atom]
 Locate = Callable[[Source], str]
 """Gives the expression of a source's owner, such as `outputs.t1`."""
 
 
 def unknown(words: str) -> Guard:
-    return Is(Check("unknown", value=words))
+    return Is(Atom("unknown", value=words))
 
 
 def with_sources(guard: Guard, swap: Callable[[Source], Source]) -> Guard:
-    def swapped(part: Is[Check]) -> Guard:
-        check = part.leaf
-        source, other = (source and swap(source) for source in (check.source, check.other))
-        return Is(replace(check, source=source, other=other), part.holds)
+    def swapped(part: Is[Atom]) -> Guard:
+        atom = part.leaf
+        source, other = (source and swap(source) for source in (atom.source, atom.other))
+        return Is(replace(atom, source=source, other=other), part.holds)
 
     return rewrite(guard, swapped)
 
@@ -77,36 +77,36 @@ def item_filter(guard: Guard, locate: Locate) -> str | None:
 
 
 def to_expression(guard: Guard, locate: Locate) -> str:
-    def word(part: Is[Check]) -> str:
-        check = part.leaf
-        left, *others = (accessor(locate(source), source.field.path) for source in check.sources)
-        right = others[0] if others else json.dumps(check.value, ensure_ascii=False)
-        if check.operator == "any":
+    def word(part: Is[Atom]) -> str:
+        atom = part.leaf
+        left, *others = (accessor(locate(source), source.field.path) for source in atom.sources)
+        right = others[0] if others else json.dumps(atom.value, ensure_ascii=False)
+        if atom.operator == "any":
             return f"{left}.length {'>' if part.holds else '==='} 0"
-        if check.operator == "includes":
+        if atom.operator == "includes":
             return f"{'' if part.holds else '!'}{left}.includes({right})"
-        if isinstance(check.value, bool):
-            return f"{left} === {json.dumps(check.value == part.holds)}"
-        return f"{left} {check.operator if part.holds else _OPPOSITE[check.operator]} {right}"
+        if isinstance(atom.value, bool):
+            return f"{left} === {json.dumps(atom.value == part.holds)}"
+        return f"{left} {atom.operator if part.holds else _OPPOSITE[atom.operator]} {right}"
 
     return spell(guard, word, " && ", " || ") or json.dumps(guard == constant(True))
 
 
-def holds(guard: Guard, world: Mapping[Check, bool]) -> bool:
+def holds(guard: Guard, world: Mapping[Atom, bool]) -> bool:
     if isinstance(guard, Is):
         return world[guard.leaf] == guard.holds
     return (all if guard.every else any)(holds(part, world) for part in guard.parts)
 
 
-def _worlds(*guards: Guard) -> Iterator[dict[Check, bool]]:
-    checks = list(dict.fromkeys(part.leaf for guard in guards for part in leaves(guard)))
-    for values in product((False, True), repeat=len(checks)):
-        world = dict(zip(checks, values, strict=True))
-        if not any(_contradict(one, other, world) for one in checks for other in checks if world[one] and one != other):
+def _worlds(*guards: Guard) -> Iterator[dict[Atom, bool]]:
+    atoms = list(dict.fromkeys(part.leaf for guard in guards for part in leaves(guard)))
+    for values in product((False, True), repeat=len(atoms)):
+        world = dict(zip(atoms, values, strict=True))
+        if not any(_contradict(one, other, world) for one in atoms for other in atoms if world[one] and one != other):
             yield world
 
 
-def _contradict(true: Check, other: Check, world: Mapping[Check, bool]) -> bool:
+def _contradict(true: Atom, other: Atom, world: Mapping[Atom, bool]) -> bool:
     if true.source is None or true.source != other.source or true.other or other.other:
         return False
     if true.operator == other.operator == "===":
@@ -129,9 +129,9 @@ def simplify(guard: Guard) -> Guard:
 
 
 def implies(one: Guard, other: Guard) -> bool:
-    """False also when there are too many checks to tell."""
+    """False also when there are too many atoms to tell."""
     if other == constant(True) or one == other:
         return True
-    if len({part.leaf for guard in (one, other) for part in leaves(guard)}) > _MOST_CHECKS:
+    if len({part.leaf for guard in (one, other) for part in leaves(guard)}) > _MOST_ATOMS:
         return False
     return all(holds(other, world) for world in _worlds(one, other) if holds(one, world))

@@ -10,7 +10,7 @@ from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.grounding import Grounder, unknown_parts
 from acm_planner.planning.english.conditions.guards import (
-    Check,
+    Atom,
     Guard,
     at_most,
     implies,
@@ -19,13 +19,13 @@ from acm_planner.planning.english.conditions.guards import (
     unknown,
 )
 from acm_planner.planning.english.conditions.topics import Topics
-from acm_planner.planning.english.reading.comparisons import compares
-from acm_planner.planning.english.reading.logic import Is, all_of, constant, is_constant, leaves, negate, rewrite
-from acm_planner.planning.english.reading.parser import Reading
-from acm_planner.planning.english.reading.requests import ALWAYS, Condition, Request
-from acm_planner.planning.english.reading.tokens import Tokens
-from acm_planner.planning.english.reading.verbs import tells
-from acm_planner.planning.english.reading.words import Bag
+from acm_planner.planning.english.parsing.comparisons import compares
+from acm_planner.planning.english.parsing.logic import Is, all_of, constant, is_constant, leaves, negate, rewrite
+from acm_planner.planning.english.parsing.parser import ParsedGoal
+from acm_planner.planning.english.parsing.requests import ALWAYS, Condition, Request
+from acm_planner.planning.english.parsing.tokens import Tokens
+from acm_planner.planning.english.parsing.verbs import tells
+from acm_planner.planning.english.parsing.words import Bag
 from acm_planner.planning.english.selection.evidence import Evidence
 from acm_schemas.expressions import parse
 
@@ -34,10 +34,10 @@ _NEWS = frozenset({"that", "about", "it", "its", "their", "saying", "know", "we"
 
 
 class Conditions:
-    def __init__(self, reading: Reading, index: Index, evidence: Evidence, known: Environment) -> None:
-        self._requests, self._index, self._evidence, self._known = reading.requests, index, evidence, known
+    def __init__(self, parsed: ParsedGoal, index: Index, evidence: Evidence, known: Environment) -> None:
+        self._requests, self._index, self._evidence, self._known = parsed.requests, index, evidence, known
         self._grounded: dict[Condition, Guard | None] = {}
-        self._topics = Topics(reading, index, evidence, known)
+        self._topics = Topics(parsed, index, evidence, known)
         self.guard = cache(self._guard)
         self.bans = cache(self._bans)
         self._stated = cache(self._stated_for)
@@ -61,7 +61,7 @@ class Conditions:
         """Whether the facts alone, to which a plan is bound, make it false."""
         return is_constant(rewrite(at_most(guard), self._by_facts), False)
 
-    def _by_facts(self, part: Is[Check]) -> Guard:
+    def _by_facts(self, part: Is[Atom]) -> Guard:
         if not all(source in self._known.values for source in part.leaf.sources):
             return part
         scope: Mapping[str, Any] = {"facts": self._known.facts}
@@ -132,7 +132,7 @@ class Conditions:
         return self._topics.apply(guard, condition.tokens, request)
 
     def _was_acted_on(self, guard: Guard, words: Tokens, request: Request) -> bool:
-        """In "restart it if it is down, and page us if it is still down", one reading cannot answer both."""
+        """In "restart it if it is down, and page us if it is still down", one read cannot answer both."""
         writes = ((earlier, profile) for earlier, profile in self._before(request) if profile.surely_writes)
         others = (
             w

@@ -9,13 +9,13 @@ from typing import Any
 from acm_planner.planning.english.catalogue.environment import Source
 from acm_planner.planning.english.catalogue.fields import Field
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.conditions.guards import Check, Guard, Operator
-from acm_planner.planning.english.reading.comparisons import BAD, GOOD, SCALE, Claim
-from acm_planner.planning.english.reading.logic import Is, all_of, combine, negate
-from acm_planner.planning.english.reading.quantities import iso_date
-from acm_planner.planning.english.reading.tokens import stems_of, word_at
-from acm_planner.planning.english.reading.verbs import is_drastic
-from acm_planner.planning.english.reading.words import Bag, content_stems, pieces, stem, stem_set
+from acm_planner.planning.english.conditions.guards import Atom, Guard, Operator
+from acm_planner.planning.english.parsing.comparisons import BAD, GOOD, SCALE, Claim
+from acm_planner.planning.english.parsing.logic import Is, all_of, combine, negate
+from acm_planner.planning.english.parsing.quantities import iso_date
+from acm_planner.planning.english.parsing.tokens import stems_of, word_at
+from acm_planner.planning.english.parsing.verbs import is_drastic
+from acm_planner.planning.english.parsing.words import Bag, content_stems, pieces, stem, stem_set
 
 _MONEY = stem_set("amount price cost total balance fee sum value budget")
 NEGATING_PREFIX = re.compile(r"(?:un|in|im|dis|non-?)(\w{4,})")
@@ -51,7 +51,7 @@ def resolve_claim(
 
 def _compare(source: Source, comparison: str, value: Any, other: Source | None = None) -> Guard | None:
     stated: tuple[Operator, ...] = (">", ">=", "===")
-    forms: dict[str, Guard] = {operator: Is(Check(operator, source, value, other)) for operator in stated}
+    forms: dict[str, Guard] = {operator: Is(Atom(operator, source, value, other)) for operator in stated}
     forms |= {"<=": negate(forms[">"]), "<": negate(forms[">="]), "!==": negate(forms["==="])}
     return forms.get(comparison)
 
@@ -70,7 +70,7 @@ def _threshold(claim: Claim, source: Source) -> Resolution | None:
     amounts = (replace(amount, unit=amount.unit or unit) for amount in claim.amounts)
     numbers = [amount.expressed_in(field.unit, as_fraction=field.is_fraction) for amount in amounts]
     if claim.comparison == "between" and len(numbers) == 2:
-        guard = all_of(Is(Check(">=", source, min(numbers))), Is(Check(">", source, max(numbers)), False))
+        guard = all_of(Is(Atom(">=", source, min(numbers))), Is(Atom(">", source, max(numbers)), False))
         return Resolution(guard, source, 0.3 + agrees)
     compared = _compare(source, claim.comparison or "===", numbers[0]) if len(numbers) == 1 else None
     return Resolution(compared, source, 0.3 + agrees) if compared else None
@@ -113,7 +113,7 @@ def _choice(claim: Claim, source: Source, values: Sequence[str]) -> Resolution |
         return None
     if claim.comparison is None and _tells_of_an_event(claim):
         chosen += _later_stages(found[0], source.field)
-    guard = combine(False, (Is(Check("===", source, value)) for value in chosen))
+    guard = combine(False, (Is(Atom("===", source, value)) for value in chosen))
     # A denial that is part of the value, as in "no_match", denies nothing.
     denies_itself = claim.denied and not {"no", "not"}.isdisjoint(pieces(found[0]))
     flipped = opposite ^ (claim.comparison == "!==") ^ denies_itself
@@ -169,7 +169,7 @@ def _valence(stems: Sequence[str]) -> bool | None:
 def _flag(claim: Claim, source: Source, loosely: bool) -> Resolution | None:
     field, said = source.field, stems_of(claim.words)
     own = [word for word in field.stems if word not in field.owner] or list(field.stems)
-    true = Is(Check("===", source, True))
+    true = Is(Atom("===", source, True))
     if claim.amounts or not said:
         return None
     if opposites := _opposites(claim, field, own):
@@ -216,7 +216,7 @@ def _text(claim: Claim, source: Source) -> Resolution | None:
         return None
     used = frozenset((last.low, *last.stems))
     if any(stem(word.low) in ("contain", "includ", "mention") for word in claim.tokens):
-        return Resolution(Is(Check("includes", source, value)), source, 0.3, used | stem_set("contain mention"))
+        return Resolution(Is(Atom("includes", source, value)), source, 0.3, used | stem_set("contain mention"))
     ordered = claim.comparison not in (None, "===", "!==")
     guard = None if ordered and last.kind != "date" else _compare(source, claim.comparison or "===", value)
     return Resolution(guard, source, 0.3, used) if guard else None
@@ -229,5 +229,5 @@ def _presence(claim: Claim, source: Source) -> Resolution | None:
     counts = source.field.type == "array" or is_count
     if not counts or claim.comparison or lows.isdisjoint({"any", "no", "there", "empty", "some", "found", "finds"}):
         return None
-    guard: Guard = Is(Check("any", source)) if source.field.type == "array" else Is(Check("===", source, 0), False)
+    guard: Guard = Is(Atom("any", source)) if source.field.type == "array" else Is(Atom("===", source, 0), False)
     return Resolution(negate(guard) if "empty" in lows else guard, source, 0.2, stem_set("empty exist"))

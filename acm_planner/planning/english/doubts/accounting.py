@@ -14,19 +14,19 @@ from acm_planner.planning.english.conditions.guards import Guard
 from acm_planner.planning.english.doubts import inert
 from acm_planner.planning.english.doubts.request_words import RequestAccount
 from acm_planner.planning.english.doubts.vocabulary import Vocabulary
-from acm_planner.planning.english.reading.comparisons import claims, comparing_words
-from acm_planner.planning.english.reading.logic import constant, leaves
-from acm_planner.planning.english.reading.requests import Condition, Part, Request
-from acm_planner.planning.english.reading.tokens import Token, stems_of, text_of
-from acm_planner.planning.english.reading.verbs import LIGHT_VERBS, is_approval, only_reads, senses
-from acm_planner.planning.english.reading.words import ARTICLES, NEGATIONS
+from acm_planner.planning.english.parsing.comparisons import claims, comparing_words
+from acm_planner.planning.english.parsing.logic import constant, leaves
+from acm_planner.planning.english.parsing.requests import Condition, Part, Request
+from acm_planner.planning.english.parsing.tokens import Token, stems_of, text_of
+from acm_planner.planning.english.parsing.verbs import LIGHT_VERBS, is_approval, only_reads, senses
+from acm_planner.planning.english.parsing.words import ARTICLES, NEGATIONS
 from acm_planner.planning.english.selection.matching import Match
 from acm_schemas.documents import Plan
 
 
 class Accounts:
     def __init__(self, plan: Plan, matches: Mapping[str, Match], analysis: Analysis) -> None:
-        self._matches, self._analysis, self._reading = matches, analysis, analysis.reading
+        self._matches, self._analysis, self._parsed = matches, analysis, analysis.parsed
         self._whole = Vocabulary(analysis)
         for task in (task for task in plan.tasks if task.capability in analysis.contracts):
             self._whole.add_task(task, plan, matches[task.id].request if task.id in matches else None)
@@ -40,8 +40,8 @@ class Accounts:
                 if guard := analysis.conditions.meaning(condition, request):
                     enclosed.update(condition.tokens)
                     closed.update(self._in_condition(condition, guard, request))
-        closed.update(token for token in self._reading.tokens if token not in enclosed and self._is_grammar(token))
-        self._open = [token for token in self._reading.tokens if token not in closed]
+        closed.update(token for token in self._parsed.tokens if token not in enclosed and self._is_grammar(token))
+        self._open = [token for token in self._parsed.tokens if token not in closed]
 
     def unaccounted(self, request: Request) -> list[str]:
         """The stretches that the plan makes nothing of. An unknown condition may reach over its whole sentence."""
@@ -52,20 +52,20 @@ class Accounts:
     def dropped_values(self) -> list[str]:
         """The names, codes and numbers that a served request spells out, and that no task is given."""
         served = {token for match in self._matches.values() for token in match.request.tokens}
-        values = (token for token in self._open if token in served and self._reading.is_value(token))
+        values = (token for token in self._open if token in served and self._parsed.is_value(token))
         return self._stretches(t for t in values if not self._whole.has(t) and not self._analysis.index.is_term(t.text))
 
     def _stretches(self, tokens: Iterable[Token]) -> list[str]:
         """Words with only inert ones between them are quoted together."""
-        kept, reading = set(tokens), self._reading
-        runs = groupby(reading.tokens, lambda t: t in kept or (t.low in inert.ANYWHERE and t.kind != "mark"))
-        inner = ([reading.places[token] for token in run if token in kept] for _, run in runs)
-        return [text_of(reading.tokens[places[0] : places[-1] + 1]) for places in inner if places]
+        kept, parsed = set(tokens), self._parsed
+        runs = groupby(parsed.tokens, lambda t: t in kept or (t.low in inert.ANYWHERE and t.kind != "mark"))
+        inner = ([parsed.places[token] for token in run if token in kept] for _, run in runs)
+        return [text_of(parsed.tokens[places[0] : places[-1] + 1]) for places in inner if places]
 
     def _is_grammar(self, token: Token) -> bool:
         """Whether a token outside the requests and conditions is accounted for."""
-        reading, word = self._reading, token.low
-        match reading.parts.get(token):
+        parsed, word = self._parsed, token.low
+        match parsed.parts.get(token):
             case Part.CONNECTIVE | Part.REFUSAL:
                 return True
             case Part.COURTESY:
@@ -73,16 +73,16 @@ class Accounts:
             case Part.ELLIPSIS:
                 return word in inert.IN_A_TEST | inert.POINTING or word in ("so", "yes", "true", "case")
             case Part.SEQUENCE:
-                ended = {*inert.OF_AN_END, *self._analysis.index.subjects, *(r.verb for r in reading.requests)}
+                ended = {*inert.OF_AN_END, *self._analysis.index.subjects, *(r.verb for r in parsed.requests)}
                 return ended.issuperset(token.stems) if token.stems else word in inert.STATING | inert.POINTING
-            case Part.REASON if not reading.is_value(token) and not is_approval(word):
+            case Part.REASON if not parsed.is_value(token) and not is_approval(word):
                 return token.is_content or word in inert.STATING | NEGATIONS | inert.ANYWHERE
         if word == "?":
             # "Could you refund it?" asks for a refund, and "Refund it?" only wonders.
-            asked = (r for r in reading.requests if r.tokens[-1].end == token.start and not r.question)
-            return not any(asked) or any(t.low == "you" and part is Part.COURTESY for t, part in reading.parts.items())
-        numbers_a_list = word.isdigit() and reading.beside(token, -1) in ("", "\n") and reading.beside(token, 1) in ".)"
-        is_copula = word in inert.STATING and reading.beside(token, 1) in ("only", "done")
+            asked = (r for r in parsed.requests if r.tokens[-1].end == token.start and not r.question)
+            return not any(asked) or any(t.low == "you" and part is Part.COURTESY for t, part in parsed.parts.items())
+        numbers_a_list = word.isdigit() and parsed.beside(token, -1) in ("", "\n") and parsed.beside(token, 1) in ".)"
+        is_copula = word in inert.STATING and parsed.beside(token, 1) in ("only", "done")
         return numbers_a_list or is_copula or word in ("go", "yes", "done") or self._whole.covers(token)
 
     def _in_condition(self, condition: Condition, guard: Guard, request: Request) -> Iterator[Token]:
@@ -92,9 +92,9 @@ class Accounts:
             self._unknown |= dict.fromkeys(tokens, request.sentence)
             yield from tokens
             return
-        checks = [part.leaf for part in leaves(guard)]
-        words = {word for check in checks for source in check.sources for word in source.field.spelled}
-        words |= inert.IN_A_TEST | inert.ANYWHERE - {"to", "about", "only"} | {str(c.value).lower() for c in checks}
+        atoms = [part.leaf for part in leaves(guard)]
+        words = {word for atom in atoms for source in atom.sources for word in source.field.spelled}
+        words |= inert.IN_A_TEST | inert.ANYWHERE - {"to", "about", "only"} | {str(c.value).lower() for c in atoms}
         words |= {"yet"} if any(token.low in NEGATIONS for token in tokens) else {"only"}
         for claim in claims(tokens):
             for token in claim.tokens:
@@ -105,7 +105,7 @@ class Accounts:
                     yield token
         yield from (token for token in tokens if token.low in ("and", "or", "but", "nor", ","))
         yield from comparing_words(tokens)
-        for host in (host for host in self._reading.requests if tokens and tokens[0] in host.tokens):
+        for host in (host for host in self._parsed.requests if tokens and tokens[0] in host.tokens):
             yield from host.tokens[: host.tokens.index(tokens[0])]  # "Check whether ..."
 
     def _stands_apart(self, request: Request) -> bool:
@@ -114,7 +114,7 @@ class Accounts:
         if self._analysis.conditions.premise(request) != constant(True) or any(m.request is request for m in writes):
             return False
         for token in request.tokens:
-            is_plain = token.low in inert.IN_A_STORY or (token.is_content and not self._reading.is_value(token))
+            is_plain = token.low in inert.IN_A_STORY or (token.is_content and not self._parsed.is_value(token))
             if is_approval(token.low) or not (is_plain or self._whole.covers(token)):
                 return False
         is_served = any(match.request is request for match in self._matches.values())
@@ -126,8 +126,8 @@ class Accounts:
         subject = next((token for token in tokens if token.low not in ARTICLES), tokens[0])
         actions = {mark for match in writes for mark in match.profile.marks}
         acts, tests = any(actions & set(t.stems) for t in tokens), any(index.is_state(t.low) for t in tokens)
-        is_a_rule = (acts and tests) or actions & set(subject.stems) or self._reading.beside(tokens[-1], 1) == ":"
-        is_narrated = tokens[0].low in ARTICLES and self._reading.beside(tokens[-1], 1) == "."
+        is_a_rule = (acts and tests) or actions & set(subject.stems) or self._parsed.beside(tokens[-1], 1) == ":"
+        is_narrated = tokens[0].low in ARTICLES and self._parsed.beside(tokens[-1], 1) == "."
         if is_a_rule or not (request.mood == "statement" or (request.mood == "fragment" and is_narrated)):
             return False
         if all(request.sentence < match.request.sentence for match in writes):
@@ -143,6 +143,6 @@ class Accounts:
         verb = request.verb
         acts = bool(senses(verb)) and "ask" not in senses(verb) and not only_reads(verb) and verb not in LIGHT_VERBS
         is_last = all(m.request.index < request.index and m.request.sentence == request.sentence for m in writes)
-        is_joined = self._reading.beside(request.tokens[0], -1) in ("and", "then") and not request.negated
+        is_joined = self._parsed.beside(request.tokens[0], -1) in ("and", "then") and not request.negated
         is_whole = request.object[-1:] == request.tokens[-1:] and not any(map(self._whole.has, request.object))
         return acts and is_last and is_joined and is_whole and not self._analysis.index.verbs.names(verb)

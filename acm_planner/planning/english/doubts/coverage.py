@@ -2,10 +2,10 @@
 
 from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.predicates import noun_phrase
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import stems_of, text_of, word_at
-from acm_planner.planning.english.reading.verbs import LIGHT_VERBS, are_synonyms, only_reads, senses
+from acm_planner.planning.english.parsing.predicates import noun_phrase
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import stems_of, text_of, word_at
+from acm_planner.planning.english.parsing.verbs import LIGHT_VERBS, are_synonyms, only_reads, senses
 from acm_planner.planning.english.selection.matching import Match
 from acm_planner.planning.proposals import Proposal
 from acm_schemas.documents import Plan

@@ -9,8 +9,8 @@ from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.catalogue.environment import FACTS, PARAMS, Source
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.grounding import unknown_parts
-from acm_planner.planning.english.conditions.guards import Check, Guard, at_most, item_filter, to_expression
-from acm_planner.planning.english.reading.logic import Is, leaves, negate
+from acm_planner.planning.english.conditions.guards import Atom, Guard, at_most, item_filter, to_expression
+from acm_planner.planning.english.parsing.logic import Is, leaves, negate
 from acm_planner.planning.graphs import ancestors
 from acm_planner.planning.proposals import Doubt, DoubtKind
 from acm_schemas.documents import Plan, Task
@@ -42,7 +42,7 @@ def _when_unmet(guard: Guard) -> str | None:
     return to_expression(negate(guard), lambda source: str(source.owner))
 
 
-def _follows_outcome(task: Task, plan: Plan, part: Is[Check], guard: Guard) -> bool:
+def _follows_outcome(task: Task, plan: Plan, part: Is[Atom], guard: Guard) -> bool:
     if not isinstance(guard, Is) and not (guard.every and part in guard.parts):
         return False
     owner = part.leaf.sources[0].owner
@@ -58,13 +58,13 @@ def _follows_outcome(task: Task, plan: Plan, part: Is[Check], guard: Guard) -> b
 
 
 def _may_run_unless(task: Task, plan: Plan, guard: Guard, analysis: Analysis) -> bool:
-    """Try the plan's guards on values either side of each check: the task must not run where the goal's is false."""
-    checks = [part.leaf for part in leaves(guard)]
+    """Try the plan's guards on values either side of each atom: the task must not run where the goal's is false."""
+    atoms = [part.leaf for part in leaves(guard)]
     samples: dict[Source, list[Any]] = {}
-    for check in checks:
-        for source in check.sources:
+    for atom in atoms:
+        for source in atom.sources:
             facts = analysis.known.values
-            values = [facts[source]] if source in facts else _samples(check, source, analysis)
+            values = [facts[source]] if source in facts else _samples(atom, source, analysis)
             samples[source] = [*samples.get(source, []), *(v for v in values if v not in samples.get(source, []))]
     above = ancestors(plan.edges, task.id)
     stated = parse(
@@ -84,15 +84,15 @@ def _may_run_unless(task: Task, plan: Plan, guard: Guard, analysis: Analysis) ->
     return len(worlds) > _MOST_WORLDS
 
 
-def _samples(check: Check, source: Source, analysis: Analysis) -> list[Any]:
-    if check.operator == "any":
+def _samples(atom: Atom, source: Source, analysis: Analysis) -> list[Any]:
+    if atom.operator == "any":
         return [[], [0]]
-    if isinstance(check.value, bool):
+    if isinstance(atom.value, bool):
         return [True, False]
-    if isinstance(check.value, str):
-        return list(source.field.choices) or [check.value, "", "~"]
-    pivots = [analysis.known.values[other] for other in check.sources if other in analysis.known.values]
-    pivot = check.value if check.other is None else pivots[0] if pivots else 0
+    if isinstance(atom.value, str):
+        return list(source.field.choices) or [atom.value, "", "~"]
+    pivots = [analysis.known.values[other] for other in atom.sources if other in analysis.known.values]
+    pivot = atom.value if atom.other is None else pivots[0] if pivots else 0
     return [pivot - 1, pivot, pivot + 1]
 
 

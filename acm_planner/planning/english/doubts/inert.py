@@ -1,7 +1,7 @@
 """The words that are known to change nothing, anywhere or in a certain form of clause. No list here warns of a word."""
 
-from acm_planner.planning.english.reading.verbs import LIGHT_VERBS
-from acm_planner.planning.english.reading.words import (
+from acm_planner.planning.english.parsing.verbs import LIGHT_VERBS
+from acm_planner.planning.english.parsing.words import (
     ARTICLES,
     BE,
     INDEFINITES,

@@ -6,12 +6,12 @@ from functools import cached_property
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.doubts import inert
 from acm_planner.planning.english.doubts.vocabulary import Vocabulary
-from acm_planner.planning.english.reading.comparisons import comparing_words
-from acm_planner.planning.english.reading.logic import constant
-from acm_planner.planning.english.reading.requests import ALWAYS, Request
-from acm_planner.planning.english.reading.tokens import Token, stems_of
-from acm_planner.planning.english.reading.verbs import BASE_FORMS, PHRASAL, is_approval, is_drastic, only_reads, tells
-from acm_planner.planning.english.reading.words import DETERMINERS, WH_WORDS, stem, word_set
+from acm_planner.planning.english.parsing.comparisons import comparing_words
+from acm_planner.planning.english.parsing.logic import constant
+from acm_planner.planning.english.parsing.requests import ALWAYS, Request
+from acm_planner.planning.english.parsing.tokens import Token, stems_of
+from acm_planner.planning.english.parsing.verbs import BASE_FORMS, PHRASAL, is_approval, is_drastic, only_reads, tells
+from acm_planner.planning.english.parsing.words import DETERMINERS, WH_WORDS, stem, word_set
 from acm_planner.planning.english.selection.matching import Match
 from acm_schemas.documents import Plan
 
@@ -23,7 +23,7 @@ class RequestAccount:
 
     def __init__(self, request: Request, plan: Plan, matches: Mapping[str, Match], whole: Vocabulary) -> None:
         self._request, self._plan, self._whole = request, plan, whole
-        self._analysis, self._reading = whole.analysis, whole.analysis.reading
+        self._analysis, self._parsed = whole.analysis, whole.analysis.parsed
         self._tasks = [task for task in plan.tasks if task.id in matches and matches[task.id].request is request]
         self._called = {task.capability for task in plan.tasks}
         self._profiles = [matches[task.id].profile for task in self._tasks] or self._left_out()
@@ -66,7 +66,7 @@ class RequestAccount:
         if self._profiles and not self._tasks:
             # "Refund A-1 but do not refund $20" is about the same call, where "but not A-2" is about another.
             is_called = any(profile.name in self._called for profile in self._profiles)
-            values = filter(self._reading.is_value, request.tokens)
+            values = filter(self._parsed.is_value, request.tokens)
             vocabulary.values.update(token for token in values if token.kind != "number" or not is_called)
         return vocabulary
 
@@ -76,7 +76,7 @@ class RequestAccount:
         lows = {token.low for token in request.tokens}
         takes_a_list = any(field.type == "array" for profile in self._profiles for field in profile.inputs)
         is_several = len(tasks) != 1 or tasks[0].for_each or takes_a_list or self._only_reads or self._guards
-        follows_a_ban = any(other.negated for other in self._reading.requests[: request.index])
+        follows_a_ban = any(other.negated for other in self._parsed.requests[: request.index])
         forms = (
             (request.negated and self._profiles, inert.IN_A_BAN),
             (request.mood == "wish", inert.IN_A_WISH | ({"has", "have"} if "to" in lows else set())),
@@ -110,7 +110,7 @@ class RequestAccount:
     def _is_misused(self, token: Token) -> bool:
         """Whether a word that the tasks know stands where it must mean something else."""
         request, vocabulary, word = self._request, self._vocabulary, token.low
-        before = self._reading.beside(token, -1)
+        before = self._parsed.beside(token, -1)
         if is_approval(word):  # A description that speaks of approval does not get one.
             return not any(map(is_approval, vocabulary.names)) and not (
                 token is request.tokens[0] and self._is_verb(token)
@@ -130,9 +130,9 @@ class RequestAccount:
         """ "Have the vendor pay the invoice" and "the vendor must pay it" do not ask us to."""
         tokens = self._request.tokens
         has_subject = any(t.is_content or t.low in ("they", "he", "she") for t in tokens[: tokens.index(token)])
-        takes_object = self._reading.beside(token, 1) in DETERMINERS | {"it", "them"} and token is not tokens[-1]
+        takes_object = self._parsed.beside(token, 1) in DETERMINERS | {"it", "them"} and token is not tokens[-1]
         is_action = token.low in BASE_FORMS and any(stem(token.low) in p.name_bag for p in self._profiles)
-        return has_subject and takes_object and is_action and self._reading.beside(token, -1) not in DETERMINERS
+        return has_subject and takes_object and is_action and self._parsed.beside(token, -1) not in DETERMINERS
 
     def _is_plural(self, token: Token) -> bool:
         """In "cancel the orders", one call for one order leaves the plural unexplained."""

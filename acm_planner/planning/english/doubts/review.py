@@ -10,10 +10,10 @@ from acm_planner.planning.english.doubts.accounting import Accounts
 from acm_planner.planning.english.doubts.coverage import align, uncovered, wanted
 from acm_planner.planning.english.doubts.guard_validation import condition_doubts
 from acm_planner.planning.english.lowering.acceptance import template_for
-from acm_planner.planning.english.reading.logic import constant, leaves
-from acm_planner.planning.english.reading.requests import ALWAYS, Request
-from acm_planner.planning.english.reading.verbs import is_approval, is_drastic, senses, tells, undoes
-from acm_planner.planning.english.reading.words import pieces
+from acm_planner.planning.english.parsing.logic import constant, leaves
+from acm_planner.planning.english.parsing.requests import ALWAYS, Request
+from acm_planner.planning.english.parsing.verbs import is_approval, is_drastic, senses, tells, undoes
+from acm_planner.planning.english.parsing.words import pieces
 from acm_planner.planning.english.selection.applicability import Level
 from acm_planner.planning.english.selection.matching import Match
 from acm_planner.planning.proposals import Doubt, DoubtKind, Proposal, Review
@@ -83,11 +83,11 @@ def _awaited(task: Task, plan: Plan, matches: Mapping[str, Match]) -> Iterator[D
         verb, profile = earlier.request.verb, earlier.profile
         asks = "ask" in senses(profile.verb) and any(map(is_approval, pieces(profile.name)))
         verifies = profile.seems_to_read and "verify" in senses(verb) and "look" not in senses(verb)
-        checks = verifies and any(field.type == "boolean" or field.choices for field in profile.outputs)
+        gives_a_verdict = verifies and any(field.type == "boolean" or field.choices for field in profile.outputs)
         forwards = request.after and "forward" in senses(profile.verb) and "review" in profile.summary
         asks |= forwards and not tells(matches[task.id].profile.verb)
         is_before = earlier.request.index < request.index and earlier.request.premise in (ALWAYS, request.premise)
-        if (asks or checks) and is_before and not re.search(rf"outputs\.{re.escape(task_id)}\b", read):
+        if (asks or gives_a_verdict) and is_before and not re.search(rf"outputs\.{re.escape(task_id)}\b", read):
             yield Doubt(DoubtKind.UNGUARDED, f'nothing heeds the answer to "{earlier.request.text}"')
 
 
@@ -98,13 +98,13 @@ def _overruled(match: Match, matches: Mapping[str, Match], analysis: Analysis) -
         return
     for later in (one for one in matches.values() if one.request.index > first.index and not one.profile.seems_to_read):
         request, verb = later.request, later.profile.verb
-        between = (t.low for t in analysis.reading.tokens if first.tokens[-1].end <= t.start < request.tokens[0].start)
-        checks = [part.leaf.operator for part in leaves(analysis.guard(request, later.profile))]
-        is_outcome = "failed" in checks or any(part.leaf.is_of_a_change for part in leaves(request.premise))
+        between = (t.low for t in analysis.parsed.tokens if first.tokens[-1].end <= t.start < request.tokens[0].start)
+        operators = [part.leaf.operator for part in leaves(analysis.guard(request, later.profile))]
+        is_outcome = "failed" in operators or any(part.leaf.is_of_a_change for part in leaves(request.premise))
         is_added = request.adds or request.after or "and" in list(between)[:2] or is_outcome or "revert" in senses(verb)
         may_clash = is_drastic(own) or "forward" in senses(verb) or verb == own
         opposes = undoes(verb) or (may_clash and (not tells(verb) or verb == "send"))
-        if checks and opposes and not is_added:
+        if operators and opposes and not is_added:
             yield Doubt(DoubtKind.UNGUARDED, f'"{request.text}" may be meant in its place')
 
 
@@ -127,7 +127,7 @@ def _is_needless_repeat(task: Task, plan: Plan, matches: Mapping[str, Match]) ->
 
 def _is_about_others(ban: Request, task: Task, analysis: Analysis) -> bool:
     """Whether a negation names other values than the task has, as in "refund A but do not refund B"."""
-    named = [m.text.lower() for m in analysis.reading.mentions_in(ban) if m.is_distinct]
+    named = [m.text.lower() for m in analysis.parsed.mentions_in(ban) if m.is_distinct]
     bound = json.dumps(task.input, ensure_ascii=False).lower()
     if "${context" in bound:
         bound += json.dumps(analysis.context.facts, ensure_ascii=False).lower()

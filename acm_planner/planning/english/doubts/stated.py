@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from acm_planner.planning.english.analysis import Analysis
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.quantities import clock_time, iso_date
-from acm_planner.planning.english.reading.tokens import Token
-from acm_planner.planning.english.reading.words import FUNCTION_WORDS, Bag, stem
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.quantities import clock_time, iso_date
+from acm_planner.planning.english.parsing.tokens import Token
+from acm_planner.planning.english.parsing.words import FUNCTION_WORDS, Bag, stem
 
 _WORD = re.compile(r"[^\W_]+")
 _PARTS = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+")
@@ -18,11 +18,11 @@ class StatedValues:
     """The words of the request of this index, and those of the whole goal. Negated requests are in neither."""
 
     def __init__(self, analysis: Analysis, index: int | None) -> None:
-        reading = analysis.reading
+        parsed = analysis.parsed
         banned = {token for request in analysis.requests if request.negated for token in request.tokens}
-        own = {token for request in analysis.requests if request.index == index for token in reading.scope(request)}
-        self._goal = _Words(analysis, [token for token in reading.tokens if token not in banned])
-        self._request = _Words(analysis, [token for token in reading.tokens if token in own - banned])
+        own = {token for request in analysis.requests if request.index == index for token in parsed.scope(request)}
+        self._goal = _Words(analysis, [token for token in parsed.tokens if token not in banned])
+        self._request = _Words(analysis, [token for token in parsed.tokens if token in own - banned])
 
     def states(self, value: Any) -> bool:
         """Whether the request itself spells it out. Its conditions do not count: a threshold is not an amount."""
@@ -35,8 +35,8 @@ class StatedValues:
 
 class _Words:
     def __init__(self, analysis: Analysis, tokens: list[Token]) -> None:
-        reading, kept = analysis.reading, set(tokens)
-        mentions = [mention for mention in reading.mentions if reading.tokens[mention.first] in kept]
+        parsed, kept = analysis.parsed, set(tokens)
+        mentions = [mention for mention in parsed.mentions if parsed.tokens[mention.first] in kept]
         self._text = " ".join(token.text for token in tokens).lower()
         self._phrase = _phrase(self._text)
         self._stems = Bag(map(stem, _PARTS.findall(self._text)))

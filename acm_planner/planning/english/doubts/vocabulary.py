@@ -12,14 +12,14 @@ from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.guards import Guard
 from acm_planner.planning.english.conditions.resolution import NEGATING_PREFIX
 from acm_planner.planning.english.doubts import inert
-from acm_planner.planning.english.reading.comparisons import comparison_at
-from acm_planner.planning.english.reading.logic import leaves
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.quantities import quantity_at, unit_named
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import Token
-from acm_planner.planning.english.reading.verbs import MESSAGES, are_synonyms, moves_money, senses, tells
-from acm_planner.planning.english.reading.words import content_stems, pieces, stem, stem_set
+from acm_planner.planning.english.parsing.comparisons import comparison_at
+from acm_planner.planning.english.parsing.logic import leaves
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.quantities import quantity_at, unit_named
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import Token
+from acm_planner.planning.english.parsing.verbs import MESSAGES, are_synonyms, moves_money, senses, tells
+from acm_planner.planning.english.parsing.words import content_stems, pieces, stem, stem_set
 from acm_planner.planning.graphs import outputs_read
 from acm_schemas.documents import Plan, Task
 from acm_schemas.expressions import escape
@@ -48,16 +48,16 @@ class Vocabulary:
     def has_value(self, token: Token) -> bool:
         is_fact = token.kind != "number" and self.analysis.known.is_value(token.text)
         is_given = token in self.values or any(_spaced(token.text) in text for text in self.texts)
-        is_value = token in self.values or (is_fact and self.analysis.reading.is_value(token))
+        is_value = token in self.values or (is_fact and self.analysis.parsed.is_value(token))
         return (is_given and token.kind != "mark") or is_value
 
     def has_value_after(self, token: Token) -> bool:
-        following = self.analysis.reading.tokens[self.analysis.reading.places[token] + 1 :]
+        following = self.analysis.parsed.tokens[self.analysis.parsed.places[token] + 1 :]
         return any(map(self.has_value, islice((one for one in following if one.is_content), 2)))
 
     def covers(self, token: Token) -> bool:
         """Whether it has the token, or the token changes nothing. The "up to" of "up to $10" does."""
-        tokens, place = self.analysis.reading.tokens, self.analysis.reading.places[token]
+        tokens, place = self.analysis.parsed.tokens, self.analysis.parsed.places[token]
         end = place + comparison_at(tokens, place)[1]
         is_a_bound = place < end < len(tokens) and quantity_at(tokens, end) is not None
         return (token.low in inert.ANYWHERE and not is_a_bound) or self.has(token)
@@ -134,7 +134,7 @@ class Vocabulary:
         return [literal.mention for literal in found]
 
     def _add_mentions(self, mentions: Iterable[Mention | None]) -> None:
-        tokens = self.analysis.reading.tokens
+        tokens = self.analysis.parsed.tokens
         for mention in filter(None, mentions):
             self.values.update(tokens[mention.first : mention.last + 1])
             after = tokens[mention.last + 1 : mention.last + 2]
@@ -142,11 +142,11 @@ class Vocabulary:
 
     def add_guard(self, guard: Guard, words: Sequence[Token]) -> None:
         """`words` are those that it was found in."""
-        tokens = self.analysis.reading.tokens
-        amounts = [m for m in self.analysis.reading.mentions if m.quantity and tokens[m.first] in words]
-        for check in (part.leaf for part in leaves(guard)):
-            self.stems.update(content_stems(check.value) if check.source and isinstance(check.value, str) else ())
-            for tested in check.sources:
+        tokens = self.analysis.parsed.tokens
+        amounts = [m for m in self.analysis.parsed.mentions if m.quantity and tokens[m.first] in words]
+        for atom in (part.leaf for part in leaves(guard)):
+            self.stems.update(content_stems(atom.value) if atom.source and isinstance(atom.value, str) else ())
+            for tested in atom.sources:
                 own = tested.field
                 self.stems.update(own.bag.stems, own.owner, *map(content_stems, map(str, own.choices)))
                 self.texts += [_spaced(str(choice)) for choice in own.choices]
@@ -157,7 +157,7 @@ class Vocabulary:
                 self._add_mentions(
                     m
                     for m in amounts
-                    if m.quantity and m.quantity.expressed_in(own.unit, as_fraction=own.is_fraction) == check.value
+                    if m.quantity and m.quantity.expressed_in(own.unit, as_fraction=own.is_fraction) == atom.value
                 )
 
 

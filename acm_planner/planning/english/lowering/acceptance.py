@@ -3,7 +3,7 @@
 from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.catalogue.fields import Path, accessor
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.words import Bag, content_stems
+from acm_planner.planning.english.parsing.words import Bag, content_stems
 from acm_schemas.documents import Plan
 
 _ENOUGH = 0.5

@@ -17,12 +17,12 @@ from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.guards import implies, item_filter, with_sources
 from acm_planner.planning.english.lowering.acceptance import place_of
 from acm_planner.planning.english.lowering.scheduling import carried_inputs, changes_to
-from acm_planner.planning.english.reading.comparisons import compares
-from acm_planner.planning.english.reading.logic import leaves
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.requests import Request, describe
-from acm_planner.planning.english.reading.tokens import stems_of
-from acm_planner.planning.english.reading.words import content_stems
+from acm_planner.planning.english.parsing.comparisons import compares
+from acm_planner.planning.english.parsing.logic import leaves
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.requests import Request, describe
+from acm_planner.planning.english.parsing.tokens import stems_of
+from acm_planner.planning.english.parsing.words import content_stems
 from acm_planner.planning.english.selection.matching import Match
 from acm_schemas.checks.supply import capabilities_read
 

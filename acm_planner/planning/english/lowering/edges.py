@@ -6,9 +6,9 @@ from typing import Any, Literal
 from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.binding.operations import Operation
 from acm_planner.planning.english.conditions.guards import Guard, at_most, implies, to_expression
-from acm_planner.planning.english.reading.logic import all_of, combine, constant, is_constant, leaves, negate
-from acm_planner.planning.english.reading.verbs import tells
-from acm_planner.planning.english.reading.words import PRONOUNS
+from acm_planner.planning.english.parsing.logic import all_of, combine, constant, is_constant, leaves, negate
+from acm_planner.planning.english.parsing.verbs import tells
+from acm_planner.planning.english.parsing.words import PRONOUNS
 from acm_planner.planning.proposals import Proposal
 from acm_schemas.documents import Edge, Plan, Task
 

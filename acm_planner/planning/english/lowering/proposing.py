@@ -8,7 +8,7 @@ from acm_planner.planning.english.binding.operations import Operation
 from acm_planner.planning.english.catalogue.fields import Field
 from acm_planner.planning.english.lowering.assembly import Assembly
 from acm_planner.planning.english.lowering.edges import wire
-from acm_planner.planning.english.reading.logic import constant
+from acm_planner.planning.english.parsing.logic import constant
 from acm_planner.planning.english.selection.matching import Match
 from acm_planner.planning.english.selection.space import PlanSpace
 from acm_planner.planning.proposals import Proposal

@@ -5,10 +5,10 @@ from typing import Any
 
 from acm_planner.planning.english.binding.operations import Operation
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.logic import constant
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import word_at
-from acm_planner.planning.english.reading.verbs import tells
+from acm_planner.planning.english.parsing.logic import constant
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import word_at
+from acm_planner.planning.english.parsing.verbs import tells
 
 
 def changes_to(reader: Operation, request: Request, steps: Sequence[Operation]) -> list[Operation]:

@@ -7,11 +7,11 @@ from functools import cached_property
 
 from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.predicates import noun_phrase
-from acm_planner.planning.english.reading.quantities import quantity_at
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import Token, Tokens, stems_of, word_at
-from acm_planner.planning.english.reading.verbs import (
+from acm_planner.planning.english.parsing.predicates import noun_phrase
+from acm_planner.planning.english.parsing.quantities import quantity_at
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import Token, Tokens, stems_of, word_at
+from acm_planner.planning.english.parsing.verbs import (
     LIGHT_VERBS,
     MESSAGES,
     OPPOSITE_PARTICLES,
@@ -23,7 +23,7 @@ from acm_planner.planning.english.reading.verbs import (
     tells,
     undoes,
 )
-from acm_planner.planning.english.reading.words import DETERMINERS, Bag, pieces, stem_set, word_set
+from acm_planner.planning.english.parsing.words import DETERMINERS, Bag, pieces, stem_set, word_set
 
 Aliases = Callable[[str], tuple[str, ...]]
 

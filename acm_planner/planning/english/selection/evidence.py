@@ -6,11 +6,11 @@ from dataclasses import replace
 from acm_planner.planning.english.catalogue.environment import Environment
 from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.parser import Reading
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import stems_of
-from acm_planner.planning.english.reading.verbs import LIGHT_VERBS, are_synonyms, senses
-from acm_planner.planning.english.reading.words import Bag
+from acm_planner.planning.english.parsing.parser import ParsedGoal
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import stems_of
+from acm_planner.planning.english.parsing.verbs import LIGHT_VERBS, are_synonyms, senses
+from acm_planner.planning.english.parsing.words import Bag
 from acm_planner.planning.english.selection.applicability import Applicability, Level, applicability
 from acm_planner.planning.english.selection.matching import Match, Pairing, RequestWords, pair, step_features
 from acm_planner.planning.english.selection.weights import Features, weigh
@@ -29,10 +29,10 @@ _NEVER = -100.0
 
 
 class Evidence:
-    def __init__(self, reading: Reading, index: Index, known: Environment, advice: Advice) -> None:
+    def __init__(self, parsed: ParsedGoal, index: Index, known: Environment, advice: Advice) -> None:
         self._index, self._known = index, [source.field for source in known.sources]
-        self.goal = Bag(stems_of(reading.tokens))
-        self._wordings = {request: RequestWords(request, reading, index, known) for request in reading.requests}
+        self.goal = Bag(stems_of(parsed.tokens))
+        self._wordings = {request: RequestWords(request, parsed, index, known) for request in parsed.requests}
         self._advice = advice
         self._options: dict[Request, list[Match]] = {}
         self._matches: dict[tuple[Request, Profile], Match] = {}

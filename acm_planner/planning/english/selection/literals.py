@@ -10,13 +10,13 @@ from typing import Any
 from acm_planner.planning.english.catalogue.fields import Field, is_prefix_of
 from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.parser import Reading
-from acm_planner.planning.english.reading.quantities import clock_time, iso_date
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import stems_of, word_at
-from acm_planner.planning.english.reading.verbs import VERBS, tells
-from acm_planner.planning.english.reading.words import ARTICLES, Bag, content_stems, pieces, stem_set, word_set
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.parser import ParsedGoal
+from acm_planner.planning.english.parsing.quantities import clock_time, iso_date
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import stems_of, word_at
+from acm_planner.planning.english.parsing.verbs import VERBS, tells
+from acm_planner.planning.english.parsing.words import ARTICLES, Bag, content_stems, pieces, stem_set, word_set
 from acm_planner.planning.english.selection.weights import Features, weigh
 
 _TELLING_WORDS = word_set("in at from to for with of by on as is : = about between and using named titled called ( ,")
@@ -70,15 +70,15 @@ class _Slot:
 class Literals:
     """The candidates for the inputs of one capability serving one request."""
 
-    def __init__(self, reading: Reading, request: Request, profile: Profile, index: Index) -> None:
-        self._reading, self._tokens, self._request, self._profile = reading, reading.tokens, request, profile
+    def __init__(self, parsed: ParsedGoal, request: Request, profile: Profile, index: Index) -> None:
+        self._parsed, self._tokens, self._request, self._profile = parsed, parsed.tokens, request, profile
         self._index = index
-        self._own = dict.fromkeys(reading.mentions_in(request))
+        self._own = dict.fromkeys(parsed.mentions_in(request))
         place = next(at for at, token in enumerate(self._tokens) if token is request.tokens[0])
         near = (
             m
-            for m in reading.mentions
-            if abs(m.first - place) < _FARTHEST and not reading.is_excluded(m, strictly=profile.is_declared)
+            for m in parsed.mentions
+            if abs(m.first - place) < _FARTHEST and not parsed.is_excluded(m, strictly=profile.is_declared)
         )
         self._mentions = [
             m
@@ -86,7 +86,7 @@ class Literals:
             if m in self._own or m.is_distinct or (m.closes and m.shape != "passage") or (m.opens and m.first == m.last)
         ]
         if any(mention.is_distinct for mention in self._own):
-            self._mentions = [m for m in self._mentions if not _is_for_a_twin(reading.owner(m), request)]
+            self._mentions = [m for m in self._mentions if not _is_for_a_twin(parsed.owner(m), request)]
         self._labels = Bag(word for field in profile.inputs for word in field.stems)
         self._found: dict[Field, list[Literal]] = {}
         self._likeliest: dict[Field, list[Literal]] = {}
@@ -124,7 +124,7 @@ class Literals:
                     yield Literal(value, self._features(slot, mention) | form, mention)
 
     def _flags(self, field: Field) -> Iterator[Literal]:
-        scope = self._reading.scope(self._request)
+        scope = self._parsed.scope(self._request)
         wanted = [word for word in field.stems if word not in VERBS] or field.stems
         place = next((at for at, token in enumerate(scope) if wanted and wanted[-1] in token.stems), None)
         if place is not None:
@@ -180,7 +180,7 @@ class Literals:
 
     def _trimmed(self, item: Mention, field: Field) -> Mention:
         """A list's item less the words that say what the list is, as in "the colors blue"."""
-        inner = [m for m in self._reading.mentions if item.first <= m.first and m.last <= item.last and not m.items]
+        inner = [m for m in self._parsed.mentions if item.first <= m.first and m.last <= item.last and not m.items]
         named = [m for m in inner if m.shape in ("name", "code", "number") and (m.opens or m.closes)]
         plain = [m for m in inner if m.shape != "passage" and not any(word in field.bag for word in m.stems)]
         numeric = field.item is not None and field.item.is_numeric
@@ -253,7 +253,7 @@ class Literals:
         """What is true of a mention whichever input it is tried for."""
         if mention not in self._general:
             profile, tokens, shape = self._profile, self._tokens, mention.shape
-            owner = self._reading.owner(mention)
+            owner = self._parsed.owner(mention)
             features: Features = {
                 "in a later request": owner is not None
                 and mention not in self._own
@@ -295,7 +295,7 @@ class Literals:
     def _cues(self, slot: _Slot, mention: Mention) -> Features:
         """Whether the input's own words stand beside the mention, as in "a budget of 500" or "500 users"."""
         field = slot.field
-        left, right = self._reading.neighbours(mention)
+        left, right = self._parsed.neighbours(mention)
         style = "number" if mention.shape == "number" else "value" if mention.is_distinct else "words"
         features: Features = {}
         for side, words in (("left", left), ("right", right)):

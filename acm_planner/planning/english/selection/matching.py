@@ -9,12 +9,12 @@ from acm_planner.planning.english.catalogue.environment import Environment
 from acm_planner.planning.english.catalogue.fields import Field, affinity
 from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.reading.mentions import Mention
-from acm_planner.planning.english.reading.parser import Reading
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.tokens import stems_of
-from acm_planner.planning.english.reading.verbs import are_synonyms, only_reads, senses
-from acm_planner.planning.english.reading.words import Bag
+from acm_planner.planning.english.parsing.mentions import Mention
+from acm_planner.planning.english.parsing.parser import ParsedGoal
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import stems_of
+from acm_planner.planning.english.parsing.verbs import are_synonyms, only_reads, senses
+from acm_planner.planning.english.parsing.words import Bag
 from acm_planner.planning.english.selection.applicability import Applicability, Level
 from acm_planner.planning.english.selection.weights import Features
 from acm_schemas.documents import Capability
@@ -48,7 +48,7 @@ class Match:
 class RequestWords:
     """One request's words, sorted by the part that they play."""
 
-    def __init__(self, request: Request, reading: Reading, index: Index, known: Environment) -> None:
+    def __init__(self, request: Request, parsed: ParsedGoal, index: Index, known: Environment) -> None:
         self._request, self._rarity = request, index.rarity
         self._index, self._meanings = index, known.meanings
         unquoted = [token for token in request.tokens if token.kind != "quote"]
@@ -59,8 +59,8 @@ class RequestWords:
         self._head = stems_of([token for token in request.object if token.kind != "quote"]) or self.words[:2]
         self._opening = Bag((*self._head, *stems[:3]))
         self._senses = frozenset().union(*map(senses, stems))
-        self._around = Bag(stems_of(reading.scope(request)))
-        self._values = [mention for mention in reading.mentions_in(request) if mention.is_distinct or mention.items]
+        self._around = Bag(stems_of(parsed.scope(request)))
+        self._values = [mention for mention in parsed.mentions_in(request) if mention.is_distinct or mention.items]
         self._has_a_name = any(mention.shape == "name" for mention in self._values)
 
     def senses_of(self, word: str) -> tuple[str, ...]:

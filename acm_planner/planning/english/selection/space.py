@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Self
 
-from acm_planner.planning.english.reading.requests import Request
+from acm_planner.planning.english.parsing.requests import Request
 from acm_planner.planning.english.selection.evidence import Evidence
 from acm_planner.planning.english.selection.matching import Match
 

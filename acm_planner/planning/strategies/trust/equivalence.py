@@ -41,7 +41,7 @@ class _Write:
 def makes_same_writes(plan: Plan, known: Plan, contracts: Mapping[str, Capability], facts: Mapping[str, Any]) -> bool:
     """`plan` may wait for more than `known` does, but not for less."""
     try:
-        ours, theirs = (_Reading(one, contracts, facts).writes for one in (plan, known))
+        ours, theirs = (_CanonicalForm(one, contracts, facts).writes for one in (plan, known))
         for write in ours:
             if (twin := next((other for other in theirs if _is_same(write, other)), None)) is None:
                 return False
@@ -70,7 +70,7 @@ def _is_true(node: nodes.Node, atoms: dict[str, bool]) -> bool:
             return value
         case nodes.Unary("!", inner):
             return not _is_true(inner, atoms)
-        case nodes.Call("Boolean", [inner]):
+        case nodes.FunctionCall("Boolean", [inner]):
             return _is_true(inner, atoms)
         case nodes.Logical("&&" | "||" as operator, parts):
             truths = [_is_true(part, atoms) for part in parts]
@@ -84,7 +84,7 @@ def _is_true(node: nodes.Node, atoms: dict[str, bool]) -> bool:
     return atoms.setdefault(nodes.describe(node), False)
 
 
-class _Reading:
+class _CanonicalForm:
     """Ids differ from plan to plan, so a call is named by its capability and input, and an item by its list."""
 
     def __init__(self, plan: Plan, contracts: Mapping[str, Capability], facts: Mapping[str, Any]) -> None:
@@ -144,7 +144,7 @@ class _Reading:
         return before | {call}
 
     def _plain(self, tree: nodes.Node, loops: tuple[str, ...]) -> nodes.Node:
-        def substitute(root: str, steps: list[nodes.Step]) -> nodes.Node | None:
+        def substitute(root: str, steps: list[nodes.Accessor]) -> nodes.Node | None:
             keys = [step.key if isinstance(step, nodes.Field) else None for step in steps]
             if root == "outputs" and keys:
                 if keys[0] not in self._names:

@@ -40,7 +40,7 @@ _LOOKING_UP = {"get", "pop", "setdefault"}
 class Flow:
     """`name` is the argument's, or that of the field within it."""
 
-    call: steps.Call
+    call: steps.CallStep
     argument: str
     name: str
     literal: Scalar
@@ -56,7 +56,7 @@ def literal_flows(program: steps.Program, is_stated_number: Callable[[Scalar], b
         if analysis.variables == before:
             break
     for call in everything:
-        if isinstance(call, steps.Call):
+        if isinstance(call, steps.CallStep):
             for path, literal in sorted(analysis.arguments(call), key=repr):
                 names = [step for step in path if isinstance(step, str) and step != ITEM]
                 if literal is not None and names and KEY not in names:
@@ -73,20 +73,20 @@ class _Analysis:
         self._is_stated_number = is_stated_number
         self._functions: defaultdict[str, list[ast.arguments]] = defaultdict(list)
 
-    def follow(self, step: steps.Step) -> None:
+    def follow(self, step: steps.ScriptStep) -> None:
         match step:
             case steps.Pure():
                 self._statement(step.node, "")
-            case steps.Check():
+            case steps.Condition():
                 self._value(step.condition)
             case steps.For():
                 self._add(step.target, iterated(self._value(step.items)))
                 for name, gatherer in step.gatherers.items():
                     self._add(name, self.variables.get(gatherer, NOTHING))
-            case steps.Call():
+            case steps.CallStep():
                 self._add(step.target, DATA | self._echoed(step))
 
-    def arguments(self, call: steps.Call) -> Value:
+    def arguments(self, call: steps.CallStep) -> Value:
         named = joined(under(key, self._value(node)) for key, node in call.arguments.items())
         if not isinstance(binder := call.spread, ast.Call):
             return named | self._value(binder)
@@ -104,7 +104,7 @@ class _Analysis:
         values = ((word.arg, self._value(word.value)) for word in call.keywords)
         return joined(under(name, value) if name else value for name, value in values)
 
-    def _echoed(self, call: steps.Call) -> Value:
+    def _echoed(self, call: steps.CallStep) -> Value:
         """Reading a record by a guessed id gives that id back."""
         given = [(path[0], literal) for path, literal in self.arguments(call) if len(path) == 1 and literal]
         ids = [(key, literal) for key, literal in given if role_of(str(key), {}, "") == "id"]

@@ -14,7 +14,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from acm_runtime.engines.temporal import limits, messages
 from acm_runtime.engines.temporal.calling import make_call
 from acm_runtime.engines.temporal.fitness import check_fitness, other_store
-from acm_runtime.engines.temporal.messages import Call, Introduction, Step, Stepped
+from acm_runtime.engines.temporal.messages import Advanced, AdvanceRequest, CallTicket, Introduction
 from acm_runtime.engines.temporal.stepping import OpenRun
 from acm_runtime.history import History
 from acm_runtime.invoker import Invoker
@@ -85,7 +85,7 @@ class Activities:
         return Introduction(self._name, where, self._policy_digest, process, self._contracts_note)
 
     @activity.defn(name=messages.STEP)
-    async def step(self, step: Step) -> Stepped:
+    async def step(self, step: AdvanceRequest) -> Advanced:
         """A store that is down only delays the run, however long that lasts."""
         with self._serving(), suppress(StoreUnavailable):
             while True:
@@ -95,10 +95,10 @@ class Activities:
                         if stepped.status != "running":
                             self._slots[step.run_id].forget()
                         return stepped
-        return Stepped("running", again_in_ms=_OUTAGE_PAUSE_MS)
+        return Advanced("running", again_in_ms=_OUTAGE_PAUSE_MS)
 
     @activity.defn(name=messages.CALL)
-    async def call(self, call: Call) -> None:
+    async def call(self, call: CallTicket) -> None:
         with self._serving(), suppress(StoreUnavailable):
             run = self._slots.get(call.run_id, _Slot()).run
             if run is None or call.ticket not in run.calls:

@@ -14,7 +14,7 @@ REFUSAL = "acm.refusal"
 
 
 @dataclass(frozen=True)
-class Step:
+class AdvanceRequest:
     """Move a run on. Calls go by ticket: the activities of `over` have ended, and those of `busy` have not."""
 
     run_id: str
@@ -32,7 +32,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Stepped:
+class Advanced:
     """`again_in_ms` asks for another step by then, though no call may have ended, or the run waits."""
 
     status: str
@@ -41,7 +41,7 @@ class Stepped:
 
 
 @dataclass(frozen=True)
-class Call:
+class CallTicket:
     run_id: str
     ticket: int
 

@@ -17,7 +17,7 @@ from acm_runtime.engines.clock import keep_time
 from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.settling import lost_with_worker
 from acm_runtime.engines.temporal import limits
-from acm_runtime.engines.temporal.messages import Order, Step, Stepped
+from acm_runtime.engines.temporal.messages import Advanced, AdvanceRequest, Order
 from acm_runtime.history import History
 from acm_runtime.machine.commands import AskPolicy, Invoke, Sleep
 from acm_runtime.machine.events import Event, Paced, Signalled, Woke
@@ -60,7 +60,7 @@ class OpenRun:
             self._recorder = Recorder(self.history, commits)
             self._note_calls()
 
-    async def step(self, step: Step) -> Stepped:
+    async def step(self, step: AdvanceRequest) -> Advanced:
         """Raises StaleCommit if another worker committed first."""
         taken, orphans = await off_loop(self._take_in, set(step.busy))
         give_up = time.monotonic() + _ASKING_SEC
@@ -75,7 +75,7 @@ class OpenRun:
         under_way = orphans.union(step.busy)
         due = (call.command for ticket, call in self.calls.items() if ticket not in under_way)
         orders = [Order(command.ticket, _label(command)) for command in islice(due, step.room)]
-        return Stepped(self.history.state.status, orders, self._again_in_ms(bool(orphans & self.calls.keys())))
+        return Advanced(self.history.state.status, orders, self._again_in_ms(bool(orphans & self.calls.keys())))
 
     def _take_in(self, busy: set[int]) -> tuple[list[str], set[int]]:
         """Returns the ids of the signals taken, and the tickets of the calls that go on with no activity."""

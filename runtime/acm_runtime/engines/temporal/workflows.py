@@ -10,7 +10,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError,
 
 with workflow.unsafe.imports_passed_through():
     from acm_runtime.engines.temporal import limits, messages
-    from acm_runtime.engines.temporal.messages import Call, Introduction, Order, Step, Stepped
+    from acm_runtime.engines.temporal.messages import Advanced, AdvanceRequest, CallTicket, Introduction, Order
 
 _ONCE = RetryPolicy(maximum_attempts=1)
 _FIRST_PAUSE = timedelta(milliseconds=100)
@@ -65,8 +65,8 @@ class RunWorkflow:
         with suppress(TimeoutError):
             await workflow.wait_condition(lambda: bool(self._over) or self._woken, timeout=timeout)
 
-    async def _step(self, room: int) -> Stepped:
-        step = Step(self._run_id, self._over, list(self._busy), room)
+    async def _step(self, room: int) -> Advanced:
+        step = AdvanceRequest(self._run_id, self._over, list(self._busy), room)
         self._over, self._woken = [], False
         try:
             return await _take(step)
@@ -79,7 +79,7 @@ class RunWorkflow:
         try:
             await workflow.execute_activity(
                 messages.CALL,
-                Call(self._run_id, order.ticket),
+                CallTicket(self._run_id, order.ticket),
                 summary=order.label,
                 retry_policy=_ONCE,
                 start_to_close_timeout=_CALL_LIMIT,
@@ -100,11 +100,11 @@ class RunWorkflow:
             self._failure = error
 
 
-async def _take(step: Step) -> Stepped:
+async def _take(step: AdvanceRequest) -> Advanced:
     """On this worker, which saves a trip to the server. If that fails, on any."""
     try:
-        stepped: Stepped = await workflow.execute_local_activity(
-            messages.STEP, step, result_type=Stepped, retry_policy=_ONCE, start_to_close_timeout=_STEP_LIMIT
+        stepped: Advanced = await workflow.execute_local_activity(
+            messages.STEP, step, result_type=Advanced, retry_policy=_ONCE, start_to_close_timeout=_STEP_LIMIT
         )
     except FailureError as error:
         if is_cancelled_exception(error):
@@ -112,7 +112,7 @@ async def _take(step: Step) -> Stepped:
         stepped = await workflow.execute_activity(
             messages.STEP,
             step,
-            result_type=Stepped,
+            result_type=Advanced,
             retry_policy=RetryPolicy(_FIRST_PAUSE, _PAUSE_GROWTH, maximum_attempts=limits.OFFERS),
             start_to_close_timeout=_STEP_LIMIT,
             heartbeat_timeout=_LOST_AFTER,

@@ -143,7 +143,7 @@ class Link:
         try:
             while not self.listing.ended:
                 await client.list_tools(cursor=self.listing.cursor)
-                self.listing.turn_page()
+                self.listing.read_taken_page()
         except sdk.ProtocolError as error:
             if error.error.code != _METHOD_NOT_FOUND or self.listing.cursor is not None:
                 raise

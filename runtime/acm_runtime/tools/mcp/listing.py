@@ -21,7 +21,7 @@ class Listing:
         plain = {"tools": [_outline(tool) for tool in entries if _is_named(tool)], "ttlMs": 0, "cacheScope": "private"}
         return plain if (cursor := _next_cursor(page)) is None else plain | {"nextCursor": cursor}
 
-    def turn_page(self) -> None:
+    def read_taken_page(self) -> None:
         """Read the page that was taken last. An empty string is a cursor too."""
         known, entries = len(self.tools), self._page.get("tools")
         if not isinstance(entries, list):

@@ -93,7 +93,7 @@ class Conditions:
                 return [case for when, part in branches for case in self._under(when, self.cases(part, tolerance))]
             case nodes.Unary("typeof"):
                 return self._type_names(node, tolerance)
-            case nodes.Call("exists" | "Array.isArray" | "Boolean" as function, [operand]):
+            case nodes.FunctionCall("exists" | "Array.isArray" | "Boolean" as function, [operand]):
                 return self._predicate(function, operand)
         exact = self._enumerated(node, tolerance)
         return self._opaque(node, tolerance) if exact is None else exact

@@ -21,7 +21,7 @@ from acm_schemas.checks.types import shapes
 from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.documents import Plan
 from acm_schemas.expressions import Expression, ExpressionError, parse
-from acm_schemas.expressions.nodes import Field, Node, Step
+from acm_schemas.expressions.nodes import Accessor, Field, Node
 
 BASE_BUDGET = 1_000_000
 BUDGET_PER_EDGE = 400
@@ -195,7 +195,7 @@ class Paths:
         stated = self.graph.tasks[task]
         contract = self._types.contracts.get(stated.capability)
 
-        def substitute(root: str, steps: list[Step]) -> Node | None:
+        def substitute(root: str, steps: list[Accessor]) -> Node | None:
             if root == "output":
                 return output_of(stated.id, steps)
             return None if root == "input" or root in self._types.roots else output_of(stated.id, [Field(root), *steps])

@@ -74,7 +74,7 @@ class Inference:
                 return shapes.union([*passed_on, types[-1]])
             case nodes.Conditional():
                 return shapes.union(types[1:])
-            case nodes.Call(function, args):
+            case nodes.FunctionCall(function, args):
                 self._arguments(function, FUNCTIONS[function], args, types)
                 gives = FUNCTIONS[function].gives
                 return _amount_type(types) if gives == "amount" else RESULTS.get(gives, ANY)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from acm_planner.planning.english.reading.tokens import Phrases, Token, word_at
-from acm_planner.planning.english.reading.verbs import BASE_FORMS, PHRASAL, VERBS
-from acm_planner.planning.english.reading.words import (
+from acm_planner.planning.english.parsing.tokens import Phrases, Token, word_at
+from acm_planner.planning.english.parsing.verbs import BASE_FORMS, PHRASAL, VERBS
+from acm_planner.planning.english.parsing.words import (
     ADVERBS,
     AUXILIARIES,
     DETERMINERS,

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from acm_planner.planning.english.reading.predicates import has_finite_verb
-from acm_planner.planning.english.reading.tokens import Token, Tokens, text_of, word_at
-from acm_planner.planning.english.reading.verbs import BASE_FORMS, PHRASAL
-from acm_planner.planning.english.reading.words import (
+from acm_planner.planning.english.parsing.predicates import has_finite_verb
+from acm_planner.planning.english.parsing.tokens import Token, Tokens, text_of, word_at
+from acm_planner.planning.english.parsing.verbs import BASE_FORMS, PHRASAL
+from acm_planner.planning.english.parsing.words import (
     BE,
     DETERMINERS,
     FUNCTION_WORDS,

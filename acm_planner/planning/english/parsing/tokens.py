@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, cast
 
-from acm_planner.planning.english.reading.words import FUNCTION_WORDS, content_stems, pieces
+from acm_planner.planning.english.parsing.words import FUNCTION_WORDS, content_stems, pieces
 
 Kind = Literal[
     "word", "mark", "quote", "data", "url", "email", "path", "date", "time", "phone", "number", "code", "name"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from acm_planner.planning.english.reading.tokens import MONTHS, Token, word_at
-from acm_planner.planning.english.reading.words import MULTIPLIERS, NUMBER_WORDS, pieces
+from acm_planner.planning.english.parsing.tokens import MONTHS, Token, word_at
+from acm_planner.planning.english.parsing.words import MULTIPLIERS, NUMBER_WORDS, pieces
 
 _UNITS = {
     "time": {

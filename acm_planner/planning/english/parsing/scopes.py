@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from acm_planner.planning.english.reading.clauses import Clause, clauses, sentences
-from acm_planner.planning.english.reading.comparisons import RELATIVE, compares, is_relative
-from acm_planner.planning.english.reading.logic import Is, all_of, combine, leaves, negate
-from acm_planner.planning.english.reading.predicates import Opening, Verbs, has_finite_verb, opening
-from acm_planner.planning.english.reading.requests import ALWAYS, Condition, Part, Premise, Request, request_of
-from acm_planner.planning.english.reading.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
-from acm_planner.planning.english.reading.verbs import VERBS, are_synonyms, only_reads
-from acm_planner.planning.english.reading.words import AUXILIARIES, NEGATIONS, PRONOUNS, stem_set
+from acm_planner.planning.english.parsing.clauses import Clause, clauses, sentences
+from acm_planner.planning.english.parsing.comparisons import RELATIVE, compares, is_relative
+from acm_planner.planning.english.parsing.logic import Is, all_of, combine, leaves, negate
+from acm_planner.planning.english.parsing.predicates import Opening, Verbs, has_finite_verb, opening
+from acm_planner.planning.english.parsing.requests import ALWAYS, Condition, Part, Premise, Request, request_of
+from acm_planner.planning.english.parsing.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
+from acm_planner.planning.english.parsing.verbs import VERBS, are_synonyms, only_reads
+from acm_planner.planning.english.parsing.words import AUXILIARIES, NEGATIONS, PRONOUNS, stem_set
 
 _CHECKING = Phrases("make sure|ensure|verify that|confirm that|check that|verify|confirm|check|double-check")
 _IDLE = Phrases(

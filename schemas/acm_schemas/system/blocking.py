@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from acm_schemas.sigterm import on_sigterm
+from acm_schemas.system.sigterm import on_sigterm
 
 T = TypeVar("T")
 

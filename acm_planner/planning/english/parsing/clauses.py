@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from acm_planner.planning.english.reading.comparisons import RELATIVE, comparison_at
-from acm_planner.planning.english.reading.predicates import Verbs, has_finite_verb, opening
-from acm_planner.planning.english.reading.tokens import Phrases, Token, Tokens, word_at
-from acm_planner.planning.english.reading.verbs import VERBS
-from acm_planner.planning.english.reading.words import (
+from acm_planner.planning.english.parsing.comparisons import RELATIVE, comparison_at
+from acm_planner.planning.english.parsing.predicates import Verbs, has_finite_verb, opening
+from acm_planner.planning.english.parsing.tokens import Phrases, Token, Tokens, word_at
+from acm_planner.planning.english.parsing.verbs import VERBS
+from acm_planner.planning.english.parsing.words import (
     AUXILIARIES,
     DETERMINERS,
     INDEFINITES,

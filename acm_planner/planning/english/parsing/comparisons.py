@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from acm_planner.planning.english.reading.predicates import has_finite_verb
-from acm_planner.planning.english.reading.quantities import Quantity, quantity_at
-from acm_planner.planning.english.reading.tokens import Phrases, Token, Tokens, text_of, word_at
-from acm_planner.planning.english.reading.words import DETERMINERS, NEGATIONS, NUMBER_WORDS, PRONOUNS, stem_set
+from acm_planner.planning.english.parsing.predicates import has_finite_verb
+from acm_planner.planning.english.parsing.quantities import Quantity, quantity_at
+from acm_planner.planning.english.parsing.tokens import Phrases, Token, Tokens, text_of, word_at
+from acm_planner.planning.english.parsing.words import DETERMINERS, NEGATIONS, NUMBER_WORDS, PRONOUNS, stem_set
 
 _MORE = "more|greater|higher|larger|bigger|longer|older|heavier|later"
 _LESS = "less|fewer|lower|smaller|shorter|younger|lighter|cheaper|earlier|sooner"

@@ -2,7 +2,7 @@
 
 import re
 
-from acm_planner.planning.english.reading.words import stem, stem_set, word_set
+from acm_planner.planning.english.parsing.words import stem, stem_set, word_set
 
 _TELL = "notify tell inform alert contact message advise remind warn ping send"
 _SENSES = {

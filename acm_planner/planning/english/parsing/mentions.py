@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from acm_planner.planning.english.reading.quantities import Quantity, quantity_at
-from acm_planner.planning.english.reading.tokens import Token, Tokens, stems_of, text_of, word_at
-from acm_planner.planning.english.reading.words import ARTICLES, PREPOSITIONS, word_set
+from acm_planner.planning.english.parsing.quantities import Quantity, quantity_at
+from acm_planner.planning.english.parsing.tokens import Token, Tokens, stems_of, text_of, word_at
+from acm_planner.planning.english.parsing.words import ARTICLES, PREPOSITIONS, word_set
 from acm_schemas.canonical import canonical_json
 from acm_schemas.diagnostics import AcmError
 

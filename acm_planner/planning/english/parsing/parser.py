@@ -1,21 +1,21 @@
-"""A goal, read once: its tokens, its requests and the values that it mentions."""
+"""A goal, parsed once: its tokens, its requests and the values that it mentions."""
 
 import re
 from bisect import bisect_right
 from functools import cached_property
 from itertools import takewhile
 
-from acm_planner.planning.english.reading.comparisons import compares
-from acm_planner.planning.english.reading.mentions import Mention, find_mentions
-from acm_planner.planning.english.reading.names import NameCues, mark_names
-from acm_planner.planning.english.reading.predicates import Verbs
-from acm_planner.planning.english.reading.quantities import quantity_at
-from acm_planner.planning.english.reading.requests import Request
-from acm_planner.planning.english.reading.scopes import read_requests
-from acm_planner.planning.english.reading.tokens import Token, Tokens, tokenize, word_at
+from acm_planner.planning.english.parsing.comparisons import compares
+from acm_planner.planning.english.parsing.mentions import Mention, find_mentions
+from acm_planner.planning.english.parsing.names import NameCues, mark_names
+from acm_planner.planning.english.parsing.predicates import Verbs
+from acm_planner.planning.english.parsing.quantities import quantity_at
+from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.scopes import read_requests
+from acm_planner.planning.english.parsing.tokens import Token, Tokens, tokenize, word_at
 
 
-class Reading:
+class ParsedGoal:
     def __init__(self, text: str, verbs: Verbs, cues: NameCues) -> None:
         self.tokens = mark_names(_unwrapped(text), cues)
         self.places = {token: place for place, token in enumerate(self.tokens)}

@@ -5,11 +5,11 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Literal
 
-from acm_planner.planning.english.reading.clauses import Clause
-from acm_planner.planning.english.reading.logic import Formula, constant, leaves, spell
-from acm_planner.planning.english.reading.predicates import Opening, direct_object, has_finite_verb, noun_phrase
-from acm_planner.planning.english.reading.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
-from acm_planner.planning.english.reading.words import DETERMINERS, NEGATIONS, Bag, word_set
+from acm_planner.planning.english.parsing.clauses import Clause
+from acm_planner.planning.english.parsing.logic import Formula, constant, leaves, spell
+from acm_planner.planning.english.parsing.predicates import Opening, direct_object, has_finite_verb, noun_phrase
+from acm_planner.planning.english.parsing.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
+from acm_planner.planning.english.parsing.words import DETERMINERS, NEGATIONS, Bag, word_set
 
 Mood = Literal["command", "question", "wish", "statement", "fragment"]
 
