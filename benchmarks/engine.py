@@ -19,7 +19,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
-from acm_runtime import run, service, sessions
+from acm_runtime import checked, run, service, sessions
 from benchmarks.shared import print_table
 from benchmarks.workloads import SHAPES, async_step, step
 
@@ -66,7 +66,7 @@ def time_ours(plan, tool, folder):
         return patch.object(module, name, measured)
 
     with (
-        timed(service, "as_plan_set", "checking"),
+        timed(checked, "as_plan_set", "checking"),
         timed(service, "admit", "checking"),
         timed(sessions, "write_bundle", "bundle"),
     ):

@@ -1,7 +1,8 @@
 """Compiled scripts that gather a result in each round: their growth, and a round beside LangGraph's durable cycle.
 
-Each round calls a typed write, so it has an fsync. LangGraph's cycle is one node and a conditional edge, with
-`SqliteSaver` and `durability="sync"`, and its state is one number: gathering there would write the list each round.
+A round that calls a write has an fsync, and one that calls a read has a commit without. LangGraph's cycle is one node
+and a conditional edge, with `SqliteSaver` and `durability="sync"`. Its state is one number: gathering there would write
+the list each round.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 
 from acm_planner import compile_script
-from acm_runtime import replay, run
+from acm_runtime import capability, replay, run
 from benchmarks.scaling import peak_memory
 from benchmarks.shared import best_times, print_table
 from benchmarks.workloads import step
@@ -26,14 +27,24 @@ SCRIPTS = {
         "found = {}\nwhile len(found) < size:\n    got = step(n=len(found))\n"
         "    if got['n'] not in found:\n        found[got['n']] = got\n"
     ),
+    "for, gathering nothing": "found = [0] * size\nfor n in range(size):\n    step(n=n)\n",
     "each, 8 at once": "found = []\nfor n in each(range(size), concurrency=8):\n    found.append(step(n=n))\n",
 }
 
 
-def gather(plans, size):
+@capability(name="step", side_effects=False)
+def look(n: int) -> dict[str, int]:
+    return {"n": n}
+
+
+def compiled(source, tool):
+    return compile_script(f"size: int\n{source}output(count=len(found))", tools=[tool])
+
+
+def gather(plans, size, tool=step):
     """Returns the size of the store, with the run's bundle, in bytes."""
     with tempfile.TemporaryDirectory() as store:
-        assert run(plans, tools=[step], params={"size": size}, store=store).outputs == {"count": size}
+        assert run(plans, tools=[tool], params={"size": size}, store=store).outputs == {"count": size}
         return sum(path.stat().st_size for path in Path(store).rglob("*") if path.is_file())
 
 
@@ -72,18 +83,18 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-growth", action="store_true")
     options, size = parser.parse_args(), SIZES[0]
-    compiled = {
-        name: compile_script(f"size: int\n{source}output(count=len(found))", tools=[step])
+    ours = {
+        (name, kind): partial(gather, compiled(source, tool), size, tool)
+        for kind, tool in (("write", step), ("read", look))
         for name, source in SCRIPTS.items()
     }
-    ours = {name: partial(gather, plans, size) for name, plans in compiled.items()}
     times = best_times({"theirs": partial(their_cycle, size), **ours}, rounds=max(options.rounds, 5))
     theirs = times.pop("theirs")
     print("Microseconds a round. Ours include checking the plan and writing the bundle.\n")
-    rows = ([name, theirs / size * 1e6, taken / size * 1e6, theirs / taken] for name, taken in times.items())
-    print_table(["Loop", "LangGraph", "Ours", "Times as fast"], rows)
+    rows = ([*name, theirs / size * 1e6, taken / size * 1e6, theirs / taken] for name, taken in times.items())
+    print_table(["Loop", "Its call", "LangGraph", "Ours", "Times as fast"], rows)
     if not options.no_growth:
-        rows = [growth(name, plans, options.rounds) for name, plans in compiled.items()]
+        rows = [growth(name, compiled(source, step), options.rounds) for name, source in SCRIPTS.items()]
         print_table(["Loop, 10,000 rounds / 1,000", "Time", "Peak memory", "Store", "Replay"], rows)
 
 

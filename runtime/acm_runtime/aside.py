@@ -16,10 +16,12 @@ class Aside:
         self._work: asyncio.Future[Any] | None = None
 
     async def do(self, work: Callable[..., T], *arguments: Any) -> T:
-        """The work goes on if its caller is cancelled."""
+        """The work goes on if its caller is cancelled. On return, no other is under way."""
         await self.over()
         self._work = asyncio.ensure_future(off_loop(work, *arguments))
-        return await asyncio.shield(self._work)
+        result: T = await asyncio.shield(self._work)
+        await self.over()
+        return result
 
     async def over(self) -> None:
         while self._work and not self._work.done():

@@ -24,10 +24,12 @@ from acm_runtime.tools.receiving import for_changed_tool
 from acm_runtime.tools.running import Outcome, RunningCode
 from acm_runtime.tools.secrets import redact_environment
 from acm_runtime.values.outputs import error_text, output_as_json
+from acm_runtime.values.sizes import holds_more_than
 from acm_schemas.builtin_calls import LLM
 from acm_schemas.tracing import span
 
 _LONGEST_MESSAGE = 2000
+_LARGE_OUTPUT = 5000  # Members of its lists and dicts.
 # An async write that heeds its cancellation gets this long to end, so that it is not taken for one that lives on.
 UNWINDING_SEC = 0.05
 
@@ -63,7 +65,12 @@ class Invoker:
             in_time = await self._attempt(tool, arguments, context, code, alone)
             await self._aside.over()
             outcome = code.take_outcome() if in_time else None
-            event = self.answer(data, command, outcome) if outcome else self._raised(data, command, None, context)
+            if outcome is None:
+                event: Returned | Raised = self._raised(data, command, None, context)
+            elif not tool.contract.side_effects and holds_more_than(outcome.result, _LARGE_OUTPUT):
+                event = await self._aside.do(self.answer, data, command, outcome)
+            else:  # A write's result is taken at once, so that no cancellation can lose it.
+                event = self.answer(data, command, outcome)
             if isinstance(event, Raised):
                 traced.fail(event.message)
             return event

@@ -9,7 +9,7 @@ import tracemalloc
 
 import pytest
 
-from acm_runtime import admission, answers, checked, history, lines, replay
+from acm_runtime import admission, answers, checked, history, invoker, lines, replay
 from acm_runtime.audit import layout
 from acm_runtime.engines import driver
 from acm_runtime.machine import commands
@@ -176,6 +176,16 @@ def test_the_items_of_a_large_batch_are_bound_and_gathered_off_the_event_loop(be
     bench.do(verb, batch("look"), params={"items": [*range(300)]})
     assert len(threads) == 2
     assert threading.main_thread() not in threads.values()
+
+
+@pytest.mark.parametrize("verb", ["run", "preview"])
+def test_a_large_output_of_a_read_is_taken_in_off_the_event_loop(bench, monkeypatch, verb):
+    bench.read("export", [*range(6000)])
+    bench.read("look", [1])
+    taken = calls_of(monkeypatch, invoker, "output_as_json")
+    result = bench.do(verb, plan(task("export"), task("look"), outputs={"count": "${outputs.export.length}"}))
+    assert {len(output): thread is threading.main_thread() for thread, output in taken} == {6000: False, 1: True}
+    assert result.outputs == {"count": 6000}
 
 
 def test_the_event_loop_has_its_turns_among_a_sheet_s_verdicts(bench, monkeypatch):

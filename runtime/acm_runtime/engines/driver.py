@@ -136,8 +136,11 @@ class Driver:
                 await self._answer_more()
             self._wake.clear()
             # Before the ended calls let others start, so that a cancel which came meanwhile stops those.
+            signals = []
             with suppress(StoreUnavailable):
-                self._read(await self._store.poll_signals(self._lease.run_id))
+                signals = await self._store.poll_signals(self._lease.run_id)
+            await self._aside.over()
+            self._read(signals)
             for tick in self._recorder.ticks(now_ms()):
                 self._apply(tick)
             self._take_finished()
@@ -145,12 +148,15 @@ class Driver:
     def _compute_while_quick(self) -> None:
         """A compute has no effect, so it need not wait for a commit. Quick ones share the next call's."""
         data, give_up = self._history.data, time.monotonic() + COMPUTE_STREAK_SEC
-        while command := next((command for command in self._agenda.outside if isinstance(command, Compute)), None):
+        while data.program.has_computes and (command := self._next_compute()):
             self._evaluation = self._sandbox_thread.call(_caught, evaluate, data, command)
             if not self._evaluation.done() or time.monotonic() > give_up:
                 return
             self._agenda.outside.remove(command)
             self._apply(self._computed(command, self._evaluation.result()))
+
+    def _next_compute(self) -> Compute | None:
+        return next((command for command in self._agenda.outside if isinstance(command, Compute)), None)
 
     def _computed(self, command: Compute, result: Any) -> ev.Computed:
         self._evaluation = None
@@ -178,6 +184,7 @@ class Driver:
 
     async def _answer_more(self) -> None:
         """All that came before is committed by now, so no call that had ended waits for a long answer."""
+        await self._aside.over()
         now = keep_time(self._history)
         if is_long(self._history.data, self._agenda.questions[0]):
             await self._aside.do(self._agenda.answer_next, now)
@@ -206,6 +213,7 @@ class Driver:
                 self._apply(task.result())
 
     async def _commit(self) -> None:
+        await self._aside.over()
         only_reads = self._only_reads and not any(map(self._is_write, self._agenda.outside))
         if change := self._recorder.change(self._taken, only_reads=only_reads):
             self._unsaved.append(change)
@@ -294,6 +302,7 @@ class Driver:
         await self._commit()
         self._launch()  # Their starts are on disk now, and a start with no call would be `unknown` for nothing.
         await self._wait_for_writes()
+        await self._aside.over()
         # A signal to the whole process group ends the sandbox too. Its computes are run again on resume.
         pending = self._history.state.pending
         self._finished = deque(ticket for ticket in self._finished if not isinstance(pending.get(ticket), Compute))

@@ -88,6 +88,7 @@ class _Walk:
             await asyncio.sleep(0)
         else:
             await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+        await self._aside.over()
         for task in [task for task in self._running if task.done()]:
             self._running.remove(task)
             self._apply(task.result())
@@ -164,6 +165,7 @@ class _Walk:
         self._variables.note(command, node.task, skipped=skipped)
         if not skipped:
             evaluated = await self._sandbox_thread.call(evaluate, self._data, command)
+            await self._aside.over()
             event = computed(self._data, command, evaluated)
             self._data.sandboxes[command.plan].recorded.append((command, event))
             self._apply(event)
