@@ -10,6 +10,7 @@ from acm_runtime.answers.blocks import items_of
 from acm_runtime.answers.evaluation import schema_fault
 from acm_runtime.answers.inputs import is_vetted
 from acm_runtime.answers.preconditions import suppliers_for, unmet_requirement
+from acm_runtime.answers.previewed import as_previewed, matching_groups
 from acm_runtime.answers.receiving import data_fault, describe_wait, with_secrets_restored
 from acm_runtime.answers.scopes import RunData, Scope
 from acm_runtime.answers.suppliers import Suppliers
@@ -90,14 +91,15 @@ def _bind_call(
         if data.program.spec.earlier_writes and command.undoes is None and not binding.call.error:
             binding.call.same_as_earlier = data.earlier_writes.get((node.contract.name, digest(binding.planned)), [])
         if data.program.previewed.entries and command.undoes is None and not binding.call.error:
-            binding.call.previewed = data.program.previewed.matching(node.contract.name, binding.shown) or None
+            groups = matching_groups(data.program.previewed, node.contract.name, binding.planned, binding.shown)
+            binding.call.previewed = groups or None
     except AcmError as error:
         binding.call.error = "FATAL_ERROR"
         binding.call.fault = f"It could not be bound: {data.explain(error, scope)}"
     return binding
 
 
-def _keep_input(data: RunData, plan_id: str, node: Node, scope: Scope, binding: _Binding) -> str | None:
+def _keep_input(data: RunData, command: Bind, node: Node, scope: Scope, binding: _Binding) -> str | None:
     """Work out the effective input, and keep the stated one where that differs. Returns the schema's complaint."""
     call, validator, rules = binding.call, data.validators[node.contract.name].input, data.program.rules
 
@@ -107,7 +109,7 @@ def _keep_input(data: RunData, plan_id: str, node: Node, scope: Scope, binding: 
         return shown if binding.edited is ... else data.scrub_all(shown)
 
     stated = render(node.task.input, scope.real) if binding.edited is ... else binding.edited
-    stated = unmarked(stated) if data.quantities[plan_id].any else stated
+    stated = unmarked(stated) if data.quantities[command.plan].any else stated
     real = binding.planned = validator.with_defaults(stated)
     fault = (schema_fault if binding.edited is ... else data_fault)("input", validator, real)
     if not fault and is_vetted(data, node):
@@ -115,7 +117,8 @@ def _keep_input(data: RunData, plan_id: str, node: Node, scope: Scope, binding: 
             # The tool will get it as it reads back from the store.
             converted = data.convert(node.contract.name, from_json(canonical_json(stated)), binding.index)
             if converted is not None and canonical_json(converted) != canonical_json(real):
-                real, call.converted = converted, True
+                name = command.job if node.task.for_each is None else f"{command.job}[{binding.index}]"
+                real, call.converted = as_previewed(data.program.previewed, name, real, converted, shown_form), True
         except FatalError as refusal:  # The call reports that of a plan's input, but an approver can try again.
             if binding.edited is not ...:
                 fault, call.converted = str(refusal), False
@@ -130,7 +133,7 @@ def _fill(
     data: RunData, command: Bind, node: Node, scope: Scope, suppliers: dict[str, list[Suppliers]], binding: _Binding
 ) -> None:
     task, call, quantities = node.task, binding.call, data.quantities[command.plan]
-    if fault := _keep_input(data, command.plan, node, scope, binding):
+    if fault := _keep_input(data, command, node, scope, binding):
         call.error, call.fault = "FATAL_ERROR", data.scrub(fault, call.input)
         return
     if node.is_builtin:

@@ -16,6 +16,7 @@ class PreviewedWrites:
 
     def __init__(self, preview: Mapping[str, Any] | None) -> None:
         self.entries: list[dict[str, Any]] = preview["writes"] if preview else []
+        self.by_call = {entry["task"]: entry for entry in self.entries}
         self.groups: dict[int, list[int]] = {}
         self._by_tool: dict[str, dict[_Blanks, dict[bytes, int]]] = {}
         for position, entry in enumerate(self.entries):
