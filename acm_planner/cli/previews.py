@@ -53,12 +53,16 @@ def preview(
     if page:
         write_file(page, preview_page(seen, in_full=in_full))
         out.say(f"Wrote {page}.")
-    out.say(f"Wrote {target}." if target else "Not saved: add -o preview.json to approve it.")
+    code = _exit_code(seen)
+    can_be_approved = code != Exit.FAILED or bool(seen.writes)
+    if target or can_be_approved:
+        out.say(f"Wrote {target}." if target else "Not saved: add -o preview.json to approve it.")
     flags = given(context=context, plan=plan, policy=policy, approved=target)
     pairs = [*(("tools", source) for source in tools), *(("param", word) for word in param or ()), *flags.items()]
     run = ["acm", "run", str(plan_file), *(word for flag, value in pairs for word in (f"--{flag}", str(value)))]
-    steps = [("To approve these writes, and make them:", run + answering.flags())] if target else []
-    return Reply(_reply(seen, target), _exit_code(seen), warnings, steps)
+    remark = "To approve these writes, and make them:" if seen.writes else "To run it, holding any write:"
+    steps = [(remark, run + answering.flags())] if target and can_be_approved else []
+    return Reply(_reply(seen, target), code, warnings, steps)
 
 
 def _reply(seen: "Preview", target: Path | None) -> dict[str, object]:

@@ -56,7 +56,7 @@ def init(out: Output, directory: Annotated[Path, Argument(metavar="DIR", help="T
     from acm_planner.examples.projects import FIRST_STEPS
 
     files = acm_planner.init(directory)
-    out.say(f"{directory} holds {', '.join(file.name for file in files)}.")
+    out.say(f"The project in {directory.resolve()} has {', '.join(file.name for file in files)}.")
     enter = [] if directory.samefile(".") else [("Go there:", ["cd", str(directory)])]
     return Reply({"files": [str(file) for file in files]}, next_steps=[*enter, *FIRST_STEPS])
 

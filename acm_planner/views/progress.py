@@ -134,7 +134,7 @@ class Progress:
             batch = self._batches.pop(name)
             went_well = set(+batch.counts) == {"succeeded"}
             if batch.states and (self._live is None or not went_well):
-                since = ", since it was resumed" if self._is_resumed else ""
+                since = " (counted from the resume)" if self._is_resumed else ""
                 self._tell(name, f"{batch}{since}", "good" if went_well else "warn")
 
     def _tell(self, task: str, words: str, tone: str) -> None:

@@ -50,6 +50,20 @@ def test_the_starter_works_as_printed(acm, monkeypatch):
     ]
 
 
+def test_a_preview_that_fails_before_any_write_offers_no_approval(acm):
+    acm("init .")
+    preview = "preview script.py --tools tools.py --context context.yaml -o preview.json --param"
+    failing, idle = acm(f"""{preview} 'claimIds=["C9"]'"""), acm(f"{preview} claimIds=[]")
+    assert (failing.code, failing.offered("run")) == (1, [])
+    assert "To approve" not in idle.err
+    assert acm(idle.offered("run")[0]).code == 0
+
+
+def test_a_script_that_is_given_as_tools_is_told_where_it_goes(acm):
+    acm("init .")
+    assert "give it as the plan" in acm("tools --tools tools.py script.py").err
+
+
 def test_neither_overwrites_a_file(acm, folder):
     Path("tools.py").write_text("mine", encoding="utf-8")
     for command in ("init", "demo"):

@@ -69,7 +69,7 @@ def test_a_pipe_hears_of_a_long_batch_ever_more_rarely(monkeypatch):
             on_event({"type": "TASK_END", "details": {"task": f"t1[{clock[0]}]", "status": "succeeded"}})
     lines = pipe.getvalue().splitlines()
     assert lines[0] == "t1  after 10.0 s, 11 items succeeded"
-    assert lines[-1] == "t1  3,600 items succeeded, since it was resumed"
+    assert lines[-1] == "t1  3,600 items succeeded (counted from the resume)"
     assert len(lines) == 10
 
 

@@ -135,6 +135,8 @@ def _import_fault(source: str, folder: Path, error: BaseException) -> Diagnostic
         hint = "Give a Python file, an importable module, or a YAML or JSON tool file."
         return Diagnostic("unknown-tool-source", f"There is no file or module {source!r}.", hint)
     hint = "Install that module, or correct the import." if isinstance(error, ImportError) else "Correct that line."
+    if isinstance(error, NameError):
+        hint = "Correct that line. If this file is a script that calls tools, give it as the plan, not among the tools."
     if isinstance(error, SystemExit):
         hint = 'Put the script\'s own work under `if __name__ == "__main__":`.'
     cause = error.msg if isinstance(error, SyntaxError) else error
