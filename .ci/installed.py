@@ -20,7 +20,7 @@ for name in ("acm_schemas", "acm_runtime", "acm_planner"):
     assert Path(sys.prefix) in Path(package.__file__).parents
     assert files(name).joinpath("py.typed").is_file()
     assert all(getattr(package, public) for public in package.__all__)
-assert len(list(files("acm_schemas").joinpath("published").iterdir())) == 7
+assert len(list(files("acm_schemas").joinpath("published").iterdir())) == 8
 
 acm("demo")
 acm("init", "starter")
@@ -31,5 +31,8 @@ subprocess.run([sys.executable, "-m", "acm_planner.examples.search.workflow"], c
 if has_extras:
     for module in ("acm_runtime.engines.temporal.worker", "acm_runtime.tools.mcp.links", "opentelemetry.trace"):
         importlib.import_module(module)
+    importlib.import_module("acm_planner.server.serving")
+    assert files("acm_planner.server.pages").joinpath("site.js").is_file()
 else:
+    assert "[serve]" in acm("serve", "--tools", "starter/tools.py", code=2)
     assert "pip install" in acm("runs", "--engine", "temporal", code=2)

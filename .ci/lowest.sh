@@ -21,7 +21,7 @@ PYTHON
 install --resolution lowest-direct --requirements "$work/lowest.txt"
 install --no-deps "$root"
 install pytest hypothesis
-(cd "$work" && venv/bin/python "$root/.ci/installed.py" '[mcp,postgres,temporal,otel]')
+(cd "$work" && venv/bin/python "$root/.ci/installed.py" '[mcp,postgres,serve,temporal,otel]')
 tests tests/models/test_clients.py tests/tools/test_{functions,mcp,mcp_oddities}.py
 echo "ok: the lowest versions"
 

@@ -29,7 +29,7 @@ try() {
 "$root/.venv/bin/python" -m build --outdir "$work/dist" "$root" >"$work/build.log" 2>&1 || { cat "$work/build.log"; exit 1; }
 wheel=file://$(echo "$work"/dist/*.whl)
 repository=git+file://localhost$root  # An older pip refuses a URL with no host.
-all='[mcp,postgres,temporal,otel]'
+all='[mcp,postgres,serve,temporal,otel]'
 
 if [ "${1:-}" = --all ]; then
     for version in 3.11 3.13; do

@@ -27,7 +27,7 @@ from acm_schemas.documents import Capability
 from benchmarks.shared import print_table
 
 POSTGRES = Path(__file__).resolve().parents[1] / ".ci" / "postgres.sh"
-CALLERS, WORKERS, JOBS_A_CALLER = 2, 3, 12
+CALLERS, WORKERS, JOBS_A_CALLER = 2, 3, 3
 VICTIMS = {"caller": 4, "worker": 4, "PostgreSQL": 2}
 CALL_SEC = 0.4
 # What an operator meets in passing, and gets over by looking again.
@@ -217,7 +217,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("address", help="a Temporal server without TLS, as HOST:PORT")
     parser.add_argument("--kills", type=int, default=300)
-    parser.add_argument("--pause", type=float, default=2, help="the mean time between two kills, in seconds")
+    parser.add_argument("--pause", type=float, default=3, help="the mean time between two kills, in seconds")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with own_postgres() as url, tempfile.TemporaryDirectory() as folder:

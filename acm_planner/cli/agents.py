@@ -14,6 +14,7 @@ def mcp(
     out: Output,
     tools: options.NeededTools,
     place: Place,
+    answering: options.RunModel,
     context: options.Context = None,
     policy: options.Policy = None,
     sign: options.Sign = None,
@@ -33,7 +34,7 @@ def mcp(
     from acm_planner.server.mcp.transports import serve_streams
     from acm_schemas.system.blocking import wait_for
 
-    keywords = given(policy=policy, sign=sign, concurrency=concurrency) | place.keywords()
+    keywords = given(policy=policy, sign=sign, concurrency=concurrency) | place.keywords() | answering.keywords()
     runtime = acm_runtime.Runtime(tools=tools, bundles="zip", **keywords)
     dispatcher = Dispatcher(runtime, context=values.read_context(context), unattended=unattended)
     wait_for(serve_streams(dispatcher, out.stream, may_ask=ask))

@@ -4,7 +4,7 @@ import pytest
 
 from acm_planner import compile_script
 from acm_planner.compiler import matches_source
-from acm_planner.planning.strategies.trust import reviewed_script
+from acm_planner.planning.strategies.trust.review import hold_made_up_values
 from acm_runtime import capability, run
 from acm_schemas import Goal
 from acm_schemas.reading import as_catalogue, as_context
@@ -97,11 +97,10 @@ ASKED = Goal(intent="Credit $1,250.50 or 25 to O-10, and tell devops@example.com
 
 def is_held(script, goal=ASKED):
     context = as_context(CONTEXT)
-    plans = reviewed_script(
-        compile_script(script, capabilities=TOOLS, context=context), TOOLS, context=context, goal=goal
-    )
-    assert plans.chosen.needs_review and matches_source(plans.chosen, TOOLS, context=context)
-    return any(task.approval for task in plans.chosen.calls)
+    compiled = compile_script(script, capabilities=TOOLS, context=context).chosen
+    plan = hold_made_up_values(compiled, {tool.name: tool for tool in TOOLS}, context.facts, goal)
+    assert matches_source(plan, TOOLS, context=context)
+    return any(task.approval for task in plan.calls)
 
 
 @pytest.mark.parametrize(

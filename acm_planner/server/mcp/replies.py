@@ -55,7 +55,7 @@ def preview_reply(preview: Preview) -> Json:
 
 
 def run_reply(result: RunResult) -> Json:
-    whole = result.to_dict() | {"diagnostics": faults(result.diagnostics)}
+    whole: Json = result.to_dict() | {"diagnostics": faults(result.diagnostics)}
     calls = {name: task for name, task in whole["tasks"].items() if task["capability"]}
     whole["tasks"] = dict(sorted(calls.items(), key=lambda named: named[1]["status"] in ("succeeded", "skipped")))
     for wait in whole["waiting"]:

@@ -9,8 +9,7 @@ from pydantic import Field
 
 from acm_planner.compiler import language_in_brief
 from acm_planner.compiler.stubs import stubs
-from acm_planner.planning.english.catalogue.index import Index
-from acm_planner.planning.english.frontend import shortlist
+from acm_planner.planning.english.frontend import Index, shortlist
 from acm_planner.server.dispatcher import BRIEF_WAIT_SEC, Dispatcher
 from acm_planner.server.mcp.replies import Json, faults, preview_reply, shortened
 from acm_runtime import RunResult

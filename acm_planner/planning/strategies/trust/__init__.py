@@ -4,7 +4,3 @@ Two things stop it. The *mark* for review is on the whole plan, unless the plann
 (`equivalence`); an approved preview or `--unattended` lifts it. A *hold* is on one write, whose id, address or amount
 is a literal (`literal_flow`) that nobody stated (`stated`); only a person lifts that.
 """
-
-from acm_planner.planning.strategies.trust.review import reviewed_script
-
-__all__ = ["reviewed_script"]

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -19,21 +19,7 @@ from acm_planner.planning.strategies.trust.equivalence import makes_same_writes
 from acm_planner.planning.strategies.trust.literal_flow import literal_flows
 from acm_planner.planning.strategies.trust.stated import Stated, role_of
 from acm_planner.planning.vetting import finish
-from acm_schemas.documents import Approval, Capability, Context, Goal, Plan, PlanSet, Task
-
-
-def reviewed_script(
-    plans: PlanSet, capabilities: Iterable[Capability], *, context: Context | None = None, goal: Goal | None = None
-) -> PlanSet:
-    """The plan file of a script that a model wrote, marked for review if it writes, and with made-up values held.
-
-    `capabilities` are those that it was compiled with. `goal` is what a person asked for. The script's docstring is
-    the model's own word, and vouches for nothing.
-    """
-    contracts = {contract.name: contract for contract in capabilities}
-    plan = hold_made_up_values(plans.chosen, contracts, context.facts if context else {}, goal)
-    plan = plan.model_copy(update={"needs_review": True}) if _writes(plan, contracts) else plan
-    return plans.model_copy(update={"plans": [plan if one is plans.chosen else one for one in plans.plans]})
+from acm_schemas.documents import Approval, Capability, Goal, Plan, Task
 
 
 def hold_made_up_values(
