@@ -89,7 +89,7 @@ def _own_fields(task: Task, rename: Rename) -> dict[str, Any]:
         fields["block"] = {key: value for key, value in fields["block"].items() if key not in _BODIES}
         fields["block"] |= {"while": in_expression(task.block.while_, rename)} if task.block.while_ else {}
         fields["block"] |= {"catch": [each.catch for each in task.block.handlers]} if task.block.handlers else {}
-    fields = in_templates(fields, rename)
+    fields = dict(in_templates(fields, rename))
     fields |= {key: rename(target) for key, target in (("break", task.break_), ("continue", task.continue_)) if target}
     metadata = {key: value for key, value in task.metadata.items() if key not in ("line", "lines")}
     fields |= {"compute": task.compute.to_dict()} if task.compute else {}

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import acm_runtime
-from acm_runtime.previewing.approved import as_preview
+from acm_runtime.audit.previews import as_preview
 from acm_runtime.results import ReplayResult, RunRecord, RunResult
 from acm_runtime.values.masks import MARK
 from acm_schemas.binding import check_context_ref, context_ref

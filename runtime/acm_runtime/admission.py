@@ -10,11 +10,11 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from acm_runtime.answers import RunData
+from acm_runtime.audit.previews import preview_faults
 from acm_runtime.checked import CheckedPlans, fingerprint_of
+from acm_runtime.machine.approvers import Approvers
 from acm_runtime.machine.program import Program, has_code
-from acm_runtime.machine.waiting.approvers import Approvers
 from acm_runtime.policy import Policy
-from acm_runtime.previewing.approved import preview_faults
 from acm_runtime.spec import PREVIEW, SIMULATION, RunSpec, digest_document
 from acm_runtime.values.blobs import Values
 from acm_runtime.values.literals import without_secret_literals

@@ -12,7 +12,7 @@ from acm_runtime.answers import RunData, answer, policy_request, ruling
 from acm_runtime.ledger import Chain
 from acm_runtime.lines import Lines
 from acm_runtime.machine import Machine, UnexpectedEvent
-from acm_runtime.machine.approvals import has_expired
+from acm_runtime.machine.calls.approvals import has_expired
 from acm_runtime.machine.commands import AskPolicy, Bind, CheckOutput, Command, Compute, Invoke, Question
 from acm_runtime.machine.events import (
     Answer,
@@ -160,7 +160,7 @@ class Agenda:
     """A run's commands in two queues: the `questions` that need no waiting, and those to be carried out `outside`."""
 
     def __init__(self, history: History, policy: Policy | None, *, blocking: bool = False) -> None:
-        self._history, self._evaluate, self._blocking = history, policy and policy.evaluate, blocking
+        self._history, self._evaluate, self._blocking = history, policy.evaluate if policy else None, blocking
         self.questions: deque[Question | AskPolicy] = deque()
         self.outside: list[Command] = []
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from acm_runtime.admission import DEFAULT_CONCURRENCY, PlanSource
+from acm_runtime.audit.previews import PreviewSource
 from acm_runtime.policy import PolicySource
-from acm_runtime.previewing.approved import PreviewSource
 from acm_runtime.results import RunResult
 from acm_runtime.service import Runtime
 from acm_runtime.stores import Location

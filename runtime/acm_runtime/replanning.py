@@ -5,7 +5,7 @@ from typing import Any
 
 from acm_runtime.admission import Request, plain_json
 from acm_runtime.history import History
-from acm_runtime.machine.batches.places import is_write
+from acm_runtime.machine.places import is_write
 from acm_runtime.machine.state import Call, Job
 from acm_runtime.values.blobs import Values
 from acm_schemas.diagnostics import AcmError

@@ -11,16 +11,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from acm_runtime.admission import Request
+from acm_runtime.engines.base import policy_of
 from acm_runtime.history import History
-from acm_runtime.machine.batches.places import Places, is_write
 from acm_runtime.machine.commands import Bind
 from acm_runtime.machine.events import EndedLate
 from acm_runtime.machine.messages import frozen_sentence
+from acm_runtime.machine.places import Places, is_write
 from acm_runtime.machine.state import Call, Failure, Frame, Job
 from acm_runtime.policy import Policy
 from acm_runtime.replanning import as_inherited
 from acm_runtime.reporting import listed, waiting_name
-from acm_runtime.sessions import policy_of
 from acm_runtime.stores import RunEntry, Store
 from acm_schemas import builtin_calls
 from acm_schemas.binding import context_ref

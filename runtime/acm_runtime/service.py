@@ -14,19 +14,19 @@ from acm_runtime import decisions
 from acm_runtime.admission import DEFAULT_CONCURRENCY, Admitted, PlanSource, Request, admit
 from acm_runtime.audit.claims import reserving
 from acm_runtime.audit.exports import export_bundle
+from acm_runtime.audit.previews import PreviewSource, as_preview
 from acm_runtime.checked import CheckedPlans
-from acm_runtime.engines.base import Engine
+from acm_runtime.engines.base import Engine, ToolsNeeded
 from acm_runtime.engines.choice import Engines
 from acm_runtime.engines.late import record_after_end
 from acm_runtime.history import History
 from acm_runtime.policy import PolicySource, as_policy
-from acm_runtime.previewing.approved import PreviewSource, as_preview
 from acm_runtime.recurring import not_run_again
 from acm_runtime.replanning import Replan, copy_values, inherit
 from acm_runtime.reporting import record_of
 from acm_runtime.results import RunRecord, RunResult, RunSummary
 from acm_runtime.retrying import ended_history, retry_request
-from acm_runtime.sessions import Caller, ToolsNeeded
+from acm_runtime.sessions import Caller
 from acm_runtime.spec import PREVIEW, RETRY_KEY
 from acm_runtime.stores import KeyTaken, NewRun, RunEntry, RunFilter, RunHeld, housekeeping, now_ms
 from acm_runtime.stores import Location as Location
@@ -332,7 +332,7 @@ class Runtime(decisions.Recording):
         spec, wanted = history.spec, admitted.data.program.spec
         if spec.approver or (not wanted.approver and (spec.unattended or not history.data.program.shows_writes)):
             return waiting
-        cancelled = await self.cancel(entry.run_id, by=wanted.approver and wanted.approver["by"])
+        cancelled = await self.cancel(entry.run_id, by=wanted.approver["by"] if wanted.approver else None)
         if cancelled.status != "cancelled" or _has_begun_a_write(cancelled, admitted):
             return replace(cancelled, reused=True)
         return await self._start(admitted, key, False, caller, bundle, replaces=entry.run_id)

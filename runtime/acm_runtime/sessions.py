@@ -5,23 +5,18 @@ from pathlib import Path
 
 from acm_runtime.answers.inputs import converter_of
 from acm_runtime.audit.destinations import BundleTooLarge, sealed_files, write_bundle, zipped
-from acm_runtime.engines.base import Engine, Session
+from acm_runtime.engines.base import Engine, Session, ToolsNeeded, policy_of
 from acm_runtime.engines.changes import undoing_tools, unfit_tools
 from acm_runtime.history import History
-from acm_runtime.policy import Policy, Verdict, as_policy, restore_policy
+from acm_runtime.policy import Policy, Verdict, as_policy
 from acm_runtime.reporting import result_of
 from acm_runtime.results import RunResult
-from acm_runtime.spec import RunSpec
 from acm_runtime.stores import NewRun, RunEntry
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.tools import Toolbox
-from acm_schemas.diagnostics import AcmError, Diagnostic
+from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.events import OnEvent
 from acm_schemas.tracing import span
-
-
-class ToolsNeeded(AcmError):
-    """The caller lacks the tools or the policy that the run began with."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,13 +75,3 @@ def _bundle(history: History, entry: RunEntry) -> bytes | None:
         return zipped(sealed_files(history, entry.sign))
     write_bundle(history, Path(entry.bundle), entry.sign)
     return None
-
-
-def policy_of(spec: RunSpec, given: Policy | None) -> Policy | None:
-    """A run keeps its policy. A sheet or a server is restored; a function has to be given again."""
-    if spec.policy is None:
-        return None
-    if policy := given if given and given.digest == spec.policy_digest else restore_policy(spec.policy):
-        return policy
-    message = f"Run {spec.run_id} began under the policy function {spec.policy.get('name')}, which was not given."
-    raise ToolsNeeded.of("missing-policy", message, "Pass the same function as policy=.")

@@ -9,9 +9,9 @@ from typing import Any
 from acm_runtime.admission import PlanSource, Request, admit, plain_json
 from acm_runtime.answers.receiving import data_fault
 from acm_runtime.history import History
+from acm_runtime.machine.calls.builtins import is_long_wait
 from acm_runtime.machine.commands import AwaitPerson, Command, Invoke, Sleep
 from acm_runtime.machine.events import Answered, Event, FailureKind, Raised, Resumed, Returned, Signalled, Started, Woke
-from acm_runtime.machine.waiting.builtins import is_long_wait
 from acm_runtime.observers import publish
 from acm_runtime.reporting import result_of, waiting_name
 from acm_runtime.results import RunResult

@@ -7,7 +7,7 @@ import pytest
 
 from acm_runtime import FatalError, RetryableError, run
 from acm_runtime.calls import Tool
-from acm_runtime.machine.attempts import backoff_ms
+from acm_runtime.machine.calls.retries import backoff_ms
 from acm_schemas.documents import Capability, Retry
 from tests.runtime.kit import chain, codes, edge, plan, plan_set, retry, statuses, task
 

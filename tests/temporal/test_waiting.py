@@ -19,7 +19,7 @@ def waits_for(bench, reason):
 
 
 def test_each_kind_of_wait_ends_with_no_resume_and_outlives_its_worker(bench, monkeypatch):
-    monkeypatch.setattr("acm_runtime.machine.waiting.builtins.LONGEST_SLEEP_IN_PROCESS_MS", 100)
+    monkeypatch.setattr("acm_runtime.machine.calls.builtins.LONGEST_SLEEP_IN_PROCESS_MS", 100)
     bench.write("pay", approval={"roles": ["manager"]})
     steps = (
         task("nap", "acm:sleep", input={"seconds": 1}),

@@ -8,9 +8,10 @@ from acm_runtime.answers.scopes import RunData
 from acm_runtime.machine.commands import Receive
 from acm_runtime.machine.events import BoundCall, Received
 from acm_runtime.values.envelopes import unseal
-from acm_runtime.values.masks import hidden_paths, leaves, reach, replaced_at
+from acm_runtime.values.masks import hidden_paths, leaves, reach
 from acm_schemas.builtin_calls import SLEEP, WAIT_FOR
 from acm_schemas.diagnostics import AcmError, child_path
+from acm_schemas.json_edits import replaced_at
 from acm_schemas.quantities import DURATION, QuantityText, read_quantity
 from acm_schemas.values import SchemaValidator
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-import secrets
 import time
 import zipfile
 from pathlib import Path
@@ -13,6 +12,7 @@ from acm_runtime.history import History
 from acm_runtime.lines import File
 from acm_schemas.diagnostics import AcmError, UsageError
 from acm_schemas.limits import INFLATION_FREE_BYTES, MAX_BUNDLE_BYTES, MAX_INFLATION, MIB
+from acm_schemas.system.files import replace_file
 
 _LEAST_TO_DEFLATE = 2048
 
@@ -120,13 +120,7 @@ def _write_folder(folder: Path, files: dict[str, File]) -> None:
 
 def _write_zip(path: Path, files: dict[str, File]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        partial.write_bytes(zipped(files))
-        partial.replace(path)
-    except BaseException:
-        partial.unlink(missing_ok=True)
-        raise
+    replace_file(path, zipped(files))
 
 
 def _refuse_if_taken(path: Path, run_id: str) -> None:

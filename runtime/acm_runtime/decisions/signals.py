@@ -10,7 +10,7 @@ from acm_runtime.answers.receiving import data_fault
 from acm_runtime.engines.clock import keep_time
 from acm_runtime.history import Commit
 from acm_runtime.ledger import timestamp
-from acm_runtime.machine.approvals import has_expired
+from acm_runtime.machine.calls.approvals import has_expired
 from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.events import Answered, Reviewed, Settled
 from acm_runtime.machine.program import UNDO

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from acm_runtime.history import History
-from acm_runtime.policy import Policy
+from acm_runtime.policy import Policy, restore_policy
+from acm_runtime.spec import RunSpec
 from acm_runtime.stores import NewRun, RunEntry
 from acm_runtime.tools import Toolbox
+from acm_schemas.diagnostics import AcmError
 from acm_schemas.documents import Capability
 from acm_schemas.events import OnEvent
 
@@ -41,3 +43,17 @@ class Engine(Protocol):
         """The run has a new signal. This only hastens it, so it never fails."""
 
     def close(self) -> None: ...
+
+
+class ToolsNeeded(AcmError):
+    """The caller lacks the tools or the policy that the run began with."""
+
+
+def policy_of(spec: RunSpec, given: Policy | None) -> Policy | None:
+    """A run keeps its policy. A sheet or a server is restored; a function has to be given again."""
+    if spec.policy is None:
+        return None
+    if policy := given if given and given.digest == spec.policy_digest else restore_policy(spec.policy):
+        return policy
+    message = f"Run {spec.run_id} began under the policy function {spec.policy.get('name')}, which was not given."
+    raise ToolsNeeded.of("missing-policy", message, "Pass the same function as policy=.")

@@ -71,7 +71,8 @@ def follow(store: Store, invoker: Invoker, shared: RunData, command: Invoke, cod
     def report() -> None:
         result = None
         try:
-            result = code.outcome and _late_signal(data, invoker.answer(data, command, code.outcome))
+            if code.outcome:
+                result = _late_signal(data, invoker.answer(data, command, code.outcome))
         finally:
             _end_call(store, run_id, command.ticket, result)
 

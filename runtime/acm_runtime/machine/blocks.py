@@ -4,7 +4,8 @@ A frame runs one body at a time. When the last job of that body has ended, the f
 what comes next from how the body ended: normally, by a jump, or by a failure.
 """
 
-from acm_runtime.machine import attempts, edges, failures, jobs, lanes
+from acm_runtime.machine import edges, failures, jobs, lanes
+from acm_runtime.machine.calls import outcomes
 from acm_runtime.machine.commands import Collect, EvaluateWhile, ItemOutcome, ListItems, RenderOutputs
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Collected, Guarded, Listed, Rendered
@@ -209,7 +210,7 @@ def _end_frame(core: Core, frame: Frame) -> None:
 def _undo_next(core: Core, frame: Frame) -> None:
     while frame.to_undo:
         job_id, index = frame.to_undo.pop()
-        if attempts.begin_undo(core, core.progress.jobs[job_id], index):
+        if outcomes.begin_undo(core, core.progress.jobs[job_id], index):
             return
     _end_round(core, frame)
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from acm_runtime.machine.approvers import Approvers
 from acm_runtime.machine.messages import Text
-from acm_runtime.machine.waiting.approvers import Approvers
 
 PolicyAction = Literal["plan.admit", "task.pre", "task.post"]
 WaitReason = Literal["approval", "unknown", "compensation", "timer", "event", "question"]

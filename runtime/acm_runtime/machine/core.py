@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from acm_runtime.machine.batches.places import Places
 from acm_runtime.machine.commands import AwaitPerson, Caught, Command, Note, Reads, Round
 from acm_runtime.machine.messages import Message, frozen_sentence
+from acm_runtime.machine.places import Places
 from acm_runtime.machine.program import Node, Program
 from acm_runtime.machine.state import Failure, Fault, Frame, Halt, Job, Progress, State
 from acm_schemas.expressions import Expression

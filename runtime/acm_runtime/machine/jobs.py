@@ -5,15 +5,14 @@ Every call of a job is bound and cleared before the first is made, so that one a
 
 import hashlib
 
-from acm_runtime.machine import approvals, attempts, failures, lanes
-from acm_runtime.machine.batches import reuse
+from acm_runtime.machine import failures, lanes
+from acm_runtime.machine.calls import approvals, attempts, edits, outcomes, reuse
 from acm_runtime.machine.commands import AwaitPerson, Bind, Collect, EditedInput, ItemOutcome, Supplied
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Bound, Settled
 from acm_runtime.machine.messages import say
 from acm_runtime.machine.phases import move
 from acm_runtime.machine.state import Call, Job, Outcome
-from acm_runtime.machine.waiting import edits
 
 
 def advance(core: Core, job: Job) -> None:
@@ -31,7 +30,7 @@ def advance(core: Core, job: Job) -> None:
 def _bind(core: Core, job: Job) -> None:
     node = core.node(job)
     move(job, "binding")
-    undoes = None if job.undoes is None else attempts.exchange(core, core.progress.jobs[job.task], job.undoes)
+    undoes = None if job.undoes is None else outcomes.exchange(core, core.progress.jobs[job.task], job.undoes)
     command = Bind(job=job.id, reads=core.reads(node.expressions, job.frame), suppliers={}, undoes=undoes)
     for name, task_ids in node.suppliers.items():
         _add_suppliers(core, job, command, name, task_ids)
@@ -46,7 +45,7 @@ def _add_suppliers(core: Core, job: Job, command: Bind, name: str, task_ids: lis
     for task_id in task_ids:
         supplier = core.instance(task_id, job.frame)
         if supplier and supplier.calls:
-            command.suppliers[name] += map(attempts.as_supply, supplier.calls)
+            command.suppliers[name] += map(outcomes.as_supply, supplier.calls)
         elif calls := core.progress.supplied.get(task_id):
             command.supplied_in_loops = command.supplied_in_loops or {}
             command.supplied_in_loops.setdefault(name, []).append(Supplied(task_id, calls, len(calls)))
@@ -71,8 +70,8 @@ def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
             approvals.use_entry(core, job, index, bound.previewed)
         if bound.error and call.earlier_write is None:
             job.open_calls += 1
-            attempts.fail(core, job, index, bound.error, bound.fault or "")
-        elif attempts.is_under_policy(core, job) and call.earlier_write is None:
+            outcomes.fail(core, job, index, bound.error, bound.fault or "")
+        elif outcomes.is_under_policy(core, job) and call.earlier_write is None:
             job.open_calls += 1
             attempts.enqueue(core, job, index, "to-ask")
 
@@ -101,7 +100,7 @@ def _make_calls(core: Core, job: Job) -> None:
             continue
         job.open_calls += 1
         if core.stops(job):
-            attempts.give_up(core, job, index)
+            outcomes.give_up(core, job, index)
         else:
             attempts.enqueue(core, job, index, "to-call")
     if _under_way(job) == 0 and held_from < len(job.calls):
@@ -163,7 +162,7 @@ def end(core: Core, job: Job, outcome: Outcome) -> None:
     move(job, "ended")
     job.outcome = outcome
     if job.undoes is not None:
-        attempts.on_undo_ended(core, job)
+        outcomes.on_undo_ended(core, job)
         return
     core.ended.append(job)
     if outcome == "skipped":

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from acm_runtime.machine import approvals, attempts, blocks, clocks, computes, edges, jobs, lanes, late
+from acm_runtime.machine import blocks, clocks, computes, edges, jobs, lanes
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
-from acm_runtime.machine.batches import counting, pacing
+from acm_runtime.machine.calls import approvals, attempts, builtins, counting, late, outcomes, pacing, retries
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.program import Program
 from acm_runtime.machine.state import Fault, Job, Progress, State
-from acm_runtime.machine.waiting import builtins
 from acm_runtime.results import RunStatus
 from acm_schemas.documents import TaskKind
 
@@ -102,7 +101,7 @@ def _steer(core: Core, event: ev.Event) -> None:
         case ev.Interrupted():
             was_paused, state.paused = state.paused, True
             core.note("RUN_INTERRUPTED")
-            attempts.on_interrupted(core, orderly=was_paused)
+            retries.on_interrupted(core, orderly=was_paused)
             pacing.lose_permits(core)
         case ev.Resumed():
             state.paused, state.status = False, "running"
@@ -287,10 +286,10 @@ def _withdraw_waits(core: Core) -> None:
             approvals.stop_waiting(core, job)
         elif job and isinstance(command, cmd.AwaitPerson) and builtins.is_long_wait(command) and core.stops(job):
             builtins.close(core, command)
-            attempts.give_up(core, job, command.index)
-        elif job and isinstance(command, cmd.Sleep) and attempts.must_give_up(core, job, command.index):
+            outcomes.give_up(core, job, command.index)
+        elif job and isinstance(command, cmd.Sleep) and outcomes.must_give_up(core, job, command.index):
             del state.pending[command.ticket]
-            attempts.give_up(core, job, command.index)
+            outcomes.give_up(core, job, command.index)
         elif job and isinstance(command, cmd.Invoke) and attempts.is_cancelled_read(core, job):
             attempts.abandon(core, job, command)
 
@@ -300,7 +299,7 @@ def _wind_up(core: Core) -> None:
     progress, plan = core.progress, core.graph.plan
     if progress.to_undo and (progress.halt == "cancel" or (progress.halt and plan.on_failure == "stop")):
         task_id, index = progress.to_undo.pop()
-        attempts.begin_undo(core, progress.jobs[task_id], index)
+        outcomes.begin_undo(core, progress.jobs[task_id], index)
     elif progress.halt == "cancel":
         _end(core, "cancelled")
     elif progress.faults and (target := _failover_target(core)):
@@ -363,14 +362,14 @@ _TRANSITIONS: dict[tuple[type[cmd.Command], type[ev.Event]], Callable[[Core, Any
     (cmd.AskPolicy, ev.Ruled): _on_ruled,
     (cmd.AwaitPerson, ev.Reviewed): _on_reviewed,
     (cmd.Invoke, ev.Returned): attempts.on_returned,
-    (cmd.Invoke, ev.Raised): attempts.on_raised,
+    (cmd.Invoke, ev.Raised): retries.on_raised,
     (cmd.AwaitPermit, ev.Permitted): pacing.on_permitted,
     (cmd.AwaitPermit, ev.Woke): pacing.on_permitted,
-    (cmd.Sleep, ev.Woke): attempts.on_woke,
+    (cmd.Sleep, ev.Woke): retries.on_woke,
     (cmd.AwaitPerson, ev.Settled): _on_settled,
     (cmd.AwaitPerson, ev.Answered): builtins.on_answered,
     (cmd.Receive, ev.Received): builtins.on_received,
-    (cmd.CheckOutput, ev.Checked): attempts.on_checked,
+    (cmd.CheckOutput, ev.Checked): outcomes.on_checked,
     (cmd.ReadClock, ev.Returned): attempts.on_returned,
     (cmd.Compute, ev.Computed): computes.on_computed,
     (cmd.ListItems, ev.Listed): blocks.on_listed,

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from acm_runtime.values.masks import replaced_at
 from acm_schemas.canonical import canonical_json
 from acm_schemas.diagnostics import Steps, path_steps
 from acm_schemas.documents.previews import KNOWN_LATER
+from acm_schemas.json_edits import replaced_at
 
 _Blanks = tuple[Steps, ...]
 

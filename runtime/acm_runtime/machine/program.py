@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from acm_runtime.machine.batches.places import EarlierCalls
+from acm_runtime.machine.places import EarlierCalls
 from acm_runtime.machine.previewed import PreviewedWrites
 from acm_runtime.rules import RULES
 from acm_runtime.spec import PREVIEW, SIMULATION, RunSpec

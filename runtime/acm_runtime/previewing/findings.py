@@ -10,7 +10,6 @@ from acm_runtime.machine.program import Node
 from acm_runtime.machine.state import Job
 from acm_runtime.previewing.unknowns import unknown_paths
 from acm_runtime.spec import digest_document
-from acm_runtime.values.masks import replaced_at
 from acm_schemas.diagnostics import child_path
 from acm_schemas.documents import Body, Task, all_tasks
 from acm_schemas.documents.previews import (
@@ -22,6 +21,7 @@ from acm_schemas.documents.previews import (
     PreviewedWrite,
     StaleRead,
 )
+from acm_schemas.json_edits import replaced_at
 
 
 class Findings:

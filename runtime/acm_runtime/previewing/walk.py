@@ -18,8 +18,8 @@ from acm_runtime.history import History
 from acm_runtime.invoker import Invoker
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
+from acm_runtime.machine.calls.builtins import is_long_wait
 from acm_runtime.machine.state import Frame
-from acm_runtime.machine.waiting.builtins import is_long_wait
 from acm_runtime.policy import Policy, Verdict
 from acm_runtime.policy.sheets import SheetPolicy
 from acm_runtime.previewing.findings import Findings

@@ -78,7 +78,7 @@ class BlobStore:
 
     def _canonical(self, digest: str | None) -> Iterator[bytes]:
         """A value's canonical form in pieces: just one, unless it has parts."""
-        entry = {"value": None} if digest is None else from_json(self.entries[digest])
+        entry: dict[str, Any] = {"value": None} if digest is None else from_json(self.entries[digest])
         value, parts = entry["value"], dict(entry.get("parts", ()))
         if not parts:
             yield canonical_json(value)

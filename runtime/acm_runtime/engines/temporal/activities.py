@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
+from acm_runtime.engines.base import policy_of
 from acm_runtime.engines.temporal import limits, messages
 from acm_runtime.engines.temporal.calling import make_call
 from acm_runtime.engines.temporal.fitness import check_fitness, other_store
@@ -19,7 +20,6 @@ from acm_runtime.engines.temporal.stepping import OpenRun
 from acm_runtime.history import History
 from acm_runtime.invoker import Invoker
 from acm_runtime.policy import Policy
-from acm_runtime.sessions import policy_of
 from acm_runtime.stores import StaleCommit, Store, StoreUnavailable
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.stores.processes import Process

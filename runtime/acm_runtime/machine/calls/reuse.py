@@ -8,10 +8,10 @@ serves an equal write anywhere, and while it is unused, a new write of its task 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from acm_runtime.machine.batches import counting
-from acm_runtime.machine.batches.places import is_while, is_write, task_at
+from acm_runtime.machine.calls import counting
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.messages import say
+from acm_runtime.machine.places import is_while, is_write, task_at
 from acm_runtime.machine.state import Call, Job
 
 

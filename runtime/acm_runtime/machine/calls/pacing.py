@@ -8,7 +8,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 
-from acm_runtime.machine import attempts
+from acm_runtime.machine.calls import attempts, limits, outcomes
 from acm_runtime.machine.commands import AwaitPermit
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Permitted, Woke
@@ -30,7 +30,7 @@ def advance(core: Core, serve_builtin: Callable[[Core, Job, int], None]) -> None
     if not line.calls:
         del lines[name]
     elif line.permit is None:
-        left = attempts.time_left_ms(core)
+        left = limits.time_left_ms(core)
         until = None if left == math.inf or core.progress.halt else core.state.now + math.ceil(left)
         core.issue(AwaitPermit(capability=name, until=until))
         line.asked = core.state.tickets
@@ -45,8 +45,8 @@ def on_permitted(core: Core, _: None, command: AwaitPermit, event: Permitted | W
     line.asked = None
     if isinstance(event, Permitted):
         line.permit = command.ticket
-    elif attempts.time_left_ms(core) <= 0:
-        attempts.halt_at_deadline(core)
+    elif limits.time_left_ms(core) <= 0:
+        limits.halt_at_deadline(core)
 
 
 def withdraw_stopped(core: Core) -> None:
@@ -54,8 +54,8 @@ def withdraw_stopped(core: Core) -> None:
         waiting, line.calls = line.calls, deque()
         for job_id, index in waiting:
             job = core.progress.jobs[job_id]
-            if attempts.must_give_up(core, job, index):
-                attempts.give_up(core, job, index)
+            if outcomes.must_give_up(core, job, index):
+                outcomes.give_up(core, job, index)
             else:
                 line.calls.append((job_id, index))
         if not line.calls and line.asked is not None:

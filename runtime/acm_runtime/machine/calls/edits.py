@@ -3,8 +3,7 @@
 One that is refused costs nothing: the calls go back to what they were, and a person is asked again.
 """
 
-from acm_runtime.machine import approvals, attempts
-from acm_runtime.machine.batches import counting
+from acm_runtime.machine.calls import approvals, attempts, counting, outcomes
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Bound, BoundCall
 from acm_runtime.machine.messages import Text, say
@@ -30,7 +29,7 @@ def on_bound(core: Core, job: Job, event: Bound) -> None:
         old = edit.replaced[index] = job.calls[index]
         job.calls[index] = Call.of(bound, bound.key or old.key)
         job.calls[index].planned = old.planned
-        if attempts.is_under_policy(core, job):
+        if outcomes.is_under_policy(core, job):
             job.open_calls += 1
             attempts.enqueue(core, job, index, "to-ask")
 

@@ -6,7 +6,8 @@ into the run's inbox, whenever it comes. A wait takes the oldest of its name tha
 
 from bisect import insort
 
-from acm_runtime.machine import attempts, lanes
+from acm_runtime.machine import lanes
+from acm_runtime.machine.calls import attempts, limits, outcomes, retries
 from acm_runtime.machine.commands import AwaitPerson, KeptEvent, ReadClock, Receive, WaitReason
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Answered, Received, Signalled
@@ -31,12 +32,12 @@ def serve(core: Core, job: Job, index: int) -> None:
         return
     if name == builtin_calls.CANNOT:
         core.progress.uncovered.append(call.input or "")
-        attempts.finish(core, job, index, None, "FATAL_ERROR")
+        outcomes.finish(core, job, index, None, "FATAL_ERROR")
         return
     core.progress.busy -= 1
     reason, length = LONG_WAITS[name], call.wait_ms or 0
-    if reason == "timer" and not LONGEST_SLEEP_IN_PROCESS_MS < length < attempts.time_left_ms(core):
-        attempts.sleep(core, job, index, length)
+    if reason == "timer" and not LONGEST_SLEEP_IN_PROCESS_MS < length < limits.time_left_ms(core):
+        retries.sleep(core, job, index, length)
         return
     until = None if call.wait_ms is None else core.state.now + call.wait_ms
     core.note("WAIT_STARTED", task=core.call_name(job, index), reason=reason, untilMs=until)
@@ -114,22 +115,22 @@ def on_received(core: Core, job: Job, command: Receive, event: Received) -> None
         refused_by = {**kept.refused_by, core.node(job).task.id: event.fault}
         _keep(core, KeptEvent(kept.name, kept.data, kept.sent, refused_by))
     if core.stops(job):
-        attempts.give_up(core, job, index)
+        outcomes.give_up(core, job, index)
     else:
         _open(core, job, index, command.until)
 
 
 def give_output(core: Core, job: Job, index: int, output: str | None) -> None:
     core.progress.busy += 1
-    attempts.take_result(core, job, index, output, None, checked=not core.node(job).task.verification)
+    outcomes.take_result(core, job, index, output, None, checked=not core.node(job).task.verification)
 
 
 def on_time_up(core: Core, job: Job, wait: AwaitPerson) -> None:
     call = job.calls[wait.index]
     if wait.reason == "timer":
-        attempts.end(core, job, wait.index, "succeeded")
+        outcomes.end(core, job, wait.index, "succeeded")
         return
     core.note("WAIT_TIMED_OUT", task=core.call_name(job, wait.index))
     call.timed_out = True
     reason = say(f"{wait.reason}-timed-out", seconds=(call.wait_ms or 0) / 1000)
-    attempts.fail(core, job, wait.index, "FATAL_ERROR", reason)
+    outcomes.fail(core, job, wait.index, "FATAL_ERROR", reason)

@@ -4,9 +4,9 @@ A call counts from when policy is asked about it, until it is denied, fails, is 
 one at a time, so that each sees all that were cleared before it and none that is about to be denied.
 """
 
-from acm_runtime.machine.batches.places import is_write
 from acm_runtime.machine.commands import Counted, Tally
 from acm_runtime.machine.core import Core
+from acm_runtime.machine.places import is_write
 from acm_runtime.machine.program import Program
 from acm_runtime.machine.state import Call, Job
 

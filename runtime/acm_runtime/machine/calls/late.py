@@ -3,8 +3,7 @@
 Where nobody has settled the write, the result ends the doubt. Where somebody has, and was wrong, the run says so.
 """
 
-from acm_runtime.machine import attempts
-from acm_runtime.machine.batches import counting
+from acm_runtime.machine.calls import attempts, counting, outcomes, retries
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import EndedLate, Raised, Returned, Settled
@@ -59,7 +58,7 @@ def _answer_in_time(core: Core, command: Invoke, event: EndedLate) -> None:
     if event.failure is None:
         attempts.on_returned(core, job, command, Returned(ticket=event.call, output=event.output, fault=event.message))
     else:
-        attempts.on_raised(core, job, command, _as_error(event))
+        retries.on_raised(core, job, command, _as_error(event))
 
 
 def _as_error(event: EndedLate) -> Raised:
@@ -89,9 +88,9 @@ def _end_doubt(core: Core, job: Job, index: int, event: EndedLate) -> None:
     own = (wait for wait in waiting.values() if (wait.job, wait.index) == (job.id, index))
     del waiting[next(wait.ticket for wait in own if wait.reason != "approval")]
     if call.late:
-        attempts.take_late_output(core, job, index)
+        outcomes.take_late_output(core, job, index)
     else:
-        attempts.retry_or_fail(core, job, index, _as_error(event), event.message or "")
+        retries.retry_or_fail(core, job, index, _as_error(event), event.message or "")
 
 
 def _own_up(core: Core, job: Job, doubt: Doubt, event: EndedLate) -> None:

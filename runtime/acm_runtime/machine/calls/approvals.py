@@ -6,15 +6,15 @@ known also stands in for the call's own approval, if whoever approved the previe
 """
 
 from acm_runtime.machine import failures, lanes
-from acm_runtime.machine.batches import reuse
-from acm_runtime.machine.batches.places import is_write
+from acm_runtime.machine.approvers import Approvers
+from acm_runtime.machine.calls import reuse
 from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.events import Reviewed
 from acm_runtime.machine.messages import Message, Text, say
 from acm_runtime.machine.phases import move
+from acm_runtime.machine.places import is_write
 from acm_runtime.machine.state import Call, Edit, Fault, Job
-from acm_runtime.machine.waiting.approvers import Approvers
 
 
 def use_entry(core: Core, job: Job, index: int, groups: list[int]) -> None:
