@@ -28,6 +28,8 @@ class Rules:
     items_wait_alone: bool = True
     # A policy is given the run's totals, and judges the calls that add to them one at a time.
     run_totals: bool = True
+    # A text that a plan spells out is masked also where it reaches a sensitive input through a loop or a variable.
+    secrets_traced_to_literals: bool = True
 
 
 RULES = {
@@ -41,6 +43,7 @@ RULES = {
         cancel_stops_reads=False,
         items_wait_alone=False,
         run_totals=False,
+        secrets_traced_to_literals=False,
     ),
     2: Rules(),
 }

@@ -82,6 +82,7 @@ class RunData:
         self.shown_spec = shown or self.sensitivity.shown_spec(self.masker, inherited)
         self.base = Scope(_roots(program.spec), _roots(self.shown_spec) if self.sensitivity.any else None)
         self.secrets = secrets_in(program.spec.to_dict(), self.shown_spec.to_dict()) if self.sensitivity.any else []
+        self.secrets += self.sensitivity.spelt_secrets
         self._fixed, self._met = Echoes(self.secrets), SecretsMet(values)
         self.quantities = {plan_id: Quantities(program, graph, values) for plan_id, graph in program.graphs.items()}
         # Set by whoever drives the run, from its tools. A replay sets it from the record.

@@ -3,10 +3,12 @@
 import ast
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from acm_runtime.machine.program import Graph, Node, variables_set
 from acm_runtime.values.masks import reach
+from acm_runtime.values.spellings import Assignments, listed_texts
 from acm_schemas.compute import free_names
 from acm_schemas.diagnostics import Steps
 from acm_schemas.expressions import Reference, template_expressions
@@ -58,6 +60,24 @@ class Provenance:
         earlier = (read for other in self._feeding(node) for read in references(other.task.input))
         given = [((read.root, *read.path), None) for read in earlier if read.root in ("context", "params")]
         return [*direct, *given], list(_texts(node.task.compute.code))
+
+    def spelt_earlier(self, read: Reference, node: Node) -> Iterator[str]:
+        """The texts that come to this read from a loop that lists them, or from the variables of earlier code."""
+        loop, path = node if node.task.for_each and not node.task.block else node.loop, read.path
+        if read.root == "loops" and path:
+            loop, path = self._graph.nodes.get(str(path[0])), path[2:]
+        if read.root in ("item", "loops") and loop and loop.task.for_each:
+            yield from listed_texts(loop.task.for_each, path)
+        for source, _ in self.origins(read, node):
+            giver = self._graph.nodes.get(str(source[1])) if source[0] == "outputs" and source[1:] else None
+            if giver and giver.task.compute:
+                yield from self._assignments.texts_in(_variables_read(giver))
+                for given in references(giver.task.input):
+                    yield from self.spelt_earlier(given, giver) if given.root in ("item", "loops") else ()
+
+    @cached_property
+    def _assignments(self) -> Assignments:
+        return Assignments(node.task.compute.code for node in self._graph.nodes.values() if node.task.compute)
 
     def _feeding(self, node: Node) -> Iterator[Node]:
         """The computes whose variables this one may read, at any remove."""

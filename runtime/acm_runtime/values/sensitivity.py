@@ -89,6 +89,7 @@ class Sensitivity:
         self.any |= any(link and link["masked"] for link in (program.spec.replan, program.spec.retry))
         self._feeds: dict[tuple[str, ...], list[_Feed]] = {}
         self._secrets_in_code: list[str] = []
+        self.spelt_secrets: list[str] = []
         for plan_id, graph in program.graphs.items() if self.any else ():
             for feed in self._find_feeds(graph):
                 origin = (plan_id, str(feed.source[1])) if feed.source[0] == "outputs" and feed.source[1:] else ()
@@ -125,7 +126,7 @@ class Sensitivity:
         # Documents keep their shape, so that they still read as a context, a goal and a plan.
         paths = [(*path, *below) for path in paths for below, _ in leaves(reach(given, path)[0])]
         shown = masker.hide(given, paths)
-        secrets = Echoes([*secrets_in(given, shown), *inherited, *self._secrets_in_code])
+        secrets = Echoes([*secrets_in(given, shown), *inherited, *self._secrets_in_code, *self.spelt_secrets])
         plans = shown["plans"] | ({"goal": shown["goal"]} if shown["goal"] else {})
         return replace(
             spec,
@@ -153,6 +154,8 @@ class Sensitivity:
                 for target, leaf in leaves(part.task.input) if validator.has_sensitive else ():
                     is_secret = _is_sensitive(validator, target)
                     for read in references(leaf):
+                        if is_secret and self._program.rules.secrets_traced_to_literals:
+                            self.spelt_secrets += provenance.spelt_earlier(read, node)
                         for source, per_item in provenance.origins(read, node):
                             yield _Feed(source, per_item, target, validator)
                             if is_secret:
