@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from acm_runtime.machine.previewed import PreviewedWrites
-from acm_runtime.values.masks import hides, reach, replaced_at
+from acm_runtime.values.masks import hides, reach
 from acm_schemas.diagnostics import Steps
+from acm_schemas.json_edits import replaced_at
 
 
 def as_previewed(
