@@ -61,15 +61,7 @@ def sites(source: str, suite: Suite) -> Iterator[Site]:
     for node in nodes:
         match node:
             case ast.Call(function) if ast.unparse(function) in tools:
-                start = function.col_offset
-                for part in ast.unparse(function).split("."):
-                    yield Site("tool", part, function.lineno, start, start + len(part))
-                    start += len(part) + 1
-                for given in node.keywords:
-                    if given.arg:
-                        yield Site(
-                            "argument", given.arg, given.lineno, given.col_offset, given.col_offset + len(given.arg)
-                        )
+                yield from call_sites(node)
             case ast.Attribute(owner, name, end_lineno=int(line), end_col_offset=int(end)) if node not in called:
                 if ast.unparse(owner) == "facts":
                     yield Site("fact", name, line, end - len(name), end)
@@ -79,6 +71,16 @@ def sites(source: str, suite: Suite) -> Iterator[Site]:
                     yield Site('r["name"]', name, line, end - len(name) - 1, end, form)
             case ast.Subscript(_, ast.Constant(str(name)) as key, ast.Load()) if name in fields:
                 yield Site('r["name"]', name, key.lineno, key.col_offset + 1, key.col_offset + 1 + len(name))
+
+
+def call_sites(call: ast.Call) -> Iterator[Site]:
+    start = call.func.col_offset
+    for part in ast.unparse(call.func).split("."):
+        yield Site("tool", part, call.func.lineno, start, start + len(part))
+        start += len(part) + 1
+    for given in call.keywords:
+        if given.arg:
+            yield Site("argument", given.arg, given.lineno, given.col_offset, given.col_offset + len(given.arg))
 
 
 def misspell(name: str, rng: random.Random) -> str:

@@ -76,32 +76,38 @@ def exposed_names(statements: Sequence[ast.stmt], assigned: set[str]) -> set[str
     """The names that the statements may read before they assign them. `assigned` gains those surely assigned."""
     found: set[str] = set()
     for node in statements:
-        match node:
-            case ast.FunctionDef(name):
-                found |= _free_in(defaults_of(node).values()) - assigned
-                assigned.add(name)
-            case ast.If(test, body, orelse):
-                found |= _exposed_in(test, assigned)
-                one, other = set(assigned), set(assigned)
-                found |= exposed_names(body, one) | exposed_names(orelse, other)
-                assigned |= one & other
-            case ast.For(target, head, body, orelse):
-                found |= _exposed_in(head, assigned) | (free_names(target) - assigned)
-                found |= exposed_names(body, assigned | set(bindings(target))) | exposed_names(orelse, set(assigned))
-            case ast.While(head, body, orelse):
-                found |= _exposed_in(head, assigned)
-                found |= exposed_names(body, set(assigned)) | exposed_names(orelse, set(assigned))
-            case ast.Match():
-                found |= _exposed_in_match(node, assigned)
-            case ast.Try():
-                found |= _exposed_in_try(node, assigned)
-            case ast.Assign(targets):
-                found |= _exposed_in(node, assigned)
-                assigned.update(bindings(*targets))
-            case ast.Import() | ast.ImportFrom():
-                assigned.update(bindings(node))
-            case _:
-                found |= _exposed_in(node, assigned)
+        found |= _exposed_by(node, assigned)
+    return found
+
+
+def _exposed_by(node: ast.stmt, assigned: set[str]) -> set[str]:
+    found: set[str] = set()
+    match node:
+        case ast.FunctionDef(name):
+            found |= _free_in(defaults_of(node).values()) - assigned
+            assigned.add(name)
+        case ast.If(test, body, orelse):
+            found |= _exposed_in(test, assigned)
+            one, other = set(assigned), set(assigned)
+            found |= exposed_names(body, one) | exposed_names(orelse, other)
+            assigned |= one & other
+        case ast.For(target, head, body, orelse):
+            found |= _exposed_in(head, assigned) | (free_names(target) - assigned)
+            found |= exposed_names(body, assigned | set(bindings(target))) | exposed_names(orelse, set(assigned))
+        case ast.While(head, body, orelse):
+            found |= _exposed_in(head, assigned)
+            found |= exposed_names(body, set(assigned)) | exposed_names(orelse, set(assigned))
+        case ast.Match():
+            found |= _exposed_in_match(node, assigned)
+        case ast.Try():
+            found |= _exposed_in_try(node, assigned)
+        case ast.Assign(targets):
+            found |= _exposed_in(node, assigned)
+            assigned.update(bindings(*targets))
+        case ast.Import() | ast.ImportFrom():
+            assigned.update(bindings(node))
+        case _:
+            found |= _exposed_in(node, assigned)
     return found
 
 

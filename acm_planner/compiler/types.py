@@ -224,11 +224,15 @@ def schema_of_annotation(node: ast.expr, faults: Faults) -> dict[str, Any]:
         case ast.Subscript(ast.Name(name) | ast.Attribute(ast.Name("typing"), name), inner):
             if (schema := _generic(name, inner.elts if isinstance(inner, ast.Tuple) else [inner], of)) is not None:
                 return schema
+    _refuse_annotation(node, faults)
+    return {}
+
+
+def _refuse_annotation(node: ast.expr, faults: Faults) -> None:
     hint = 'Write a type such as str, int, Decimal, date, list[str], str | None, Literal["a", "b"] or {"id": str}.'
     if isinstance(node, ast.Name) and (near := near_matches(node.id, _NAMED)).startswith("Did"):
         hint = near
     faults.error(node, "bad-annotation", f"`{ast.unparse(node)}` is not a type that a plan can carry.", hint)
-    return {}
 
 
 def _generic(name: str, arguments: list[ast.expr], of: Callable[[ast.expr], dict[str, Any]]) -> dict[str, Any] | None:

@@ -50,10 +50,8 @@ class Player:
                     action, index = wished.pop()
                     if index >= len(actions) or actions[index] is not action:
                         index = grant(action, index, wishes, actions, random)
-                elif choose is None:
-                    index = floor(uniform() * len(actions))
                 else:
-                    index = choose(env, actions, random)
+                    index = floor(uniform() * len(actions)) if choose is None else choose(env, actions, random)
                 action = actions[index]
                 taken.append(action)
                 places.append(index)

@@ -80,6 +80,10 @@ def object_facts(name, thing):
         yield from call_facts(name, thing.__init__)
     if dataclasses.is_dataclass(thing):
         yield from (f"{name}.{field.name}" for field in dataclasses.fields(thing) if not field.name.startswith("_"))
+    yield from member_facts(name, thing)
+
+
+def member_facts(name, thing):
     for base in (base for base in thing.__mro__ if base.__module__.startswith("acm_")):
         for member in (member for member in vars(base) if not member.startswith(("_", "model_"))):
             if isinstance(value := getattr(thing, member, None), property | cached_property):

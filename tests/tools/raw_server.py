@@ -37,6 +37,11 @@ def call(params):
             return {"error": {"code": -32602, "message": "No such order."}}
         case "crash":
             return {"error": {"code": -32603, "message": "The disk is full."}}
+    return misbehave(params["name"])
+
+
+def misbehave(name):
+    match name:
         case "die":
             print(f"out of memory, token {TOKEN}", file=sys.stderr, flush=True)
             os._exit(1)

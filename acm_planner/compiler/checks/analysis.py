@@ -61,6 +61,10 @@ class Analysis:
             while isinstance(root, ast.Attribute):
                 root = root.value
             self.callees[root] = node.func
+        self._note_hints(node)
+
+    def _note_hints(self, node: ast.AST) -> None:
+        """What the script shows that it expects of its keys, names and types."""
         match node:
             case ast.Constant(str(text)):
                 self.texts.add(text)

@@ -74,12 +74,7 @@ class Library:
     def function(self, name: str, call: CallSite) -> Value:
         heap, site, first = self.heap, (call.node, name), call.argument(0)
         if name in ("sorted", "min", "max"):
-            is_single = name == "sorted" or (len(call.positional) == 1 and call.spread is None)
-            items = heap.items(first) if is_single else ANYTHING if call.spread else join(call.positional)
-            self._call(call.named.get("key", NOTHING), call, items)
-            return (
-                heap.collection(site, "list", items) if name == "sorted" else items | call.named.get("default", NOTHING)
-            )
+            return self._ordered(name, call)
         if name in _COLLECTIONS:
             return heap.collection(site, _COLLECTIONS[name], heap.items(first))
         if name in ("dict", "dict.fromkeys", "defaultdict", "Counter"):
@@ -95,6 +90,18 @@ class Library:
                 return _general(heap.items(first) | (start or INT)) | INT
             case "abs" | "round":
                 return _general(first) | INT
+        return self._unknown_function(name, call)
+
+    def _ordered(self, name: str, call: CallSite) -> Value:
+        """What `sorted`, `min` or `max` gives."""
+        heap, site, first = self.heap, (call.node, name), call.argument(0)
+        is_single = name == "sorted" or (len(call.positional) == 1 and call.spread is None)
+        items = heap.items(first) if is_single else ANYTHING if call.spread else join(call.positional)
+        self._call(call.named.get("key", NOTHING), call, items)
+        return heap.collection(site, "list", items) if name == "sorted" else items | call.named.get("default", NOTHING)
+
+    def _unknown_function(self, name: str, call: CallSite) -> Value:
+        """It may keep or change its arguments."""
         if name.startswith("dict.") or name.rpartition(".")[2] in MUTATORS:
             self.heap.note_blind_write()
         self.release(call)

@@ -113,13 +113,16 @@ class Statements(Expressions):
             case ast.Expr(value):
                 if not isinstance(rest := self.value(value), ast.Name | ast.Constant):
                     self.emit(Pure(line, changed(node, value=rest)))
-            case ast.Delete(targets):
-                for target in targets:
-                    self.emit(Pure(line, changed(node, targets=[self.in_order(target)])))
+            case ast.Delete():
+                self._delete(node)
             case ast.Raise():
                 self.emit(Pure(line, self.in_order(node)))
             case _:
                 self.refuse(node, "A tool cannot be called in this kind of statement.", "Use `if`, `for` or `while`.")
+
+    def _delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            self.emit(Pure(node.lineno, changed(node, targets=[self.in_order(target)])))
 
     def _transfer(self, node: ast.stmt) -> None:
         around, line = self.around, node.lineno

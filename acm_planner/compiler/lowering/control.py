@@ -87,6 +87,11 @@ class Control(Calls, ABC):
                 self._jumps[label, kind].append(self.scope)
                 self._jump_log.append(self.scope)
                 self.scope, self.is_reached = dict(self.scope), False
+            case _:
+                self._compound(step)
+
+    def _compound(self, step: ScriptStep) -> None:
+        match step:
             case steps.If():
                 self._if(step)
             case steps.Loop():

@@ -85,29 +85,33 @@ def _any_masked(data: RunData, digests: Iterable[str | None]) -> bool:
 def visible_part_holds(data: RunData, command: cmd.Command, event: ev.Event) -> bool:
     """The guards, arguments, approvals and checks that touch no masked value can still be compared."""
     try:
-        match command, event:
-            case cmd.EvaluateGuards() as asked, ev.Guarded() as guarded:
-                return _guards_hold(data, asked, guarded)
-            case cmd.Bind(edit=None) as binding, ev.Bound() as bound:
-                return _binding_holds(data, binding, bound)
-            case cmd.Bind() as binding, ev.Bound(fault=None) as bound:
-                return _edit_holds(data, binding, bound)
-            case cmd.CheckOutput() as check, ev.Checked(fault=None):
-                conditions = data.program.node(check.plan, check.job).task.verification
-                return all(_may_be(data.scope(check, check.call), text, True) for text in conditions)
-            case cmd.Compute() as code, ev.Computed() as computed:
-                return _code_holds(data, code, computed)
-            case cmd.ListItems() as listing, ev.Listed(fault=None) as listed:
-                return _items_hold(data, listing, listed)
-            case cmd.RenderOutputs() as block, ev.Rendered(fault=None) as rendered:
-                shown = data.values.shown(rendered.output)
-                return _arguments_hold(data.scope(block), block_of(data, block).outputs, shown)
-            case cmd.Conclude() as end, ev.Concluded(fault=None) as concluded:
-                plan, scope = data.program.graphs[end.plan].plan, data.scope(end)
-                goal_holds = not plan.success_when or _may_be(scope, plan.success_when, concluded.goal_met)
-                return goal_holds and _arguments_hold(scope, plan.outputs, data.values.shown(concluded.outputs))
+        return _answer_holds(data, command, event)
     except AcmError:
         return False
+
+
+def _answer_holds(data: RunData, command: cmd.Command, event: ev.Event) -> bool:
+    match command, event:
+        case cmd.EvaluateGuards() as asked, ev.Guarded() as guarded:
+            return _guards_hold(data, asked, guarded)
+        case cmd.Bind(edit=None) as binding, ev.Bound() as bound:
+            return _binding_holds(data, binding, bound)
+        case cmd.Bind() as binding, ev.Bound(fault=None) as bound:
+            return _edit_holds(data, binding, bound)
+        case cmd.CheckOutput() as check, ev.Checked(fault=None):
+            conditions = data.program.node(check.plan, check.job).task.verification
+            return all(_may_be(data.scope(check, check.call), text, True) for text in conditions)
+        case cmd.Compute() as code, ev.Computed() as computed:
+            return _code_holds(data, code, computed)
+        case cmd.ListItems() as listing, ev.Listed(fault=None) as listed:
+            return _items_hold(data, listing, listed)
+        case cmd.RenderOutputs() as block, ev.Rendered(fault=None) as rendered:
+            shown = data.values.shown(rendered.output)
+            return _arguments_hold(data.scope(block), block_of(data, block).outputs, shown)
+        case cmd.Conclude() as end, ev.Concluded(fault=None) as concluded:
+            plan, scope = data.program.graphs[end.plan].plan, data.scope(end)
+            goal_holds = not plan.success_when or _may_be(scope, plan.success_when, concluded.goal_met)
+            return goal_holds and _arguments_hold(scope, plan.outputs, data.values.shown(concluded.outputs))
     return True
 
 

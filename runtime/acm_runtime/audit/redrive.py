@@ -104,7 +104,11 @@ class Redrive:
             or (isinstance(command, cmd.AskPolicy) and not self._sheet)
         ):
             return None
-        subject = _SUBJECTS[type(command)]
+        return self._fault_in_answer(command, event)
+
+    def _fault_in_answer(self, command: cmd.Command, event: ev.Event) -> str | None:
+        """Work the answer out again, as far as masked values allow."""
+        data, subject = self._data, _SUBJECTS[type(command)]
         job = (
             data.program.node(command.plan, command.job).task.id if "." in command.job else command.job or command.plan
         )

@@ -18,9 +18,10 @@ Invariants:
 - The same events in the same order give the same commands and ledger entries, in any process and any later release.
   What differs between versions is in `acm_runtime.rules`, and no sentence is written here: see `messages`.
 
-The layers call downward only: `lifecycle` (the run), `blocks` (loops, handlers and jumps), `edges` (which task is
-next), `computes` and `jobs` (one task or one compensation), `calls/` (one call), `failures` and `lanes`, and `core`
-(the state and the outboxes). A lower layer wakes a higher one by leaving a job or a frame in one of the core's queues.
+The layers call downward only: `lifecycle` (the run), `plans` (a plan's beginning and end), `blocks` (loops, handlers
+and jumps), `edges` (which task is next), `computes` and `jobs` (one task or one compensation), `calls/` (one call),
+`failures` and `lanes`, and `core` (the state and the outboxes). A lower layer wakes a higher one by leaving a job or a
+frame in one of the core's queues.
 """
 
 from acm_runtime.machine.lifecycle import Machine, UnexpectedEvent

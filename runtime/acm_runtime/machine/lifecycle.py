@@ -1,16 +1,15 @@
-"""The run as a whole: start, pause, halt, unwind, fail over, end."""
+"""The run as a whole: which part of the machine takes each event, and what is done next."""
 
 from collections.abc import Callable
 from typing import Any
 
-from acm_runtime.machine import blocks, clocks, computes, edges, jobs, lanes
+from acm_runtime.machine import blocks, clocks, computes, edges, jobs, lanes, plans
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.calls import approvals, attempts, builtins, counting, late, outcomes, pacing, retries
 from acm_runtime.machine.core import Core
 from acm_runtime.machine.program import Program
 from acm_runtime.machine.state import Fault, Job, Progress, State
-from acm_runtime.results import RunStatus
 from acm_schemas.documents import TaskKind
 
 
@@ -144,7 +143,7 @@ def _on_started(core: Core, event: ev.Started) -> None:
     for call in spec.plans.get("planner", {}).get("modelCalls", []):
         core.note("NUCLEUS_INFERENCE", "llm", **{key: call.get(key) for key in ("promptDigest", "model", "seed")})
     chosen = core.program.plans.selection
-    _begin_plan(core, chosen.method if chosen.chosen_plan_id == spec.plan_id else "manual")
+    plans.begin_plan(core, chosen.method if chosen.chosen_plan_id == spec.plan_id else "manual")
 
 
 def _end_expired_waits(core: Core) -> None:
@@ -176,12 +175,7 @@ def _on_ruled(core: Core, job: Job | None, command: cmd.AskPolicy, event: ev.Rul
     if verdict["effect"] != "allow":
         core.progress.faults.append(Fault("plan-refused", attempts.describe_verdict("policy-denied-plan", verdict)))
         core.halt("failure")
-    _open_plan(core)
-
-
-def _open_plan(core: Core) -> None:
-    if not approvals.waits_for_preview(core):
-        edges.open_roots(core, list(core.progress.jobs.values()))
+    plans.open_plan(core)
 
 
 def _on_reviewed(core: Core, job: Job | None, wait: cmd.AwaitPerson, event: ev.Reviewed) -> None:
@@ -189,7 +183,7 @@ def _on_reviewed(core: Core, job: Job | None, wait: cmd.AwaitPerson, event: ev.R
         approvals.on_reviewed(core, job, wait, event)
     else:
         approvals.on_preview_reviewed(core, event)
-        _open_plan(core)
+        plans.open_plan(core)
 
 
 def _on_settled(core: Core, job: Job, wait: cmd.AwaitPerson, event: ev.Settled) -> None:
@@ -209,22 +203,6 @@ def _on_settled(core: Core, job: Job, wait: cmd.AwaitPerson, event: ev.Settled) 
         attempts.on_settled(core, job, wait.index, event)
     else:
         jobs.on_undo_settled(core, job, event)
-
-
-def _begin_plan(core: Core, method: str) -> None:
-    plan = core.graph.plan
-    core.note(
-        "PLAN_SELECTED",
-        planId=plan.id,
-        method=method,
-        contextRef=core.program.spec.context_ref,
-        capabilityMapVersion=plan.capability_map_version,
-    )
-    edges.add_jobs(core, plan.tasks, None)
-    if core.program.spec.policy is None:
-        _open_plan(core)
-    else:
-        core.issue(cmd.AskPolicy(action="plan.admit", tally=counting.tally(core)))
 
 
 def _step(core: Core) -> bool:
@@ -257,7 +235,7 @@ def _start_next(core: Core) -> bool:
     elif state.waiting:
         _rest(core)
     else:
-        _wind_up(core)
+        plans.wind_up(core)
     return True
 
 
@@ -280,7 +258,7 @@ def _withdraw_waits(core: Core) -> None:
         job = core.progress.jobs.get(command.job)
         if job is None and isinstance(command, cmd.AwaitPerson):
             del state.waiting[command.ticket]
-            _open_plan(core)
+            plans.open_plan(core)
         elif job and job.phase == "approval" and core.stops(job):
             del state.waiting[command.ticket]
             approvals.stop_waiting(core, job)
@@ -292,59 +270,6 @@ def _withdraw_waits(core: Core) -> None:
             outcomes.give_up(core, job, command.index)
         elif job and isinstance(command, cmd.Invoke) and attempts.is_cancelled_read(core, job):
             attempts.abandon(core, job, command)
-
-
-def _wind_up(core: Core) -> None:
-    """Nothing is under way: undo one more write, or fail over, or end."""
-    progress, plan = core.progress, core.graph.plan
-    if progress.to_undo and (progress.halt == "cancel" or (progress.halt and plan.on_failure == "stop")):
-        task_id, index = progress.to_undo.pop()
-        outcomes.begin_undo(core, progress.jobs[task_id], index)
-    elif progress.halt == "cancel":
-        _end(core, "cancelled")
-    elif progress.faults and (target := _failover_target(core)):
-        core.note("FAILOVER", **{"from": plan.id, "to": target}, cause=progress.faults[0].message)
-        core.state.earlier_faults, core.state.recovered = progress.faults, True
-        core.take_up(Progress(target))
-        _begin_plan(core, "failover")
-    elif progress.faults:
-        _end(core, "failed")
-    elif plan.outputs or plan.success_when:
-        core.issue(cmd.Conclude(reads=core.reads(core.graph.conclusion, None)))
-    else:
-        _end(core, "recovered" if core.state.recovered else "succeeded")
-
-
-def _failover_target(core: Core) -> str | None:
-    progress, target = core.progress, core.program.spec.failover_to
-    if target == progress.plan or any(fault.code != "task-failed" for fault in progress.faults):
-        return None
-    # Also a refusal that an edge caught: the other plan might do what was refused, by other means.
-    calls = [call for job in progress.jobs.values() for call in job.calls]
-    errors = {job.error for job in progress.jobs.values()} | {call.error for call in calls}
-    return None if "REFUSED" in errors or any(call.effect == "standing" for call in calls) else target
-
-
-def _on_concluded(core: Core, _job: None, _command: cmd.Conclude, event: ev.Concluded) -> None:
-    """The work is done by now, so a broken `outputs` fails the run without undoing it."""
-    if core.progress.halt:
-        return
-    core.state.outputs, core.state.goal_met = event.outputs, event.goal_met
-    if event.fault:
-        core.progress.faults.append(Fault("outputs-failed", event.fault))
-        _end(core, "failed")
-    else:
-        _end(core, "recovered" if core.state.recovered else "succeeded")
-
-
-def _end(core: Core, status: RunStatus) -> None:
-    state = core.state
-    state.status = status
-    if status in ("failed", "cancelled") and core.graph.plan.success_when:
-        state.goal_met = False
-    core.note(
-        "RUN_END", status=status, outputs=state.outputs, goalMet=state.goal_met, cost=round(state.cost, 9) or None
-    )
 
 
 _ADVANCES: dict[TaskKind, Callable[[Core, Job], None]] = {
@@ -376,5 +301,5 @@ _TRANSITIONS: dict[tuple[type[cmd.Command], type[ev.Event]], Callable[[Core, Any
     (cmd.EvaluateWhile, ev.Guarded): blocks.on_while_evaluated,
     (cmd.RenderOutputs, ev.Rendered): blocks.on_rendered,
     (cmd.Collect, ev.Collected): blocks.on_collected,
-    (cmd.Conclude, ev.Concluded): _on_concluded,
+    (cmd.Conclude, ev.Concluded): plans.on_concluded,
 }

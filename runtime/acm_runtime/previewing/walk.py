@@ -34,6 +34,7 @@ from acm_runtime.tools.model import question_key
 from acm_runtime.tools.running import RunningCode
 from acm_runtime.wording import sentence
 from acm_schemas.builtin_calls import LLM
+from acm_schemas.documents.plans import Body, Task
 from acm_schemas.documents.previews import PolicyNote, Preview
 
 # After a pause this long, what a read gives now says little of what it will give then.
@@ -189,7 +190,8 @@ class _Walk:
     def _note_if_handled(self, job_id: str) -> None:
         """The task is taken to succeed. If the plan provides for its failure, the path depends on that."""
         progress = self._history.state.progress
-        job, others = progress.jobs[job_id], []
+        job = progress.jobs[job_id]
+        others: list[Body | Task] = []
         while True:
             node = self._graph.node(job.id)
             others += [self._graph.nodes[edge.target].task for edge in node.outgoing if edge.on_error]

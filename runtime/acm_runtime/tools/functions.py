@@ -132,6 +132,18 @@ def _describe(function: Any, fields: dict[str, Any]) -> tuple[Signature, Capabil
         raise _fault(function, f"has no contract field {key!r}.", near_matches(key, Capability.model_fields))
     if fields.setdefault("name", _name(function)) == "<lambda>":
         raise _fault(function, "has no name.", "Use def, or capability(function, name=...).")
+    signature = _read_annotations(function, fields)
+    if signature.docstring.description:
+        fields.setdefault("description", signature.docstring.description)
+    contract = _contract(function, fields)
+    if unknown := signature.unknown_keys(contract.input_schema.get("properties", ())):
+        problem = f"has no argument for {unknown[0]!r} of its input schema."
+        raise _fault(function, problem, "Each key of the input is one argument. Add it, or take **kwargs.")
+    return signature, contract
+
+
+def _read_annotations(function: Any, fields: dict[str, Any]) -> Signature:
+    """`fields` gains the schemas that it does not state."""
     try:
         signature = Signature(function)
         if "input_schema" not in fields:
@@ -145,13 +157,7 @@ def _describe(function: Any, fields: dict[str, Any]) -> tuple[Signature, Capabil
         problem = f"has an annotation with no JSON form: {str(error).splitlines()[0].split('. ')[0]}."
         hint = "Use JSON types, models, dataclasses or TypedDicts. Keep clients and connections on an object."
         raise _fault(function, problem, hint) from None
-    if signature.docstring.description:
-        fields.setdefault("description", signature.docstring.description)
-    contract = _contract(function, fields)
-    if unknown := signature.unknown_keys(contract.input_schema.get("properties", ())):
-        problem = f"has no argument for {unknown[0]!r} of its input schema."
-        raise _fault(function, problem, "Each key of the input is one argument. Add it, or take **kwargs.")
-    return signature, contract
+    return signature
 
 
 def _contract(function: Any, fields: dict[str, Any]) -> Capability:

@@ -84,7 +84,13 @@ def _flatten(source: Any) -> Iterator[tuple[str, Any]]:
         yield from _flatten([capability(partial(function), name=name) for name, function in source.items()])
     elif isinstance(source, Tool | Path | Mapping | Document):
         yield "a Tool object", source
-    elif methods := _decorated_methods(source):
+    else:
+        yield from _callables(source)
+
+
+def _callables(source: Any) -> Iterator[tuple[str, Any]]:
+    """An object's marked methods, or else the function that it is."""
+    if methods := _decorated_methods(source):
         yield from _flatten(methods)
     elif callable(source) and not isinstance(source, type):
         code = getattr(inspect.unwrap(source), "__code__", None)

@@ -69,9 +69,7 @@ class _Lifter:
             return list(map(self.part, part))
         if not isinstance(part, dict):
             return part
-        for task in part.get("tasks", ()):
-            if task.get("capability") in self._validators:
-                self._outputs[task["id"]] = self._validators[task["capability"]].output
+        self._note_outputs(part)
         called = self._validators.get(part.get("capability", ""))
         lifted = dict(part)
         for key, item in part.items():
@@ -85,6 +83,11 @@ class _Lifter:
             elif key in _NESTED:
                 lifted[key] = self.part(item)
         return lifted
+
+    def _note_outputs(self, part: dict[str, Any]) -> None:
+        for task in part.get("tasks", ()):
+            if task.get("capability") in self._validators:
+                self._outputs[task["id"]] = self._validators[task["capability"]].output
 
     def _condition(self, text: Any) -> Any:
         if isinstance(text, list):

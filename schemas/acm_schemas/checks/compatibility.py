@@ -120,6 +120,11 @@ class _Widening:
             case "$defs" | "definitions", _, _:
                 both = less.keys() & more.keys() if isinstance(less, dict) and isinstance(more, dict) else ()
                 return all(self.holds(less[name], more[name]) for name in both)
+        return self._limit_holds(keyword, narrow, wide)
+
+    def _limit_holds(self, keyword: str, narrow: dict[str, Any], wide: dict[str, Any]) -> bool:
+        less, more = narrow.get(keyword, _MISSING), wide.get(keyword, _MISSING)
+        match keyword, less, more:
             case "required", _, _:
                 return _is_among(wide.get(keyword, []), narrow.get(keyword, []))
             case "enum" | "type", str() | list(), str() | list():

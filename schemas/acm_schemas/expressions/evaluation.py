@@ -180,11 +180,7 @@ def _chain(chain: Chain, tolerance: Tolerance, parts: list[Code]) -> Code:
             if type(value) is dict and key in value:
                 value = value[key]
             elif value is None or value is UNDEFINED:
-                no_output = position == 1 and value is None and nodes.skips_rest(chain, 0, tolerance)
-                if step.optional or no_output or tolerance is Tolerance.ALL:
-                    return UNDEFINED
-                message = f"{describe(chain, position)} is {kind_of(value)}, so {describe(chain)} cannot be read."
-                raise ExpressionError.of("absent-field", message, "Read it with ?. if that is expected.")
+                return _past_nothing(chain, position, value, tolerance)
             elif isinstance(step, Method):
                 value = _call_method(frame, value, step.name, args, names[position])
             else:
@@ -198,6 +194,15 @@ def _chain(chain: Chain, tolerance: Tolerance, parts: list[Code]) -> Code:
         return value
 
     return follow
+
+
+def _past_nothing(chain: Chain, position: int, value: Any, tolerance: Tolerance) -> Any:
+    """What a chain gives that meets null or undefined before its end."""
+    no_output = position == 1 and value is None and nodes.skips_rest(chain, 0, tolerance)
+    if chain.steps[position].optional or no_output or tolerance is Tolerance.ALL:
+        return UNDEFINED
+    message = f"{describe(chain, position)} is {kind_of(value)}, so {describe(chain)} cannot be read."
+    raise ExpressionError.of("absent-field", message, "Read it with ?. if that is expected.")
 
 
 def _call_method(frame: Frame, receiver: Any, name: str, parts: list[Code], receiver_name: str) -> Any:

@@ -232,6 +232,11 @@ def _stands_alone(piece: Clause, before: list[Clause], after: list[Clause], verb
     labels_next = after and after[0].is_pointed_to and len(piece.tokens) <= 4 and opening(after[0].tokens, verbs).verb
     if (labels_next and piece.joints == {","} and start.verb is None) or (start.wished and start.place > 1):
         return True
+    return _opens_like_a_clause(piece, before, after, verbs)
+
+
+def _opens_like_a_clause(piece: Clause, before: list[Clause], after: list[Clause], verbs: Verbs) -> bool:
+    start = opening(piece.tokens, verbs)
     if "before" in piece.joints:
         return start.verb is not None
     if start.question:
@@ -241,7 +246,7 @@ def _stands_alone(piece: Clause, before: list[Clause], after: list[Clause], verb
         return word_at(piece.tokens, start.place + 1) != "than"
     if start.verb is not None:
         return _is_a_command(piece, before, after, verbs)
-    return _is_a_statement(piece, previous, verbs)
+    return _is_a_statement(piece, before[-1], verbs)
 
 
 def _is_a_command(piece: Clause, before: list[Clause], after: list[Clause], verbs: Verbs) -> bool:

@@ -65,6 +65,13 @@ def dispatch(
     if call.phase == "to-call" and call.earlier_write is None and line is None and name in core.paced:
         core.progress.lines.setdefault(name, Line()).calls.append((job.id, index))
         return
+    _take_slot(core, job, index, serve_builtin, line)
+
+
+def _take_slot(
+    core: Core, job: Job, index: int, serve_builtin: Callable[[Core, Job, int], None], line: Line | None
+) -> None:
+    call = job.calls[index]
     core.progress.busy += 1
     if call.phase == "to-ask":
         move(call, "asking")

@@ -38,6 +38,10 @@ def _rewrite_task(task: Fields, reader: Respeller) -> None:
         _take_timeout(task, reader)
     if task.get("policyInput"):
         task["policyInput"] = _edited(task["policyInput"], _OWN_FIELD, lambda own: str(task.get(own[1]) or own[0]))
+    _refuse_model_hooks(task, reader)
+
+
+def _refuse_model_hooks(task: Fields, reader: Respeller) -> None:
     for key in ("nucleusRef", "internalTools"):
         value, place = task.take(key)
         if value:
