@@ -63,7 +63,7 @@ def test_an_error_is_shown_as_in_the_manual(acm, command):
 def test_a_warning_is_shown_once(acm, command):
     change("grace_days: int", "grace_days = int(date.today() == facts.today)")
     faults = acm(f"{command} changed.py {SOURCES} --json").json["diagnostics"]
-    assert [(fault["code"], fault["line"]) for fault in faults] == [("wrong-type", 2)]
+    assert [(fault["code"], fault["line"]) for fault in faults] == [("wrong-type", 3)]
 
 
 def test_a_failure_shows_its_line(acm):
@@ -73,7 +73,7 @@ def test_a_failure_shows_its_line(acm):
         call = acm(f"run {file} {SOURCES} --param grace_days=3")
         assert call.code == 1
         assert "IndexError" in call.err
-        assert "9 |         send_mail(" in call.err
+        assert "10 |         send_mail(" in call.err
 
 
 def test_a_part_that_no_tool_serves_makes_the_plan_degraded(acm):
@@ -106,4 +106,4 @@ def test_python_calls_take_a_path_and_a_models_reply():
     assert acm_planner.diff("remind.py", "changed.py", **GIVEN).changes
     contracts = acm_planner.compile_script(script, **GIVEN).capabilities
     report = acm_schemas.validate("reply.md", capabilities=contracts)
-    assert [(fault.code, fault.file, fault.line) for fault in report.diagnostics] == [("unknown-fact", "reply.md", 8)]
+    assert [(fault.code, fault.file, fault.line) for fault in report.diagnostics] == [("unknown-fact", "reply.md", 9)]
