@@ -30,7 +30,7 @@ class Item(BaseModel):
     tags: list[str]
 
 
-class Page(BaseModel):
+class Listing(BaseModel):
     items: list[Item]
     next: int | None
 
@@ -63,9 +63,9 @@ class Shop:
         return item(i % 50)
 
     @capability(side_effects=False)
-    def page(self, start: int = 0) -> Page:
+    def page(self, start: int = 0) -> Listing:
         self.calls.append(("page", start))
-        return Page(items=[item(i) for i in range(start, min(start + 3, 7))], next=start + 3 if start < 4 else None)
+        return Listing(items=[item(i) for i in range(start, min(start + 3, 7))], next=start + 3 if start < 4 else None)
 
     @capability(side_effects=False)
     def loose(self, i: int) -> Any:

@@ -17,7 +17,7 @@ class Loan(BaseModel):
     fine: Decimal | None = None
 
 
-class Page(BaseModel):
+class Listing(BaseModel):
     loans: list[Loan]
     next: int | None
 
@@ -27,9 +27,9 @@ class Change(BaseModel):
     fine: Decimal | None = None
 
 
-class Shelf(BaseModel):
+class Section(BaseModel):
     name: str
-    shelves: list["Shelf"] = []
+    shelves: list["Section"] = []
 
 
 def signed_in(x_api_key: Annotated[str, Header()]):
@@ -43,8 +43,10 @@ def make_app():
     app.state.seen = seen = []
 
     @app.get("/loans")
-    def list_loans(start: Annotated[int, Query(alias="from")] = 0) -> Page:
-        return Page(loans=list(loans.values())[start : start + 2], next=start + 2 if start + 2 < len(loans) else None)
+    def list_loans(start: Annotated[int, Query(alias="from")] = 0) -> Listing:
+        return Listing(
+            loans=list(loans.values())[start : start + 2], next=start + 2 if start + 2 < len(loans) else None
+        )
 
     @app.patch("/loans/{loan_id}")
     def change_loan(loan_id: int, change: Change) -> Loan:
@@ -62,7 +64,7 @@ def make_app():
         return "sent"
 
     @app.put("/shelves")
-    def set_shelves(shelf: Shelf, branch: Annotated[str, Cookie()]) -> Shelf:
+    def set_shelves(shelf: Section, branch: Annotated[str, Cookie()]) -> Section:
         seen.append(("shelves", branch))
         return shelf
 

@@ -35,18 +35,18 @@ class Invoice(BaseModel):
     total: Decimal
 
 
-class Page(BaseModel):
+class Listing(BaseModel):
     invoices: list[Invoice]
     next_cursor: int | None
 
 
 @capability(side_effects=False)
-def list_invoices(size: int, cursor: int | None = None) -> Page:
+def list_invoices(size: int, cursor: int | None = None) -> Listing:
     """One page of overdue invoices."""
     start = cursor or 0
     end = min(size, start + 500)
     invoices = [Invoice(id=f"INV-{n}", email=f"c{n}@example.com", total=40 + n % 9 * 130) for n in range(start, end)]
-    return Page(invoices=invoices, next_cursor=end if end < size else None)
+    return Listing(invoices=invoices, next_cursor=end if end < size else None)
 
 
 @capability

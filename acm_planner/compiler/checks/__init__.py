@@ -1,4 +1,10 @@
-"""All that can be found wrong with a script before it is lowered: constructs, names, fields, arguments and types."""
+"""All that can be found wrong with a script before it is lowered: constructs, names, fields, arguments and types.
+
+`constructs` refuses what the language leaves out. The rest is abstract interpretation: `statements` and `expressions`
+go through the script with, in place of each value, the set of things that it may be (`values`). Tools give the types of
+their contracts, and `library`, `members` and `operators` say what Python's own functions make of such sets. The sets
+only grow, so passes are repeated until they stand still. A last pass reports what fails for every possibility.
+"""
 
 import ast
 from typing import Any

@@ -76,23 +76,26 @@ def _names(*targets: ast.AST) -> set[str]:
 
 def _carried(node: ast.AST) -> Iterator[ast.AST]:
     """The constants and names that may become the value, or part of it. Tests, keys and separators do not."""
-    parts: Iterable[ast.AST] = ()
-    match node:
-        case ast.Constant() | ast.Name():
-            yield node
-        case ast.List(items) | ast.Tuple(items) | ast.Set(items) | ast.Dict(_, items):
-            parts = items
-        case ast.BoolOp(_, items) | ast.JoinedStr(items):
-            parts = items
-        case ast.IfExp(_, first, second) | ast.BinOp(first, _, second):
-            parts = first, second
-        case ast.Starred(one) | ast.Subscript(one) | ast.Attribute(one) | ast.FormattedValue(one):
-            parts = [one]
-        case ast.ListComp(one) | ast.SetComp(one) | ast.GeneratorExp(one) | ast.DictComp(_, one):
-            parts = [one]
-        case ast.Call(ast.Attribute(one)):
-            parts = [one]
-        case ast.Call(_, arguments, keywords):
-            parts = [*arguments, *(keyword.value for keyword in keywords)]
-    for part in parts:
+    if isinstance(node, ast.Constant | ast.Name):
+        yield node
+    for part in _carrying_parts(node):
         yield from _carried(part)
+
+
+def _carrying_parts(node: ast.AST) -> Iterable[ast.AST]:
+    match node:
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items) | ast.Dict(_, items):
+            return items
+        case ast.BoolOp(_, items) | ast.JoinedStr(items):
+            return items
+        case ast.IfExp(_, first, second) | ast.BinOp(first, _, second):
+            return first, second
+        case ast.Starred(one) | ast.Subscript(one) | ast.Attribute(one) | ast.FormattedValue(one):
+            return [one]
+        case ast.ListComp(one) | ast.SetComp(one) | ast.GeneratorExp(one) | ast.DictComp(_, one):
+            return [one]
+        case ast.Call(ast.Attribute(one)):
+            return [one]
+        case ast.Call(_, arguments, keywords):
+            return [*arguments, *(keyword.value for keyword in keywords)]
+    return ()
