@@ -109,6 +109,11 @@ class History:
             agenda.answer_next(at)
         return agenda.outside
 
+    def drop_record(self) -> None:
+        """Free all but the state and the values, which are enough for a result. The run cannot go on from here."""
+        self.events, self.ledger, self.answered = Lines(), Lines(), []
+        self.data.sandboxes.clear()
+
     def take_commit(self) -> Commit:
         (events, entries), self._committed = self._committed, (len(self.events), len(self.ledger))
         values = self.data.values

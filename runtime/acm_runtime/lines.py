@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-UNPACKED_LINES = 32_768
+UNPACKED_LINES = 8192
 BLOCK_LINES = 512
 
 

@@ -256,3 +256,31 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_appends_in_a_row_share_their_trips_and_keep_their_order(monkeypatch, independent):
+    sandbox, trips, session = Sandbox(), [], workers.Workers.session
+    run(sandbox, "alias = found = []")
+    monkeypatch.setattr(workers.Workers, "session", lambda *arguments: trips.append(1) or session(*arguments))
+    for n in range(1000):
+        rounds = [Round(f"t1[{n}]", frozenset({"found", "n"}))] * independent
+        assert run(sandbox, "found.append((n, 0))", "", {"n": Input(n)}, rounds=rounds).gives == {}
+        sandbox.forget(f"t1[{n}]")
+    assert run(sandbox, "x = [n for n, _ in alias]").gives == {"x": [*range(1000)]}
+    assert len(trips) < 10
+
+
+def test_an_append_that_can_fail_fails_in_its_own_round():
+    sandbox, one = Sandbox(), {"n": Input({"k": 1})}
+    run(sandbox, "found = []")
+    assert [run(sandbox, "found.append(n)", "", one).raised for _ in range(3)] == [None] * 3
+    run(sandbox, "kept, found = found, None")
+    assert [run(sandbox, "found.append(n)", "", one).raised.types[0] for _ in range(2)] == ["AttributeError"] * 2
+    assert run(sandbox, "kept.append(n['k'])", "", one).raised is None
+    assert run(sandbox, "kept.append(n['k'])", "", {"n": Input({})}).raised.types[0] == "KeyError"
+    good, bad = ([Round(key, frozenset({"kept"}))] for key in ("t1[0]", "t1[1]"))
+    run(sandbox, "kept = 5", rounds=bad)
+    assert run(sandbox, "kept.append(n)", "", one, rounds=good).raised is None
+    assert run(sandbox, "kept.append(n)", "", one, rounds=bad).raised.types[0] == "AttributeError"
+    assert run(sandbox, "x = len(kept)").gives == {"x": 5}

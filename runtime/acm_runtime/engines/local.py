@@ -34,6 +34,7 @@ class LocalEngine:
         with suppress(RunHeld):
             while history.state.status == "waiting" and len(await store.call(store.signals, entry.run_id)) > 0:
                 history = await self._drive_once(entry, session, None)
+        history.drop_record()  # A large run's result then takes the place of that.
         return history
 
     async def _drive_once(self, entry: RunEntry, session: Session, new: NewRun | None) -> History:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from acm_runtime.sandbox import programs
 from acm_runtime.sandbox.crossing import typed, untyped
+from acm_runtime.sandbox.gathering import Gathering
 from acm_runtime.sandbox.interpreter import monty
 from acm_runtime.sandbox.messages import Caught, Input, Outcome, Raised, Round, SandboxLost
 from acm_runtime.sandbox.workers import Seat, Workers, shared_workers
@@ -28,6 +29,7 @@ class Sandbox:
         self._variables: set[str] = set()
         self._name_sets: dict[frozenset[str], int] = {}
         self._forgotten: deque[str] = deque()
+        self._gathering = Gathering()
 
     def run(
         self,
@@ -43,16 +45,23 @@ class Sandbox:
 
         `patient` gives more time, for a compute that has run before. Raises `SandboxLost` if the variables are gone.
         """
+        kind = self._gathering.kind_of(compute, inputs, rounds)
+        is_repeat = self._gathering.is_proven(kind) and not (self._place and self._place[1].is_lost)
+        if is_repeat and self._gathering.hold(self._request(compute, inputs, rounds, ref)):
+            return Outcome({})
         try:
             workers, seat = self._place or self._start()
             with workers.session(seat, patient) as session:
-                outcome = self._prepare(session, compute, inputs, rounds) or _feed(
-                    session, self._request(compute, inputs, rounds, ref)
-                )
+                outcome = _feed_all(session, self._gathering.take_held())
+                if not (is_repeat or outcome.limit):
+                    outcome = self._prepare(session, compute, inputs, rounds) or _feed(
+                        session, self._request(compute, inputs, rounds, ref)
+                    )
         except monty().MontyCrashedError as error:
             if not error.timed_out:
                 raise SandboxLost(str(error)) from error
             return Outcome(limit="time")
+        self._gathering.has_run(kind, succeeded=outcome.gives is not None)
         if outcome.limit:
             self.close()
         if outcome.limit == "time" and patient and not seat.patient:
@@ -61,6 +70,7 @@ class Sandbox:
 
     def forget(self, key: str) -> None:
         """Free the variables of a round that has ended."""
+        self._gathering.forget(key)
         if self._place:
             self._forgotten.append(key)
 
@@ -123,6 +133,18 @@ def _feed(session: "MontySession", request: tuple[Any, ...]) -> Outcome:
     if isinstance(answer, tuple):
         return _raised(*answer)
     return Outcome(limit=answer) if isinstance(answer, str) else Outcome(answer)
+
+
+def _feed_all(session: "MontySession", requests: list[tuple[Any, ...]]) -> Outcome:
+    """Requests that give nothing, and that only a limit can stop."""
+    code = "[_acm_answer for _acm_each in _acm_in if (_acm_answer := _acm_run(*_acm_each))]"
+    try:
+        unexpected = session.feed_run(code, inputs={"_acm_in": requests}) if requests else []
+    except monty().MontyRuntimeError as error:
+        unexpected = [_uncaught(error.exception()).limit]
+    if unexpected and not isinstance(unexpected[0], str):
+        raise SandboxLost("code that had appended to a list could not do so again")
+    return Outcome(limit=unexpected[0]) if unexpected else Outcome({})
 
 
 def _uncaught(error: BaseException) -> Outcome:
