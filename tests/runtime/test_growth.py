@@ -9,7 +9,7 @@ import tracemalloc
 
 import pytest
 
-from acm_runtime import admission, answers, checked, history, invoker, lines, replay
+from acm_runtime import admission, answers, checked, history, invoker, lines, replay, run
 from acm_runtime.audit import layout
 from acm_runtime.engines import driver
 from acm_runtime.machine import commands
@@ -86,7 +86,9 @@ def test_a_large_value_that_many_calls_pass_on_is_held_a_few_times(bench, shape)
     else:
         others = [task("t1", "echo", forEach="${params.items}", input=given | {"n": "${item}"}, concurrency=1)]
     tracemalloc.start()
-    result = bench.run(chain(task("t0", "make"), *others, parameters=ITEMS), params={"items": [*range(count)]})
+    document = chain(task("t0", "make"), *others, parameters=ITEMS)
+    result = run(document, tools=bench.tools, params={"items": [*range(count)]}, store=bench.store)
+    assert replay(result.bundle).verified
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.status == "succeeded"
