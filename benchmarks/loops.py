@@ -7,6 +7,7 @@ the list each round.
 
 import argparse
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import TypedDict
@@ -42,28 +43,31 @@ def compiled(source, tool):
 
 
 def gather(plans, size, tool=step):
-    """Returns the size of the store, with the run's bundle, in bytes."""
     with tempfile.TemporaryDirectory() as store:
         assert run(plans, tools=[tool], params={"size": size}, store=store).outputs == {"count": size}
-        return sum(path.stat().st_size for path in Path(store).rglob("*") if path.is_file())
 
 
-def replay_times(plans, rounds):
+def run_and_replay(plans, size, clock):
+    """The time to run, the bytes of the store with the run's bundle, and the time to replay."""
     with tempfile.TemporaryDirectory() as store:
-        bundles = {size: run(plans, tools=[step], params={"size": size}, store=store).bundle for size in SIZES}
-        assert all(replay(bundle).verified for bundle in bundles.values())
-        return best_times({size: partial(replay, bundle) for size, bundle in bundles.items()}, rounds=rounds)
+        started = clock()
+        result = run(plans, tools=[step], params={"size": size}, store=store)
+        ran = clock()
+        assert (result.outputs, replay(result.bundle).verified) == ({"count": size}, True)
+        replayed = clock()
+        stored = sum(path.stat().st_size for path in Path(store).rglob("*") if path.is_file())
+        return ran - started, stored, replayed - ran
 
 
-def growth(name, plans, rounds):
-    runs = {size: partial(gather, plans, size) for size in SIZES}
-    measures = (
-        best_times(runs, rounds=rounds),
-        {size: peak_memory(work) for size, work in runs.items()},
-        {size: work() for size, work in runs.items()},
-        replay_times(plans, rounds),
+def growth(name, rounds, clock):
+    plans = compiled(SCRIPTS[name], step)
+    run_and_replay(plans, 1, clock)
+    tries = [[run_and_replay(plans, size, clock) for size in SIZES] for _ in range(rounds)]
+    small, large = (
+        [*map(min, zip(*found, strict=True)), peak_memory(partial(gather, plans, size))]
+        for size, found in zip(SIZES, zip(*tries, strict=True), strict=True)
     )
-    return [name, *(by_size[SIZES[1]] / by_size[SIZES[0]] for by_size in measures)]
+    return [name, *(more / less for less, more in zip(small, large, strict=True))]
 
 
 class Count(TypedDict):
@@ -78,24 +82,34 @@ def their_cycle(size):
         assert graph.compile(checkpointer=saver).invoke({"n": 0}, config, durability="sync")["n"] == size
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--no-growth", action="store_true")
-    options, size = parser.parse_args(), SIZES[0]
+def beside_langgraph(names, rounds, clock):
+    size = SIZES[0]
     ours = {
-        (name, kind): partial(gather, compiled(source, tool), size, tool)
+        (name, kind): partial(gather, compiled(SCRIPTS[name], tool), size, tool)
         for kind, tool in (("write", step), ("read", look))
-        for name, source in SCRIPTS.items()
+        for name in names
     }
-    times = best_times({"theirs": partial(their_cycle, size), **ours}, rounds=max(options.rounds, 5))
+    times = best_times({"theirs": partial(their_cycle, size), **ours}, rounds=rounds, clock=clock)
     theirs = times.pop("theirs")
     print("Microseconds a round. Ours include checking the plan and writing the bundle.\n")
     rows = ([*name, theirs / size * 1e6, taken / size * 1e6, theirs / taken] for name, taken in times.items())
     print_table(["Loop", "Its call", "LangGraph", "Ours", "Times as fast"], rows)
-    if not options.no_growth:
-        rows = [growth(name, compiled(source, step), options.rounds) for name, source in SCRIPTS.items()]
-        print_table(["Loop, 10,000 rounds / 1,000", "Time", "Peak memory", "Store", "Replay"], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", choices=["speed", "growth"])
+    parser.add_argument("--loop", default="", help="Only the loops whose names begin so.")
+    parser.add_argument("--cpu", action="store_true", help="This process's CPU time, without disk or sandbox.")
+    options = parser.parse_args()
+    names = [name for name in SCRIPTS if name.startswith(options.loop)]
+    clock = time.process_time if options.cpu else time.perf_counter
+    if options.only != "growth":
+        beside_langgraph(names, options.rounds, clock)
+    if options.only != "speed":
+        rows = [growth(name, options.rounds, clock) for name in names]
+        print_table(["Loop, 10,000 rounds / 1,000", "Time", "Store", "Replay", "Peak memory"], rows)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ such a run fails there, and is counted apart.
 import argparse
 import asyncio
 import sys
+import time
 from collections import Counter
 from functools import partial
 from importlib import import_module
@@ -87,10 +88,12 @@ def preview_batch(plans, size):
     assert (seen.complete, len(seen.writes)) == (True, size)
 
 
-def growth(rounds):
+def growth(rounds, clock):
     plans = compile_script(BATCH, tools=[look, step])
     works = {size: partial(preview_batch, plans, size) for size in SIZES}
-    measures = {"s": best_times(works, rounds=rounds), "Peak MiB": {n: peak_memory(work) for n, work in works.items()}}
+    preview_batch(plans, 1)
+    times = best_times(works, rounds=rounds, clock=clock)
+    measures = {"s": times, "Peak MiB": {size: peak_memory(work) for size, work in works.items()}}
     for name, by_size in measures.items():
         small, large = by_size.values()
         yield [name, small, large, large / small]
@@ -100,6 +103,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-growth", action="store_true")
+    parser.add_argument("--no-agreement", action="store_true")
+    parser.add_argument("--cpu", action="store_true", help="This process's CPU time, without the sandbox's.")
     options = parser.parse_args()
     header = [
         "Scripts",
@@ -110,9 +115,11 @@ def main():
         "Other writes",
         "First gap of the rest",
     ]
-    print_table(header, agreement())
+    if not options.no_agreement:
+        print_table(header, agreement())
     if not options.no_growth:
-        print_table(["A preview of a batch", "1,000 items", "10,000", "Ratio"], growth(options.rounds))
+        rows = growth(options.rounds, time.process_time if options.cpu else time.perf_counter)
+        print_table(["A preview of a batch", "1,000 items", "10,000", "Ratio"], rows)
 
 
 if __name__ == "__main__":
