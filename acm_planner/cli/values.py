@@ -96,7 +96,7 @@ def with_limits(specs: Mapping[str, str], limits: Mapping[str, Any]) -> dict[str
 
 
 def _by_schema(text: str, schema: Mapping[str, Any]) -> Any:
-    """`007` stays text where text is wanted. What fits neither way is left for the run to refuse."""
+    """`007` stays text where text is wanted, and `5.10` where a Decimal is. The run refuses what fits neither way."""
     from acm_schemas.values import SchemaValidator, schema_faults
 
     try:
@@ -106,7 +106,8 @@ def _by_schema(text: str, schema: Mapping[str, Any]) -> Any:
     if isinstance(value, str) or schema.get("type") == "string" or schema_faults(schema):
         return text
     validator = SchemaValidator(dict(schema))
-    return text if validator.faults(value) and not validator.faults(text) else value
+    would_round = isinstance(value, float) and repr(value) != text and validator.with_quantities(text) is not text
+    return text if (would_round or validator.faults(value)) and not validator.faults(text) else value
 
 
 def _strict_json(text: str) -> Any:

@@ -85,6 +85,8 @@ class Emitter(ABC):
         self.outputs: dict[str, str] = {}
         self.assigned: set[str] = set()
         self.assigned_once: set[str] = set()
+        self.may_be_unassigned: set[str] = set()
+        self.may_be_none: set[str] = set()
         self.loop_depth = 0
         self.is_in_each = self.is_deferring = False
         self._step_count = self._inlined_nodes = 0
@@ -162,8 +164,12 @@ class Emitter(ABC):
 
     def hold(self, value: ast.expr, stem: str = "_value") -> ast.expr:
         """Evaluate a pure expression now, and give what stands for its value from here on."""
-        is_steady = isinstance(value, ast.Name) and value.id not in self.names.volatile and not self.is_deferring
+        is_steady = isinstance(value, ast.Name) and self.is_steady(value.id) and not self.is_deferring
         return value if is_steady else self.copy(value, stem)
+
+    def is_steady(self, name: str) -> bool:
+        """Whether reading a variable after a call is as good as reading it before."""
+        return name not in self.names.volatile and (self.is_in_each or name not in self.may_be_unassigned)
 
     def copy(self, value: ast.expr, stem: str) -> ast.expr:
         """As `hold`, for a value that must outlast later statements."""

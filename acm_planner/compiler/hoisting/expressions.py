@@ -89,12 +89,21 @@ class Expressions(Consumers):
         for at, operand in enumerate(operands[: last + 1]):
             value = self._operand(operand)
             done[operand] = value if at == last else self._held(value, is_spread=_is_spread(node, operand))
+            if at == 0 < last and isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+                self._look_up_method(operand, changed(node.func, value=done[operand]))
 
         def substitute(child: ast.AST) -> ast.AST:
             is_wrapper = isinstance(child, ast.keyword | ast.Attribute | ast.Slice | ast.Tuple)
             return done.get(child) or (mapped(child, substitute) if is_wrapper else child)
 
         return mapped(node, substitute)
+
+    def _look_up_method(self, receiver: ast.expr, method: ast.Attribute) -> None:
+        """Python finds that None lacks a method before it evaluates the arguments."""
+        is_variable = isinstance(receiver, ast.Name) and receiver.id in self.may_be_none and not self.is_in_each
+        is_found = isinstance(receiver, ast.Subscript | ast.Call | ast.IfExp | ast.BoolOp)
+        if is_variable or is_found:
+            self.write("if HELD is None:\n    METHOD()", method.lineno, HELD=method.value, METHOD=method)
 
     def _operand(self, node: ast.expr) -> ast.expr:
         return changed(node, value=self.drained(node.value)) if isinstance(node, ast.Starred) else self.value(node)

@@ -2,11 +2,11 @@
 
 import ast
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from acm_planner.compiler.hoisting.emitter import Consumer, Deferred, Emitter, Helper, Stream, Surroundings
 from acm_planner.compiler.hoisting.linking import External
-from acm_planner.compiler.scopes import bindings, free_names, renamed
+from acm_planner.compiler.scopes import bindings, exposed_names, free_names, renamed
 from acm_planner.compiler.steps import Unbind
 from acm_planner.compiler.syntax import (
     Function,
@@ -21,10 +21,12 @@ from acm_planner.compiler.syntax import (
 
 
 class Inliner(Emitter):
-    def declare(self, body: Sequence[ast.stmt]) -> None:
+    def declare(self, body: Sequence[ast.stmt], given: Iterable[str] = ()) -> None:
         """Note the functions of a scope before its statements are read, since one may call another that follows it."""
         counts = Counter(bindings(*body))
         self.assigned_once.update(name for name in counts if counts[name] == 1 and name not in self.names.shared)
+        self.may_be_unassigned |= (exposed_names(body, set(given)) & counts.keys()) - _annotated(body)
+        self.may_be_none.update(counts - Counter(_given_containers(body)))
         rebound: list[tuple[str, ast.AST]] = []
         for node in own_nodes(*body):
             match node:
@@ -107,7 +109,7 @@ class Inliner(Emitter):
             self.refuse_lasting_closures(body, set(names.values()))
             parameters = parameters_of(function)
             self.steps += [Unbind(call.lineno, new) for old, new in names.items() if old not in parameters]
-        self.declare(body)
+        self.declare(body, (names[name] for name in parameters_of(function)))
         return body
 
     def _size(self, helper: Helper) -> int:
@@ -205,3 +207,28 @@ def _places(function: Function, call: ast.Call) -> list[tuple[str | tuple[str | 
     bound = [place for place, _ in places]
     is_complete = {*positional, *by_name} <= {*bound, *defaults_of(function)}
     return places if is_complete and len(set(bound)) == len(bound) else None
+
+
+def _annotated(body: Sequence[ast.stmt]) -> set[str]:
+    return set(bindings(*(node for node in body if isinstance(node, ast.AnnAssign))))
+
+
+def _given_containers(body: Sequence[ast.stmt]) -> Iterator[str]:
+    """A variable's name for each of its bindings that plainly is not None."""
+    pairs: list[tuple[ast.expr, ast.expr | None]] = []
+    for node in own_nodes(*body):
+        match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+                pairs += zip(targets, values, strict=True)
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, value):
+                pairs.append((target, value))
+            case ast.AugAssign(ast.Name(name)) | ast.FunctionDef(name):
+                yield name
+            case ast.alias():
+                yield from bindings(node)
+    for pair in pairs:
+        match pair:
+            case ast.Name(name), ast.List() | ast.Dict() | ast.Set() | ast.ListComp() | ast.DictComp() | ast.SetComp():
+                yield name
+            case ast.Name(name), ast.Call(ast.Name("list" | "dict" | "set" | "sorted" | "Counter" | "defaultdict")):
+                yield name

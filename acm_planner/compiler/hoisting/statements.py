@@ -175,7 +175,7 @@ class Statements(Expressions):
         """Python reads the target before it evaluates the value."""
         target, line = node.target, node.lineno
         operand = self.drained if isinstance(node.op, ast.Add) else self.value
-        if isinstance(target, ast.Name) and target.id not in self.names.volatile:
+        if isinstance(target, ast.Name) and self.is_steady(target.id):
             self.emit(Pure(line, changed(node, value=operand(node.value))))
             return
         if isinstance(target, ast.Subscript | ast.Attribute):

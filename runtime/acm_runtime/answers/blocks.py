@@ -28,7 +28,7 @@ def list_items(data: RunData, command: ListItems) -> Listed:
     items = items_of(data, data.scope(command), template)
     if isinstance(items, str):
         return Listed(ticket=command.ticket, fault=items)
-    return Listed(ticket=command.ticket, items=[data.values.put(real, shown) for real, shown in items])
+    return Listed(ticket=command.ticket, items=[data.values.put(*item, is_read=True) for item in items])
 
 
 def block_of(data: RunData, command: EvaluateWhile | RenderOutputs) -> Block:

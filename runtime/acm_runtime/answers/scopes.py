@@ -160,10 +160,10 @@ class RunData:
 
     def keep_output(self, plan_id: str, job_id: str, input_digest: str | None, output: Any) -> str:
         if not self.sensitivity.any:
-            return self.values.put(output, output)
+            return self.values.put(output, output, is_read=True)
         paths = self.sensitivity.output_paths(plan_id, job_id, output)
         given = self._met.held_by(self.values, [input_digest])
-        return self.values.put(output, self.masker.mask(output, paths, self._fixed, given))
+        return self.values.put(output, self.masker.mask(output, paths, self._fixed, given), is_read=True)
 
     def scrub(self, said: Any, *digests: str | None) -> Any:
         """What a tool or a policy said, less the secrets of the run and of the values that it was given."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from acm_schemas.canonical import canonical_json, digest_bytes
 
@@ -32,8 +32,9 @@ class BlobStore:
         # For readers that change nothing: each item of a `forEach` may read the same long list.
         self.peek = lru_cache(_VALUES_AT_HAND)(self.get)
 
-    def put(self, value: Any, under: str | None = None) -> str:
-        return self._put(value, canonical_json(value), under)
+    def put(self, value: Any, under: str | None = None, *, is_read: bool = False) -> str:
+        """In a value that code will read, `keeps_order` also keeps an object's `2.0` from becoming `2`."""
+        return self._put(value, canonical_json(value), under, is_read and self.keeps_order)
 
     def get(self, digest: str, large: dict[str, Any] | None = None) -> Any:
         """A new copy each time, as it reads back from JSON: live and resumed runs see the same.
@@ -111,26 +112,31 @@ class BlobStore:
         fresh, self._fresh = self._fresh, {}
         return fresh
 
-    def _put(self, value: Any, data: bytes, under: str | None = None) -> str:
+    def _put(self, value: Any, data: bytes, under: str | None, as_it_is: bool) -> str:
         digest = under or digest_bytes(data)
         if digest not in self.entries:
             large = len(data) >= LARGE_BYTES and isinstance(value, dict | list)
-            self.add(digest, (large and self._split(value)) or self._whole(value, data))
+            self.add(digest, (large and self._split(value, as_it_is)) or self._whole(value, data, as_it_is))
         return digest
 
-    def _whole(self, value: Any, data: bytes) -> str:
-        if self.keeps_order and b',"' in data:  # Otherwise no object in it has two keys.
+    def _whole(self, value: Any, data: bytes, as_it_is: bool) -> str:
+        if as_it_is and b'":' in data:  # A bare 2.0 would share its entry with every 2 of the run.
+            data = to_json(value)
+        elif self.keeps_order and b',"' in data:  # Otherwise no object in it has two keys.
             data = canonical_json(value, keep_order=True)
         return f'{{"value":{data.decode()}}}'
 
-    def _split(self, value: dict[str, Any] | list[Any]) -> str | None:
+    def _split(self, value: dict[str, Any] | list[Any], as_it_is: bool) -> str | None:
         rest: Any = value.copy()
         parts = []
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
             if len(data := canonical_json(child)) >= LARGE_BYTES:
-                parts.append([step, self._put(child, data)])
+                parts.append([step, self._put(child, data, None, as_it_is)])
                 rest[step] = None
-        return canonical_json({"parts": parts, "value": rest}, keep_order=self.keeps_order).decode() if parts else None
+        if not parts:
+            return None
+        entry = {"parts": parts, "value": rest}
+        return (to_json(entry) if as_it_is else canonical_json(entry, keep_order=self.keeps_order)).decode()
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,10 +149,10 @@ class Values:
     def keep_order(self) -> None:
         self.public.keeps_order = self.private.keeps_order = True
 
-    def put(self, value: Any, shown: Any) -> str:
-        digest = self.public.put(shown)
+    def put(self, value: Any, shown: Any, *, is_read: bool = False) -> str:
+        digest = self.public.put(shown, is_read=is_read)
         if shown is not value and shown != value:
-            self.private.put(value, under=digest)
+            self.private.put(value, under=digest, is_read=is_read)
         return digest
 
     def real(self, digest: str | None) -> Any:

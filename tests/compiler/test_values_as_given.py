@@ -1,4 +1,4 @@
-"""A script meets an object's keys in the order in which they were given, also after a resume and in a replay."""
+"""A script meets keys and floats as they were given, also after a resume and in a replay."""
 
 import asyncio
 from typing import Any
@@ -52,3 +52,14 @@ def test_keys_keep_their_order(tmp_path, start):
 def test_a_plan_with_no_code_still_reads_sorted_keys():
     plan = {"tasks": [{"id": "t1", "capability": "table"}], "outputs": {"keys": "${Object.keys(outputs.t1)}"}}
     assert run(plan, tools=[table], store=None).outputs == {"keys": ["a", "z", "é"]}
+
+
+def test_a_whole_float_stays_one_where_no_schema_says_so(tmp_path):
+    @capability(side_effects=False)
+    def prices() -> dict[str, Any]:
+        return {"total": 20.0, "count": 2, "rows": [{"price": 10.0}], "long": [{"price": 5.0, "text": "x" * 5000}]}
+
+    script = 'p = prices()\nfor row in p.rows + p.long:\n    prices()\n    print(p.total, p["count"], row.price)'
+    result = run(compile_script(script, tools=[prices]), tools=[prices], store=tmp_path)
+    assert result.outputs["printed"] == ["20.0 2 10.0", "20.0 2 5.0"]
+    assert replay(result.bundle).verified

@@ -1,4 +1,4 @@
-"""An approved preview of a tool whose default factories fill in fields."""
+"""An approved preview where default factories fill in fields, or an amount is spelt in another way."""
 
 from decimal import Decimal
 from uuid import uuid4
@@ -7,7 +7,9 @@ import pytest
 from pydantic import BaseModel, Field
 
 from acm_planner import compile_script
+from acm_planner.cli.values import params_for
 from acm_runtime import capability, preview, replay, run
+from acm_schemas import AcmError
 
 
 class Payment(BaseModel):
@@ -58,3 +60,14 @@ def test_their_fields_do_not_keep_a_partly_known_write_from_matching(bank, tmp_p
 
     bank.amounts = [6]
     assert run(plans, tools=bank, approved=seen, by="ana", store=tmp_path, again=True).status == "waiting"
+
+
+def test_a_decimal_parameter_is_the_same_however_it_is_given(bank):
+    plans = compile_script("least: Decimal\nif owed()[0] > least:\n    pay({'amount': 1})", tools=bank)
+    typed = params_for(plans, None, ["least=2.10"])
+    assert typed == {"least": "2.10"}
+    options = {"tools": bank, "approved": preview(plans, tools=bank, params=typed), "by": "ana", "store": None}
+    for same in (2.1, Decimal("2.100")):
+        assert run(plans, params={"least": same}, **options).status == "succeeded"
+    with pytest.raises(AcmError, match="other parameters"):
+        run(plans, params={"least": "2.11"}, **options)
