@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
+# Many tests start Python, which would otherwise compile the project again each time.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint schemas bench-env
 
 demo: .venv/.base
