@@ -46,7 +46,7 @@ class Stored:
     async def call(self, ticket):
         run, invoker = self.open(), Invoker(self.toolbox)
         if ticket in run.calls:
-            await make_call(self.store, run.history.data, run.calls[ticket], invoker)
+            await make_call(self.store, run.history.data, run.calls[ticket], invoker, run.permits)
         invoker.close()
 
 

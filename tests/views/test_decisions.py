@@ -67,7 +67,7 @@ def test_each_kind_of_wait_says_how_it_ends(tmp_path, call, expected):
 def test_a_preview_lists_its_writes_in_order_on_a_phone(visit):
     page = visit(previewed(5), width=390)
     assert page.locator(".writes .call code").all_inner_texts() == ["send_reminder"] * 5 + ["notify_finance"]
-    assert page.locator(".writes dd").all_inner_texts()[:2] == ["INV-0 is overdue", "c0@example.com"]
+    assert page.locator(".writes dd").all_inner_texts()[:2] == ["c0@example.com", "INV-0 is overdue"]
     assert "5 cannot be undone" in page.locator(".preview .pills").inner_text()
     assert "can be undone by withdraw_note" in page.locator(".totals").inner_text()
     assert "not complete" in page.locator(".preview .callout").first.inner_text()
