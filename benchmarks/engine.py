@@ -19,7 +19,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
-from acm_runtime import checked, run, service, sessions
+from acm_runtime import run
+from acm_runtime.api import checked, service, sessions
 from benchmarks.shared import print_table
 from benchmarks.workloads import SHAPES, async_step, step
 

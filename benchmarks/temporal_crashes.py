@@ -160,7 +160,7 @@ def own_postgres():
 def kill_at_random(site, kills, pause, chance):
     """Then let the jobs that have begun come to their end. Returns how often each kind of victim was killed."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["acm_runtime.service", "acm_runtime.engines.temporal.worker", "psycopg"])
+    context.set_forkserver_preload(["acm_runtime.api.service", "acm_runtime.engines.temporal.worker", "psycopg"])
     roles = {("worker", n): (work, site) for n in range(WORKERS)} | {
         ("caller", n): (call, site, n) for n in range(CALLERS)
     }

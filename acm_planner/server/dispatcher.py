@@ -14,11 +14,12 @@ from typing import Any, Self, TypeVar
 
 from acm_planner.compiler import compile_with_warnings
 from acm_runtime import RunResult, Runtime
-from acm_runtime.admission import default_key, plain_json
+from acm_runtime.api.admission import default_key
 from acm_runtime.decisions import cancellation
 from acm_runtime.spec import RETRY_KEY
 from acm_runtime.stores import RunEntry, RunHeld, housekeeping, now_ms
 from acm_runtime.stores.offloading import Offload, off_loop
+from acm_runtime.values.given import plain_json
 from acm_schemas.binding import context_ref
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError

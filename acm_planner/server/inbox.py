@@ -5,12 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from acm_runtime.history import History
-from acm_runtime.ledger import timestamp
+from acm_runtime.journal.history import History
+from acm_runtime.journal.reporting import waiting_of
 from acm_runtime.machine.program import UNDO
-from acm_runtime.reporting import waiting_of
 from acm_runtime.results import Waiting
 from acm_runtime.stores import Store, StoreUnavailable, Wait
+from acm_runtime.timestamps import timestamp
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.documents import Capability
 

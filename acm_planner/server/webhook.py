@@ -8,8 +8,8 @@ from typing import Any
 
 import httpx
 
-from acm_runtime.ledger import timestamp
 from acm_runtime.stores import Store, Wait
+from acm_runtime.timestamps import timestamp
 from acm_schemas.diagnostics import UsageError
 
 SECRET_VARIABLE = "ACM_WEBHOOK_SECRET"

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from acm_planner.search.waiting import settled
-from acm_runtime.admission import default_key
-from acm_runtime.recurring import not_run_again
+from acm_runtime.api.admission import default_key
+from acm_runtime.api.recurring import not_run_again
+from acm_runtime.api.service import Runtime
 from acm_runtime.replanning import Replan
 from acm_runtime.results import RunRecord, RunResult
-from acm_runtime.service import Runtime
 from acm_schemas.binding import context_ref
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError

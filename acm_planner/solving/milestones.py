@@ -22,9 +22,9 @@ from acm_planner.solving.executors import StepExecutor, executor_tools
 from acm_planner.solving.lessons import plan_of
 from acm_planner.solving.outcome import result_fields, shortfalls
 from acm_planner.solving.reports import MilestoneReport, by_milestone, keep_what_worked, open_library
-from acm_runtime.admission import PlanSource
+from acm_runtime.api.admission import PlanSource
+from acm_runtime.api.service import Location, Runtime
 from acm_runtime.policy import PolicySource
-from acm_runtime.service import Location, Runtime
 from acm_runtime.tools import ToolSource, read_contracts
 from acm_schemas.binding import context_ref
 from acm_schemas.checks import check_plan

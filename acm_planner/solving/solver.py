@@ -19,11 +19,11 @@ from acm_planner.solving.outcome import Solution, StopReason, solution_of
 from acm_planner.solving.reports import keep_what_worked, open_library
 from acm_planner.solving.trials import previewer
 from acm_planner.solving.workarounds import DeadEnd, Replanner
-from acm_runtime.admission import plain_json
+from acm_runtime.api.service import Location, Runtime
 from acm_runtime.policy import PolicySource
 from acm_runtime.results import RunRecord
-from acm_runtime.service import Location, Runtime
 from acm_runtime.tools import ToolSource, open_tools
+from acm_runtime.values.given import plain_json
 from acm_schemas.diagnostics import UsageError, near_matches
 from acm_schemas.documents import Catalogue, Context, JsonSchema, PlanSet
 from acm_schemas.events import OnEvent

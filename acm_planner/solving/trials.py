@@ -9,9 +9,9 @@ from typing import Any
 from acm_planner.planning.strategies.direct.shapes import shape_of
 from acm_planner.planning.strategies.direct.trials import Trial, TryReads
 from acm_planner.solving.lessons import task_id_of
+from acm_runtime.api.service import Runtime
 from acm_runtime.calls import TaskContext, Tool
 from acm_runtime.policy import PolicySource
-from acm_runtime.service import Runtime
 from acm_runtime.tools import Toolbox
 from acm_runtime.values.outputs import output_as_json
 from acm_schemas.compute import EXCEPTIONS

@@ -17,9 +17,9 @@ from acm_planner.solving.lessons import (
     plan_of,
     standing_capabilities,
 )
+from acm_runtime.redaction.masks import MARK
 from acm_runtime.replanning import Replan
 from acm_runtime.results import RunRecord
-from acm_runtime.values.masks import MARK
 from acm_schemas.canonical import digest
 from acm_schemas.checks.rewriting import follow, rewrite, template_tree
 from acm_schemas.checks.supply import capabilities_read

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import acm_runtime
 from acm_runtime.audit.previews import as_preview
+from acm_runtime.redaction.masks import MARK
 from acm_runtime.results import ReplayResult, RunRecord, RunResult
-from acm_runtime.values.masks import MARK
 from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.diagnostics import Diagnostic, UsageError
 from acm_schemas.documents import Capability, Context, Plan, PlanSet

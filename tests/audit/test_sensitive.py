@@ -11,10 +11,10 @@ import acm_planner
 from acm_runtime import FatalError, Verdict, replay
 from acm_runtime.audit import layout
 from acm_runtime.audit.masked import is_masked, visible_part_holds
-from acm_runtime.history import open_history
+from acm_runtime.journal.history import open_history
 from acm_runtime.machine import events as ev
+from acm_runtime.redaction.masks import Echoes, Masker
 from acm_runtime.values.blobs import BlobStore, Values, blobs_from_lines
-from acm_runtime.values.masks import Echoes, Masker
 from acm_schemas import AcmError, context_ref
 from acm_schemas.reading import read_bundle_files
 from tests.audit.test_tampering import forge, swap_output

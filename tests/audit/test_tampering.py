@@ -10,7 +10,7 @@ import pytest
 from acm_runtime import RetryableError, keygen, read_bundle, replay
 from acm_runtime.audit import layout
 from acm_runtime.audit.destinations import write_bundle
-from acm_runtime.history import open_history
+from acm_runtime.journal.history import open_history
 from acm_runtime.machine import events as ev
 from acm_runtime.values.blobs import BlobStore, Values, blobs_from_lines
 from acm_schemas import AcmError, UsageError, context_ref

@@ -45,7 +45,7 @@ for words in [[], *([name] for name in COMMANDS)]:
 print(*sys.modules)
 """
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"rich", "pydantic", "asyncio", "acm_schemas.documents", "acm_runtime.service"} & set(loaded)
+    assert not {"rich", "pydantic", "asyncio", "acm_schemas.documents", "acm_runtime.api.service"} & set(loaded)
 
 
 def test_version(acm):

@@ -9,9 +9,11 @@ import tracemalloc
 
 import pytest
 
-from acm_runtime import admission, answers, checked, history, invoker, lines, replay, run
+from acm_runtime import answers, replay, run
+from acm_runtime.api import admission, checked
 from acm_runtime.audit import layout
-from acm_runtime.engines import driver
+from acm_runtime.engines import driver, invoker
+from acm_runtime.journal import history, lines
 from acm_runtime.machine import commands
 from acm_runtime.stores.store import Store
 from acm_runtime.values.blobs import BlobStore

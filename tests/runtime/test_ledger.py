@@ -4,7 +4,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acm_runtime.ledger import GENESIS, Chain, entry_hash
+from acm_runtime.journal.ledger import GENESIS, Chain, entry_hash
 from acm_runtime.machine.commands import Note
 from tests.runtime.kit import plan, task
 

@@ -8,10 +8,10 @@ import pytest
 from pydantic import TypeAdapter
 
 from acm_runtime import replay
-from acm_runtime.admission import Request, admit
-from acm_runtime.answers import answer
+from acm_runtime.api.admission import Request, admit
 from acm_runtime.audit.destinations import write_bundle
-from acm_runtime.history import History
+from acm_runtime.evaluation import answer
+from acm_runtime.journal.history import History
 from acm_runtime.machine import Machine
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from acm_runtime import FatalError
-from acm_runtime.admission import Request, admit
-from acm_runtime.answers import answer
+from acm_runtime.api.admission import Request, admit
+from acm_runtime.evaluation import answer
 from acm_runtime.machine.commands import Bind, Exchange
 from acm_schemas import AcmError, context_ref
 from acm_schemas.reading import as_plan_set

@@ -2,7 +2,7 @@
 
 import pydantic_monty
 
-from acm_runtime import service
+from acm_runtime.api import service
 from acm_runtime.machine import commands
 from acm_runtime.machine.state import _adapter
 from acm_runtime.sandbox.workers import prelude

@@ -1,7 +1,7 @@
 """Runs that a test drives by hand, straight on a store."""
 
-from acm_runtime.admission import Request, admit
-from acm_runtime.history import History
+from acm_runtime.api.admission import Request, admit
+from acm_runtime.journal.history import History
 from acm_runtime.machine import events as ev
 from acm_runtime.stores import Lease, NewRun, Recorder, RunEntry
 from acm_schemas.documents import Capability

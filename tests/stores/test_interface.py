@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from acm_runtime.history import Commit
+from acm_runtime.journal.history import Commit
 from acm_runtime.machine import events as ev
 from acm_runtime.stores import KeyTaken, Lease, RunFilter, RunHeld, Signal, StaleCommit
 from tests.runtime.kit import task

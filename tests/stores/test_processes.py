@@ -12,7 +12,7 @@ from contextlib import closing
 
 import pytest
 
-from acm_runtime import service, sessions
+from acm_runtime.api import service, sessions
 from acm_runtime.stores import Lease, RunHeld, StaleCommit, open_store, sqlite
 from acm_schemas import AcmError
 from tests.runtime.kit import Bench, chain, codes, plan, statuses, task
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs POSIX sig
 
 HOLDER = """
 import sys
-from acm_runtime import service, sessions
+from acm_runtime.api import service, sessions
 from acm_runtime.stores import Lease, open_store
 
 store = open_store(sys.argv[1])

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 import pytest
 
-from acm_runtime.admission import Request, admit
+from acm_runtime.api.admission import Request, admit
+from acm_runtime.engines.invoker import Invoker
 from acm_runtime.engines.temporal.calling import make_call
 from acm_runtime.engines.temporal.messages import AdvanceRequest
 from acm_runtime.engines.temporal.stepping import OpenRun
-from acm_runtime.history import History
-from acm_runtime.invoker import Invoker
+from acm_runtime.journal.history import History
 from acm_runtime.stores import NewRun, RunEntry, StaleCommit, open_store, sqlite
 from acm_runtime.tools import Toolbox
 from acm_schemas.reading import as_plan_set

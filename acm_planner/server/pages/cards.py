@@ -10,7 +10,7 @@ from acm_planner.views.page.markup import Content, Html, json_block, pill, tag, 
 from acm_planner.views.page.preview_parts import preview_body
 from acm_planner.views.preview_text import MOST_IN_FULL
 from acm_planner.views.words import prose
-from acm_runtime.ledger import timestamp
+from acm_runtime.timestamps import timestamp
 from acm_schemas.documents.previews import Preview
 
 _KINDS = {

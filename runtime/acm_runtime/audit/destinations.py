@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from acm_runtime.audit import layout
-from acm_runtime.history import History
-from acm_runtime.lines import File
+from acm_runtime.journal.history import History
+from acm_runtime.journal.lines import File
 from acm_schemas.diagnostics import AcmError, UsageError
 from acm_schemas.limits import INFLATION_FREE_BYTES, MAX_BUNDLE_BYTES, MAX_INFLATION, MIB
 from acm_schemas.system.files import replace_file

@@ -5,8 +5,8 @@ import zipfile
 from pathlib import Path
 
 from acm_runtime.audit.destinations import check_destination, sealed_files, write_files
-from acm_runtime.history import History
-from acm_runtime.lines import File
+from acm_runtime.journal.history import History
+from acm_runtime.journal.lines import File
 from acm_runtime.stores import RunEntry, Store
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.reading.bundle_files import read_bundle_files

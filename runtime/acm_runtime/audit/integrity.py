@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from acm_runtime.audit import layout
-from acm_runtime.ledger import GENESIS, entry_hash
+from acm_runtime.journal.ledger import GENESIS, entry_hash
 from acm_runtime.spec import RunSpec
 from acm_runtime.values.blobs import BlobStore
 from acm_schemas.binding import check_context_ref

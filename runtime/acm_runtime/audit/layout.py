@@ -13,11 +13,11 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from acm_runtime.history import History
-from acm_runtime.lines import File, Lines
+from acm_runtime.journal.history import History
+from acm_runtime.journal.lines import File, Lines
+from acm_runtime.journal.reporting import task_status
 from acm_runtime.machine.commands import AskPolicy, CheckOutput, Command, Invoke
 from acm_runtime.machine.events import Checked, Raised, Returned, Ruled
-from acm_runtime.reporting import task_status
 from acm_runtime.values.blobs import blob_lines
 
 FORMAT_VERSION = 2

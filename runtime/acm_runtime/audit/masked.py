@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from acm_runtime.answers import RunData, policy_request
-from acm_runtime.answers.blocks import block_of
-from acm_runtime.answers.computing import differences
-from acm_runtime.answers.scopes import Scope
-from acm_runtime.answers.variables import evaluate, evaluate_masked, has_met_masked
+from acm_runtime.evaluation import RunData, policy_request
+from acm_runtime.evaluation.blocks import block_of
+from acm_runtime.evaluation.computing import differences
+from acm_runtime.evaluation.scopes import Scope
+from acm_runtime.evaluation.variables import evaluate, evaluate_masked, has_met_masked
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.program import Node
 from acm_runtime.policy import Policy
 from acm_runtime.policy.sheets import SheetPolicy
-from acm_runtime.values.masks import MARK, hides, reach
+from acm_runtime.redaction.masks import MARK, hides
+from acm_runtime.values.paths import reach
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import parse, render, template_expressions
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from acm_runtime.redaction.sensitivity import compiled
 from acm_runtime.spec import RunSpec, digest_document
-from acm_runtime.values.sensitivity import compiled
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import Diagnostic, UsageError
 from acm_schemas.documents.previews import Preview

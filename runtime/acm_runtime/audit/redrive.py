@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from acm_runtime.answers import answer, policy_request, ruling
-from acm_runtime.answers.evaluation import passes_at_once
 from acm_runtime.audit import layout
 from acm_runtime.audit.integrity import broken
 from acm_runtime.audit.masked import is_masked, visible_part_holds
 from acm_runtime.calls import FatalError
-from acm_runtime.history import History
-from acm_runtime.lines import Lines
+from acm_runtime.evaluation import answer, policy_request, ruling
+from acm_runtime.evaluation.checks import passes_at_once
+from acm_runtime.journal.history import History
+from acm_runtime.journal.lines import Lines
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.policy import restore_policy

@@ -11,15 +11,15 @@ from acm_runtime.audit import integrity, layout, reference
 from acm_runtime.audit.previews import preview_faults
 from acm_runtime.audit.redrive import Redrive
 from acm_runtime.audit.whatif import stopped_by
-from acm_runtime.history import History, open_history
-from acm_runtime.lines import Lines
+from acm_runtime.journal.history import History, open_history
+from acm_runtime.journal.lines import Lines
+from acm_runtime.journal.observers import publish
+from acm_runtime.journal.reporting import record_of, result_of
 from acm_runtime.machine import UnexpectedEvent
-from acm_runtime.observers import publish
 from acm_runtime.policy import PolicySource, as_policy
-from acm_runtime.reporting import record_of, result_of
+from acm_runtime.redaction.masks import hides
 from acm_runtime.results import ReplayResult, RunRecord
 from acm_runtime.values.blobs import BlobStore, Values, blobs_from_lines
-from acm_runtime.values.masks import hides
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, kind_of
 from acm_schemas.documents.previews import Preview

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from acm_runtime.answers import policy_request
 from acm_runtime.audit.masked import reads_masked
-from acm_runtime.history import History
+from acm_runtime.evaluation import policy_request
+from acm_runtime.journal.history import History
 from acm_runtime.machine.calls.counting import inherited_counts
 from acm_runtime.machine.commands import AskPolicy, Bind, Counted, Invoke, Tally
 from acm_runtime.machine.events import Answer, Bound, Returned

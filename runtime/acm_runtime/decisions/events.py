@@ -4,15 +4,15 @@ import re
 import secrets
 from typing import Any
 
-from acm_runtime.admission import plain_json
-from acm_runtime.answers.receiving import data_fault
 from acm_runtime.decisions.signals import masker_of, sealed
+from acm_runtime.evaluation.receiving import data_fault
 from acm_runtime.machine.events import Signalled
+from acm_runtime.redaction.masks import MARK, Masker
+from acm_runtime.redaction.sensitivity import compiled
 from acm_runtime.spec import stated_tasks
 from acm_runtime.stores import RunEntry, Signal, Store, now_ms
 from acm_runtime.stores.housekeeping import is_name
-from acm_runtime.values.masks import MARK, Masker
-from acm_runtime.values.sensitivity import compiled
+from acm_runtime.values.given import plain_json
 from acm_schemas.builtin_calls import WAIT_FOR
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, near_matches

@@ -4,9 +4,9 @@ import getpass
 from collections.abc import Collection
 from typing import Any
 
-from acm_runtime.admission import plain_json
 from acm_runtime.machine.events import Cancelled
 from acm_runtime.stores import Signal
+from acm_runtime.values.given import plain_json
 from acm_schemas.diagnostics import UsageError
 
 

@@ -5,9 +5,9 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
+from acm_runtime.journal.reporting import result_of, waiting_name
 from acm_runtime.machine.events import Answered, Cancelled, EndedLate, Reviewed, Settled, Signalled
-from acm_runtime.reporting import result_of, waiting_name
 from acm_runtime.results import RunResult
 from acm_runtime.spec import RETRY_KEY
 from acm_runtime.stores import RunEntry, Signal, Store

@@ -4,22 +4,22 @@ from dataclasses import replace
 from types import EllipsisType
 from typing import Any, Literal
 
-from acm_runtime.admission import plain_json
-from acm_runtime.answers.evaluation import schema_fault
-from acm_runtime.answers.receiving import data_fault
 from acm_runtime.engines.clock import keep_time
-from acm_runtime.history import Commit
-from acm_runtime.ledger import timestamp
+from acm_runtime.evaluation.checks import schema_fault
+from acm_runtime.evaluation.receiving import data_fault
+from acm_runtime.journal.history import Commit
 from acm_runtime.machine.calls.approvals import has_expired
 from acm_runtime.machine.commands import AwaitPerson
 from acm_runtime.machine.events import Answered, Reviewed, Settled
 from acm_runtime.machine.program import UNDO
 from acm_runtime.machine.state import command_from_json
+from acm_runtime.redaction.envelopes import seal
+from acm_runtime.redaction.masks import Masker, hides
+from acm_runtime.redaction.sensitivity import compiled
 from acm_runtime.stores import RunEntry, Signal, Store, Wait, now_ms
+from acm_runtime.timestamps import timestamp
 from acm_runtime.values.blobs import Values
-from acm_runtime.values.envelopes import seal
-from acm_runtime.values.masks import Masker, hides
-from acm_runtime.values.sensitivity import compiled
+from acm_runtime.values.given import plain_json
 from acm_runtime.wording import sentence
 from acm_schemas.diagnostics import AcmError, path_steps
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
 from acm_runtime.policy import Policy, restore_policy
 from acm_runtime.spec import RunSpec
 from acm_runtime.stores import NewRun, RunEntry

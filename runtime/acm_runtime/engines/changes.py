@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
 from acm_runtime.machine.events import Paced, ToolChanged
 from acm_runtime.machine.program import paced_tools
 from acm_runtime.machine.state import Call

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
 from acm_runtime.machine.events import ClockRead
 from acm_runtime.stores import now_ms
 

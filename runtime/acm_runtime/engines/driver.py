@@ -8,22 +8,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from acm_runtime.answers import policy_request, ruling
-from acm_runtime.answers.computing import computed
-from acm_runtime.answers.effort import is_long
-from acm_runtime.answers.variables import evaluate
-from acm_runtime.aside import Aside
 from acm_runtime.engines import late
+from acm_runtime.engines.aside import Aside
 from acm_runtime.engines.base import Session
 from acm_runtime.engines.changes import unrecorded_changes
 from acm_runtime.engines.clock import keep_time
+from acm_runtime.engines.invoker import UNWINDING_SEC, Invoker
 from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.trials import Turn
-from acm_runtime.history import Agenda
-from acm_runtime.invoker import UNWINDING_SEC, Invoker
+from acm_runtime.evaluation import policy_request, ruling
+from acm_runtime.evaluation.computing import computed
+from acm_runtime.evaluation.effort import is_long
+from acm_runtime.evaluation.variables import evaluate
+from acm_runtime.journal.history import Agenda
+from acm_runtime.journal.observers import publish
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.commands import AskPolicy, AwaitPermit, Command, Compute, Invoke, Sleep
-from acm_runtime.observers import publish
 from acm_runtime.policy import Policy
 from acm_runtime.stores import Change, Lease, Recorder, Signal, StaleCommit, Store, StoreUnavailable, now_ms
 from acm_runtime.threads import ToolThreads

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from acm_runtime.engines.base import Session
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
 from acm_runtime.stores import Lease, NewRun, RunEntry, Store
 
 

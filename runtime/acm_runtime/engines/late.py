@@ -8,9 +8,9 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 
-from acm_runtime.answers import RunData
-from acm_runtime.history import Commit
-from acm_runtime.invoker import Invoker
+from acm_runtime.engines.invoker import Invoker
+from acm_runtime.evaluation import RunData
+from acm_runtime.journal.history import Commit
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import EndedLate, Raised, Returned
 from acm_runtime.stores import Recorder, Signal, StaleCommit, Store, StoreUnavailable, now_ms

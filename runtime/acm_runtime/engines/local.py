@@ -6,7 +6,7 @@ from contextlib import suppress
 from acm_runtime.engines.base import Session
 from acm_runtime.engines.driver import Driver
 from acm_runtime.engines.holding import finish, holding
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
 from acm_runtime.stores import NewRun, Recorder, RunEntry, RunHeld, Store
 from acm_runtime.stores.offloading import off_loop
 from acm_schemas.documents import Capability

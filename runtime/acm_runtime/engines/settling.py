@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from acm_runtime.engines.clock import keep_time
 from acm_runtime.engines.holding import holding
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import EndedLate, Event, Interrupted, Raised
 from acm_runtime.machine.program import UNDO

@@ -114,7 +114,7 @@ class Command:
 
 @dataclass(slots=True, kw_only=True)
 class Question(Command):
-    """Answered by a pure function of the run's values: see `acm_runtime.answers`."""
+    """Answered by a pure function of the run's values: see `acm_runtime.evaluation`."""
 
     reads: Reads = field(default_factory=Reads)
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acm_runtime.history import History
-from acm_runtime.ledger import timestamp
+from acm_runtime.journal.history import History
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.program import Node
 from acm_runtime.machine.state import Job
 from acm_runtime.previewing.unknowns import unknown_paths
 from acm_runtime.spec import digest_document
+from acm_runtime.timestamps import timestamp
 from acm_schemas.diagnostics import child_path
 from acm_schemas.documents import Body, Task, all_tasks
 from acm_schemas.documents.previews import (

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from acm_runtime.answers import RunData, answer
-from acm_runtime.answers.origins import plain_read
-from acm_runtime.answers.scopes import Scope
+from acm_runtime.evaluation import RunData, answer
+from acm_runtime.evaluation.origins import plain_read
+from acm_runtime.evaluation.scopes import Scope
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.program import Node
 from acm_runtime.previewing.unknowns import UNKNOWN, digests_read, holds_unknown, reads_unknown, render_known
-from acm_runtime.values.masks import reach
+from acm_runtime.values.paths import reach
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import Expression, parse, render, template_expressions
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from acm_runtime.machine.commands import Compute, Reads
 from acm_runtime.machine.program import variables_set
-from acm_runtime.values.masks import leaves, reach
+from acm_runtime.values.paths import leaves, reach
 from acm_schemas import documents
 from acm_schemas.compute import free_names
 from acm_schemas.diagnostics import Steps

@@ -6,16 +6,15 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from acm_runtime.admission import Admitted
-from acm_runtime.answers import policy_request, ruling
-from acm_runtime.answers.computing import computed
-from acm_runtime.answers.effort import is_long
-from acm_runtime.answers.inputs import converter_of
-from acm_runtime.answers.variables import evaluate
-from acm_runtime.aside import Aside
+from acm_runtime.engines.aside import Aside
+from acm_runtime.engines.invoker import Invoker
 from acm_runtime.engines.pacing import Permits
-from acm_runtime.history import History
-from acm_runtime.invoker import Invoker
+from acm_runtime.evaluation import RunData, policy_request, ruling
+from acm_runtime.evaluation.computing import computed
+from acm_runtime.evaluation.effort import is_long
+from acm_runtime.evaluation.inputs import converter_of
+from acm_runtime.evaluation.variables import evaluate
+from acm_runtime.journal.history import History
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.calls.builtins import is_long_wait
@@ -42,11 +41,11 @@ _LONG_PAUSE_MS = 60_000
 _ANSWERS_A_TURN = 200
 
 
-async def make_preview(admitted: Admitted, toolbox: Toolbox, policy: Policy | None) -> Preview:
-    admitted.data.convert = converter_of(toolbox.tools)
-    walk = _Walk(History(admitted.data), toolbox, policy)
+async def make_preview(data: RunData, salt: str, toolbox: Toolbox, policy: Policy | None) -> Preview:
+    data.convert = converter_of(toolbox.tools)
+    walk = _Walk(History(data), toolbox, policy)
     await walk.to_its_end()
-    return await off_loop(walk.findings.document, admitted.salt)
+    return await off_loop(walk.findings.document, salt)
 
 
 class _Walk:

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
-from acm_runtime.ledger import timestamp
 from acm_runtime.stores import rows
 from acm_runtime.stores.database import Connection, Database
 from acm_runtime.stores.processes import Process
 from acm_runtime.stores.records import BegunCall, Lease, RunEntry, RunHeld, Signal, StoreUnavailable, new_token, now_ms
+from acm_runtime.timestamps import timestamp
 from acm_schemas.diagnostics import AcmError
 
 _RETRY_SEC = 0.5

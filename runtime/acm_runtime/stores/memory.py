@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from acm_runtime.history import Commit
+from acm_runtime.journal.history import Commit
 from acm_runtime.stores.database import Connection, Database
 from acm_runtime.stores.processes import Process
 from acm_runtime.stores.records import Change, Lease

@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from acm_runtime.history import Commit
+from acm_runtime.journal.history import Commit
 from acm_runtime.machine.events import Answer, Cancelled, event_from_json
 from acm_runtime.stores import rows
 from acm_runtime.stores.database import FORMAT_VERSION, refuse_newer

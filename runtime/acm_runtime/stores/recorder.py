@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import takewhile
 
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
+from acm_runtime.journal.reporting import waiting_of
 from acm_runtime.machine.commands import AwaitPerson, Sleep
 from acm_runtime.machine.events import Ticked
 from acm_runtime.machine.state import command_to_json
-from acm_runtime.reporting import waiting_of
 from acm_runtime.stores.records import Change, IndexUpdate, Wait
 from acm_runtime.stores.rows import to_text
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from acm_runtime.history import Commit, History
-from acm_runtime.ledger import timestamp
+from acm_runtime.journal.history import Commit, History
 from acm_runtime.machine.events import Answer, Cancelled, Event
 from acm_runtime.results import RunStatus, RunSummary
+from acm_runtime.timestamps import timestamp
 from acm_schemas.diagnostics import AcmError
 
 OPEN_STATUSES = ("running", "waiting")

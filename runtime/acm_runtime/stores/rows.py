@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from acm_runtime.history import Commit, History, event_line, open_history
+from acm_runtime.journal.history import Commit, History, event_line, open_history
 from acm_runtime.machine.events import Answer
 from acm_runtime.stores.database import Connection
 from acm_runtime.stores.records import OPEN_STATUSES, IndexUpdate, RunEntry, Signal, Wait, now_ms

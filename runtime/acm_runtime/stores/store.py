@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from typing import Any, Literal, ParamSpec, TypeVar
 
-from acm_runtime.history import Commit, History
+from acm_runtime.journal.history import Commit, History
 from acm_runtime.machine.events import event_from_json
 from acm_runtime.stores import rows
 from acm_runtime.stores.database import TABLES_OF_A_RUN, Connection, Database, damaged

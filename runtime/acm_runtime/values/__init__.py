@@ -1,1 +1,1 @@
-"""A run's values, kept by digest, with the sensitive ones apart from what may be shown."""
+"""A run's values as plain JSON, kept by digest."""

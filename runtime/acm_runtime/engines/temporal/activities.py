@@ -12,13 +12,13 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from acm_runtime.engines.base import policy_of
+from acm_runtime.engines.invoker import Invoker
 from acm_runtime.engines.temporal import limits, messages
 from acm_runtime.engines.temporal.calling import make_call
 from acm_runtime.engines.temporal.fitness import check_fitness, other_store
 from acm_runtime.engines.temporal.messages import Advanced, AdvanceRequest, CallTicket, Introduction
 from acm_runtime.engines.temporal.stepping import OpenRun
-from acm_runtime.history import History
-from acm_runtime.invoker import Invoker
+from acm_runtime.journal.history import History
 from acm_runtime.policy import Policy
 from acm_runtime.stores import StaleCommit, Store, StoreUnavailable
 from acm_runtime.stores.offloading import off_loop

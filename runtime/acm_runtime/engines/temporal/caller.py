@@ -18,7 +18,7 @@ from acm_runtime.engines.temporal import limits, messages
 from acm_runtime.engines.temporal.connection import PATIENCE, Target, connect, explaining, wake
 from acm_runtime.engines.temporal.fitness import other_store
 from acm_runtime.engines.temporal.messages import Introduction
-from acm_runtime.observers import publish
+from acm_runtime.journal.observers import publish
 from acm_runtime.stores import RunEntry, Store, now_ms
 from acm_runtime.stores.processes import Process
 from acm_schemas.diagnostics import AcmError, Diagnostic

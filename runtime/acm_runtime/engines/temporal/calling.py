@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import ParamSpec, TypeVar
 
-from acm_runtime.answers import RunData
 from acm_runtime.engines import late
+from acm_runtime.engines.invoker import Invoker
 from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.temporal.stepping import OpenCall
 from acm_runtime.engines.trials import Turn
-from acm_runtime.invoker import Invoker
+from acm_runtime.evaluation import RunData
 from acm_runtime.machine.events import Raised, Returned
 from acm_runtime.machine.program import UNDO
 from acm_runtime.stores import Signal, Store, StoreUnavailable, now_ms

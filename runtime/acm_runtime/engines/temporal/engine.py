@@ -11,7 +11,7 @@ from acm_runtime.engines.base import Session
 from acm_runtime.engines.holding import finish, holding
 from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.fitness import check_fitness
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
 from acm_runtime.stores import NewRun, RunEntry, RunHeld, Store, now_ms
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.stores.records import CANCEL

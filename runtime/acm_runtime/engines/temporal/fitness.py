@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from acm_runtime.engines.base import ToolsNeeded, policy_of
 from acm_runtime.engines.changes import unfit_tools
-from acm_runtime.history import History
+from acm_runtime.journal.history import History
 from acm_runtime.spec import RunSpec
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.documents import Capability

@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from acm_runtime.answers import policy_request, ruling
-from acm_runtime.answers.inputs import converter_of
 from acm_runtime.engines.changes import unrecorded_changes
 from acm_runtime.engines.clock import keep_time
 from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.settling import lost_with_worker
 from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.messages import Advanced, AdvanceRequest, Order
-from acm_runtime.history import History
+from acm_runtime.evaluation import policy_request, ruling
+from acm_runtime.evaluation.inputs import converter_of
+from acm_runtime.journal.history import History
 from acm_runtime.machine.commands import AskPolicy, Invoke, Sleep
 from acm_runtime.machine.events import Event, Paced, Signalled, Woke
 from acm_runtime.machine.program import UNDO

@@ -1,0 +1,1 @@
+"""What callers use: `Runtime`, `run`, `preview` and `simulate`, and the admission of a run."""

@@ -1,0 +1,441 @@
+"""`Runtime`: starting, steering and reading runs, on any engine."""
+
+import asyncio
+import builtins
+import time
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from acm_runtime import decisions
+from acm_runtime.api.admission import DEFAULT_CONCURRENCY, Admitted, PlanSource, Request, admit
+from acm_runtime.api.checked import CheckedPlans
+from acm_runtime.api.inheriting import copy_values, inherit
+from acm_runtime.api.recurring import not_run_again
+from acm_runtime.api.retrying import ended_history, retry_request
+from acm_runtime.api.sessions import Caller
+from acm_runtime.audit.claims import reserving
+from acm_runtime.audit.exports import export_bundle
+from acm_runtime.audit.previews import PreviewSource, as_preview
+from acm_runtime.engines.base import Engine, ToolsNeeded
+from acm_runtime.engines.choice import Engines
+from acm_runtime.engines.late import record_after_end
+from acm_runtime.journal.history import History
+from acm_runtime.journal.reporting import record_of
+from acm_runtime.policy import PolicySource, as_policy
+from acm_runtime.replanning import Replan
+from acm_runtime.results import RunRecord, RunResult, RunSummary
+from acm_runtime.spec import PREVIEW, RETRY_KEY
+from acm_runtime.stores import KeyTaken, NewRun, RunEntry, RunFilter, RunHeld, housekeeping, now_ms
+from acm_runtime.stores import Location as Location
+from acm_runtime.stores.housekeeping import is_name, time_ago
+from acm_runtime.stores.offloading import off_loop
+from acm_runtime.stores.records import CANCEL
+from acm_runtime.tools import Toolbox, ToolSource, open_tools
+from acm_runtime.tools.model import ModelSource, model_tool, with_model
+from acm_schemas.diagnostics import AcmError, UsageError
+from acm_schemas.documents import Capability, Context, PlanSet
+from acm_schemas.documents.previews import Preview
+from acm_schemas.events import OnEvent
+from acm_schemas.reading import ContextSource, as_context
+
+_CANCEL_PATIENCE_SEC = 30
+_DUE_AT_ONCE = 32
+_SHARED_WITH_A_RETRY = ("engine", "address", "namespace", "queue", "sign")
+
+
+class Runtime(decisions.Recording):
+    """Serves any number of runs at once. Use it with `async with` to keep tool servers open between them."""
+
+    def __init__(
+        self,
+        *,
+        tools: ToolSource = (),
+        store: Location | None = ".acm",
+        policy: PolicySource | None = None,
+        model: ModelSource | None = None,
+        sign: Location | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        engine: str = "local",
+        address: str | None = None,
+        namespace: str | None = None,
+        queue: str | None = None,
+        on_event: OnEvent | None = None,
+        bundles: Literal["folder", "zip"] = "folder",
+    ) -> None:
+        if type(concurrency) is not int or concurrency < 1:
+            raise UsageError.of("bad-option", f"concurrency is a whole number from 1 up, not {concurrency!r}.")
+        if bundles not in ("folder", "zip"):
+            raise UsageError.of("bad-option", f"bundles is 'folder' or 'zip', not {bundles!r}.")
+        self._engines = Engines(engine, store, address, namespace, queue)
+        self._store, self._engine = self._engines.store, self._engines.chosen
+        self._bundle_suffix = ".zip" if bundles == "zip" else ""
+        self._tools, self._concurrency, self._on_event = tools, concurrency, on_event
+        self._policy = None if policy is None else as_policy(policy)
+        self._model = model_tool(model)
+        self._sign = None if sign is None else str(Path(sign).absolute())
+        self._open_toolbox: Toolbox | None = None
+        self._exits = AsyncExitStack()
+        self._checked = CheckedPlans()
+
+    async def __aenter__(self) -> Self:
+        self._open_toolbox = await self._exits.enter_async_context(open_tools(self._tools))
+        self._exits.push_async_callback(self._engines.close)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._open_toolbox = None
+        await self._exits.aclose()
+
+    async def run(
+        self,
+        plans: PlanSource,
+        *,
+        context: ContextSource = None,
+        params: Mapping[str, Any] | None = None,
+        plan: str | None = None,
+        key: str | None = None,
+        again: bool = False,
+        failover: bool = False,
+        expect_digest: str | None = None,
+        approved: PreviewSource | None = None,
+        by: str | None = None,
+        role: str | None = None,
+        roles: Collection[str] | None = None,
+        requester: str | None = None,
+        preview: PreviewSource | None = None,
+        unattended: bool = False,
+        bundle: Location | None = None,
+        follows: Replan | None = None,
+        on_event: OnEvent | None = None,
+    ) -> RunResult:
+        """Run until the plan ends or waits for a person. A run that is refused raises AcmError and calls no tool.
+
+        With the preview that `by` has `approved`, only its writes go ahead unasked. With a `preview` that nobody has
+        approved yet, the run first waits for that. `unattended` lets a plan that needs review go ahead without.
+        The `requester` can give no approval that names a role. By default it is the login name, or `by` where nothing
+        is `approved`.
+        """
+        if key is not None and (again or not is_name(key)):
+            raise UsageError.of("bad-option", "A key is non-empty text, and excludes `again`.", "Give a new key.")
+        if approved is not None and preview is not None:
+            raise UsageError.of("bad-option", "A preview is either `approved`, or a `preview` still to be approved.")
+        if approved is None and (role is not None or roles is not None):
+            raise UsageError.of("bad-option", "A role is that of whoever approved a preview, and none is `approved`.")
+        given = preview if approved is None else approved
+        async with self._caller(on_event) as caller:
+            request = replace(
+                await self._request(plans, context, params, plan, caller.toolbox),
+                failover=failover,
+                expect_digest=expect_digest,
+                preview=None if given is None else await off_loop(as_preview, given),
+                approver=None if approved is None else decisions.approver(by, role, roles),
+                requester=decisions.who(requester or (by if approved is None else None)),
+                unattended=unattended,
+            )
+            admitted = await self._admit(request, caller.toolbox, follows)
+            key = key or admitted.default_key
+            result = await self._start(admitted, key, again, caller, bundle)
+            if result.reused and (approved is not None or unattended) and _waits_before_any_write(result, admitted):
+                result = await self._supersede(result, admitted, key, caller, bundle)
+        return replace(result, diagnostics=result.diagnostics + admitted.warnings)
+
+    async def preview(
+        self,
+        plans: PlanSource,
+        *,
+        context: ContextSource = None,
+        params: Mapping[str, Any] | None = None,
+        plan: str | None = None,
+    ) -> Preview:
+        """Make the plan's reads and no write, and list the writes that a run would make. Nothing is stored."""
+        from acm_runtime.previewing.walk import make_preview
+
+        async with self._caller(None) as caller:
+            request = await self._request(plans, context, params, plan, caller.toolbox)
+            request = replace(request, engine=PREVIEW, unattended=True)
+            offered = {name: tool.contract for name, tool in caller.toolbox.tools.items()}
+            admitted = await off_loop(admit, request, offered)
+            return await make_preview(admitted.data, admitted.salt, caller.toolbox, self._policy)
+
+    async def resume(
+        self, run_id: str, *, bundle: Location | None = None, on_event: OnEvent | None = None
+    ) -> RunResult:
+        """Go on from where the run stopped, acting on the decisions recorded since. An ended run is only reported."""
+        entry = await self._entry(run_id)
+        async with self._caller(on_event) as caller:
+            return await self._drive(entry, caller, bundle)
+
+    async def retry(
+        self, run_id: str, *, by: str | None = None, bundle: Location | None = None, on_event: OnEvent | None = None
+    ) -> RunResult:
+        """Run what failed or never ran in an ended run, as a linked run that repeats no write that stands.
+
+        A run has one retry, whose key is `retry:RUN`. Asked again, this goes on with that one, or reports it.
+        """
+        entry = await self._entry(run_id)
+        key = RETRY_KEY + entry.run_id
+        async with self._caller(on_event) as caller:
+            if known := await self._store.call(self._store.entry_by_key, key):
+                return replace(await self._drive(known, caller, bundle), reused=True)
+            earlier, salt = await off_loop(ended_history, self._store, decisions.unless_removed(entry))
+            request = await off_loop(retry_request, earlier, salt, self._policy, decisions.who(by))
+            engine = self._engines.to_drive(entry)
+            request = replace(request, concurrency=self._concurrency, engine=engine.name)
+            admitted = await off_loop(admit, request, await _offered(caller.toolbox, engine, entry))
+            await off_loop(copy_values, admitted.data.program.inherited, earlier.data.values, admitted.data.values)
+            return await self._start(admitted, key, False, caller, bundle, beside=entry)
+
+    async def resume_due(self, *, on_event: OnEvent | None = None) -> builtins.list[RunResult]:
+        """Resume each run whose timer or deadline has come, or that has a decision or an event to act on.
+
+        A run that another process is driving is left to it. One that cannot go on with these tools is returned with
+        only its status, and the reasons as its diagnostics.
+        """
+        due = await self._store.call(self._store.entries, RunFilter(due_by=now_ms()))
+        places = asyncio.Semaphore(_DUE_AT_ONCE)
+
+        async def resume(entry: RunEntry, caller: Caller) -> RunResult | None:
+            async with places:
+                try:
+                    return await self._drive(entry, caller, None)
+                except RunHeld:
+                    return None
+                except AcmError as error:
+                    return RunResult(entry.run_id, entry.plan_id, entry.status, {}, diagnostics=error.diagnostics)
+
+        if not due:
+            return []
+        async with self._caller(on_event) as caller:
+            return [result for result in await asyncio.gather(*(resume(entry, caller) for entry in due)) if result]
+
+    async def get(self, run_id: str) -> RunResult:
+        return await self._result(await self._entry(run_id))
+
+    async def record(self, run_id: str) -> RunRecord:
+        """The result with the run's plans, context and ledger."""
+        entry, history = await self._load(run_id)
+        return await off_loop(record_of, history, await self._result(entry, history))
+
+    async def list(
+        self,
+        *,
+        status: str | Collection[str] | None = None,
+        key: str | None = None,
+        older_than: timedelta | None = None,
+        newer_than: timedelta | None = None,
+        due: bool = False,
+        newest_first: bool = False,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> builtins.list[RunSummary]:
+        """The runs that match, oldest first. `key` may end in `*`. `after` is the last run's id of the page before."""
+        wanted = replace(
+            housekeeping.run_filter(status, key, after, limit),
+            started_by=time_ago(older_than, "older_than"),
+            started_from=time_ago(newer_than, "newer_than"),
+            due_by=now_ms() if due else None,
+            newest_first=newest_first,
+        )
+        return await off_loop(lambda: [entry.summary() for entry in self._store.entries(wanted)])
+
+    async def export(self, run_id: str, bundle: Location | None = None) -> Path:
+        """Write the run's bundle as it stands to a folder or a .zip file: by default `RUN.zip`, here."""
+        entry = decisions.unless_removed(await self._entry(run_id))
+        path = Path(f"{entry.run_id}.zip" if bundle is None else bundle).absolute()
+        await off_loop(export_bundle, self._store, entry, path, self._sign)
+        return path
+
+    async def cancel(self, run_id: str, *, by: str | None = None, on_event: OnEvent | None = None) -> RunResult:
+        """Stop the run and undo its writes. Where that needs tools that are not here, the next `resume` does it."""
+        entry, history = await self._load(run_id)
+        if history.state.ended and history.state.status != "cancelled":
+            message = f"Run {run_id} has already ended, as {history.state.status}."
+            raise AcmError.of("run-ended", message, "Only a run that is running or waiting can be cancelled.")
+        await self._store.call(self._store.send, entry.run_id, decisions.cancellation(by))
+        give_up = time.monotonic() + _CANCEL_PATIENCE_SEC
+        async with self._caller(on_event) as caller:
+            while time.monotonic() < give_up:
+                try:
+                    return await self._drive(entry, caller, None)
+                except RunHeld:  # The holder finds the signal.
+                    await asyncio.sleep(0.1)
+                except ToolsNeeded:
+                    break
+        return await self.get(run_id)
+
+    async def purge(self, run_id: str | None = None, *, older_than: timedelta | None = None) -> builtins.list[str]:
+        """Remove the sensitive values of one ended run, or of all that began so long ago. Returns their ids."""
+        if run_id is not None and older_than is None:
+            entries = [await self._entry(run_id)]
+            if not entries[0].ended:
+                message = f"Run {run_id} has not ended, and still needs its values."
+                raise AcmError.of("run-not-ended", message, "Resume it to its end, or cancel it.")
+        elif run_id is None and isinstance(older_than, timedelta):
+            wanted = RunFilter(started_by=time_ago(older_than, "older_than"))
+            entries = await off_loop(housekeeping.ended_runs, self._store, wanted)
+        else:
+            raise UsageError.of("bad-option", "Purge takes either a run's id, or an age as a timedelta.")
+        return await off_loop(housekeeping.purge, self._store, [entry.run_id for entry in entries])
+
+    async def gc(self, *, older_than: timedelta) -> builtins.list[str]:
+        """Remove the runs that ended so long ago, and return their ids. Their keys still prevent a second run."""
+        if older_than is None:
+            raise UsageError.of("bad-option", "older_than is a timedelta, not None.")
+        wanted = RunFilter(updated_by=time_ago(older_than, "older_than"))
+        return await off_loop(lambda: housekeeping.remove(self._store, housekeeping.ended_runs(self._store, wanted)))
+
+    @asynccontextmanager
+    async def _caller(self, on_event: OnEvent | None) -> AsyncIterator[Caller]:
+        async with (
+            open_tools(self._tools) if self._open_toolbox is None else nullcontext(self._open_toolbox) as toolbox
+        ):
+            yield Caller(
+                with_model(toolbox, self._model),
+                self._policy,
+                on_event or self._on_event,
+                self._engine.calls_tools_here,
+            )
+
+    async def _request(
+        self,
+        plans: PlanSource,
+        context: ContextSource,
+        params: Mapping[str, Any] | None,
+        plan: str | None,
+        toolbox: Toolbox,
+    ) -> Request:
+        contracts = [tool.contract for tool in toolbox.tools.values() if tool is not self._model]
+
+        def read() -> tuple[PlanSet, Context | None]:
+            known = None if context is None else as_context(context)
+            return self._checked.read(plans, contracts, known), known
+
+        plan_set, known = await off_loop(read)
+        return Request(
+            plans=plan_set,
+            context=known,
+            params=params or {},
+            plan_id=plan,
+            policy=self._policy,
+            concurrency=self._concurrency,
+            engine=self._engine.name,
+            checked=self._checked,
+        )
+
+    async def _supersede(
+        self, waiting: RunResult, admitted: Admitted, key: str | None, caller: Caller, bundle: Location | None
+    ) -> RunResult:
+        """The key's run waits for what this caller brings, and has changed nothing. The new run takes its place."""
+        entry, history = await self._load(waiting.run_id)
+        spec, wanted = history.spec, admitted.data.program.spec
+        if spec.approver or (not wanted.approver and (spec.unattended or not history.data.program.shows_writes)):
+            return waiting
+        cancelled = await self.cancel(entry.run_id, by=wanted.approver["by"] if wanted.approver else None)
+        if cancelled.status != "cancelled" or _has_begun_a_write(cancelled, admitted):
+            return replace(cancelled, reused=True)
+        return await self._start(admitted, key, False, caller, bundle, replaces=entry.run_id)
+
+    async def _admit(self, request: Request, toolbox: Toolbox, follows: Replan | None) -> Admitted:
+        offered = await _offered(toolbox, self._engine)
+        if follows is None:
+            return await off_loop(admit, request, offered)
+        _, earlier = await self._load(follows.run_id)
+        request = inherit(request, follows, earlier)
+        admitted = await off_loop(admit, request, offered)
+        copy_values(request.earlier_writes, earlier.data.values, admitted.data.values)
+        return admitted
+
+    async def _start(
+        self,
+        admitted: Admitted,
+        key: str | None,
+        again: bool,
+        caller: Caller,
+        bundle: Location | None,
+        beside: RunEntry | None = None,
+        replaces: str | None = None,
+    ) -> RunResult:
+        """Drive a new run, or else the one that has its key. One `beside` another has its engine and signing key."""
+        known = None if key is None or again or replaces else await self._store.call(self._store.entry_by_key, key)
+        if known is None:
+            new = NewRun(History(admitted.data), admitted.salt, again, replaces)
+            shared = {name: getattr(beside, name) for name in _SHARED_WITH_A_RETRY} if beside else {}
+            try:
+                return await self._drive(replace(self._new_entry(admitted, key), **shared), caller, bundle, new)
+            except KeyTaken as taken:
+                known = taken.entry
+        if known.fingerprint != admitted.fingerprint:
+            message = f"Run {known.run_id} ({known.status}) has this key, with another plan or other inputs."
+            raise AcmError.of("run-exists", message, "Resume that run, or start a new one with --again or a new --key.")
+        result = await self._drive(await self._with_late_results(known), caller, bundle)
+        if known.ended:
+            has_own_key, is_watched = key != admitted.default_key, caller.on_event is not None
+            result.diagnostics.append(not_run_again(known.summary(), has_own_key=has_own_key, is_watched=is_watched))
+        return replace(result, reused=True)
+
+    def _new_entry(self, admitted: Admitted, key: str | None) -> RunEntry:
+        folder, shown = self._store.database.folder, admitted.data.shown_spec
+        return RunEntry(
+            run_id=shown.run_id,
+            key=key,
+            fingerprint=admitted.fingerprint,
+            plan_id=shown.plan_id,
+            intent=shown.plans.get("goal", {}).get("intent", ""),
+            started=now_ms(),
+            engine=self._engine.name,
+            bundle=str(folder / "bundles" / f"{shown.run_id}{self._bundle_suffix}") if folder else None,
+        )
+
+    async def _drive(
+        self, entry: RunEntry, caller: Caller, bundle: Location | None, new: NewRun | None = None
+    ) -> RunResult:
+        path = entry.bundle if bundle is None else str(Path(bundle).absolute())
+        aimed = replace(entry, bundle=path, sign=self._sign or entry.sign)
+        if entry.removed or (entry.ended and aimed == entry and _is_bundled(entry)):
+            return await self._result(entry)
+        if new is None and await self._store.call(self._store.has_signal, entry.run_id, CANCEL):
+            caller = replace(caller, only_cancelling=True)
+        async with reserving(aimed, self._store.database.folder):
+            return await caller.drive(self._engines.to_drive(entry), aimed, new)
+
+    async def _result(self, entry: RunEntry, history: History | None = None) -> RunResult:
+        return await off_loop(decisions.report, self._store, entry, history)
+
+    async def _entry(self, run_id: str) -> RunEntry:
+        return await self._with_late_results(await self._store.call(housekeeping.find, self._store, run_id))
+
+    async def _with_late_results(self, entry: RunEntry) -> RunEntry:
+        """Nobody drives an ended run, so whoever looks at it records the results that have come since."""
+        if entry.ended and await off_loop(record_after_end, self._store, entry.run_id):
+            return await self._store.call(housekeeping.find, self._store, entry.run_id)
+        return entry
+
+    async def _load(self, run_id: str) -> tuple[RunEntry, History]:
+        entry = decisions.unless_removed(await self._entry(run_id))
+        return entry, (await off_loop(self._store.load, entry.run_id))[0]
+
+
+async def _offered(toolbox: Toolbox, engine: Engine, beside: RunEntry | None = None) -> Mapping[str, Capability]:
+    offered = {name: tool.contract for name, tool in toolbox.tools.items()}
+    return offered if offered or engine.calls_tools_here else await engine.contracts(beside)
+
+
+def _waits_before_any_write(result: RunResult, admitted: Admitted) -> bool:
+    reasons = {wait.reason for wait in result.waiting}
+    return result.status == "waiting" and reasons == {"approval"} and not _has_begun_a_write(result, admitted)
+
+
+def _has_begun_a_write(result: RunResult, admitted: Admitted) -> bool:
+    contracts = admitted.data.program.contracts
+    begun = (task.capability for task in result.tasks.values() if task.attempts)
+    return any(name in contracts and contracts[name].side_effects for name in begun)
+
+
+def _is_bundled(entry: RunEntry) -> bool:
+    if entry.bundle is None:
+        return not (entry.sign and entry.bundle_due)
+    return not entry.bundle_due and Path(entry.bundle).exists()
