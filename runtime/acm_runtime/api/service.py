@@ -14,26 +14,22 @@ from acm_runtime import decisions
 from acm_runtime.api.admission import DEFAULT_CONCURRENCY, Admitted, PlanSource, Request, admit
 from acm_runtime.api.checked import CheckedPlans
 from acm_runtime.api.inheriting import copy_values, inherit
-from acm_runtime.api.recurring import not_run_again
 from acm_runtime.api.retrying import ended_history, retry_request
+from acm_runtime.api.runs import Runs
 from acm_runtime.api.sessions import Caller
-from acm_runtime.audit.claims import reserving
 from acm_runtime.audit.exports import export_bundle
 from acm_runtime.audit.previews import PreviewSource, as_preview
 from acm_runtime.engines.base import Engine, ToolsNeeded
 from acm_runtime.engines.choice import Engines
-from acm_runtime.engines.late import record_after_end
-from acm_runtime.journal.history import History
 from acm_runtime.journal.reporting import record_of
 from acm_runtime.policy import PolicySource, as_policy
 from acm_runtime.replanning import Replan
 from acm_runtime.results import RunRecord, RunResult, RunSummary
 from acm_runtime.spec import PREVIEW, RETRY_KEY
-from acm_runtime.stores import KeyTaken, NewRun, RunEntry, RunFilter, RunHeld, housekeeping, now_ms
 from acm_runtime.stores import Location as Location
+from acm_runtime.stores import RunEntry, RunFilter, RunHeld, housekeeping, now_ms
 from acm_runtime.stores.housekeeping import is_name, time_ago
 from acm_runtime.stores.offloading import off_loop
-from acm_runtime.stores.records import CANCEL
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
 from acm_runtime.tools.model import ModelSource, model_tool, with_model
 from acm_schemas.diagnostics import AcmError, UsageError
@@ -44,7 +40,6 @@ from acm_schemas.reading import ContextSource, as_context
 
 _CANCEL_PATIENCE_SEC = 30
 _DUE_AT_ONCE = 32
-_SHARED_WITH_A_RETRY = ("engine", "address", "namespace", "queue", "sign")
 
 
 class Runtime(decisions.Recording):
@@ -72,11 +67,11 @@ class Runtime(decisions.Recording):
             raise UsageError.of("bad-option", f"bundles is 'folder' or 'zip', not {bundles!r}.")
         self._engines = Engines(engine, store, address, namespace, queue)
         self._store, self._engine = self._engines.store, self._engines.chosen
-        self._bundle_suffix = ".zip" if bundles == "zip" else ""
         self._tools, self._concurrency, self._on_event = tools, concurrency, on_event
         self._policy = None if policy is None else as_policy(policy)
         self._model = model_tool(model)
         self._sign = None if sign is None else str(Path(sign).absolute())
+        self._runs = Runs(self._engines, self._sign, zipped=bundles == "zip")
         self._open_toolbox: Toolbox | None = None
         self._exits = AsyncExitStack()
         self._checked = CheckedPlans()
@@ -138,7 +133,7 @@ class Runtime(decisions.Recording):
             )
             admitted = await self._admit(request, caller.toolbox, follows)
             key = key or admitted.default_key
-            result = await self._start(admitted, key, again, caller, bundle)
+            result = await self._runs.start(admitted, key, again, caller, bundle)
             if result.reused and (approved is not None or unattended) and _waits_before_any_write(result, admitted):
                 result = await self._supersede(result, admitted, key, caller, bundle)
         return replace(result, diagnostics=result.diagnostics + admitted.warnings)
@@ -165,9 +160,9 @@ class Runtime(decisions.Recording):
         self, run_id: str, *, bundle: Location | None = None, on_event: OnEvent | None = None
     ) -> RunResult:
         """Go on from where the run stopped, acting on the decisions recorded since. An ended run is only reported."""
-        entry = await self._entry(run_id)
+        entry = await self._runs.entry(run_id)
         async with self._caller(on_event) as caller:
-            return await self._drive(entry, caller, bundle)
+            return await self._runs.drive(entry, caller, bundle)
 
     async def retry(
         self, run_id: str, *, by: str | None = None, bundle: Location | None = None, on_event: OnEvent | None = None
@@ -176,18 +171,18 @@ class Runtime(decisions.Recording):
 
         A run has one retry, whose key is `retry:RUN`. Asked again, this goes on with that one, or reports it.
         """
-        entry = await self._entry(run_id)
+        entry = await self._runs.entry(run_id)
         key = RETRY_KEY + entry.run_id
         async with self._caller(on_event) as caller:
             if known := await self._store.call(self._store.entry_by_key, key):
-                return replace(await self._drive(known, caller, bundle), reused=True)
+                return replace(await self._runs.drive(known, caller, bundle), reused=True)
             earlier, salt = await off_loop(ended_history, self._store, decisions.unless_removed(entry))
             request = await off_loop(retry_request, earlier, salt, self._policy, decisions.who(by))
             engine = self._engines.to_drive(entry)
             request = replace(request, concurrency=self._concurrency, engine=engine.name)
             admitted = await off_loop(admit, request, await _offered(caller.toolbox, engine, entry))
             await off_loop(copy_values, admitted.data.program.inherited, earlier.data.values, admitted.data.values)
-            return await self._start(admitted, key, False, caller, bundle, beside=entry)
+            return await self._runs.start(admitted, key, False, caller, bundle, beside=entry)
 
     async def resume_due(self, *, on_event: OnEvent | None = None) -> builtins.list[RunResult]:
         """Resume each run whose timer or deadline has come, or that has a decision or an event to act on.
@@ -201,7 +196,7 @@ class Runtime(decisions.Recording):
         async def resume(entry: RunEntry, caller: Caller) -> RunResult | None:
             async with places:
                 try:
-                    return await self._drive(entry, caller, None)
+                    return await self._runs.drive(entry, caller, None)
                 except RunHeld:
                     return None
                 except AcmError as error:
@@ -213,12 +208,12 @@ class Runtime(decisions.Recording):
             return [result for result in await asyncio.gather(*(resume(entry, caller) for entry in due)) if result]
 
     async def get(self, run_id: str) -> RunResult:
-        return await self._result(await self._entry(run_id))
+        return await self._runs.result(await self._runs.entry(run_id))
 
     async def record(self, run_id: str) -> RunRecord:
         """The result with the run's plans, context and ledger."""
-        entry, history = await self._load(run_id)
-        return await off_loop(record_of, history, await self._result(entry, history))
+        entry, history = await self._runs.load(run_id)
+        return await off_loop(record_of, history, await self._runs.result(entry, history))
 
     async def list(
         self,
@@ -244,14 +239,14 @@ class Runtime(decisions.Recording):
 
     async def export(self, run_id: str, bundle: Location | None = None) -> Path:
         """Write the run's bundle as it stands to a folder or a .zip file: by default `RUN.zip`, here."""
-        entry = decisions.unless_removed(await self._entry(run_id))
+        entry = decisions.unless_removed(await self._runs.entry(run_id))
         path = Path(f"{entry.run_id}.zip" if bundle is None else bundle).absolute()
         await off_loop(export_bundle, self._store, entry, path, self._sign)
         return path
 
     async def cancel(self, run_id: str, *, by: str | None = None, on_event: OnEvent | None = None) -> RunResult:
         """Stop the run and undo its writes. Where that needs tools that are not here, the next `resume` does it."""
-        entry, history = await self._load(run_id)
+        entry, history = await self._runs.load(run_id)
         if history.state.ended and history.state.status != "cancelled":
             message = f"Run {run_id} has already ended, as {history.state.status}."
             raise AcmError.of("run-ended", message, "Only a run that is running or waiting can be cancelled.")
@@ -260,7 +255,7 @@ class Runtime(decisions.Recording):
         async with self._caller(on_event) as caller:
             while time.monotonic() < give_up:
                 try:
-                    return await self._drive(entry, caller, None)
+                    return await self._runs.drive(entry, caller, None)
                 except RunHeld:  # The holder finds the signal.
                     await asyncio.sleep(0.1)
                 except ToolsNeeded:
@@ -270,7 +265,7 @@ class Runtime(decisions.Recording):
     async def purge(self, run_id: str | None = None, *, older_than: timedelta | None = None) -> builtins.list[str]:
         """Remove the sensitive values of one ended run, or of all that began so long ago. Returns their ids."""
         if run_id is not None and older_than is None:
-            entries = [await self._entry(run_id)]
+            entries = [await self._runs.entry(run_id)]
             if not entries[0].ended:
                 message = f"Run {run_id} has not ended, and still needs its values."
                 raise AcmError.of("run-not-ended", message, "Resume it to its end, or cancel it.")
@@ -330,93 +325,24 @@ class Runtime(decisions.Recording):
         self, waiting: RunResult, admitted: Admitted, key: str | None, caller: Caller, bundle: Location | None
     ) -> RunResult:
         """The key's run waits for what this caller brings, and has changed nothing. The new run takes its place."""
-        entry, history = await self._load(waiting.run_id)
+        entry, history = await self._runs.load(waiting.run_id)
         spec, wanted = history.spec, admitted.data.program.spec
         if spec.approver or (not wanted.approver and (spec.unattended or not history.data.program.shows_writes)):
             return waiting
         cancelled = await self.cancel(entry.run_id, by=wanted.approver["by"] if wanted.approver else None)
         if cancelled.status != "cancelled" or _has_begun_a_write(cancelled, admitted):
             return replace(cancelled, reused=True)
-        return await self._start(admitted, key, False, caller, bundle, replaces=entry.run_id)
+        return await self._runs.start(admitted, key, False, caller, bundle, replaces=entry.run_id)
 
     async def _admit(self, request: Request, toolbox: Toolbox, follows: Replan | None) -> Admitted:
         offered = await _offered(toolbox, self._engine)
         if follows is None:
             return await off_loop(admit, request, offered)
-        _, earlier = await self._load(follows.run_id)
+        _, earlier = await self._runs.load(follows.run_id)
         request = inherit(request, follows, earlier)
         admitted = await off_loop(admit, request, offered)
         copy_values(request.earlier_writes, earlier.data.values, admitted.data.values)
         return admitted
-
-    async def _start(
-        self,
-        admitted: Admitted,
-        key: str | None,
-        again: bool,
-        caller: Caller,
-        bundle: Location | None,
-        beside: RunEntry | None = None,
-        replaces: str | None = None,
-    ) -> RunResult:
-        """Drive a new run, or else the one that has its key. One `beside` another has its engine and signing key."""
-        known = None if key is None or again or replaces else await self._store.call(self._store.entry_by_key, key)
-        if known is None:
-            new = NewRun(History(admitted.data), admitted.salt, again, replaces)
-            shared = {name: getattr(beside, name) for name in _SHARED_WITH_A_RETRY} if beside else {}
-            try:
-                return await self._drive(replace(self._new_entry(admitted, key), **shared), caller, bundle, new)
-            except KeyTaken as taken:
-                known = taken.entry
-        if known.fingerprint != admitted.fingerprint:
-            message = f"Run {known.run_id} ({known.status}) has this key, with another plan or other inputs."
-            raise AcmError.of("run-exists", message, "Resume that run, or start a new one with --again or a new --key.")
-        result = await self._drive(await self._with_late_results(known), caller, bundle)
-        if known.ended:
-            has_own_key, is_watched = key != admitted.default_key, caller.on_event is not None
-            result.diagnostics.append(not_run_again(known.summary(), has_own_key=has_own_key, is_watched=is_watched))
-        return replace(result, reused=True)
-
-    def _new_entry(self, admitted: Admitted, key: str | None) -> RunEntry:
-        folder, shown = self._store.database.folder, admitted.data.shown_spec
-        return RunEntry(
-            run_id=shown.run_id,
-            key=key,
-            fingerprint=admitted.fingerprint,
-            plan_id=shown.plan_id,
-            intent=shown.plans.get("goal", {}).get("intent", ""),
-            started=now_ms(),
-            engine=self._engine.name,
-            bundle=str(folder / "bundles" / f"{shown.run_id}{self._bundle_suffix}") if folder else None,
-        )
-
-    async def _drive(
-        self, entry: RunEntry, caller: Caller, bundle: Location | None, new: NewRun | None = None
-    ) -> RunResult:
-        path = entry.bundle if bundle is None else str(Path(bundle).absolute())
-        aimed = replace(entry, bundle=path, sign=self._sign or entry.sign)
-        if entry.removed or (entry.ended and aimed == entry and _is_bundled(entry)):
-            return await self._result(entry)
-        if new is None and await self._store.call(self._store.has_signal, entry.run_id, CANCEL):
-            caller = replace(caller, only_cancelling=True)
-        async with reserving(aimed, self._store.database.folder):
-            return await caller.drive(self._engines.to_drive(entry), aimed, new)
-
-    async def _result(self, entry: RunEntry, history: History | None = None) -> RunResult:
-        return await off_loop(decisions.report, self._store, entry, history)
-
-    async def _entry(self, run_id: str) -> RunEntry:
-        return await self._with_late_results(await self._store.call(housekeeping.find, self._store, run_id))
-
-    async def _with_late_results(self, entry: RunEntry) -> RunEntry:
-        """Nobody drives an ended run, so whoever looks at it records the results that have come since."""
-        if entry.ended and await off_loop(record_after_end, self._store, entry.run_id):
-            return await self._store.call(housekeeping.find, self._store, entry.run_id)
-        return entry
-
-    async def _load(self, run_id: str) -> tuple[RunEntry, History]:
-        entry = decisions.unless_removed(await self._entry(run_id))
-        return entry, (await off_loop(self._store.load, entry.run_id))[0]
 
 
 async def _offered(toolbox: Toolbox, engine: Engine, beside: RunEntry | None = None) -> Mapping[str, Capability]:
@@ -433,9 +359,3 @@ def _has_begun_a_write(result: RunResult, admitted: Admitted) -> bool:
     contracts = admitted.data.program.contracts
     begun = (task.capability for task in result.tasks.values() if task.attempts)
     return any(name in contracts and contracts[name].side_effects for name in begun)
-
-
-def _is_bundled(entry: RunEntry) -> bool:
-    if entry.bundle is None:
-        return not (entry.sign and entry.bundle_due)
-    return not entry.bundle_due and Path(entry.bundle).exists()
