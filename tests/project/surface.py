@@ -113,4 +113,4 @@ def call_facts(name, function):
 if __name__ == "__main__":
     if gone := broken(recorded(), current()):
         sys.exit("These were released, and must stay:\n" + "\n".join(sorted(gone)))
-    RECORD.write_text("".join(f"{fact}\n" for fact in sorted(current())), encoding="utf-8")
+    RECORD.write_text("".join(f"{fact}\n" for fact in sorted(recorded() | current())), encoding="utf-8")
