@@ -78,7 +78,7 @@ def run(folder, boundary):
 
 def die_at_boundary(folder, number, job=run, *arguments):
     """Boundaries lie on both sides of each store write and tool call, and within the writing of the bundle."""
-    passed, writing, write_bytes = itertools.count(), SqliteDatabase.write, Path.write_bytes
+    passed, writing, opening = itertools.count(), SqliteDatabase.write, Path.open
 
     def boundary():
         if next(passed) == number:
@@ -94,13 +94,13 @@ def die_at_boundary(folder, number, job=run, *arguments):
         boundary()
         return result
 
-    def watched_file(path, data):
-        if path.as_posix().endswith((layout.RUN, layout.LEDGER, layout.MANIFEST)):
-            path.touch()
+    def watched_file(path, mode="r", *arguments, **options):
+        file = opening(path, mode, *arguments, **options)
+        if mode == "wb" and path.as_posix().endswith((layout.RUN, layout.LEDGER, layout.MANIFEST)):
             boundary()
-        return write_bytes(path, data)
+        return file
 
-    SqliteDatabase.write, Path.write_bytes = watched_writing, watched_file
+    SqliteDatabase.write, Path.open = watched_writing, watched_file
     job(folder, boundary, *arguments)
 
 

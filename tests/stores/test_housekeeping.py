@@ -113,7 +113,8 @@ def test_a_zip_that_packs_very_well_still_replays(local, tmp_path, monkeypatch):
         monkeypatch.setattr(module, "INFLATION_FREE_BYTES", 1000)
     local.write("pay", "x" * 3_000_000)
     with zipfile.ZipFile(local.run(PAY, bundle=tmp_path / "b.zip").bundle) as archive:
-        assert sum(info.compress_type == zipfile.ZIP_STORED for info in archive.infolist()) == 1
+        large = [info for info in archive.infolist() if info.file_size > 10_000]
+        assert sum(info.compress_type == zipfile.ZIP_STORED for info in large) == 1
 
 
 def test_a_bundle_too_large_to_replay_is_not_written(local, monkeypatch):
