@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from decimal import Decimal
+from pprint import pformat
 from typing import Annotated
 
 import pytest
@@ -216,7 +217,7 @@ def observe(scenario, bench):
     for result in scenario(bench):
         seen = {key: value for key, value in result.to_dict().items() if key not in ("runId", "bundle", "diagnostics")}
         rests.append(seen | {"codes": [diagnostic.code for diagnostic in result.diagnostics]})
-    calls = sorted((name, str(given), context.attempt) for name, given, context in bench.calls)
+    calls = sorted((name, pformat(given), context.attempt) for name, given, context in bench.calls)  # Keys are sorted.
     return rests, calls, Counter(entry["type"] for entry in bench.do("record", result.run_id).ledger)
 
 
