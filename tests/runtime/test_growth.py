@@ -9,7 +9,7 @@ import tracemalloc
 
 import pytest
 
-from acm_runtime import answers, replay, run
+from acm_runtime import evaluation, replay, run
 from acm_runtime.api import admission, checked
 from acm_runtime.audit import layout
 from acm_runtime.engines import driver, invoker
@@ -170,13 +170,13 @@ def test_the_items_of_a_large_batch_are_bound_and_gathered_off_the_event_loop(be
     bench.read("look")
     threads = {}
     for kind in (commands.Bind, commands.Collect):
-        answer = answers._ANSWERS[kind]
+        answer = evaluation._ANSWERS[kind]
 
         def noted(data, command, answer=answer):
             threads.setdefault(type(command), threading.current_thread())
             return answer(data, command)
 
-        monkeypatch.setitem(answers._ANSWERS, kind, noted)
+        monkeypatch.setitem(evaluation._ANSWERS, kind, noted)
     bench.do(verb, batch("look"), params={"items": [*range(300)]})
     assert len(threads) == 2
     assert threading.main_thread() not in threads.values()
