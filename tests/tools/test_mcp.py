@@ -227,7 +227,8 @@ def test_servers_that_do_not_start_are_all_reported(api):
     api.statuses = [401] * 5
     python = {"command": sys.executable}
     servers = {
-        "exits": python | {"args": ["-c", "import sys; sys.exit('bad key ' + sys.argv[1])", "${env.API_TOKEN}"]},
+        "exits": python
+        | {"args": ["-c", "import sys; input(); sys.exit('bad key ' + sys.argv[1])", "${env.API_TOKEN}"]},
         "silent": python | {"args": ["-c", "import sys; sys.stdin.read()"], "startupTimeoutSec": 0.3},
         "absent": {"command": "no-such-program"},
         "down": {"url": f"http://127.0.0.1:{free_port()}/mcp"},

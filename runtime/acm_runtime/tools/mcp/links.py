@@ -63,6 +63,7 @@ class Link:
         self.exit_code: int | None = None
         self._server = server
         self._client: Any = None
+        self._process: Any = None
         self._http: HttpClient | None = None
         self._calls = 0
         self._retired = False
@@ -135,6 +136,9 @@ class Link:
                 self._failure = f"It did not list its tools within {startup_sec:g} s"
         except Exception as error:  # Anything can come out of a transport. `wait_ready` reports it.
             self._failure = (self._http and self._http.last_failure) or _cause(error)
+            # A server that exits before our first write breaks the pipe, and `_relay` is cancelled before it sees why.
+            if self._process is not None and (self._process.returncode or 0) > 0:
+                self.exit_code = self._process.returncode
         finally:
             self._ended.set()
             self._settled.set()
@@ -171,8 +175,8 @@ class Link:
                 stack.push_async_callback(self._http.aclose)
                 transport = (sdk.sse_transport if server.uses_sse else sdk.http_transport)(server.url, self._http)
             incoming, outgoing, *_ = await stack.enter_async_context(transport)
-            process = sdk.process_of(transport)
-            stack.callback(asyncio.create_task(self._relay(incoming, sender, process)).cancel)
+            self._process = sdk.process_of(transport)
+            stack.callback(asyncio.create_task(self._relay(incoming, sender, self._process)).cancel)
             yield receiver, outgoing
 
     async def _relay(self, incoming: Any, sender: Any, process: Any) -> None:
