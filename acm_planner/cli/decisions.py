@@ -8,7 +8,7 @@ from typer import Argument, Option
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Decision, Place
 from acm_planner.cli.output import Output, Reply
-from acm_planner.cli.runs import resume_step, with_runtime
+from acm_planner.cli.runs import resume_command, with_runtime
 
 if TYPE_CHECKING:
     from acm_schemas.diagnostics import Diagnostic
@@ -120,4 +120,4 @@ def _decided(out: Output, outcome: str, run_id: str, task: str, place: Place) ->
 
 
 def _reply(said: dict[str, Any], run_id: str, place: Place, warnings: "Sequence[Diagnostic]" = ()) -> Reply:
-    return Reply(said, diagnostics=list(warnings), next_steps=[resume_step(run_id, place, None)])
+    return Reply(said, diagnostics=list(warnings), next_commands=[resume_command(run_id, place, None)])

@@ -42,8 +42,8 @@ def list_runs(
     page = found[:limit]
     out.print(runs_sheet(page))
     last = page[-1].run_id if len(found) > len(page) else None
-    steps = [("For the next page:", ["acm", *_without_after(out.arguments), "--after", last])] if last else []
-    return Reply({"runs": [summary.to_dict() for summary in page], "next": last}, next_steps=steps)
+    commands = [("For the next page:", ["acm", *_without_after(out.arguments), "--after", last])] if last else []
+    return Reply({"runs": [summary.to_dict() for summary in page], "next": last}, next_commands=commands)
 
 
 def export(
@@ -64,7 +64,7 @@ def export(
     keywords = given(sign=sign) | place.keywords()
     path = with_runtime(lambda runtime: runtime.export(run_id, target), **keywords)
     out.say(f"Wrote {path}.")
-    return Reply({"bundle": str(path)}, next_steps=[("To audit it:", ["acm", "replay", str(path)])])
+    return Reply({"bundle": str(path)}, next_commands=[("To audit it:", ["acm", "replay", str(path)])])
 
 
 def gc(

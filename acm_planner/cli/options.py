@@ -104,10 +104,10 @@ class RunOptions(Group):
 
 @dataclass(frozen=True)
 class RunModel(Group):
-    """The model behind a script's `llm` steps."""
+    """The model behind a script's `llm` calls."""
 
     model: Annotated[
-        str | None, Option("--model", metavar="SPEC", help="Answers the llm() steps: ollama:NAME or openai:NAME.")
+        str | None, Option("--model", metavar="SPEC", help="Answers the llm() calls: ollama:NAME or openai:NAME.")
     ] = None
     base_url: Annotated[str | None, Option("--base-url", metavar="URL", help="The model server's address.")] = None
 

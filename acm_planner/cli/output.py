@@ -32,12 +32,12 @@ class Exit(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`data` is the `--json` object. `next_steps` are commands to copy, each with a remark."""
+    """`data` is the `--json` object. `next_commands` are commands to copy, each with a remark."""
 
     data: Mapping[str, Any] = field(default_factory=dict)
     code: Exit = Exit.DONE
     diagnostics: Sequence[Diagnostic] = ()
-    next_steps: Sequence[tuple[str, Sequence[str]]] = ()
+    next_commands: Sequence[tuple[str, Sequence[str]]] = ()
 
 
 @dataclass(slots=True)
@@ -165,12 +165,12 @@ def _advise(reply: Reply, *, diagnostics: bool) -> None:
         from acm_planner.views.reports import print_diagnostics
 
         print_diagnostics(reply.diagnostics)
-    if reply.next_steps:
-        from acm_planner.views.commands import steps_sheet
+    if reply.next_commands:
+        from acm_planner.views.commands import commands_sheet
 
         print(file=sys.stderr)
-        steps = [(remark, list(map(without_passwords, words))) for remark, words in reply.next_steps]
-        steps_sheet(steps).print(sys.stderr)
+        commands = [(remark, list(map(without_passwords, words))) for remark, words in reply.next_commands]
+        commands_sheet(commands).print(sys.stderr)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from acm_planner import views
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Place, PlanOptions, given
 from acm_planner.cli.output import Exit, Output, Reply, checked_target, write_file
-from acm_planner.cli.runs import next_steps
+from acm_planner.cli.runs import next_commands
 from acm_planner.cli.scripts import deliver
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
 
@@ -135,8 +135,8 @@ def show(
     if format == "text" and not target and not out.as_json:
         out.print(text_sheet(subject))
         result = subject.record and subject.record.result
-        steps = next_steps(result, place) if result and result.waiting and not Path(source).exists() else []
-        return Reply(diagnostics=subject.warnings, next_steps=steps)
+        commands = next_commands(result, place) if result and result.waiting and not Path(source).exists() else []
+        return Reply(diagnostics=subject.warnings, next_commands=commands)
     return _deliver_view(out, render(subject, format), format, target, subject.warnings)
 
 

@@ -61,8 +61,8 @@ def preview(
     pairs = [*(("tools", source) for source in tools), *(("param", word) for word in param or ()), *flags.items()]
     run = ["acm", "run", str(plan_file), *(word for flag, value in pairs for word in (f"--{flag}", str(value)))]
     remark = "To approve these writes, and make them:" if seen.writes else "To run it, holding any write:"
-    steps = [(remark, run + answering.flags())] if target and can_be_approved else []
-    return Reply(_reply(seen, target), code, warnings, steps)
+    commands = [(remark, run + answering.flags())] if target and can_be_approved else []
+    return Reply(_reply(seen, target), code, warnings, commands)
 
 
 def _reply(seen: "Preview", target: Path | None) -> dict[str, object]:

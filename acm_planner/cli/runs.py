@@ -93,8 +93,8 @@ def run(
     keywords |= {"unattended": unattended} | running.keywords() | place.keywords() | answering.keywords()
     with views.Progress() as on_event:
         result = acm_runtime.run(plans, tools=tools or (), params=params, on_event=on_event, **keywords)
-    steps = next_steps(result, place, tools, running.sign, answering.flags())
-    return report(out, at_lines(result, plans, plan_file, warnings), steps)
+    commands = next_commands(result, place, tools, running.sign, answering.flags())
+    return report(out, at_lines(result, plans, plan_file, warnings), commands)
 
 
 def resume(
@@ -126,7 +126,7 @@ def resume(
         return _report_due(out, with_runtime(lambda runtime: runtime.resume_due(), **keywords))
     with views.Progress() as on_event:
         result = with_runtime(lambda runtime: runtime.resume(run_id, bundle=bundle), on_event=on_event, **keywords)
-    return report(out, result, next_steps(result, place, tools, sign, answering.flags()))
+    return report(out, result, next_commands(result, place, tools, sign, answering.flags()))
 
 
 def retry(
@@ -153,7 +153,7 @@ def retry(
     keywords = given(tools=tools, policy=policy, sign=sign) | place.keywords() | answering.keywords()
     with views.Progress() as on_event:
         result = with_runtime(lambda rt: rt.retry(run_id, by=by, bundle=bundle), on_event=on_event, **keywords)
-    return report(out, result, next_steps(result, place, tools, sign, answering.flags()))
+    return report(out, result, next_commands(result, place, tools, sign, answering.flags()))
 
 
 def _report_due(out: Output, results: "list[RunResult]") -> Reply:
@@ -186,41 +186,41 @@ def cancel(
     keywords = given(tools=tools, sign=sign) | place.keywords()
     with views.Progress() as on_event:
         result = with_runtime(lambda runtime: runtime.cancel(run_id, by=by), on_event=on_event, **keywords)
-    reply = report(out, result, next_steps(result, place, tools, sign))
+    reply = report(out, result, next_commands(result, place, tools, sign))
     return replace(reply, code=Exit.WAITING if result.waiting else Exit.DONE)
 
 
-def report(out: Output, result: "RunResult", steps: Sequence[NextCommand] = ()) -> Reply:
+def report(out: Output, result: "RunResult", commands: Sequence[NextCommand] = ()) -> Reply:
     from acm_planner.views.reports import result_sheet
 
     out.print(result_sheet(result))
-    return Reply(result.to_dict(), _exit_code(result), result.diagnostics, steps)
+    return Reply(result.to_dict(), _exit_code(result), result.diagnostics, commands)
 
 
-def next_steps(
+def next_commands(
     result: "RunResult",
     place: Place,
     tools: Sequence[str] | None = None,
     sign: Path | None = None,
     model_flags: Sequence[str] = (),
 ) -> list[NextCommand]:
-    from acm_planner.views.commands import decision_steps
+    from acm_planner.views.commands import decision_commands
 
     if result.status in ("waiting", "running"):
-        remark, words = resume_step(result.run_id, place, tools, sign)
-        return [*decision_steps(result, place.flags()), (remark, [*words, *model_flags])]
+        remark, words = resume_command(result.run_id, place, tools, sign)
+        return [*decision_commands(result, place.flags()), (remark, [*words, *model_flags])]
     subject = [str(result.bundle)] if result.bundle else [result.run_id, *Place(place.store).flags()]
-    return [*_retry_steps(result, place, tools), ("To audit it:", ["acm", "replay", *subject])]
+    return [*_retry_commands(result, place, tools), ("To audit it:", ["acm", "replay", *subject])]
 
 
-def _retry_steps(result: "RunResult", place: Place, tools: Sequence[str] | None) -> list[NextCommand]:
+def _retry_commands(result: "RunResult", place: Place, tools: Sequence[str] | None) -> list[NextCommand]:
     items = (item for task in result.tasks.values() for item in task.items or ())
     if result.status != "recovered" or not any(item.error for item in items):
         return []
-    return [("To run the failed items again:", ["acm", "retry", *resume_step(result.run_id, place, tools)[1][2:]])]
+    return [("To run the failed items again:", ["acm", "retry", *resume_command(result.run_id, place, tools)[1][2:]])]
 
 
-def resume_step(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> NextCommand:
+def resume_command(run_id: str, place: Place, tools: Sequence[str] | None, sign: Path | None = None) -> NextCommand:
     sources = tools or ([] if _has_workers(run_id, place) else ["FILE"])
     flags = [*(word for source in sources for word in ("--tools", source)), *(["--sign", str(sign)] if sign else [])]
     remark = "To go on, with the run's tools as FILE:" if sources and not tools else "To go on:"

@@ -10,7 +10,7 @@ from acm_planner import views
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Place, PlanOptions, RunOptions, given
 from acm_planner.cli.output import Output, Reply
-from acm_planner.cli.runs import next_steps, report
+from acm_planner.cli.runs import next_commands, report
 
 if TYPE_CHECKING:
     from acm_planner.solving.outcome import Solution
@@ -57,10 +57,10 @@ def solve(
 
         keywords |= {"unattended": unattended, "review": review}
         solution = wait_for(_solve(goal, tools, param or [], on_event=on_event, **keywords))
-    steps = next_steps(solution, place, tools, running.sign)
+    commands = next_commands(solution, place, tools, running.sign)
     if solution.waiting and not running.again:  # `acm resume` would go on too, but would never plan again.
-        steps[-1] = ("To go on:", ["acm", *out.arguments])
-    return report(out, solution, steps)
+        commands[-1] = ("To go on:", ["acm", *out.arguments])
+    return report(out, solution, commands)
 
 
 def _review(out: Output, preview: "Preview") -> bool | None:

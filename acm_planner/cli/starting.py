@@ -53,12 +53,12 @@ def init(out: Output, directory: Annotated[Path, Argument(metavar="DIR", help="T
     Example:
       acm init my-project
     """
-    from acm_planner.examples.projects import FIRST_STEPS
+    from acm_planner.examples.projects import FIRST_COMMANDS
 
     files = acm_planner.init(directory)
     out.say(f"The project in {directory.resolve()} has {', '.join(file.name for file in files)}.")
     enter = [] if directory.samefile(".") else [("Go there:", ["cd", str(directory)])]
-    return Reply({"files": [str(file) for file in files]}, next_steps=[*enter, *FIRST_STEPS])
+    return Reply({"files": [str(file) for file in files]}, next_commands=[*enter, *FIRST_COMMANDS])
 
 
 def version(out: Output) -> Reply:

@@ -175,23 +175,23 @@ class Drawing:
 
     def _template(self, tree: Tree, is_optional: bool = False) -> Any:
         if is_optional and isinstance(tree, nodes.Chain):
-            owner = self._spell(nodes.Chain(tree.base, tree.steps[:-1]) if tree.steps[1:] else tree.base)
+            owner = self._spell(nodes.Chain(tree.base, tree.accessors[:-1]) if tree.accessors[1:] else tree.base)
             return f"${{{owner}?.{self._spell(tree).removeprefix(owner).removeprefix('.')}}}"
         return template(tree, self._spell)
 
     def _spell(self, tree: Tree) -> str:
         return nodes.describe(rewrite(tree, self._resolve))
 
-    def _resolve(self, root: str, steps: list[nodes.Accessor]) -> Tree | None:
+    def _resolve(self, root: str, accessors: list[nodes.Accessor]) -> Tree | None:
         if not root.startswith("@"):
             return None
         serial, _, part = root[1:].partition(".")
         task = self._ids[int(serial)]
         if part in ("", "outcomes"):
-            return nodes.Chain(nodes.Name(part or "outputs"), [nodes.Field(task), *steps])
+            return nodes.Chain(nodes.Name(part or "outputs"), [nodes.Field(task), *accessors])
         if self._loops[-1] != task:
-            return nodes.Chain(nodes.Name("loops"), [nodes.Field(task), nodes.Field(part), *steps])
-        return nodes.Chain(nodes.Name(part), steps) if steps else nodes.Name(part)
+            return nodes.Chain(nodes.Name("loops"), [nodes.Field(task), nodes.Field(part), *accessors])
+        return nodes.Chain(nodes.Name(part), accessors) if accessors else nodes.Name(part)
 
 
 def _simplified(ends: list[_End]) -> list[_End]:

@@ -10,7 +10,7 @@ from acm_planner.compiler.lowering.flow import Invocation
 from acm_planner.compiler.source import Script
 from acm_planner.compiler.steps import CallStep
 from acm_schemas.checks.supply import capabilities_read
-from acm_schemas.diagnostics import Diagnostic, path_steps
+from acm_schemas.diagnostics import Diagnostic, path_segments
 from acm_schemas.documents import Plan, Task, all_tasks
 from acm_schemas.expressions import nodes, parse
 
@@ -30,11 +30,11 @@ class Places:
         """The innermost task on a fault's path. An edge counts as its target."""
         part: Any = self._plan
         task = None
-        for step in path_steps(fault.path):
-            if isinstance(step, int):
-                part = part[step] if isinstance(part, list) and step < len(part) else None
+        for segment in path_segments(fault.path):
+            if isinstance(segment, int):
+                part = part[segment] if isinstance(part, list) and segment < len(part) else None
             else:
-                part = getattr(part, f"{step}_" if step in ("else", "finally") else step, None)
+                part = getattr(part, f"{segment}_" if segment in ("else", "finally") else segment, None)
             task = part if isinstance(part, Task) else self._tasks.get(getattr(part, "target", ""), task)
         return task
 
@@ -75,7 +75,7 @@ def _lines_to_add(call: CallStep, tools: ScriptTools) -> str:
 
 def _grouped(tree: nodes.Node, roots: Mapping[str, Mapping[str, str]]) -> str:
     is_simple = isinstance(tree, nodes.Literal | nodes.Name | nodes.Array) or (
-        isinstance(tree, nodes.Chain) and getattr(tree.steps[-1], "name", "") != "includes"
+        isinstance(tree, nodes.Chain) and getattr(tree.accessors[-1], "name", "") != "includes"
     )
     return _python(tree, roots) if is_simple else f"({_python(tree, roots)})"
 
@@ -103,11 +103,11 @@ def _python(tree: nodes.Node, roots: Mapping[str, Mapping[str, str]]) -> str:
 
 
 def _path(chain: nodes.Chain, roots: Mapping[str, Mapping[str, str]]) -> str:
-    steps, text = list(chain.steps), _grouped(chain.base, roots)
-    if isinstance(first := steps[0], nodes.Field) and text in (*roots, "context", "params"):
-        text, steps = roots.get(text, {}).get(str(first.key), str(first.key)), steps[1:]
-    for step in steps:
-        match step:
+    accessors, text = list(chain.accessors), _grouped(chain.base, roots)
+    if isinstance(first := accessors[0], nodes.Field) and text in (*roots, "context", "params"):
+        text, accessors = roots.get(text, {}).get(str(first.key), str(first.key)), accessors[1:]
+    for accessor in accessors:
+        match accessor:
             case nodes.Field("length"):
                 text = f"len({text})"
             case nodes.Field(key):

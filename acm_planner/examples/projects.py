@@ -12,7 +12,7 @@ _FILES = ("tools.py", "script.py.in", "context.yaml", "policy.yaml", "goal.yaml"
 
 _SOURCES = ["--tools", "tools.py", "--context", "context.yaml"]
 _SCRIPT = ["script.py", *_SOURCES, "--policy", "policy.yaml", "--param", 'claimIds=["C2", "C3"]']
-FIRST_STEPS = [
+FIRST_COMMANDS = [
     ("See what script.py would write, with nothing changed:", ["acm", "preview", *_SCRIPT, "-o", "preview.json"]),
     ("Approve those writes, and make them:", ["acm", "run", *_SCRIPT, "--approved", "preview.json"]),
     (

@@ -12,7 +12,7 @@ import acm_runtime
 from acm_planner.examples.projects import project_files, write_new
 from acm_planner.solving.entry import plan
 from acm_planner.solving.scripts import compile_script
-from acm_planner.views.commands import steps_sheet
+from acm_planner.views.commands import commands_sheet
 from acm_planner.views.formats import show
 from acm_planner.views.plan_text import plan_sheet
 from acm_planner.views.preview_text import preview_sheet
@@ -58,11 +58,11 @@ def demo(directory: str | os.PathLike[str] | None = None, *, file: TextIO | None
     if directory is None:
         with tempfile.TemporaryDirectory(prefix="acm-demo-") as scratch:
             outcome = _tour(Path(scratch), file, kept=False)
-        steps = [
+        commands = [
             ("To keep these files, with a page for each run:", ["acm", "demo", "refunds"]),
             ("To start a project of your own:", ["acm", "init", "my-project"]),
         ]
-        _chapter("Next").extend(steps_sheet(steps)).print(file)
+        _chapter("Next").extend(commands_sheet(commands)).print(file)
         return outcome
     outcome = _tour(Path(directory), file, kept=True)
     _leave_pages(Path(directory), outcome, file)
@@ -133,11 +133,11 @@ def _leave_pages(folder: Path, outcome: DemoResult, file: TextIO | None) -> None
             write_new(folder, {page.name: show(run, format="html", store=folder / ".acm").encode()})
         sheet.line("  ", (str(page), "command"))
     files = ["--tools", "tools.py", "--context", "context.yaml", "--policy", "policy.yaml"]
-    steps = [
+    commands = [
         ("A large refund waits for a manager:", ["cd", str(folder)]),
         ("", ["acm", "run", "plan.json", *files, "--param", "orderId=O789"]),
     ]
-    sheet.extend(steps_sheet(steps)).print(file)
+    sheet.extend(commands_sheet(commands)).print(file)
 
 
 def _chapter(title: str) -> Sheet:

@@ -122,7 +122,7 @@ def as_model(source: str | Model, base_url: str | None = None) -> Model:
 
 
 def answering_model(source: ModelSource | None, base_url: str | None = None) -> Model | None:
-    """A model that plans also answers the plan's `llm` steps. A record of one cannot."""
+    """A model that plans also answers the plan's `llm` calls. A record of one cannot."""
     is_served = isinstance(source, Model) or (isinstance(source, str) and not source.startswith("record:"))
     return as_model(source, base_url) if is_served and isinstance(source, str | Model) else None
 

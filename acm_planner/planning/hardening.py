@@ -84,10 +84,10 @@ class _Hardening:
         """Each condition on a supplier's output, in this plan's terms."""
         defaults = self._inputs.defaults(task)
 
-        def substitute(root: str, steps: list[nodes.Accessor]) -> nodes.Node | None:
-            if root == "outputs" and steps and isinstance(steps[0], nodes.Field):
-                return output_of(suppliers[str(steps[0].key)].id, steps[1:])
-            return follow(template_tree(defaults | task.input), steps) if root == "input" else None
+        def substitute(root: str, accessors: list[nodes.Accessor]) -> nodes.Node | None:
+            if root == "outputs" and accessors and isinstance(accessors[0], nodes.Field):
+                return output_of(suppliers[str(accessors[0].key)].id, accessors[1:])
+            return follow(template_tree(defaults | task.input), accessors) if root == "input" else None
 
         for text in self._problem.contracts[task.capability].requires:
             try:

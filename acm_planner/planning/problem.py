@@ -34,5 +34,5 @@ class Problem:
 
     @cached_property
     def english(self) -> English:
-        """The rules' reading of the goal, which no model's advice reaches."""
+        """The rules' analysis of the goal, which no model's advice reaches."""
         return English(self.goal, self.context, self.index, self.params)

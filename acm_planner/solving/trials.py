@@ -29,7 +29,7 @@ def previewer(
     params: Mapping[str, Any] | None = None,
     policy: PolicySource | None = None,
 ) -> TryReads:
-    """The previews have no model, so what an `llm` step would say is known later, and no value reaches one."""
+    """The previews have no model, so what an `llm` call would say is known later, and no value reaches one."""
 
     async def try_reads(plans: PlanSet) -> Trial:
         results: defaultdict[str, list[Any]] = defaultdict(list)

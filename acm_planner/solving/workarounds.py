@@ -192,9 +192,9 @@ def _call_names(plan: Plan) -> Callable[[str], str]:
     bodies = (body for task in tasks.values() if task.block for _, body in task.block.bodies())
     guards = [(edge.target, edge.guard) for body in bodies for edge in body.edges if edge.guard]
 
-    def by_source(root: str, steps: list[nodes.Accessor]) -> nodes.Node | None:
-        if root == "outputs" and steps and isinstance(steps[0], nodes.Field) and steps[0].key in tasks:
-            return follow(nodes.Literal(name_of(str(steps[0].key))), steps[1:])
+    def by_source(root: str, accessors: list[nodes.Accessor]) -> nodes.Node | None:
+        if root == "outputs" and accessors and isinstance(accessors[0], nodes.Field) and accessors[0].key in tasks:
+            return follow(nodes.Literal(name_of(str(accessors[0].key))), accessors[1:])
         return None
 
     @cache

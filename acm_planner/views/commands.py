@@ -16,7 +16,7 @@ from acm_runtime.results import RunResult, Waiting
 from acm_runtime.spec import PREVIEW
 from acm_schemas.documents.previews import Preview
 
-NextStep = tuple[str, list[str]]  # A remark, which may be empty, and a command's words.
+NextCommand = tuple[str, list[str]]  # A remark, which may be empty, and a command's words.
 
 _WAITS_TOLD = 3
 _ITEM_WIDTH = 100
@@ -88,16 +88,16 @@ def first_waits(waits: Sequence[Waiting], most: int = _WAITS_TOLD) -> list[Waiti
     return list(waits) if len(waits) <= most else in_turn[: max(most, len(by_reason))]
 
 
-def decision_steps(result: RunResult, flags: Sequence[str] = ()) -> Iterator[NextStep]:
+def decision_commands(result: RunResult, flags: Sequence[str] = ()) -> Iterator[NextCommand]:
     """How to decide on each wait. Of many, one of each reason stands for the rest."""
     told = first_waits(result.waiting, _WAITS_TOLD if len(result.waiting) <= _WAITS_TOLD else 1)
     for wait in told:
         others = sum(other.reason == wait.reason for other in result.waiting) - 1 if told != result.waiting else 0
         likewise = f" (and likewise {count(others, 'other')})" if others else ""
-        yield from steps_for(wait, result.run_id, flags, wait.task + likewise)
+        yield from commands_for(wait, result.run_id, flags, wait.task + likewise)
 
 
-def steps_for(wait: Waiting, run_id: str, flags: Sequence[str] = (), name: str = "") -> Iterator[NextStep]:
+def commands_for(wait: Waiting, run_id: str, flags: Sequence[str] = (), name: str = "") -> Iterator[NextCommand]:
     address, name = [run_id, wait.task, *flags], name or wait.task
     role = ["--role", wait.roles[0]] if wait.roles else []
     if wait.reason == "approval":
@@ -121,10 +121,10 @@ def command_line(words: Sequence[str]) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def steps_sheet(steps: Iterable[tuple[str, Sequence[str]]]) -> Sheet:
+def commands_sheet(commands: Iterable[tuple[str, Sequence[str]]]) -> Sheet:
     """Each command on a line of its own, under its remark if it has one."""
     sheet = Sheet()
-    for remark, words in steps:
+    for remark, words in commands:
         if remark:
             sheet.field("", remark)
         sheet.line("  ", (command_line(words), "command"))

@@ -50,7 +50,7 @@ _MERMAID_NAMES = {'"': "quot", "<": "lt", ">": "gt", "&": "amp"}
 def mermaid(subject: Subject) -> str:
     graph = graph_of(subject)
     lines = [*([f"%% {_STALE}"] if subject.stale else []), *_mermaid_cluster(graph.top)]
-    lines += [_WIDE_LABELS] if any(node.step.task.compute for node in graph.nodes) else []
+    lines += [_WIDE_LABELS] if any(node.outlined.task.compute for node in graph.nodes) else []
     for shade in dict.fromkeys(map(_shade, graph.nodes)):
         fill, stroke = _PALETTE[shade]
         lines.append(f"classDef {shade.replace(' ', '_')} fill:{fill},stroke:{stroke},color:{_INK}")
@@ -62,7 +62,9 @@ def _mermaid_cluster(cluster: Cluster) -> Iterator[str]:
         if node.clusters:
             yield from _mermaid_block(node)
             continue
-        left, right = ("[[", "]]") if node.step.may_write else ("(", ")") if node.step.task.capability else ("[", "]")
+        left, right = (
+            ("[[", "]]") if node.outlined.may_write else ("(", ")") if node.outlined.task.capability else ("[", "]")
+        )
         yield f"n{node.place}{left}{_mermaid_label(_caption(node))}{right}:::{_shade(node).replace(' ', '_')}"
     for link in cluster.links:
         arrow = "==>" if link.taken else "-.->" if link.on_error or link.taken is False else "-->"
@@ -120,9 +122,9 @@ def _dot_block(node: Node) -> Iterator[str]:
 
 def _dot_node(node: Node) -> str:
     fill, stroke = _PALETTE[_shade(node)]
-    rings = 2 if node.step.may_write else 1
-    look = "" if node.step.task.capability else ", style=filled"
-    label = _dot_label(_caption(node), to_left=node.step.task.compute is not None)
+    rings = 2 if node.outlined.may_write else 1
+    look = "" if node.outlined.task.capability else ", style=filled"
+    label = _dot_label(_caption(node), to_left=node.outlined.task.compute is not None)
     return f'n{node.place} [label={label}, fillcolor="{fill}", color="{stroke}", peripheries={rings}{look}];'
 
 
@@ -132,11 +134,11 @@ def _firsts(cluster: Cluster) -> list[Node]:
 
 
 def _caption(node: Node) -> list[str]:
-    task, tally = node.step.task, node.tally
+    task, tally = node.outlined.task, node.tally
     outcome = (tally.trouble if tally else "") or node.status
-    tags = ", ".join(filter(None, [*node.step.tags, at_line(task.line), outcome]))
+    tags = ", ".join(filter(None, [*node.outlined.tags, at_line(task.line), outcome]))
     if task.compute is None:
-        return [plain(f"{task.id}: {node.step.name}"), tags]
+        return [plain(f"{task.id}: {node.outlined.name}"), tags]
     code = [clip(plain(line), _CODE_WIDTH) for line in task.compute.code.split("\n")]
     return [f"{plain(task.id)}: {tags}", *code[:_CODE_LINES], *(["..."] if code[_CODE_LINES:] else [])]
 
@@ -147,7 +149,7 @@ def _wrapped(label: str) -> list[str]:
 
 def _shade(node: Node) -> str:
     if node.status is None:
-        return "write" if node.step.may_write else "read"
+        return "write" if node.outlined.may_write else "read"
     return node.status if node.status in _PALETTE else "idle"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from acm_planner.views.ledger.history import History, read_history, results_in_ledger
-from acm_planner.views.outline import OutlinedTask, edge_label, steps_of
+from acm_planner.views.outline import OutlinedTask, edge_label, outline_of
 from acm_planner.views.subjects import Subject
 from acm_planner.views.tallies import Tally, all_tallies, tallies_of
 from acm_runtime.results import TaskResult
@@ -37,7 +37,7 @@ class Node:
     """`status` is None for a plan that has not run, and `tally` also for a task whose body was never entered."""
 
     place: int
-    step: OutlinedTask
+    outlined: OutlinedTask
     tally: Tally | None
     status: str | None
     clusters: list[Cluster] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Graph:
 
     @cached_property
     def by_id(self) -> dict[str, Node]:
-        return {node.step.task.id: node for node in self.nodes}
+        return {node.outlined.task.id: node for node in self.nodes}
 
 
 def graph_of(subject: Subject, plan: Plan | None = None, history: History | None = None) -> Graph:
@@ -76,8 +76,8 @@ def graph_of(subject: Subject, plan: Plan | None = None, history: History | None
         results = record.result.tasks
     elif record and plan.id in history.plans:
         results = results_in_ledger(record, plan)
-    steps = steps_of(plan, subject.contracts)
-    return Graph(plan, _Builder(plan, results, history).cluster("", steps, "pending"), results)
+    outlines = outline_of(plan, subject.contracts)
+    return Graph(plan, _Builder(plan, results, history).cluster("", outlines, "pending"), results)
 
 
 class _Builder:
@@ -87,24 +87,24 @@ class _Builder:
         self._taken, self._succeeded = history.path_of(plan)
         self._places = 0
 
-    def cluster(self, title: str, steps: list[OutlinedTask], unreached: str) -> Cluster:
-        nodes = [self._node(step, unreached) for step in steps]
-        by_id = {node.step.task.id: node for node in nodes}
+    def cluster(self, title: str, outlines: list[OutlinedTask], unreached: str) -> Cluster:
+        nodes = [self._node(outlined, unreached) for outlined in outlines]
+        by_id = {node.outlined.task.id: node for node in nodes}
         links = [
             self._link(edge, by_id[edge.source], node)
             for node in by_id.values()
-            for edge in node.step.incoming
+            for edge in node.outlined.incoming
             if edge.source in by_id
         ]
         return Cluster(title, nodes, links)
 
-    def _node(self, step: OutlinedTask, unreached: str) -> Node:
-        tally = self._tallies.get(step.task.id)
+    def _node(self, outlined: OutlinedTask, unreached: str) -> Node:
+        tally = self._tallies.get(outlined.task.id)
         status = tally.status if tally else unreached if self._has_run else None
-        node = Node(self._places, step, tally, status)
+        node = Node(self._places, outlined, tally, status)
         self._places += 1
         inside = "pending" if status in ("pending", "running", "waiting") else "skipped"
-        node.clusters.extend(self.cluster(body.title, body.steps, inside) for body in step.bodies)
+        node.clusters.extend(self.cluster(body.title, body.outlines, inside) for body in outlined.bodies)
         return node
 
     def _link(self, edge: Edge, source: Node, target: Node) -> Link:
@@ -115,5 +115,5 @@ class _Builder:
         """In any round. The ledger tells, since a write that is being undone has succeeded all the same."""
         if edge.guard or edge.on_error:
             return (edge.source, edge.target, edge.guard, edge.on_error) in self._taken
-        may_have_jumped = source.step.task.kind not in ("call", "compute") and target.status == "skipped"
+        may_have_jumped = source.outlined.task.kind not in ("call", "compute") and target.status == "skipped"
         return edge.source in self._succeeded and not may_have_jumped

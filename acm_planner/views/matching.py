@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any
 
-from acm_planner.views.outline import OutlinedTask, steps_of
+from acm_planner.views.outline import OutlinedTask, outline_of
 from acm_planner.views.words import compact
 from acm_schemas.documents import Plan, Task, all_tasks
 
@@ -52,20 +52,20 @@ def flattened(plan: Plan, names: Mapping[str, str]) -> Iterator[tuple[Task, dict
     def rename(task_id: str) -> str:
         return names.get(task_id, task_id)
 
-    def walk(steps: list[OutlinedTask], body: str | None) -> Iterator[tuple[Task, dict[str, Any]]]:
-        for step in steps:
+    def walk(outlines: list[OutlinedTask], body: str | None) -> Iterator[tuple[Task, dict[str, Any]]]:
+        for outlined in outlines:
             after = [
                 rename(edge.source)
                 + (f" on {edge.on_error}" if edge.on_error else "")
                 + (f" if {in_expression(edge.guard, rename)}" if edge.guard else "")
-                for edge in step.incoming
+                for edge in outlined.incoming
             ]
             place = {"in": body, "after": "; ".join(sorted(after))}
-            yield step.task, _own_fields(step.task, rename) | {key: text for key, text in place.items() if text}
-            for inner in step.bodies:
-                yield from walk(inner.steps, " ".join(map(str, (rename(step.task.id), *inner.path))))
+            yield outlined.task, _own_fields(outlined.task, rename) | {key: text for key, text in place.items() if text}
+            for inner in outlined.bodies:
+                yield from walk(inner.outlines, " ".join(map(str, (rename(outlined.task.id), *inner.path))))
 
-    return walk(steps_of(plan, ()), None)
+    return walk(outline_of(plan, ()), None)
 
 
 def in_expression(text: str, rename: Rename) -> str:

@@ -23,7 +23,7 @@ class InnerBody:
 
     path: tuple[str | int, ...]
     title: str
-    steps: list["OutlinedTask"]
+    outlines: list["OutlinedTask"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +62,8 @@ class OutlinedTask:
     def with_inner(self) -> Iterator["OutlinedTask"]:
         yield self
         for body in self.bodies:
-            for step in body.steps:
-                yield from step.with_inner()
+            for outlined in body.outlines:
+                yield from outlined.with_inner()
 
     @property
     def approvals(self) -> list[Approval]:
@@ -119,11 +119,11 @@ class OutlinedTask:
             yield Fact("undo", f"{undo.capability}({arguments})")
 
 
-def steps_of(plan: Plan, capabilities: Iterable[Capability]) -> list[OutlinedTask]:
-    return _steps(plan, BUILTIN_CALLS | {contract.name: contract for contract in capabilities})
+def outline_of(plan: Plan, capabilities: Iterable[Capability]) -> list[OutlinedTask]:
+    return _outlined_tasks(plan, BUILTIN_CALLS | {contract.name: contract for contract in capabilities})
 
 
-def _steps(body: Plan | Body, contracts: Mapping[str, Capability]) -> list[OutlinedTask]:
+def _outlined_tasks(body: Plan | Body, contracts: Mapping[str, Capability]) -> list[OutlinedTask]:
     incoming = defaultdict(list)
     for edge in body.edges:
         incoming[edge.target].append(edge)
@@ -147,7 +147,7 @@ def _bodies(task: Task, contracts: Mapping[str, Capability]) -> Iterator[InnerBo
             case _:
                 title = str(path[0])
         if body.tasks or title:
-            yield InnerBody(path, title, _steps(body, contracts))
+            yield InnerBody(path, title, _outlined_tasks(body, contracts))
 
 
 def _block_name(task: Task, block: Block) -> str:
@@ -181,11 +181,11 @@ def plan_facts(plan: Plan) -> Iterator[Fact]:
 
 
 def size_of(top: Iterable[OutlinedTask]) -> str:
-    steps = [inner for step in top for inner in step.with_inner()]
-    tasks = count(len(steps), "task")
-    if any(step.effect == "may write" for step in steps):
+    outlines = [inner for outlined in top for inner in outlined.with_inner()]
+    tasks = count(len(outlines), "task")
+    if any(outlined.effect == "may write" for outlined in outlines):
         return tasks
-    return f"{tasks}, {count(sum(step.effect == 'write' for step in steps), 'write')}"
+    return f"{tasks}, {count(sum(outlined.effect == 'write' for outlined in outlines), 'write')}"
 
 
 def scores_of(plans: PlanSet) -> dict[str, Mapping[str, Any]]:

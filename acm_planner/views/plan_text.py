@@ -8,10 +8,10 @@ from acm_planner.views.outline import (
     OutlinedTask,
     method_of,
     notes_of,
+    outline_of,
     plan_facts,
     scores_of,
     size_of,
-    steps_of,
 )
 from acm_planner.views.sheet import Sheet, Span, pad, width_of
 from acm_planner.views.subjects import KeptSource, Subject
@@ -60,37 +60,37 @@ def _heading(subject: Subject) -> Sheet:
 
 
 def _plan(sheet: Sheet, plans: PlanSet, plan: Plan, *, whole: bool) -> None:
-    steps = steps_of(plan, plans.capabilities)
+    outlines = outline_of(plan, plans.capabilities)
     chosen = " (chosen)" if plan.id == plans.selection.chosen_plan_id and len(plans.plans) > 1 else ""
-    sheet.line((plan.id, "strong"), (chosen, "good"), (f"  {size_of(steps)}", "quiet"))
+    sheet.line((plan.id, "strong"), (chosen, "good"), (f"  {size_of(outlines)}", "quiet"))
     is_rival = plan.id != FALLBACK_PLAN_ID  # That the fallback covers little goes without saying.
     facts = (fact for fact in plan_facts(plan) if whole or (is_rival and fact.label == "not covered"))
     _facts(sheet, facts, ["  "], width=13)
-    _steps(sheet, steps, [" " * 2], whole=whole)
+    _add_tasks(sheet, outlines, [" " * 2], whole=whole)
 
 
-def _steps(sheet: Sheet, steps: list[OutlinedTask], margin: list[Span], *, whole: bool) -> None:
-    id_width = min(max((width_of(step.task.id) for step in steps), default=0), _WIDEST_ID)
-    for step in steps:
-        name = "compute" if whole and step.task.compute else step.name
-        title = [*margin, pad((step.task.id, "quiet"), id_width), "  ", (name, "strong"), *_tags(step, name)]
+def _add_tasks(sheet: Sheet, outlines: list[OutlinedTask], margin: list[Span], *, whole: bool) -> None:
+    id_width = min(max((width_of(outlined.task.id) for outlined in outlines), default=0), _WIDEST_ID)
+    for outlined in outlines:
+        name = "compute" if whole and outlined.task.compute else outlined.name
+        title = [*margin, pad((outlined.task.id, "quiet"), id_width), "  ", (name, "strong"), *_tags(outlined, name)]
         if whole:
             if len(margin) == 1:
                 sheet.gap()
-            _facts(sheet.line(*title), step.facts(), [*margin, " " * (id_width + 2)], width=11)
+            _facts(sheet.line(*title), outlined.facts(), [*margin, " " * (id_width + 2)], width=11)
         else:
-            after = [span for fact in step.facts() if fact.label == "after" for span in ("  after ", *_spans(fact))]
+            after = [span for fact in outlined.facts() if fact.label == "after" for span in ("  after ", *_spans(fact))]
             sheet.field(title, *after)
-        for body in step.bodies:
+        for body in outlined.bodies:
             if body.title:
                 sheet.line(*margin, (body.title + ":", "guard"))
-            _steps(sheet, body.steps, [*margin, ("|   ", "quiet")], whole=whole)
+            _add_tasks(sheet, body.outlines, [*margin, ("|   ", "quiet")], whole=whole)
 
 
-def _tags(step: OutlinedTask, name: str) -> list[Span]:
+def _tags(outlined: OutlinedTask, name: str) -> list[Span]:
     loud = {"write": "WRITE", "may write": "MAY WRITE", "approval": "APPROVAL"}
-    tags = [tag for tag in step.tags if step.task.capability or tag != name.split(" ")[0]]
-    tags += [f"line {step.task.line}"] if step.task.line else []
+    tags = [tag for tag in outlined.tags if outlined.task.capability or tag != name.split(" ")[0]]
+    tags += [f"line {outlined.task.line}"] if outlined.task.line else []
     return [(f"  {loud[tag]}", "write") if tag in loud else (f"  {tag}", "quiet") for tag in tags]
 
 

@@ -22,7 +22,7 @@ def deciding_values(graph: Graph, record: RunRecord, path: str) -> list[str]:
     skipped, seen = [task_id], {task_id}
     while skipped and not told:
         node = graph.by_id.get(skipped.pop(0))
-        for edge in node.step.incoming if node else ():
+        for edge in node.outlined.incoming if node else ():
             status = source.status if (source := results.get(body + edge.source)) else None
             if status == "skipped" and edge.source not in seen:
                 seen.add(edge.source)
@@ -77,6 +77,6 @@ def _follow(value: Any, keys: tuple[str | int, ...]) -> tuple[Any, int]:
 def _code_behind(reference: Reference, graph: Graph) -> str:
     """The statement that gave a compute's value, since its name alone tells little."""
     node = graph.by_id.get(str(reference.path[0])) if reference.root == "outputs" and reference.path[1:] else None
-    code = node.step.task.compute.code.split("\n") if node and node.step.task.compute else []
+    code = node.outlined.task.compute.code.split("\n") if node and node.outlined.task.compute else []
     last = next((line for line in reversed(code) if line.startswith(f"{reference.path[-1]} = ")), "")
     return f", from {last.partition(' = ')[2]}" if last else ""

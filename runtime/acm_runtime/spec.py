@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from acm_schemas.canonical import digest_bytes
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 
 # What each version does is in `rules`.
 RULES_VERSION = 2
@@ -57,7 +57,7 @@ class RunSpec:
         return digest_document(self.to_dict())
 
 
-def stated_tasks(body: Mapping[str, Any], place: Steps = ()) -> Iterator[tuple[Steps, dict[str, Any]]]:
+def stated_tasks(body: Mapping[str, Any], place: Segments = ()) -> Iterator[tuple[Segments, dict[str, Any]]]:
     """Each task of a plan in its file form, at any depth, with its path in the plan."""
     for position, task in enumerate(body.get("tasks", ())):
         at = (*place, "tasks", position)

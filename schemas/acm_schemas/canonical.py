@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from acm_schemas.diagnostics import AcmError, Steps, child_path
+from acm_schemas.diagnostics import AcmError, Segments, child_path
 from acm_schemas.limits import MAX_NESTING
 from acm_schemas.quantities import QuantityText
 
@@ -102,13 +102,13 @@ def scalar_fault(value: Any) -> tuple[str, str] | None:
     return None
 
 
-def rounded_integers(value: Any, steps: Steps = ()) -> Iterator[Steps]:
+def rounded_integers(value: Any, segments: Segments = ()) -> Iterator[Segments]:
     """The places of the integers that RFC 8785 itself, or any reader in JavaScript, would change."""
     if isinstance(value, dict | list | tuple):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from rounded_integers(item, (*steps, step))
+        for segment, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from rounded_integers(item, (*segments, segment))
     elif isinstance(value, int) and abs(value) >= SAFE_INTEGER and not _keeps_its_digits(value):
-        yield steps
+        yield segments
 
 
 def _keeps_its_digits(value: int) -> bool:

@@ -8,10 +8,10 @@ from importlib.util import find_spec
 from typing import Any, Literal, Self
 
 Severity = Literal["error", "warning", "info"]
-Steps = tuple[str | int, ...]
+Segments = tuple[str | int, ...]
 
 _PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$-]*")
-_STEP = re.compile(r'\[([0-9]{1,9})\]|\["((?:[^"\\]|\\.)*)"\]|([^.\[]+)', re.DOTALL)
+_SEGMENT = re.compile(r'\[([0-9]{1,9})\]|\["((?:[^"\\]|\\.)*)"\]|([^.\[]+)', re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,15 +57,15 @@ class UsageError(AcmError):
     """A wrong call or an unreadable file. The command line exits with 2."""
 
 
-def child_path(path: str, *steps: str | int) -> str:
+def child_path(path: str, *segments: str | int) -> str:
     """Extend a document path: `child_path("tasks", 0, "input")` is `tasks[0].input`."""
-    for step in steps:
-        if isinstance(step, int):
-            path += f"[{step}]"
-        elif _PLAIN_KEY.fullmatch(step):
-            path += f".{step}" if path else step
+    for segment in segments:
+        if isinstance(segment, int):
+            path += f"[{segment}]"
+        elif _PLAIN_KEY.fullmatch(segment):
+            path += f".{segment}" if path else segment
         else:
-            path += '["' + step.replace("\\", "\\\\").replace('"', '\\"') + '"]'
+            path += '["' + segment.replace("\\", "\\\\").replace('"', '\\"') + '"]'
     return path
 
 
@@ -74,11 +74,11 @@ def under(path: str, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     return [replace(fault, path=f"{path}.{fault.path}" if fault.path else path) for fault in diagnostics]
 
 
-def path_steps(path: str) -> Steps:
+def path_segments(path: str) -> Segments:
     """The reverse of `child_path`."""
     return tuple(
         int(index) if index else plain or re.sub(r"\\(.)", r"\1", quoted)
-        for index, quoted, plain in _STEP.findall(path)
+        for index, quoted, plain in _SEGMENT.findall(path)
     )
 
 

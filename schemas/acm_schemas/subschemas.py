@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import jsonschema_rs
 
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 
 SENSITIVE = "x-sensitive"
 
@@ -21,22 +21,22 @@ _DIALECT = re.compile(r"https?://json-schema\.org/(draft-0[467]|draft/20(19-09|2
 _ESCAPE = re.compile(r"(\\[wds])-(?=[^\]]+\])|\\(.)", re.DOTALL)
 
 
-def subschemas(schema: Any) -> Iterator[tuple[Steps, dict[str, Any]]]:
+def subschemas(schema: Any) -> Iterator[tuple[Segments, dict[str, Any]]]:
     """Every schema object within `schema`, itself first, with its place."""
-    pending: list[tuple[Steps, Any]] = [((), schema)]
+    pending: list[tuple[Segments, Any]] = [((), schema)]
     seen = set()
-    for steps, part in pending:
+    for segments, part in pending:
         if not isinstance(part, dict) or id(part) in seen:
             continue
         seen.add(id(part))
-        yield steps, part
+        yield segments, part
         for keyword, inner in part.items():
             if keyword in _BY_NAME and isinstance(inner, dict):
-                pending += (((*steps, keyword, name), child) for name, child in inner.items())
+                pending += (((*segments, keyword, name), child) for name, child in inner.items())
             elif keyword in _DIRECT and isinstance(inner, list):
-                pending += (((*steps, keyword, index), child) for index, child in enumerate(inner))
+                pending += (((*segments, keyword, index), child) for index, child in enumerate(inner))
             elif keyword in _DIRECT:
-                pending.append(((*steps, keyword), inner))
+                pending.append(((*segments, keyword), inner))
             elif keyword == "$ref" and isinstance(inner, str) and inner.startswith("#/"):
                 # Its target may lie under any key, such as OpenAPI's `components`.
                 pending.append((_tokens(inner[1:]), resolve(schema, inner)))
@@ -59,19 +59,19 @@ def _tokens(pointer: str) -> tuple[str, ...]:
     return tuple(token.replace("~1", "/").replace("~0", "~") for token in unquote(pointer).split("/")[1:])
 
 
-def child_schemas(parts: list[dict[str, Any]], step: str | int) -> list[Any]:
+def child_schemas(parts: list[dict[str, Any]], segment: str | int) -> list[Any]:
     """What `parts`, which speak of one object or list, say of one of its fields or items."""
     found = []
     for part in parts:
-        if isinstance(step, int):
+        if isinstance(segment, int):
             leading, rest = part.get("prefixItems", []), part.get("items", part.get("unevaluatedItems"))
             if isinstance(rest, list):
                 leading, rest = rest, part.get("additionalItems")
-            found.append(leading[step] if step < len(leading) else rest)
+            found.append(leading[segment] if segment < len(leading) else rest)
             continue
-        named = [child for pattern, child in part.get("patternProperties", {}).items() if _matches(pattern, step)]
-        if step in part.get("properties", ()):
-            named.append(part["properties"][step])
+        named = [child for pattern, child in part.get("patternProperties", {}).items() if _matches(pattern, segment)]
+        if segment in part.get("properties", ()):
+            named.append(part["properties"][segment])
         found += named or [part.get("additionalProperties", part.get("unevaluatedProperties"))]
     return [child for child in found if isinstance(child, dict)]
 

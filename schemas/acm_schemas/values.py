@@ -8,7 +8,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, child_path, kind_of, near_matches
+from acm_schemas.diagnostics import AcmError, Diagnostic, Segments, child_path, kind_of, near_matches
 from acm_schemas.quantities import format_of, marked_text
 from acm_schemas.subschemas import SENSITIVE, child_schemas, portable, resolve, subschemas
 
@@ -62,11 +62,11 @@ class SchemaValidator:
         """`value` with its amounts, moments and durations as `QuantityText`, for expressions. It is not changed."""
         return self._marked(value, [self._schema]) if self.has_quantities else value
 
-    def sensitive_paths(self, value: Any) -> list[Steps]:
+    def sensitive_paths(self, value: Any) -> list[Segments]:
         """The outermost places in `value` that any branch of the schema marks `x-sensitive`."""
         return list(self._sensitive(value, [self._schema], ())) if self.has_sensitive else []
 
-    def misshapen_paths(self, value: Any) -> list[Steps]:
+    def misshapen_paths(self, value: Any) -> list[Segments]:
         """The places where a secret may lie unmarked, since `value` is not of the shape that the schema expects.
 
         They are what stands in place of an object or list that holds a secret, and the unknown fields of one that
@@ -97,23 +97,23 @@ class SchemaValidator:
         may_be_plain = any(part.get("type") == "string" and not format_of(part) for part in parts)
         return marked_text(text, list(filter(None, map(format_of, parts))), may_be_plain=may_be_plain)
 
-    def _misshapen(self, value: Any, schemas: list[Any], steps: Steps) -> Iterator[Steps]:
+    def _misshapen(self, value: Any, schemas: list[Any], segments: Segments) -> Iterator[Segments]:
         parts = self._applying(schemas, value, every_branch=True)
         if value is None or any(part.get(SENSITIVE) is True for part in parts) or not self._holds_secret(parts):
             return
         fits = all(self._accepts(schema, value) for schema in schemas)
         items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-        children = [(step, item, child_schemas(parts, step)) for step, item in items]
+        children = [(segment, item, child_schemas(parts, segment)) for segment, item in items]
         if not fits and not any(inner for _, _, inner in children):
-            yield steps
+            yield segments
             return
         # An object that lacks its secret, and has other fields, may hold it under another name or a level down.
         is_suspect = not fits or (isinstance(value, dict) and self._lacks_secret(parts, value))
-        for step, item, inner in children:
+        for segment, item, inner in children:
             if inner:
-                yield from self._misshapen(item, inner, (*steps, step))
+                yield from self._misshapen(item, inner, (*segments, segment))
             elif is_suspect:
-                yield (*steps, step)
+                yield (*segments, segment)
 
     def _holds_secret(self, schemas: list[Any]) -> bool:
         for schema in schemas:
@@ -153,13 +153,13 @@ class SchemaValidator:
         # Defaults are taken as they stand: filling them in turn would never end under a recursive schema.
         return filled | {name: self._filled(item, child_schemas(parts, name)) for name, item in value.items()}
 
-    def _sensitive(self, value: Any, schemas: list[Any], steps: Steps) -> Iterator[Steps]:
+    def _sensitive(self, value: Any, schemas: list[Any], segments: Segments) -> Iterator[Segments]:
         parts = self._applying(schemas, value, every_branch=True)
         if any(part.get(SENSITIVE) is True for part in parts):
-            yield steps
+            yield segments
         elif parts and isinstance(value, dict | list | tuple):
-            for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-                yield from self._sensitive(item, child_schemas(parts, step), (*steps, step))
+            for segment, item in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from self._sensitive(item, child_schemas(parts, segment), (*segments, segment))
 
     def _applying(self, schemas: list[Any], value: Any, *, every_branch: bool) -> list[dict[str, Any]]:
         """The schemas that speak of one value, through references and combinators."""
@@ -209,7 +209,7 @@ def schema_faults(schema: Any) -> list[Fault]:
     try:
         _compile(schema)
     except ValueError as error:
-        named = [fault for steps, part in subschemas(schema) for fault in _keyword_faults(schema, steps, part)]
+        named = [fault for segments, part in subschemas(schema) for fault in _keyword_faults(schema, segments, part)]
         if named:
             return named
         if isinstance(error, jsonschema_rs.ValidationError):
@@ -228,19 +228,19 @@ def _no_fetch(uri: str) -> Any:
     raise ValueError(f"{uri} is outside the schema")
 
 
-def _keyword_faults(root: Schema, steps: Steps, part: dict[str, Any]) -> Iterator[Fault]:
+def _keyword_faults(root: Schema, segments: Segments, part: dict[str, Any]) -> Iterator[Fault]:
     """The usual slips, in plainer words than the meta-schema has for them."""
     reference = part.get("$ref")
     if isinstance(reference, str) and resolve(root, reference) is None:
         cause = "leads nowhere" if reference.startswith("#") else "is outside this schema, and nothing is fetched"
-        yield child_path("", *steps, "$ref"), f"The $ref {reference!r} {cause}. Put its target under $defs."
+        yield child_path("", *segments, "$ref"), f"The $ref {reference!r} {cause}. Put its target under $defs."
     types = part.get("type", [])
     for name in types if isinstance(types, list) else [types]:
         if not isinstance(name, str) or name not in _TYPE_WORDS:
             hint = 'Write "null" in quotes.' if name is None else near_matches(str(name), _TYPE_WORDS)
-            yield child_path("", *steps, "type"), f"{name!r} is not a JSON Schema type. {hint}"
+            yield child_path("", *segments, "type"), f"{name!r} is not a JSON Schema type. {hint}"
     if isinstance(part.get("required"), bool):
-        yield child_path("", *steps, "required"), "'required' is a list of names, on the object that has the fields."
+        yield child_path("", *segments, "required"), "'required' is a list of names, on the object that has the fields."
 
 
 def _explain(error: jsonschema_rs.ValidationError) -> Iterator[Fault]:

@@ -12,7 +12,7 @@ import pytest
 
 from acm_runtime import simulate
 from acm_schemas.checks.logic import paths
-from acm_schemas.diagnostics import path_steps
+from acm_schemas.diagnostics import path_segments
 from acm_schemas.expressions import parse
 from tests.checks.plans import BOOLEAN, check, edge, fields
 
@@ -181,7 +181,7 @@ def refused_reads(plan, found):
     """Each as the task that reads, and the id that it reads."""
     for fault in found:
         if fault.code == "may-be-skipped":
-            *steps, _, source = path_steps(fault.path)
+            *steps, _, source = path_segments(fault.path)
             task = plan
             for step in steps:
                 task = task[step]
@@ -249,7 +249,7 @@ def test_any_damage_gives_diagnostics_with_a_place_and_a_remedy():
         for _ in range(rng.randint(1, 5)):
             damage(rng, plan)
         for fault in check(**plan, contracts=contracts, goal={"constraints": {"maxCost": 1, "maxTimeSeconds": 1}}):
-            *steps, _ = path_steps(fault.path)
+            *steps, _ = path_segments(fault.path)
             assert reduce(getitem, steps, plan) is not None
             assert fault.hint
             seen.add(fault.code)

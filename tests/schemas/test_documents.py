@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 import acm_schemas
 from acm_schemas import AcmError, Capability, Context, Goal, Retry, load
-from acm_schemas.diagnostics import child_path, path_steps
+from acm_schemas.diagnostics import child_path, path_segments
 from acm_schemas.reading import dump
 from tests.reading.samples import DOCUMENTS, PLAN_SET
 
@@ -58,7 +58,7 @@ def test_an_unknown_plan_has_a_near_match():
 
 @given(st.lists(st.integers(0, 10**6) | st.text(max_size=4)))
 def test_a_path_gives_back_its_steps(steps):
-    assert path_steps(child_path("", *steps)) == tuple(steps)
+    assert path_segments(child_path("", *steps)) == tuple(steps)
 
 
 def test_every_export_exists():

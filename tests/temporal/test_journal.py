@@ -1,4 +1,4 @@
-"""A run's history cannot fork, whatever steps and calls are repeated or raced. These need no server."""
+"""A run's history cannot fork, whatever advances and calls are repeated or raced. These need no server."""
 
 import asyncio
 import random
@@ -10,9 +10,9 @@ import pytest
 
 from acm_runtime.api.admission import Request, admit
 from acm_runtime.engines.invoker import Invoker
+from acm_runtime.engines.temporal.advancing import OpenRun
 from acm_runtime.engines.temporal.calling import make_call
 from acm_runtime.engines.temporal.messages import AdvanceRequest
-from acm_runtime.engines.temporal.stepping import OpenRun
 from acm_runtime.journal.history import History
 from acm_runtime.stores import NewRun, RunEntry, StaleCommit, open_store, sqlite
 from acm_runtime.tools import Toolbox
@@ -36,12 +36,12 @@ class Stored:
     def open(self):
         return OpenRun(self.store, self.run_id, self.toolbox, lambda _: None)
 
-    def step(self, run=None):
-        return (run or self.open()).step(AdvanceRequest(self.run_id, [], [], 10))
+    def advance(self, run=None):
+        return (run or self.open()).advance(AdvanceRequest(self.run_id, [], [], 10))
 
     async def race(self):
         with suppress(StaleCommit):
-            await self.step()
+            await self.advance()
 
     async def call(self, ticket):
         run, invoker = self.open(), Invoker(self.toolbox)
@@ -57,18 +57,18 @@ def stored(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_raced_and_repeated_steps_and_calls_give_one_history(stored, seed):
+def test_raced_and_repeated_advances_and_calls_give_one_history(stored, seed):
     chance = random.Random(seed)
 
     async def drive():
-        stepped = await stored.step()
-        while stepped.status == "running":
-            tickets = [order.ticket for order in stepped.orders]
+        advanced = await stored.advance()
+        while advanced.status == "running":
+            tickets = [order.ticket for order in advanced.orders]
             work = [*map(stored.call, chance.sample(tickets, chance.randint(1, len(tickets))) * 2)]
             work += [stored.race() for _ in range(3)]
             await asyncio.gather(*chance.sample(work, len(work)))
-            stepped = await stored.step()
-        return stepped.status
+            advanced = await stored.advance()
+        return advanced.status
 
     assert asyncio.run(drive()) == "succeeded"
     assert sorted(given["n"] for _, given, _ in stored.bench.calls) == list(range(8))
@@ -77,22 +77,22 @@ def test_raced_and_repeated_steps_and_calls_give_one_history(stored, seed):
 
 def test_the_loser_of_a_race_for_a_commit_writes_nothing(stored, monkeypatch):
     late = stored.open()
-    first = asyncio.run(stored.step())
+    first = asyncio.run(stored.advance())
     monkeypatch.setattr(late, "catch_up", lambda: None)  # It looked just before the other wrote.
-    monkeypatch.setattr("acm_runtime.engines.temporal.stepping.now_ms", lambda: 1)
+    monkeypatch.setattr("acm_runtime.engines.temporal.advancing.now_ms", lambda: 1)
     with pytest.raises(StaleCommit):
-        asyncio.run(stored.step(late))
-    assert (asyncio.run(stored.step()), len(stored.store.commits(stored.run_id))) == (first, 2)
+        asyncio.run(stored.advance(late))
+    assert (asyncio.run(stored.advance()), len(stored.store.commits(stored.run_id))) == (first, 2)
 
 
 def test_a_call_is_a_crash_only_if_it_was_begun_and_its_worker_is_gone(stored):
-    first, second, third = (order.ticket for order in asyncio.run(stored.step()).orders)
+    first, second, third = (order.ticket for order in asyncio.run(stored.advance()).orders)
     gone = open_store(stored.bench.store)
     assert gone.begin_call(stored.run_id, first, "t0") and stored.store.begin_call(stored.run_id, second, "t1")
     gone.close(abandon_calls=True)
-    stepped = asyncio.run(stored.step())
-    again = [order.ticket for order in stepped.orders]
-    assert (first in again, second in again, third in again, stepped.again_in_ms) == (False, False, True, 5000)
+    advanced = asyncio.run(stored.advance())
+    again = [order.ticket for order in advanced.orders]
+    assert (first in again, second in again, third in again, advanced.again_in_ms) == (False, False, True, 5000)
     assert [(wait.task, wait.reason) for wait in stored.bench.do("get", stored.run_id).waiting] == [("t0", "unknown")]
 
 
@@ -102,5 +102,5 @@ def test_an_answer_outlasts_an_outage_of_the_store(tmp_path, monkeypatch):
     lock = sqlite3.connect(stored.bench.store / "store.sqlite3", isolation_level=None, check_same_thread=False)
     stored.bench.write("pay", lambda _: lock.execute("BEGIN EXCLUSIVE") and threading.Timer(0.4, lock.close).start())
     stored.toolbox.tools["pay"] = stored.bench.tools[-1]
-    asyncio.run(stored.call(asyncio.run(stored.step()).orders[0].ticket))
-    assert asyncio.run(stored.step()).status == "succeeded"
+    asyncio.run(stored.call(asyncio.run(stored.advance()).orders[0].ticket))
+    assert asyncio.run(stored.advance()).status == "succeeded"

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from acm_planner.views import Progress, print_result, progress, show
-from acm_planner.views.commands import decision_steps, steps_sheet
+from acm_planner.views.commands import commands_sheet, decision_commands
 from acm_runtime import run
 from tests.views.browsing import inspected
 from tests.views.samples import TOOLS, batch_run
@@ -19,7 +19,7 @@ def told(start, file):
     with Progress(file=file) as on_event:
         result = start(on_event)
     print_result(result, file=file)
-    steps_sheet(decision_steps(result)).print(file)
+    commands_sheet(decision_commands(result)).print(file)
     return COLOURS.sub("", file.getvalue())
 
 

@@ -96,9 +96,13 @@ def built(tree: Node, stated: Type, *parts: Term, may_fail: bool = False) -> Ter
     return Term(tree, stated, weight, fails) if weight <= MAX_WEIGHT else None
 
 
-def stepped(term: Term, step: nodes.Accessor) -> Node:
+def stepped(term: Term, accessor: nodes.Accessor) -> Node:
     tree = term.tree
-    return nodes.Chain(tree.base, [*tree.steps, step]) if isinstance(tree, nodes.Chain) else nodes.Chain(tree, [step])
+    return (
+        nodes.Chain(tree.base, [*tree.accessors, accessor])
+        if isinstance(tree, nodes.Chain)
+        else nodes.Chain(tree, [accessor])
+    )
 
 
 def display(parts: Mapping[str | int, Term], *, is_list: bool) -> Term:
@@ -129,7 +133,7 @@ def text(parts: Iterable[Term]) -> Term | None:
 
 
 def _pieces(tree: Node) -> Sequence[Node] | None:
-    is_text = isinstance(tree, nodes.Chain) and list(tree.steps) == _JOIN and isinstance(tree.base, nodes.Array)
+    is_text = isinstance(tree, nodes.Chain) and list(tree.accessors) == _JOIN and isinstance(tree.base, nodes.Array)
     return tree.base.items if is_text else None  # type: ignore[union-attr]
 
 

@@ -62,10 +62,10 @@ def run_reply(result: RunResult) -> Json:
         if wait["task"] == "preview" and "writes" in (wait["input"] or {}):
             wait["input"] = {key: wait["input"][key] for key in ("complete", "writes", "gaps")}
     rooms = {"outputs": _ROOM_FOR_OUTPUTS, "waiting": _ROOM_FOR_WRITES, "diagnostics": _ROOM_FOR_WRITES}
-    return _fitted(whole, rooms) | {"next": _next_step(result)}
+    return _fitted(whole, rooms) | {"next": _advice(result)}
 
 
-def _next_step(result: RunResult) -> str:
+def _advice(result: RunResult) -> str:
     earlier = "This is an earlier run, and nothing was done again; give a new `key` to repeat it. " * result.reused
     if not result.waiting:
         return earlier + _NEXT.get(result.status, "")

@@ -56,13 +56,13 @@ def _steering(run: RunResult, may_steer: bool) -> Html:
         form = tag("form", tag("p", about), button, method="post", action=f"/runs/{run.run_id}/{verb}")
         return tag("details.more", tag("summary", title), form) if may_steer else None
 
-    step = None
+    control = None
     if run.retried_by:
-        step = tag("a", "Its retry", href=f"/runs/{run.retried_by}")
+        control = tag("a", "Its retry", href=f"/runs/{run.retried_by}")
     elif run.status in ("running", "waiting"):
         about = "It stops, and the writes that can be undone are undone."
-        step = confirmed("Cancel the run", about, "cancel", tag("button.no", "Stop and undo"))
+        control = confirmed("Cancel the run", about, "cancel", tag("button.no", "Stop and undo"))
     elif run.status in ("failed", "recovered"):
         about = "A linked run does what failed or never ran, and repeats no write that stands."
-        step = confirmed("Retry what failed", about, "retry", tag("button.yes", "Start the retry"))
-    return tag("div.steer", tag("a", "Download the bundle", href=f"/v1/runs/{run.run_id}/bundle"), step)
+        control = confirmed("Retry what failed", about, "retry", tag("button.yes", "Start the retry"))
+    return tag("div.steer", tag("a", "Download the bundle", href=f"/v1/runs/{run.run_id}/bundle"), control)

@@ -59,8 +59,8 @@ def _of_run(kind: object, details: Details) -> Told | None:
             return f"selected {plan_id}{_why(details)}", ""
         case "CONTRACT_CHANGED", {"capability": capability, "paths": list(paths)}:
             return f"the contract of {capability} has changed: {', '.join(map(str, paths))}", "warn"
-        case "CLOCK_STEPPED", {"byMs": int(step)}:
-            return f"the clock stepped back by {duration(abs(step) / 1000)}", "warn"
+        case "CLOCK_STEPPED", {"byMs": int(milliseconds)}:
+            return f"the clock stepped back by {duration(abs(milliseconds) / 1000)}", "warn"
         case "REPLAN_TRIGGERED", {"cause": cause}:
             return f"planned again: {prose(str(cause))}", "warn"
         case "RETRY_STARTED", {"previousRunId": run_id}:

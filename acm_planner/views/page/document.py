@@ -100,7 +100,7 @@ def _heading(subject: Subject, graph: Graph, number: int, history: History, form
 def _troubled_batches(graph: Graph, number: int) -> Iterator[Html]:
     for node in graph.nodes:
         if node.tally and node.tally.is_batch and node.tally.trouble:
-            words = f"{node.step.task.id}: {node.tally.trouble}"
+            words = f"{node.outlined.task.id}: {node.tally.trouble}"
             yield tag("button.pill", words, data_tone=node.status, data_task=task_key(number, node.place))
 
 
@@ -108,7 +108,7 @@ def _totals(graph: Graph) -> str:
     """Of the calls, since what lies between them says little of how a run went."""
     totals: Counter[str] = Counter()
     for node in graph.nodes:
-        if node.tally and node.step.task.capability:
+        if node.tally and node.outlined.task.capability:
             totals += node.tally.counts or Counter([node.tally.status])
     return f"calls: {counted(totals)}" if totals else ""
 
@@ -124,7 +124,7 @@ def _main_graph(subject: Subject, graph: Graph, number: int, drawing: Html) -> C
         tag(
             "div.tools",
             tag("input", type="search", id="find", placeholder="Find a task  /", aria_label="Find a task"),
-            tag("output", size_of(node.step for node in graph.top.nodes), id="found"),
+            tag("output", size_of(node.outlined for node in graph.top.nodes), id="found"),
             tag("button", "Fold all", id="fold", aria_pressed="false") if has_blocks else None,
             (tag("button", sign, data_zoom=name, aria_label=label) for name, (sign, label) in zooms.items()),
         ),
@@ -136,8 +136,8 @@ def _main_graph(subject: Subject, graph: Graph, number: int, drawing: Html) -> C
 
 def _legend(graph: Graph, *, has_script: bool) -> Html:
     keys = {"read": "read", "write": "write", "guard": "guard"}
-    keys |= {"compute": "compute"} if any(node.step.task.compute for node in graph.nodes) else {}
-    keys |= {"error": "on an error"} if any(edge.on_error for n in graph.nodes for edge in n.step.incoming) else {}
+    keys |= {"compute": "compute"} if any(node.outlined.task.compute for node in graph.nodes) else {}
+    keys |= {"error": "on an error"} if any(edge.on_error for n in graph.nodes for edge in n.outlined.incoming) else {}
     if graph.results is not None:
         keys |= {"taken": "taken", "untaken": "not taken"} | ({"ran": "line that ran"} if has_script else {})
     statuses = dict.fromkeys(node.status for node in graph.nodes if node.status)
@@ -154,7 +154,9 @@ def _inspector(subject: Subject, graphs: Sequence[Graph], history: History) -> H
     for period in history.periods:
         periods[period.plan_id, task_id_of(period.task, ids.get(period.plan_id, ()))].append(period)
     panels = (
-        task_panel(node, task_key(number, node.place), graph, subject.record, periods[graph.plan.id, node.step.task.id])
+        task_panel(
+            node, task_key(number, node.place), graph, subject.record, periods[graph.plan.id, node.outlined.task.id]
+        )
         for number, graph in enumerate(graphs)
         for node in graph.nodes
     )

@@ -95,24 +95,27 @@ class _Pen:
         return _Drawn([frame, block], width, top)
 
     def _node(self, node: Node) -> _Drawn:
-        step, rows, mark = node.step, list(_captions(node)), _MARKS.get(node.status or "")
+        outlined, rows, mark = node.outlined, list(_captions(node)), _MARKS.get(node.status or "")
         room = 18 if node.status else 0
         widths = (cell_len(text) * (_NAME_CELL if style == "name" else _SMALL_CELL) for style, text in rows)
         width = max(100, *(each + (0 if number else room) for number, each in enumerate(widths))) + 2 * _PADDING
         first, pitch, foot = (23, 18, 13) if rows[0][0] == "name" else (17, 15, 9)
         height = first + pitch * (len(rows) - 1) + foot
         trouble = node.tally.trouble if node.tally else ""
-        spoken = ", ".join(filter(None, [step.task.id, step.name, *step.tags, node.status, trouble]))
+        spoken = ", ".join(filter(None, [outlined.task.id, outlined.name, *outlined.tags, node.status, trouble]))
+        look = "write" if outlined.may_write else "" if outlined.task.capability else f"{outlined.task.kind}-task"
         shape = tag(
-            f"g.node.{'write' if step.may_write else '' if step.task.capability else step.task.kind + '-task'}",
+            f"g.node.{look}",
             tag("title", spoken),
-            tag("rect", width=width, height=height, rx=9 if step.task.capability else 4),
+            tag("rect", width=width, height=height, rx=9 if outlined.task.capability else 4),
             [tag(f"text.{style}", text, x=_PADDING, y=first + pitch * n) for n, (style, text) in enumerate(rows)],
             tag("text.mark", mark, x=width - _PADDING + 2, y=first) if mark else None,
             _fold_handle(height) if node.clusters else None,
             data_task=task_key(self._plan_number, node.place),
             data_tone=node.status,
-            data_find=" ".join(filter(None, [step.task.title, step.task.compute.code if step.task.compute else ""]))
+            data_find=" ".join(
+                filter(None, [outlined.task.title, outlined.task.compute.code if outlined.task.compute else ""])
+            )
             or None,
             role="button",
             tabindex=-1,
@@ -160,16 +163,20 @@ def _fitted(text: str, cells: int) -> str:
 
 def _captions(node: Node) -> Iterator[tuple[str, str]]:
     """The lines of a node, each with its class."""
-    step, tally = node.step, node.tally
-    if step.task.compute:
-        code = step.task.compute.code.strip().split("\n")
+    outlined, tally = node.outlined, node.tally
+    if outlined.task.compute:
+        code = outlined.task.compute.code.strip().split("\n")
         more = " …" if code[_CODE_LINES:] else ""
         shown = [*code[:_CODE_LINES][:-1], code[:_CODE_LINES][-1] + more]
         yield from (("code", _fitted(line, _CODE_CELLS)) for line in shown)
     else:
-        yield "name", _fitted(step.name, _NAME_CELLS)
-    tags = [tag for tag in step.tags if step.task.capability or step.task.is_loop]
-    small = [_fitted(step.task.id, _ID_CELLS), *tags, *([f"line {step.task.line}"] if step.task.line else [])]
+        yield "name", _fitted(outlined.name, _NAME_CELLS)
+    tags = [tag for tag in outlined.tags if outlined.task.capability or outlined.task.is_loop]
+    small = [
+        _fitted(outlined.task.id, _ID_CELLS),
+        *tags,
+        *([f"line {outlined.task.line}"] if outlined.task.line else []),
+    ]
     if tally and (tally.is_batch or len(tally.instances) > 1):
         small.append(f"×{len(tally.members) - tally.counts['skipped']:,}")
     yield "small", " · ".join(small)

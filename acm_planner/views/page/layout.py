@@ -126,8 +126,8 @@ def _routes(tasks: list[Box], wires: Sequence[Wire]) -> list[list[Box]]:
 def _climb(start: list[Box], owner: Box, trunk: dict[int, Box], label_rows: set[int], fan: int) -> list[Box]:
     """From one end of a wire, along the trunk, to the task that owns the trunk."""
     route = list(start)
-    step = 1 if owner.row > route[-1].row else -1
-    for row in range(route[-1].row + step, owner.row, step):
+    direction = 1 if owner.row > route[-1].row else -1
+    for row in range(route[-1].row + direction, owner.row, direction):
         if row in trunk and fan > _LARGE_FAN:
             return [*route, trunk[row]]
         if row % 2 == 0 or row in label_rows or fan > _LARGE_FAN:

@@ -20,23 +20,23 @@ _LONGEST_OF_MANY = 1_500
 
 
 def task_panel(node: Node, key: str, graph: Graph, record: RunRecord | None, periods: Sequence[Period]) -> Html:
-    step, task = node.step, node.step.task
-    about = step.contract.description if step.contract else ""
+    outlined, task = node.outlined, node.outlined.task
+    about = outlined.contract.description if outlined.contract else ""
     outcome = _Outcome(graph, record, periods).of(node.tally) if record and node.tally else None
     return tag(
         "article.panel",
         tag("p.eyebrow", f"{graph.plan.id} · {task.id}", f" · line {task.line}" if task.line else None),
-        tag("h3", "compute" if task.compute else step.name),
+        tag("h3", "compute" if task.compute else outlined.name),
         tag(
             "p.pills",
             pill(node.status, node.status) if node.status else None,
-            (pill(word, "write" if word in ("write", "may write", "approval") else "plain") for word in step.tags),
+            (pill(word, "write" if word in ("write", "may write", "approval") else "plain") for word in outlined.tags),
         ),
         tag("p.about", prose(about)) if about else None,
         [tag("h4", "Code"), text_block(task.compute.code)] if task.compute else None,
         list(outcome) if outcome else None,
         tag("h4", "As planned") if outcome else None,
-        fact_list(fact for fact in step.facts() if fact.label != "code"),
+        fact_list(fact for fact in outlined.facts() if fact.label != "code"),
         id=key,
     )
 

@@ -70,7 +70,7 @@ def _card(subject: Subject, graph: Graph, drawing: Html, scores: Mapping[str, Ma
             tag("h3", plan.id),
             pill("chosen", "accent") if chosen else None,
             ran,
-            tag("span.quiet", size_of(node.step for node in graph.top.nodes)),
+            tag("span.quiet", size_of(node.outlined for node in graph.top.nodes)),
         ),
         tag("dl.scores", (_score(name, value, scores) for name, value in scores.get(plan.id, {}).items())),
         tag("div.canvas.small", drawing) if graph.nodes else None,

@@ -60,12 +60,12 @@ def _nodes_by_line(graph: Graph) -> Mapping[int, list[Node]]:
 
 
 def _rank(node: Node) -> int:
-    return {"call": 0, "compute": 2}.get(node.step.task.kind, 1)
+    return {"call": 0, "compute": 2}.get(node.outlined.task.kind, 1)
 
 
 def _lines_of(node: Node) -> Iterator[tuple[int, bool]]:
     """Each script line of a task, and whether it surely runs when the task does, unlike one in a compute's `if`."""
-    task = node.step.task
+    task = node.outlined.task
     if task.line is None:
         return
     code = task.compute.code.split("\n") if task.compute else [""]
@@ -85,7 +85,7 @@ def _state(nodes: Sequence[Node], line: int, *, is_faulty: bool) -> tuple[str | 
     if all(map(_stopped_midway, ran)):
         return None, 0
     times = sum(len(n.tally.members) - sum(n.tally.counts[s] for s in _NOT_RUN) for n in ran[:1] if n.tally)
-    told = (node.status for node in ran if node.step.task.kind != "block")
+    told = (node.status for node in ran if node.outlined.task.kind != "block")
     return next((status for status in told if status in (*TROUBLES, PARTLY_FAILED, "compensated")), "succeeded"), times
 
 

@@ -29,7 +29,7 @@ def timeline(history: History, graphs: Sequence[Graph]) -> Content:
         for task_id, name, periods in _rows(graph, history):
             node = graph.by_id.get(task_id)
             key = task_key(number, node.place) if node else None
-            label: Content = [tag("span.quiet", prefix, name), " ", node.step.name if node else None]
+            label: Content = [tag("span.quiet", prefix, name), " ", node.outlined.name if node else None]
             lanes.append((periods[0].start, _lane(label, periods, scale, key)))
     heads = tag("div.lane.heads", tag("span", "task"), tag("span"), tag("span", "start"), tag("span", "took"))
     return [
@@ -58,13 +58,13 @@ def _rows(graph: Graph, history: History) -> Iterator[tuple[str, str, list[Perio
 
 def _time_scale(periods: Sequence[Period]) -> tuple[dict[float, float], bool]:
     """Each moment's place from 0 to 1. A night's wait for approval would otherwise crush every call to a hair."""
-    steps: defaultdict[float, int] = defaultdict(int)
+    changes: defaultdict[float, int] = defaultdict(int)
     for period in periods:
-        steps[period.start] += period.kind not in PAUSES
-        steps[period.end] -= period.kind not in PAUSES
-    moments, calls, stretches = sorted(steps), 0, []
+        changes[period.start] += period.kind not in PAUSES
+        changes[period.end] -= period.kind not in PAUSES
+    moments, calls, stretches = sorted(changes), 0, []
     for earlier, later in pairwise(moments):
-        calls += steps[earlier]
+        calls += changes[earlier]
         stretches.append((later - earlier, calls > 0))
     longest_pause = max(sum(length for length, busy in stretches if busy) * _LONGEST_PAUSE, 0.005)
     places = [0.0]

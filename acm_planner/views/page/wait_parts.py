@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from acm_planner.views.commands import command_line, first_waits, report_of, steps_for
+from acm_planner.views.commands import command_line, commands_for, first_waits, report_of
 from acm_planner.views.page.markup import Content, Html, json_block, tag, value_list
 from acm_planner.views.page.panels import fact_list
 from acm_planner.views.page.preview_parts import preview_body
@@ -52,10 +52,10 @@ def _input(given: object) -> Content:
 
 
 def _commands(wait: Waiting, run_id: str, flags: Sequence[str]) -> Html:
-    steps = list(steps_for(wait, run_id, flags))
+    commands = list(commands_for(wait, run_id, flags))
     if wait.reason != "timer":
-        steps.append(("Then, with the run's tools as FILE:", ["acm", "resume", run_id, "--tools", "FILE", *flags]))
+        commands.append(("Then, with the run's tools as FILE:", ["acm", "resume", run_id, "--tools", "FILE", *flags]))
     return tag(
         "div.commands",
-        ([tag("h4", remark) if remark else None, tag("pre", command_line(words))] for remark, words in steps),
+        ([tag("h4", remark) if remark else None, tag("pre", command_line(words))] for remark, words in commands),
     )

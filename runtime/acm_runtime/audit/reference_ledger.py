@@ -108,7 +108,7 @@ class LedgerWalk:
         self._verified: set[str] = set()
         self._selected = False
         for entry in entries:
-            self._step(entry)
+            self._take_entry(entry)
         self._check_ending(entries[-1])
 
     def held_back(self, task_id: str) -> str | None:
@@ -120,7 +120,7 @@ class LedgerWalk:
                 return f"The guard from {edge.source} was not true: {edge.guard}"
         return None
 
-    def _step(self, entry: Entry) -> None:
+    def _take_entry(self, entry: Entry) -> None:
         task = self._tasks.get(str(entry.details.get("taskId")))
         match entry.type:
             case "PLAN_SELECTED":
@@ -132,9 +132,9 @@ class LedgerWalk:
             case "TASK_START" | "TASK_END" | "VERIFICATION" | "POLICY_PRE" if task is None:
                 self._mismatch(entry, f"The plan has no task {entry.details.get('taskId')!r}.")
             case _ if task is not None:
-                self._task_step(entry, task)
+                self._take_task_entry(entry, task)
 
-    def _task_step(self, entry: Entry, task: Task) -> None:
+    def _take_task_entry(self, entry: Entry, task: Task) -> None:
         match entry.type:
             case "POLICY_PRE" if entry.allows:
                 self._policy[task.id] = entry.details["decision"]

@@ -21,7 +21,7 @@ from acm_runtime.timestamps import timestamp
 from acm_runtime.values.blobs import Values
 from acm_runtime.values.given import plain_json
 from acm_runtime.wording import sentence
-from acm_schemas.diagnostics import AcmError, path_steps
+from acm_schemas.diagnostics import AcmError, path_segments
 
 NOTHING_RECORDED = "Nothing was recorded, and the run still waits."
 
@@ -100,7 +100,7 @@ def _fault_in_edit(store: Store, entry: RunEntry, wait: AwaitPerson, edited: Any
         if not isinstance(given, dict):
             return "An input is an object, with the tool's arguments by name."
         for path, message in validator.faults(validator.with_defaults(given)):
-            if not (path and data.sensitivity.any and hides(given, path_steps(path))):
+            if not (path and data.sensitivity.any and hides(given, path_segments(path))):
                 where = f"input of item {index}" if node.task.for_each else "input"
                 return f"The {where} does not fit its schema. {f'{path}: ' if path else ''}{message}"
     return None

@@ -20,7 +20,7 @@ def unfit_tools(history: History, offered: Mapping[str, Capability], *, cancelli
     names = undoing_tools(history) if cancelling else list(began_with)
     found = []
     if LLM in names and LLM not in offered:
-        message = f"Run {history.run_id} has an llm() step, and no model was given."
+        message = f"Run {history.run_id} has an llm() call, and no model was given."
         found.append(Diagnostic("model-needed", message, "Give one with --model, or as model=."))
     if missing := [repr(name) for name in names if name not in offered and name != LLM]:
         message = f"Run {history.run_id} needs tools that were not given: {', '.join(missing)}."

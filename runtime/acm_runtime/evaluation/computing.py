@@ -11,7 +11,7 @@ from acm_runtime.machine.events import Computed
 from acm_runtime.machine.program import Node
 from acm_runtime.redaction.masks import MARK, is_token
 from acm_schemas.compute import EXCEPTIONS, limits
-from acm_schemas.diagnostics import AcmError, Steps
+from acm_schemas.diagnostics import AcmError, Segments
 from acm_schemas.limits import MIB
 
 _LONGEST_MESSAGE = 2000
@@ -68,7 +68,7 @@ def _keep(data: RunData, command: Compute, evaluated: Evaluated) -> str:
     return data.values.put(gives, shown)
 
 
-def differences(shown: Any, shadow: Any, path: Steps = ()) -> Iterator[Steps]:
+def differences(shown: Any, shadow: Any, path: Segments = ()) -> Iterator[Segments]:
     """The places that show something other than what masked inputs gave."""
     if isinstance(shown, dict) and isinstance(shadow, dict) and shown.keys() == shadow.keys():
         for key in shown:

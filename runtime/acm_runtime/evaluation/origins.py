@@ -3,11 +3,11 @@
 from typing import Any
 
 from acm_runtime.machine.program import Graph, Node
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.expressions import Expression, Reference, nodes
 from acm_schemas.expressions.templates import split
 
-Origin = tuple[dict[str, Any], Steps]
+Origin = tuple[dict[str, Any], Segments]
 
 
 def plain_read(template: Any) -> Reference | None:
@@ -16,7 +16,9 @@ def plain_read(template: Any) -> Reference | None:
     if len(parts) != 1 or not isinstance(expression := parts[0], Expression) or len(expression.references) != 1:
         return None
     tree, (read,) = expression.tree, expression.references
-    is_path = isinstance(tree, nodes.Chain) and isinstance(tree.base, nodes.Name) and len(tree.steps) == len(read.path)
+    is_path = (
+        isinstance(tree, nodes.Chain) and isinstance(tree.base, nodes.Name) and len(tree.accessors) == len(read.path)
+    )
     return read if is_path or isinstance(tree, nodes.Name) else None
 
 
@@ -46,6 +48,6 @@ def _output_schema(node: Node) -> dict[str, Any]:
     return {"type": "array", "items": schema} | {key: schema[key] for key in ("$defs", "definitions") if key in schema}
 
 
-def _item_origin(graph: Graph, loop: Node | None, path: Steps) -> Origin | None:
+def _item_origin(graph: Graph, loop: Node | None, path: Segments) -> Origin | None:
     listed = origin_of(graph, loop, loop.task.for_each) if loop else None
     return listed and (listed[0], (*listed[1], 0, *path))

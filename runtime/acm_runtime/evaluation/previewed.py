@@ -6,7 +6,7 @@ from typing import Any
 from acm_runtime.machine.previewed import PreviewedWrites
 from acm_runtime.redaction.masks import hides
 from acm_runtime.values.paths import reach
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.json_edits import replaced_at
 
 
@@ -34,7 +34,7 @@ def matching_groups(writes: PreviewedWrites, capability: str, planned: Any, show
     return groups + [group for group in partly_known if writes.entries[group]["knownLater"] and group not in groups]
 
 
-def _unstated(planned: Any, converted: Any, path: Steps = ()) -> Iterator[Steps]:
+def _unstated(planned: Any, converted: Any, path: Segments = ()) -> Iterator[Segments]:
     if isinstance(planned, dict) and isinstance(converted, dict):
         for key, item in converted.items():
             yield from _unstated(planned[key], item, (*path, key)) if key in planned else [(*path, key)]

@@ -23,7 +23,7 @@ from acm_runtime.values.blobs import Values
 from acm_runtime.values.paths import leaves, reach
 from acm_schemas.binding import context_scope
 from acm_schemas.canonical import digest
-from acm_schemas.diagnostics import AcmError, Steps
+from acm_schemas.diagnostics import AcmError, Segments
 from acm_schemas.documents import Capability
 from acm_schemas.expressions import Expression, template_expressions
 from acm_schemas.expressions.numbers import integers_as_doubles
@@ -47,7 +47,7 @@ class Scope:
         references = (reference for expression in expressions for reference in expression.references)
         return self.shown is not None and any(hides(self.shown, (ref.root, *ref.path)) for ref in references)
 
-    def tainted_paths(self, template: Any, value: Any) -> Iterator[Steps]:
+    def tainted_paths(self, template: Any, value: Any) -> Iterator[Segments]:
         """The places in `value`, which `template` gave, that were bound from something sensitive."""
         for path, leaf in leaves(template):
             there, taken = reach(value, path)
@@ -154,7 +154,7 @@ class RunData:
         real["policy"] = {task: values.unmask(verdict) for task, verdict in reads.policy.items()}
         return Scope(real, _with_reads(self.base.shown, values.public.peek, reads, call))
 
-    def shown_form(self, scope: Scope, template: Any, value: Any, marked: Iterable[Steps] = ()) -> Any:
+    def shown_form(self, scope: Scope, template: Any, value: Any, marked: Iterable[Segments] = ()) -> Any:
         if scope.shown is None:
             return value
         return self.masker.mask(value, [*scope.tainted_paths(template, value), *marked], self._fixed)

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from acm_schemas.canonical import canonical_json
-from acm_schemas.diagnostics import Steps, path_steps
+from acm_schemas.diagnostics import Segments, path_segments
 from acm_schemas.documents.previews import KNOWN_LATER
 from acm_schemas.json_edits import replaced_at
 
-_Blanks = tuple[Steps, ...]
+_Blanks = tuple[Segments, ...]
 
 
 class PreviewedWrites:
@@ -22,7 +22,7 @@ class PreviewedWrites:
         for position, entry in enumerate(self.entries):
             if entry["task"].endswith(":undo"):  # A compensation needs no entry, and lends none to another write.
                 continue
-            blanks = tuple(map(path_steps, entry["knownLater"]))
+            blanks = tuple(map(path_segments, entry["knownLater"]))
             alike = self._by_tool.setdefault(entry["capability"], {}).setdefault(blanks, {})
             self.groups.setdefault(alike.setdefault(_key(entry["input"], blanks), position), []).append(position)
 

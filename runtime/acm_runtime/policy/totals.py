@@ -65,8 +65,8 @@ class ToolTotals:
         sums: dict[str, Any] = {}
         for (*above, name), total in self._sums.items():
             holder = sums
-            for step in above:
-                holder = holder.setdefault(step, {}) if isinstance(holder, dict) else None
+            for segment in above:
+                holder = holder.setdefault(segment, {}) if isinstance(holder, dict) else None
             if isinstance(holder, dict):
                 holder.setdefault(name, total.value)
         return {"count": self.count, "sum": sums}

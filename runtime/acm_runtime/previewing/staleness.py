@@ -52,7 +52,9 @@ def _touches(
 def _named_values(value: Any) -> list[tuple[str, Any]]:
     """Each text or number, under the last key on the way to it."""
     found = ((path, leaf) for path, leaf in leaves(value) if not isinstance(leaf, bool | None))
-    return [(next((step for step in reversed(path) if isinstance(step, str)), ""), leaf) for path, leaf in found]
+    return [
+        (next((segment for segment in reversed(path) if isinstance(segment, str)), ""), leaf) for path, leaf in found
+    ]
 
 
 @lru_cache(maxsize=4096)

@@ -10,7 +10,7 @@ from acm_runtime.machine.program import variables_set
 from acm_runtime.values.paths import leaves, reach
 from acm_schemas import documents
 from acm_schemas.compute import free_names
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.expressions import Expression, render, template_expressions
 
 # It stands for a whole value. No tool is ever given it, and none can return it by chance.
@@ -43,7 +43,7 @@ def render_known(template: Any, scope: dict[str, Any]) -> Any:
     }
 
 
-def unknown_paths(value: Any) -> list[Steps]:
+def unknown_paths(value: Any) -> list[Segments]:
     return [path for path, leaf in leaves(value) if leaf == UNKNOWN]
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from acm_runtime.redaction.masks import Echoes, hides
 from acm_runtime.redaction.sensitivity import Validators
 from acm_runtime.spec import RunSpec
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.expressions import Expression, ExpressionError, Reference, escape, nodes, parse
 from acm_schemas.expressions.expression import references_of
 from acm_schemas.expressions.templates import split
@@ -34,7 +34,7 @@ _TOKEN = re.compile(
     rf"|{_STRING}|[0-9.]*[0-9](?:[eE][+-]?[0-9]+)?"
 )
 
-_IsMarked = Callable[[Steps], bool]
+_IsMarked = Callable[[Segments], bool]
 
 
 def without_secret_literals(
@@ -75,7 +75,9 @@ class _Lifter:
         for key, item in part.items():
             self._own = called or self._own
             if key == "input":
-                lifted[key] = self._template(item, (), lambda steps: bool(called and _is_marked(called.input, steps)))
+                lifted[key] = self._template(
+                    item, (), lambda segments: bool(called and _is_marked(called.input, segments))
+                )
             elif key in _TEMPLATES:
                 lifted[key] = self._template(item, (), lambda _: False)
             elif key in _CONDITIONS:
@@ -97,25 +99,25 @@ class _Lifter:
         except ExpressionError:  # Only the plans that will run were checked.
             return text
 
-    def _template(self, template: Any, steps: Steps, is_marked: _IsMarked) -> Any:
+    def _template(self, template: Any, segments: Segments, is_marked: _IsMarked) -> Any:
         if isinstance(template, dict):
-            return {key: self._template(item, (*steps, key), is_marked) for key, item in template.items()}
+            return {key: self._template(item, (*segments, key), is_marked) for key, item in template.items()}
         if isinstance(template, list):
-            return [self._template(item, (*steps, at), is_marked) for at, item in enumerate(template)]
+            return [self._template(item, (*segments, at), is_marked) for at, item in enumerate(template)]
         try:
             pieces = split(template) if isinstance(template, str) and "${" in template else ()
         except ExpressionError:
             return template
         if all(isinstance(piece, str) for piece in pieces):
             return template  # Plain values are masked where they stand.
-        lifted = [self._piece(piece, steps, is_marked) for piece in pieces]
+        lifted = [self._piece(piece, segments, is_marked) for piece in pieces]
         is_same = lifted == [escape(piece) if isinstance(piece, str) else f"${{{piece.text}}}" for piece in pieces]
         return template if is_same else "".join(lifted)
 
-    def _piece(self, piece: str | Expression, steps: Steps, is_marked: _IsMarked) -> str:
+    def _piece(self, piece: str | Expression, segments: Segments, is_marked: _IsMarked) -> str:
         if isinstance(piece, Expression):
-            return f"${{{self._expression(piece, _given(piece.tree, steps, is_marked))}}}"
-        is_secret = self._is_echo(piece) or (is_marked(steps) and len(piece.strip()) >= _SHORTEST_COMPARED)
+            return f"${{{self._expression(piece, _given(piece.tree, segments, is_marked))}}}"
+        is_secret = self._is_echo(piece) or (is_marked(segments) and len(piece.strip()) >= _SHORTEST_COMPARED)
         return f"${{{self._name(piece)}}}" if is_secret else str(escape(piece))
 
     def _expression(self, expression: Expression, given: Iterable[Any]) -> str:
@@ -135,8 +137,8 @@ class _Lifter:
             sides: list[nodes.Node] = []
             if isinstance(node, nodes.Binary) and node.op in nodes.EQUALITIES:
                 sides = [node.left, node.right]
-            elif isinstance(node, nodes.Chain) and isinstance(last := node.steps[-1], nodes.Method):
-                receiver = nodes.Chain(node.base, node.steps[:-1]) if node.steps[:-1] else node.base
+            elif isinstance(node, nodes.Chain) and isinstance(last := node.accessors[-1], nodes.Method):
+                receiver = nodes.Chain(node.base, node.accessors[:-1]) if node.accessors[:-1] else node.base
                 sides = [receiver, *last.args] if last.name in _SEARCHES else []
             if any(self._is_sensitive(read) for side in sides for read in references_of(side)):
                 yield from (value for side in sides for value in _given(side, (), lambda _: True))
@@ -160,31 +162,33 @@ class _Lifter:
         return "params." + self.names.setdefault(value, f"{PREFIX}{len(self.names) + 1}")
 
 
-def _given(node: nodes.Node, steps: Steps, is_marked: _IsMarked) -> Iterator[Any]:
+def _given(node: nodes.Node, segments: Segments, is_marked: _IsMarked) -> Iterator[Any]:
     """The literals that may become the value at a marked place, or part of it."""
-    parts: Iterable[tuple[nodes.Node, Steps]] = ()
+    parts: Iterable[tuple[nodes.Node, Segments]] = ()
     match node:
-        case nodes.Literal(str() | int() | float() as value) if not isinstance(value, bool) and is_marked(steps):
+        case nodes.Literal(str() | int() | float() as value) if not isinstance(value, bool) and is_marked(segments):
             yield value
         case nodes.Object(keys, items):
-            parts = ((item, (*steps, key)) for key, item in zip(keys, items, strict=True))
+            parts = ((item, (*segments, key)) for key, item in zip(keys, items, strict=True))
         case nodes.Array(items):
-            parts = ((item, (*steps, at)) for at, item in enumerate(items))
+            parts = ((item, (*segments, at)) for at, item in enumerate(items))
         case nodes.Conditional(_, first, second) | nodes.Binary("+", first, second):
-            parts = ((first, steps), (second, steps))
+            parts = ((first, segments), (second, segments))
         case nodes.Logical(_, operands) | nodes.FunctionCall(_, operands):
-            parts = ((operand, steps) for operand in operands)
+            parts = ((operand, segments) for operand in operands)
         case nodes.Chain(base):
-            parts = ((base, steps),)
+            parts = ((base, segments),)
     for part, place in parts:
         yield from _given(part, place, is_marked)
 
 
-def _is_marked(schema: SchemaValidator, steps: Steps) -> bool:
+def _is_marked(schema: SchemaValidator, segments: Segments) -> bool:
     if not schema.has_sensitive:
         return False
     probe: Any = ""
-    steps = tuple(step if isinstance(step, str) else min(max(step, 0), _FARTHEST_ITEM) for step in steps)
-    for step in reversed(steps):
-        probe = {step: probe} if isinstance(step, str) else [None] * step + [probe]
-    return any(path == steps[: len(path)] for path in schema.sensitive_paths(probe))
+    segments = tuple(
+        segment if isinstance(segment, str) else min(max(segment, 0), _FARTHEST_ITEM) for segment in segments
+    )
+    for segment in reversed(segments):
+        probe = {segment: probe} if isinstance(segment, str) else [None] * segment + [probe]
+    return any(path == segments[: len(path)] for path in schema.sensitive_paths(probe))

@@ -7,7 +7,7 @@ from typing import Any
 
 from acm_runtime.values.paths import leaves, reach
 from acm_schemas.canonical import canonical_json
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 
 MARK = "<sensitive:"
 
@@ -70,7 +70,7 @@ class Masker:
     def token(self, value: Any) -> str:
         return f"{MARK}{hmac.digest(self._salt, canonical_json(value), 'sha256').hex()[:32]}>"
 
-    def mask(self, value: Any, paths: Collection[Steps], *known: Echoes) -> Any:
+    def mask(self, value: Any, paths: Collection[Segments], *known: Echoes) -> Any:
         """Hide what is at `paths`, and every echo of that or of the `known` secrets."""
         return self.scrub(self.hide(value, paths), Echoes(reach(value, path)[0] for path in paths), *known)
 
@@ -102,12 +102,12 @@ class Masker:
             done = end
         return "".join(pieces) + text[done:]
 
-    def hide(self, value: Any, paths: Collection[Steps]) -> Any:
+    def hide(self, value: Any, paths: Collection[Segments]) -> Any:
         if not paths:
             return value
         if () in paths:
             return self.token(value)
-        below: dict[str | int, list[Steps]] = {}
+        below: dict[str | int, list[Segments]] = {}
         for path in paths:
             below.setdefault(path[0], []).append(path[1:])
         if isinstance(value, dict):
@@ -119,18 +119,18 @@ def is_token(text: str) -> bool:
     return _TOKEN.fullmatch(text) is not None
 
 
-def hidden_paths(shown: Any, path: Steps = ()) -> Iterator[Steps]:
+def hidden_paths(shown: Any, path: Segments = ()) -> Iterator[Segments]:
     if isinstance(shown, str):
         if MARK in shown:
             yield path
     elif _has_hidden_key(shown):
         yield path
     elif isinstance(shown, dict | list):
-        for step, item in shown.items() if isinstance(shown, dict) else enumerate(shown):
-            yield from hidden_paths(item, (*path, step))
+        for segment, item in shown.items() if isinstance(shown, dict) else enumerate(shown):
+            yield from hidden_paths(item, (*path, segment))
 
 
-def hides(shown: Any, path: Steps = ()) -> bool:
+def hides(shown: Any, path: Segments = ()) -> bool:
     """Whether reading `path` meets anything masked."""
     there, taken = reach(shown, path)
     if len(taken) < len(path) and isinstance(there, dict) and not _has_hidden_key(there):

@@ -10,11 +10,11 @@ from acm_runtime.machine.program import Graph, Node, variables_set
 from acm_runtime.redaction.spellings import Assignments, listed_texts
 from acm_runtime.values.paths import reach
 from acm_schemas.compute import free_names
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.expressions import Reference, template_expressions
 
 # A path from a root such as `outputs`. With a reference, the value is that part of each item of the list there.
-Source = tuple[Steps, Reference | None]
+Source = tuple[Segments, Reference | None]
 
 
 class Provenance:
@@ -44,7 +44,7 @@ class Provenance:
                 found.append(((source.root, *source.path), read))
         return found
 
-    def ingredients(self, source: Steps) -> tuple[list[Source], list[str]]:
+    def ingredients(self, source: Segments) -> tuple[list[Source], list[str]]:
         """What the output of a compute or a block is made from: what it reads, and the texts in its code.
 
         Of earlier computes only facts and parameters count. Their other inputs are whole records and lists, which an

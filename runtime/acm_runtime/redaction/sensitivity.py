@@ -12,7 +12,7 @@ from acm_runtime.redaction.provenance import Provenance, references
 from acm_runtime.spec import RunSpec, stated_tasks
 from acm_runtime.values.paths import leaves, reach
 from acm_schemas.builtin_calls import BUILTIN_CALLS
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.documents import Capability
 from acm_schemas.expressions import Reference, template_expressions
 from acm_schemas.values import SchemaValidator
@@ -41,12 +41,12 @@ def _compiled(schema_text: str) -> SchemaValidator:
 class _Feed:
     """What is at `source` goes to `target` in a tool's input. With `per_item`, that part of each of its items does."""
 
-    source: Steps
+    source: Segments
     per_item: Reference | None
-    target: Steps
+    target: Segments
     validator: SchemaValidator
 
-    def sensitive_paths(self, scope: Mapping[str, Any]) -> Iterator[Steps]:
+    def sensitive_paths(self, scope: Mapping[str, Any]) -> Iterator[Segments]:
         value, taken = reach(scope, self.source)
         if self.per_item is not None and isinstance(value, list):
             for index, item in enumerate(value):
@@ -64,10 +64,10 @@ class _Feed:
         elif self._has_other_shape(value, taken) and self.validator.sensitive_paths(_placed_at(self.target, "")):
             yield taken
 
-    def _has_other_shape(self, value: Any, taken: Steps) -> bool:
+    def _has_other_shape(self, value: Any, taken: Segments) -> bool:
         """Whether an output has a list or text where the plan reads a field, which may then lie anywhere in it."""
-        step = self.source[len(taken)]
-        reads_field = taken[:1] == ("outputs",) and isinstance(step, str) and step != "length"
+        segment = self.source[len(taken)]
+        reads_field = taken[:1] == ("outputs",) and isinstance(segment, str) and segment != "length"
         return reads_field and isinstance(value, list | str)
 
 
@@ -96,7 +96,7 @@ class Sensitivity:
                 origin = (plan_id, str(feed.source[1])) if feed.source[0] == "outputs" and feed.source[1:] else ()
                 self._feeds.setdefault(origin, []).append(feed)
 
-    def output_paths(self, plan_id: str, job_id: str, output: Any) -> list[Steps]:
+    def output_paths(self, plan_id: str, job_id: str, output: Any) -> list[Segments]:
         """The sensitive places in the output of one call."""
         node = self._program.node(plan_id, job_id)
         job_id, own = job_id if job_id.endswith(UNDO) else node.task.id, node.task.output_schema
@@ -138,7 +138,7 @@ class Sensitivity:
             and spec.replan | {key: masker.scrub(spec.replan[key], secrets) for key in _REPLAN_PROSE},
         )
 
-    def _literal_paths(self) -> Iterator[Steps]:
+    def _literal_paths(self) -> Iterator[Segments]:
         for at_plan, plan in enumerate(self._program.spec.plans["plans"]):
             for place, task in stated_tasks(plan, ("plans", "plans", at_plan)):
                 for call, at in ((task, place), (task.get("compensation"), (*place, "compensation"))):
@@ -165,13 +165,13 @@ class Sensitivity:
                                 self._secrets_in_code += literals
 
 
-def _placed_at(path: Steps, value: Any) -> Any:
-    for step in reversed(path):
-        value = {step: value} if isinstance(step, str) else [None] * step + [value]
+def _placed_at(path: Segments, value: Any) -> Any:
+    for segment in reversed(path):
+        value = {segment: value} if isinstance(segment, str) else [None] * segment + [value]
     return value
 
 
-def _is_sensitive(validator: SchemaValidator, path: Steps) -> bool:
+def _is_sensitive(validator: SchemaValidator, path: Segments) -> bool:
     return any(found == path[: len(found)] for found in validator.sensitive_paths(_placed_at(path, "text")))
 
 

@@ -42,18 +42,18 @@ def listed_texts(template: str, path: Iterable[str | int]) -> Iterator[str]:
     """The texts at `path` in the items of a `forEach` that lists them."""
     trees = (expression.tree for expression in template_expressions(template))
     parts = [item for tree in trees if isinstance(tree, nodes.Array) for item in tree.items]
-    for step in path:
-        parts = [inner for part in parts for inner in _within(part, step)]
+    for segment in path:
+        parts = [inner for part in parts for inner in _within(part, segment)]
     for node, _ in (found for part in parts for found in nodes.descendants(part)):
         if isinstance(node, nodes.Literal) and isinstance(node.value, str):
             yield node.value
 
 
-def _within(part: nodes.Node, step: str | int) -> list[nodes.Node]:
+def _within(part: nodes.Node, segment: str | int) -> list[nodes.Node]:
     if isinstance(part, nodes.Object):
-        return [item for key, item in zip(part.keys, part.items, strict=True) if key == step]
+        return [item for key, item in zip(part.keys, part.items, strict=True) if key == segment]
     if isinstance(part, nodes.Array):
-        return [item for at, item in enumerate(part.items) if at == step]
+        return [item for at, item in enumerate(part.items) if at == segment]
     return [part]
 
 

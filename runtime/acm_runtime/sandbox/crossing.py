@@ -40,18 +40,18 @@ class _Place:
             if len(_roots) >= _KEPT_PLACES:
                 _roots.clear()
             place = _roots[id(schema)] = cls(schema, alternatives(schema, [schema]))
-        for step in path:
-            place = place.within(step)
+        for segment in path:
+            place = place.within(segment)
         return place
 
-    def within(self, step: str | int) -> "_Place":
+    def within(self, segment: str | int) -> "_Place":
         if not self._parts:
             return self
-        if isinstance(step, int):
-            step = min(step, self._leading) if step >= 0 else self._leading
-        place = self._within.get(step) or _Place(self._root, parts_within(self._root, self._parts, step))
+        if isinstance(segment, int):
+            segment = min(segment, self._leading) if segment >= 0 else self._leading
+        place = self._within.get(segment) or _Place(self._root, parts_within(self._root, self._parts, segment))
         if len(self._within) < _KEPT_PLACES:
-            self._within[step] = place
+            self._within[segment] = place
         return place
 
 

@@ -17,7 +17,7 @@ from acm_schemas.documents import JsonSchema
 ModelSource: TypeAlias = str | Callable[[str, JsonSchema], Any] | object
 """A name such as `ollama:NAME`, an `acm_planner.llm.Model`, or a function of the prompt and the answer's schema."""
 
-_ANSWERER = "acm_planner.llm.steps:answerer"  # The clients lie above this package.
+_ANSWERER = "acm_planner.llm.answering:answerer"  # The clients lie above this package.
 _MAY_PASS = ("model-busy", "model-timeout", "model-unreachable", "model-server-error")
 
 

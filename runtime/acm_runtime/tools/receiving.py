@@ -7,7 +7,7 @@ from typing import Any
 from acm_runtime.calls import CallInput, FatalError, Tool
 from acm_runtime.tools.conversions import pinned
 from acm_runtime.tools.signatures import Signature
-from acm_schemas.diagnostics import Steps, child_path
+from acm_schemas.diagnostics import Segments, child_path
 from acm_schemas.documents import Capability, JsonSchema
 from acm_schemas.values import SchemaValidator
 
@@ -36,8 +36,8 @@ class Receiver:
         if (made := self._seen(keywords, task_input)) == approved:
             return keywords
         keywords = self._signature.keywords(pinned(given, approved, made))
-        if (steps := next(_differences(self._seen(keywords, task_input), approved), None)) is not None:
-            place = child_path("input", *steps)
+        if (segments := next(_differences(self._seen(keywords, task_input), approved), None)) is not None:
+            place = child_path("input", *segments)
             raise FatalError(f"A validator or default factory changed {place} after it was vetted. State its value.")
         self._conversion.unset(keywords, task_input)
         return keywords
@@ -81,10 +81,10 @@ def _with_fields_of(value: Any, other: Any) -> Any:
     return value
 
 
-def _differences(first: Any, second: Any) -> Iterator[Steps]:
+def _differences(first: Any, second: Any) -> Iterator[Segments]:
     if isinstance(first, dict) and isinstance(second, dict):
         for key in first | second:
             both = key in first and key in second
-            yield from ((key, *steps) for steps in (_differences(first[key], second[key]) if both else [()]))
+            yield from ((key, *segments) for segments in (_differences(first[key], second[key]) if both else [()]))
     elif first != second:
         yield ()

@@ -133,5 +133,5 @@ def _texts(value: Any, path: str, key: str) -> Iterator[tuple[str, str, str]]:
         yield path, key, value
     elif isinstance(value, dict | list):
         members: Iterable[tuple[Any, Any]] = value.items() if isinstance(value, dict) else enumerate(value)
-        for step, member in members:
-            yield from _texts(member, child_path(path, step), str(step))
+        for segment, member in members:
+            yield from _texts(member, child_path(path, segment), str(segment))

@@ -45,8 +45,8 @@ class BlobStore:
             return large[digest]
         entry = from_json(text := self.entries[digest])
         value = entry["value"]
-        for step, part in entry.get("parts", ()):
-            value[step] = self.get(part, large)
+        for segment, part in entry.get("parts", ()):
+            value[segment] = self.get(part, large)
         if large is not None and (len(text) >= LARGE_BYTES or "parts" in entry):
             large[digest] = value
         return value
@@ -54,14 +54,14 @@ class BlobStore:
     def put_list(self, items: Iterable[str | None]) -> str:
         """The list of these stored values, with null for None. It is never built, so a large item is not repeated."""
         whole, rest, parts = hashlib.sha256(b"["), [], []
-        for step, item in enumerate(items):
-            whole.update(b"," * (step > 0))
+        for segment, item in enumerate(items):
+            whole.update(b"," * (segment > 0))
             size, piece = 0, b""
             for piece in self._canonical(item):
                 whole.update(piece)
                 size += len(piece)
             if size >= LARGE_BYTES:
-                parts.append([step, item])
+                parts.append([segment, item])
             elif self.keeps_order and item and b"{" in piece:
                 piece = canonical_json(self.get(item), keep_order=True)
             rest.append("null" if size >= LARGE_BYTES else piece.decode())
@@ -84,9 +84,9 @@ class BlobStore:
         if not parts:
             yield canonical_json(value)
         elif isinstance(value, list) and parts.keys() <= set(range(len(value))):
-            for step, item in enumerate(value):
-                yield b"," if step else b"["
-                yield from self._canonical(parts[step]) if step in parts else [canonical_json(item)]
+            for segment, item in enumerate(value):
+                yield b"," if segment else b"["
+                yield from self._canonical(parts[segment]) if segment in parts else [canonical_json(item)]
             yield b"]"
         elif isinstance(value, dict) and parts.keys() <= value.keys():
             for position, key in enumerate(from_json(canonical_json(dict.fromkeys(value)))):
@@ -129,10 +129,10 @@ class BlobStore:
     def _split(self, value: dict[str, Any] | list[Any], as_it_is: bool) -> str | None:
         rest: Any = value.copy()
         parts = []
-        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+        for segment, child in value.items() if isinstance(value, dict) else enumerate(value):
             if len(data := canonical_json(child)) >= LARGE_BYTES:
-                parts.append([step, self._put(child, data, None, as_it_is)])
-                rest[step] = None
+                parts.append([segment, self._put(child, data, None, as_it_is)])
+                rest[segment] = None
         if not parts:
             return None
         entry = {"parts": parts, "value": rest}

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from acm_schemas.canonical import LARGEST_INTEGER, is_plain
-from acm_schemas.diagnostics import Steps, child_path
+from acm_schemas.diagnostics import Segments, child_path
 from acm_schemas.limits import MAX_NESTING
 
 
@@ -38,41 +38,41 @@ class _Writer:
         self.fault: str | None = None
         self._enclosing: set[int] = set()
 
-    def write(self, value: Any, steps: Steps) -> Any:
+    def write(self, value: Any, segments: Segments) -> Any:
         if value is None or type(value) is bool:
             return value
         if type(value) is float:
             return value if math.isfinite(value) else None
         if type(value) is int:
-            return value if abs(value) <= LARGEST_INTEGER else self._lose(steps, "It has too many digits.")
+            return value if abs(value) <= LARGEST_INTEGER else self._lose(segments, "It has too many digits.")
         if type(value) in (str, bytes, bytearray):
             return _text(value)
         if id(value) in self._enclosing:
-            return self._lose(steps, "It contains itself.")
-        if len(steps) >= MAX_NESTING:
-            return self._lose(steps[:4], f"It is nested more than {MAX_NESTING} deep.")
+            return self._lose(segments, "It contains itself.")
+        if len(segments) >= MAX_NESTING:
+            return self._lose(segments[:4], f"It is nested more than {MAX_NESTING} deep.")
         self._enclosing.add(id(value))
         try:
-            return self._write_whole(value, steps)
+            return self._write_whole(value, segments)
         except Exception as error:  # Converting runs the tool's own serialisers and generators.
-            return self._lose(steps, error_text(error))
+            return self._lose(segments, error_text(error))
         finally:
             self._enclosing.discard(id(value))
 
-    def _write_whole(self, value: Any, steps: Steps) -> Any:
+    def _write_whole(self, value: Any, segments: Segments) -> Any:
         if isinstance(value, Mapping):
-            return {_key(key): self.write(item, (*steps, _key(key))) for key, item in value.items()}
+            return {_key(key): self.write(item, (*segments, _key(key))) for key, item in value.items()}
         if isinstance(value, list | tuple | set | frozenset | deque | Iterator):
-            return [self.write(item, (*steps, index)) for index, item in enumerate(value)]
+            return [self.write(item, (*segments, index)) for index, item in enumerate(value)]
         try:
             converted = to_jsonable_python(value, by_alias=True)
         except Exception:
             if (converted := _taken_apart(value)) is None:
                 raise
-        return converted if is_plain(converted, MAX_NESTING - len(steps)) else self.write(converted, steps)
+        return converted if is_plain(converted, MAX_NESTING - len(segments)) else self.write(converted, segments)
 
-    def _lose(self, steps: Steps, why: str) -> None:
-        place = f" at {child_path('', *steps)}" if steps else ""
+    def _lose(self, segments: Segments, why: str) -> None:
+        place = f" at {child_path('', *segments)}" if segments else ""
         self.fault = self.fault or f"The tool returned something that cannot be stored as JSON{place}: {why}"
 
 

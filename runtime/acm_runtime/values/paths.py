@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 
 
-def leaves(value: Any, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:
+def leaves(value: Any, path: Segments = ()) -> Iterator[tuple[Segments, Any]]:
     if isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, step))
+        for segment, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, segment))
     else:
         yield path, value
 
 
-def reach(value: Any, path: Steps) -> tuple[Any, Steps]:
-    """Follow `path` as far as `value` goes. Returns what is there and the steps taken."""
+def reach(value: Any, path: Segments) -> tuple[Any, Segments]:
+    """Follow `path` as far as `value` goes. Returns what is there and the segments taken."""
     taken: list[str | int] = []
-    for step in path:
-        if isinstance(value, dict) and str(step) in value:
-            taken.append(str(step))
-        elif isinstance(value, list) and str(step).isdecimal() and int(step) < len(value):
-            taken.append(int(step))
+    for segment in path:
+        if isinstance(value, dict) and str(segment) in value:
+            taken.append(str(segment))
+        elif isinstance(value, list) and str(segment).isdecimal() and int(segment) < len(value):
+            taken.append(int(segment))
         else:
             break
         value = value[taken[-1]]

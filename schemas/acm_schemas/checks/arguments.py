@@ -8,7 +8,7 @@ from acm_schemas.checks.types import shapes
 from acm_schemas.checks.types.inference import enum_hint, excluded_by, member_type
 from acm_schemas.checks.types.schemas import Schema
 from acm_schemas.checks.types.shapes import ANY, Shape, Type, in_words
-from acm_schemas.diagnostics import Severity, Steps, child_path, path_steps
+from acm_schemas.diagnostics import Segments, Severity, child_path, path_segments
 from acm_schemas.expressions import Expression, nodes
 from acm_schemas.expressions.semantics import UNDEFINED
 from acm_schemas.expressions.templates import split
@@ -19,14 +19,14 @@ _MAX_DEPTH = 12
 class InputChecker:
     """Checks the templates under `at`, which make the input of one call of `capability`."""
 
-    def __init__(self, site: Site, capability: str, schema: Schema, at: Steps) -> None:
+    def __init__(self, site: Site, capability: str, schema: Schema, at: Segments) -> None:
         self._site = site
         self._findings = site.findings
         self._capability = capability
         self._schema = schema
         self._at = at
-        self._unsettled: list[Steps] = []
-        self._from_facts: list[Steps] = []
+        self._unsettled: list[Segments] = []
+        self._from_facts: list[Segments] = []
 
     def check(self, template: dict[str, Any]) -> None:
         if not self._schema.body:
@@ -40,68 +40,68 @@ class InputChecker:
         """Patterns, ranges and the rest of JSON Schema, for the parts that are known and not yet faulted."""
         validator = self._schema.validator
         unsettled, from_facts = set(self._unsettled), set(self._from_facts)
-        above_unsettled = {prefix for steps in unsettled for prefix in _prefixes(steps)}
+        above_unsettled = {prefix for segments in unsettled for prefix in _prefixes(segments)}
         for path, message in validator.faults(validator.with_defaults(value)):
-            steps = path_steps(path)
-            if steps not in above_unsettled and unsettled.isdisjoint(_prefixes(steps)):
-                severity = "error" if from_facts.isdisjoint(_prefixes(steps)) else self._site.fact_severity()
+            segments = path_segments(path)
+            if segments not in above_unsettled and unsettled.isdisjoint(_prefixes(segments)):
+                severity = "error" if from_facts.isdisjoint(_prefixes(segments)) else self._site.fact_severity()
                 hint = f"Give a value that the schema of {self._capability} allows."
-                self._findings.add(severity, "bad-value", (*self._at, *steps), message, hint)
+                self._findings.add(severity, "bad-value", (*self._at, *segments), message, hint)
 
-    def _walk(self, template: Any, wanted: Type, steps: Steps) -> Any:
+    def _walk(self, template: Any, wanted: Type, segments: Segments) -> Any:
         """Returns the value, with null for each part that is not known yet."""
         if not isinstance(template, dict | list):
-            return self._leaf(template, wanted, steps)
+            return self._leaf(template, wanted, segments)
         kind = "object" if isinstance(template, dict) else "array"
         fitting = tuple(shape for shape in wanted if _admits(shape, kind))
         if not fitting:
-            self._mismatch((Shape(kind),), wanted, steps, "error")
+            self._mismatch((Shape(kind),), wanted, segments, "error")
         if not fitting or any(shape.kind != kind for shape in fitting):
             fitting = ANY
         if isinstance(template, list):
-            return [self._walk(item, member_type(fitting, at), (*steps, at)) for at, item in enumerate(template)]
-        values = {key: self._field(key, item, fitting, steps) for key, item in template.items()}
+            return [self._walk(item, member_type(fitting, at), (*segments, at)) for at, item in enumerate(template)]
+        values = {key: self._field(key, item, fitting, segments) for key, item in template.items()}
         given = {key: value for key, value in values.items() if value is not UNDEFINED}
         for name in min((sorted(set(shape.required) - given.keys()) for shape in fitting), key=len):
-            self._unsettled.append((*steps, name))
-            message = f"{self._capability} needs {child_path('', *steps, name)!r}, which nothing supplies."
+            self._unsettled.append((*segments, name))
+            message = f"{self._capability} needs {child_path('', *segments, name)!r}, which nothing supplies."
             hint = f"Bind it to a fact, an earlier output or a parameter, such as ${{params.{name}}}."
-            self._findings.error("missing-argument", (*self._at, *steps), message, hint)
+            self._findings.error("missing-argument", (*self._at, *segments), message, hint)
         return given
 
-    def _field(self, key: str, template: Any, holder: Type, steps: Steps) -> Any:
+    def _field(self, key: str, template: Any, holder: Type, segments: Segments) -> Any:
         wanted = member_type(holder, key)
         if not wanted:
-            self._unsettled.append((*steps, key))
+            self._unsettled.append((*segments, key))
             hint = self._findings.suggest(key, [name for shape in holder for name in shape.names])
             # Within an argument, an extra field is often just data that is passed along.
-            harmless = steps and not all(shape.closed for shape in holder) and not hint.startswith("Did you")
-            message = f"{self._capability} takes no {child_path('', *steps, key)!r}."
-            at = (*self._at, *steps, key)
+            harmless = segments and not all(shape.closed for shape in holder) and not hint.startswith("Did you")
+            message = f"{self._capability} takes no {child_path('', *segments, key)!r}."
+            at = (*self._at, *segments, key)
             self._findings.add("warning" if harmless else "error", "unknown-argument", at, message, hint)
-        return self._walk(template, wanted or ANY, (*steps, key))
+        return self._walk(template, wanted or ANY, (*segments, key))
 
-    def _leaf(self, template: Any, wanted: Type, steps: Steps) -> Any:
+    def _leaf(self, template: Any, wanted: Type, segments: Segments) -> Any:
         errors = self._findings.errors
         computed = isinstance(template, str) and "${" in template
-        given = self._site.leaf(template, (*self._at, *steps))
+        given = self._site.leaf(template, (*self._at, *segments))
         if given.value is UNDEFINED:
-            return None if isinstance(steps[-1], int) else UNDEFINED
+            return None if isinstance(segments[-1], int) else UNDEFINED
         if computed and given.value is not DYNAMIC:
-            self._from_facts.append(steps)
+            self._from_facts.append(segments)
         reason = _conflict(given.type, wanted, set())
         if reason is not None:
-            self._report(reason, given, wanted, steps, computed=computed)
+            self._report(reason, given, wanted, segments, computed=computed)
         elif given.value is DYNAMIC and self._findings.errors == errors:
-            self._check_partial_fit(template, given.type, wanted, steps)
+            self._check_partial_fit(template, given.type, wanted, segments)
         if given.value is DYNAMIC or reason is not None:
-            self._unsettled.append(steps)
+            self._unsettled.append(segments)
             return None
         return given.value
 
-    def _report(self, reason: str, given: Typed, wanted: Type, steps: Steps, *, computed: bool) -> None:
+    def _report(self, reason: str, given: Typed, wanted: Type, segments: Segments, *, computed: bool) -> None:
         severity = self._site.fact_severity() if computed and given.value is not DYNAMIC else "error"
-        at, name = (*self._at, *steps), child_path("", *steps)
+        at, name = (*self._at, *segments), child_path("", *segments)
         listed = [value for shape in given.type for value in shape.values or ()]
         if listed and (allowed := excluded_by(listed[0], wanted)):
             shown = " or ".join(json.dumps(value, ensure_ascii=False) for value in listed[:5])
@@ -111,20 +111,20 @@ class InputChecker:
             message = f"The value for {name!r} does not suit {self._capability}: {reason}."
             self._findings.add(severity, "type-mismatch", at, message, "Build the value from its parts.")
         else:
-            self._mismatch(given.type, wanted, steps, severity)
+            self._mismatch(given.type, wanted, segments, severity)
 
-    def _mismatch(self, given: Type, wanted: Type, steps: Steps, severity: Severity) -> None:
-        self._unsettled.append(steps)
-        name = repr(child_path("", *steps)) if steps else "its input"
+    def _mismatch(self, given: Type, wanted: Type, segments: Segments, severity: Severity) -> None:
+        self._unsettled.append(segments)
+        name = repr(child_path("", *segments)) if segments else "its input"
         message = f"{self._capability} needs {in_words(wanted)} for {name}, not {in_words(given)}."
         hint = "Convert it with Number() or String(), or bind something else."
         if given[0].kind == "array":
             hint = "Pick one item, or call it for each with forEach."
         elif given[0].values is not None:
             hint = "Write a value of that type. Quotes make a value a string."
-        self._findings.add(severity, "type-mismatch", (*self._at, *steps), message, hint)
+        self._findings.add(severity, "type-mismatch", (*self._at, *segments), message, hint)
 
-    def _check_partial_fit(self, template: str, given: Type, wanted: Type, steps: Steps) -> None:
+    def _check_partial_fit(self, template: str, given: Type, wanted: Type, segments: Segments) -> None:
         """Warn of a plain binding that suits some of its source's values but not all."""
         misfits = [word for shape in given for word in _misfits(shape, wanted)]
         if not misfits or not isinstance(expression := split(template)[0], Expression):
@@ -135,16 +135,16 @@ class InputChecker:
         if "absent" in misfits and not (reader and reader.is_unsure(reference)):
             misfits.remove("absent")
         if misfits and (reference.root, *reference.path[-1:]) not in self._site.guarded_keys:
-            name = child_path("", *steps)
+            name = child_path("", *segments)
             message = (
                 f"{expression.text} may be {' or '.join(misfits[:5])}, which {self._capability} refuses for {name!r}."
             )
             hint = "Give it a default with ??, or guard the task."
-            self._findings.warn("possible-mismatch", (*self._at, *steps), message, hint)
+            self._findings.warn("possible-mismatch", (*self._at, *segments), message, hint)
 
 
-def _prefixes(steps: Steps) -> list[Steps]:
-    return [steps[:end] for end in range(len(steps) + 1)]
+def _prefixes(segments: Segments) -> list[Segments]:
+    return [segments[:end] for end in range(len(segments) + 1)]
 
 
 def _admits(shape: Shape, kind: str) -> bool:

@@ -7,7 +7,7 @@ from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.graph import Graph
 from acm_schemas.checks.outline import Nest, Scope
 from acm_schemas.compute import EXCEPTIONS
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.documents import BUILTIN_PREFIX, Task
 
 _OF_CALLS = ("capability_version", "retry", "timeout_sec", "idem_key", "verification", "compensation", "policy_input")
@@ -34,13 +34,13 @@ def check_kinds(graph: Graph, findings: Findings) -> None:
             _check_edges_from_jump(graph, node, findings)
 
 
-def check_output_schema(task: Task, at: Steps, findings: Findings) -> None:
+def check_output_schema(task: Task, at: Segments, findings: Findings) -> None:
     if task.output_schema is not None and not task.capability.startswith(BUILTIN_PREFIX):
         message = f"outputSchema has no effect on a call of {task.capability}, whose contract states its output."
         findings.warn("no-effect", (*at, "outputSchema"), message, "Remove it, or state it in the contract.")
 
 
-def _check_fields(task: Task, at: Steps, findings: Findings) -> None:
+def _check_fields(task: Task, at: Segments, findings: Findings) -> None:
     for name in _UNUSED.get(task.kind, ()):
         if name in task.model_fields_set and getattr(task, name) not in (None, False, {}, [], "fail"):
             key = to_camel(name)
@@ -52,7 +52,7 @@ def _check_fields(task: Task, at: Steps, findings: Findings) -> None:
                 findings.warn("no-effect", (*at, key), message, hint)
 
 
-def _check_block(nest: Nest, at: Steps, findings: Findings) -> None:
+def _check_block(nest: Nest, at: Segments, findings: Findings) -> None:
     task, block, at = nest.task, nest.block, (*at, "block")
 
     def refuse(key: str, message: str, hint: str) -> None:
@@ -70,7 +70,7 @@ def _check_block(nest: Nest, at: Steps, findings: Findings) -> None:
     _check_handlers(nest, at, findings)
 
 
-def _check_handlers(nest: Nest, at: Steps, findings: Findings) -> None:
+def _check_handlers(nest: Nest, at: Segments, findings: Findings) -> None:
     earlier: set[str] = set()
     for position, handler in enumerate(nest.block.handlers):
         for number, name in enumerate(handler.catch):
@@ -84,7 +84,7 @@ def _check_handlers(nest: Nest, at: Steps, findings: Findings) -> None:
         earlier.update(handler.catch)
 
 
-def _check_jump(task: Task, scope: Scope, at: Steps, findings: Findings) -> None:
+def _check_jump(task: Task, scope: Scope, at: Segments, findings: Findings) -> None:
     name = task.break_ or task.continue_
     allowed = {nest.task.id: nest for nest in (scope.blocks if task.break_ else scope.loops)}
     if name not in allowed:

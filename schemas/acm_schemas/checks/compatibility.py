@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from acm_schemas.diagnostics import Diagnostic, Steps, child_path
+from acm_schemas.diagnostics import Diagnostic, Segments, child_path
 from acm_schemas.documents import Approval, Capability, Compensation
 from acm_schemas.documents.capabilities import Rate
 from acm_schemas.subschemas import SENSITIVE, subschemas
@@ -53,8 +53,8 @@ def _changes(stated: Capability, actual: Capability, whole: bool) -> Iterator[tu
         if not (whole or field in stated.model_fields_set) or field in (*_DESCRIPTIVE, "metadata"):
             continue
         old, new = (_comparable(getattr(contract, field), field) for contract in (stated, actual))
-        if (whole or old is not None) and (steps := next(_differences(old, new), None)) is not None:
-            yield field, child_path("", to_camel(field), *steps), old, new
+        if (whole or old is not None) and (segments := next(_differences(old, new), None)) is not None:
+            yield field, child_path("", to_camel(field), *segments), old, new
 
 
 def _is_compatible(field: str, old: Any, new: Any) -> bool:
@@ -77,8 +77,8 @@ def _is_later_minor(old: str | None, new: str | None) -> bool:
     return first[0] == second[0] and first <= second
 
 
-def _sensitive_places(schema: Any) -> set[Steps]:
-    return {steps for steps, part in subschemas(schema) if part.get(SENSITIVE) is True}
+def _sensitive_places(schema: Any) -> set[Segments]:
+    return {segments for segments, part in subschemas(schema) if part.get(SENSITIVE) is True}
 
 
 def _only_gains_arguments(old: dict[str, Any], new: dict[str, Any]) -> bool:
@@ -179,10 +179,12 @@ def _without_prose(schema: Any) -> Any:
     return kept
 
 
-def _differences(first: Any, second: Any) -> Iterator[Steps]:
+def _differences(first: Any, second: Any) -> Iterator[Segments]:
     if isinstance(first, dict) and isinstance(second, dict):
         for key in first | second:
-            yield from ((key, *steps) for steps in _differences(first.get(key, _MISSING), second.get(key, _MISSING)))
+            yield from (
+                (key, *segments) for segments in _differences(first.get(key, _MISSING), second.get(key, _MISSING))
+            )
     elif isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
         if any(next(_differences(*pair), None) is not None for pair in zip(first, second, strict=True)):
             yield ()

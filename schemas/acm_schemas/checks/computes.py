@@ -13,7 +13,7 @@ from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.graph import Graph
 from acm_schemas.compute import EXCEPTIONS, PREDEFINED, Fault, assigned_names, faults, free_names
 from acm_schemas.compute.dialect import PREDEFINED_MEMBERS, PREDEFINED_MODULES, RESERVED_PREFIX
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.documents import Compute
 
 # The type of an exception that cannot be told before the run.
@@ -97,7 +97,7 @@ class Computes:
         used = (code.free | code.assigned) & _LIBRARY
         return faults(text, [name for name in used if name in self._setters and name in code.free]) if used else []
 
-    def _check_known(self, name: str, node: int, at: Steps, *, in_order: bool) -> None:
+    def _check_known(self, name: str, node: int, at: Segments, *, in_order: bool) -> None:
         graph, setters = self._graph, self._setters.get(name, [])
         if setters and not in_order:
             return

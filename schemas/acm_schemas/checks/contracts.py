@@ -9,7 +9,7 @@ from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.checks.types import shapes
 from acm_schemas.checks.types.plan_types import Lookup, PlanTypes
 from acm_schemas.checks.types.shapes import Type
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.documents import BUILTIN_PREFIX, Approval, Capability, Compensation
 from acm_schemas.expressions.evaluation import FieldScope
 
@@ -39,7 +39,7 @@ def check_contract(contract: Capability, types: PlanTypes, site: Site) -> None:
         check_compensation(contract.compensation, types, bound.seeing(output=gives.type), ())
 
 
-def _check_invariant(text: str, at: Steps, takes: Type, gives: Type, site: Site) -> None:
+def _check_invariant(text: str, at: Segments, takes: Type, gives: Type, site: Site) -> None:
     if expression := site.parsed(text, at):
         objects = [shape for shape in gives if shape.kind in ("object", "any")]
         names = [reference.root for reference in expression.references] + [n for s in objects for n in s.names]
@@ -48,12 +48,12 @@ def _check_invariant(text: str, at: Steps, takes: Type, gives: Type, site: Site)
         Site(site.findings, roots, {}, (), set()).condition(text, at)
 
 
-def check_approval(approval: bool | Approval, site: Site, at: Steps) -> None:
+def check_approval(approval: bool | Approval, site: Site, at: Segments) -> None:
     if isinstance(approval, Approval) and approval.when is not None:
         site.condition(approval.when, (*at, "approval", "when"))
 
 
-def check_compensation(compensation: Compensation, types: PlanTypes, site: Site, at: Steps) -> None:
+def check_compensation(compensation: Compensation, types: PlanTypes, site: Site, at: Segments) -> None:
     at = (*at, "compensation")
     check_callee(compensation.capability, compensation.capability_version, types, site, at)
     # A compensation has no ancestors, so any task of the plan may supply its `requires`.
@@ -66,7 +66,7 @@ def check_compensation(compensation: Compensation, types: PlanTypes, site: Site,
     InputChecker(site, compensation.capability, schema, (*at, "input")).check(compensation.input)
 
 
-def check_callee(name: str, version: str | None, types: PlanTypes, site: Site, at: Steps) -> None:
+def check_callee(name: str, version: str | None, types: PlanTypes, site: Site, at: Segments) -> None:
     if not types.has_contracts and not name.startswith(BUILTIN_PREFIX):
         return
     contract, findings = types.contracts.get(name), site.findings

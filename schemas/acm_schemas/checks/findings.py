@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from acm_schemas.diagnostics import Diagnostic, Severity, Steps, child_path, close_names, near_matches
+from acm_schemas.diagnostics import Diagnostic, Segments, Severity, child_path, close_names, near_matches
 
 MAX_FINDINGS = 1000
 _MAX_NAMES_COMPARED = 300_000
@@ -16,7 +16,7 @@ class Findings:
     """
 
     def __init__(self, muted: Collection[str] = ()) -> None:
-        self.place: Callable[[Steps], Steps] = tuple
+        self.place: Callable[[Segments], Segments] = tuple
         self._muted = muted
         self._listed: dict[Diagnostic, None] = {}
         self._unlisted: Counter[Severity] = Counter()
@@ -24,13 +24,13 @@ class Findings:
         self._warnings = 0
         self.errors = 0
 
-    def error(self, code: str, at: Steps, message: str, hint: str) -> None:
+    def error(self, code: str, at: Segments, message: str, hint: str) -> None:
         self.add("error", code, at, message, hint)
 
-    def warn(self, code: str, at: Steps, message: str, hint: str) -> None:
+    def warn(self, code: str, at: Segments, message: str, hint: str) -> None:
         self.add("warning", code, at, message, hint)
 
-    def add(self, severity: Severity, code: str, at: Steps, message: str, hint: str) -> None:
+    def add(self, severity: Severity, code: str, at: Segments, message: str, hint: str) -> None:
         if severity == "error":
             count = self.errors = self.errors + 1
         elif code in self._muted:

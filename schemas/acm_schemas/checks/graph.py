@@ -43,8 +43,8 @@ class Forest:
         """The lowest node that holds both."""
         first, second = self._climb(first, self.depth[second]), self._climb(second, self.depth[first])
         while first != second:
-            step = self.parent if self._jump[first] == self._jump[second] else self._jump
-            first, second = step[first], step[second]
+            above = self.parent if self._jump[first] == self._jump[second] else self._jump
+            first, second = above[first], above[second]
         return first
 
     def deepest(self, nodes: Iterable[int]) -> int:

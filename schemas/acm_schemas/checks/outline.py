@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.documents import Block, Body, Edge, Plan, Task
 
 NO_TASK = -1
@@ -68,7 +68,7 @@ class Outline:
         self.is_format_2 = plan.format_needed > 1
         self.nests: dict[int, Nest] = {}
         self.index: dict[str, int] = {}
-        self._places: dict[str | int, list[Steps]] = {}
+        self._places: dict[str | int, list[Segments]] = {}
         self.ends: list[tuple[int | None, int | None]] = []
         if self.is_format_2:
             self.tasks: list[Task] = []
@@ -114,13 +114,13 @@ class Outline:
         left, right = pairs[depth if homes[0] is homes[1] else depth - 1]
         return left.id, right.id
 
-    def place(self, at: Steps) -> Steps:
+    def place(self, at: Segments) -> Segments:
         """The path in the plan, for one that starts with `tasks` and a node, or with `edges` and a number."""
         if len(at) > 1 and at[0] in self._places and isinstance(at[1], int):
             return (*self._places[at[0]][at[1]], *at[2:])
         return at
 
-    def _add_body(self, body: Body | Plan, scope: Scope, at: Steps) -> None:
+    def _add_body(self, body: Body | Plan, scope: Scope, at: Segments) -> None:
         entries: dict[str, int] = {}
         exits: dict[str, int] = {}
         spans = [self._add_task(task, scope, (*at, "tasks", number)) for number, task in enumerate(body.tasks)]
@@ -139,25 +139,25 @@ class Outline:
                 self._join(scope.start, first)
             self._join(last, scope.end)
 
-    def _add_task(self, task: Task, scope: Scope, at: Steps) -> tuple[int, int]:
+    def _add_task(self, task: Task, scope: Scope, at: Segments) -> tuple[int, int]:
         node = self._add_node(task, scope, at)
         if task.block is None:
             return node, node
         nest = self.nests[node] = Nest(task, task.block, node)
-        for steps, body in task.block.bodies():
-            inner = _scope_of(_PARTS[steps[0]] if steps else "body", nest, scope)
+        for segments, body in task.block.bodies():
+            inner = _scope_of(_PARTS[segments[0]] if segments else "body", nest, scope)
             inner.start = self._add_marker(nest, inner)
             earlier = nest.parts("body") if inner.part in ("handlers", "else") else nest.bodies
             for source in [one.end for one in earlier] or [nest.entry]:
                 self._join(source, inner.start)
             nest.bodies.append(inner)
-            self._add_body(body, inner, (*at, "block", *steps))
+            self._add_body(body, inner, (*at, "block", *segments))
         nest.exit = self._add_marker(nest, scope)
         for inner in nest.bodies:
             self._join(inner.end, nest.exit)
         return nest.entry, nest.exit
 
-    def _add_node(self, task: Task, scope: Scope, at: Steps) -> int:
+    def _add_node(self, task: Task, scope: Scope, at: Segments) -> int:
         self.tasks.append(task)
         self.scopes.append(scope)
         self._places["tasks"].append(at)
@@ -168,7 +168,7 @@ class Outline:
         self.nests[node] = nest
         return node
 
-    def _add_edge(self, edge: Edge, source: int | None, target: int | None, scope: Scope, at: Steps) -> None:
+    def _add_edge(self, edge: Edge, source: int | None, target: int | None, scope: Scope, at: Segments) -> None:
         self.edges.append(edge)
         self.ends.append((source, target))
         self.edge_scopes.append(scope)

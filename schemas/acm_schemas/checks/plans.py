@@ -26,7 +26,7 @@ from acm_schemas.checks.structure import check_size, checked_graph
 from acm_schemas.checks.tasks import check_items, check_roles, check_task, likeness
 from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.checks.types.schemas import prepared
-from acm_schemas.diagnostics import Diagnostic, Steps, child_path
+from acm_schemas.diagnostics import Diagnostic, Segments, child_path
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Goal, Plan
 from acm_schemas.expressions import Expression, ExpressionError, Reference, parse
 from acm_schemas.system.collector import collector_paused
@@ -69,7 +69,7 @@ class PlanChecker:
         check_size(plan, self.findings)
         self.plan = Plan(tasks=[]) if self.findings.errors else plan
         self.goal = goal
-        self.contract_faults: dict[str, tuple[Steps, list[Diagnostic]]] = {}
+        self.contract_faults: dict[str, tuple[Segments, list[Diagnostic]]] = {}
         self.graph, self._doubtful = checked_graph(self.plan, self.findings)
         self.types = PlanTypes(self.plan, self.graph, contracts, context, goal)
         self.outline = self.graph.outline
@@ -179,7 +179,7 @@ class PlanChecker:
             with paths.reasoning(position):
                 self._preconditions.check(position, contract, faulty_input=findings.errors > errors)
 
-    def _check_contract(self, name: str, at: Steps) -> None:
+    def _check_contract(self, name: str, at: Segments) -> None:
         contract = self.types.contracts.get(name)
         if contract is None or name in BUILTIN_CALLS:
             return
@@ -229,7 +229,7 @@ class PlanChecker:
                     check_branches(source, self._guards, paths, self.findings)
 
     def _report_budget(self, task: int) -> None:
-        at: Steps = ("tasks",) if task == NO_TASK else ("tasks", task)
+        at: Segments = ("tasks",) if task == NO_TASK else ("tasks", task)
         message = f"The guards are too intricate to reason about in {self.paths.budget:,} steps."
         hint = (
             "From here on, skipped tasks and `requires` are left to the run. Simpler guards would let them be checked."
@@ -240,7 +240,7 @@ class PlanChecker:
         scope = self.outline.top if node == NO_TASK else self.outline.scopes[node]
         return self._site(Reader(self.paths, self.findings, node, None, when, scope), self._guarded_keys, scope)
 
-    def _site(self, reader: Reader, guarded_keys: Collection[Steps], scope: Scope) -> Site:
+    def _site(self, reader: Reader, guarded_keys: Collection[Segments], scope: Scope) -> Site:
         reader = self._unplaced if reader.task in self._doubtful else reader
         roots = self.types.roots_in(scope)
         return Site(self.findings, roots, self.types.known, guarded_keys, self._parameters_read, reader)
@@ -255,10 +255,10 @@ class PlanChecker:
         return found
 
     @cached_property
-    def _guarded_keys(self) -> set[Steps]:
+    def _guarded_keys(self) -> set[Segments]:
         return {(reference.root, *reference.path[-1:]) for reference in self._guard_references}
 
     @cached_property
-    def _tolerated_keys(self) -> set[Steps]:
+    def _tolerated_keys(self) -> set[Segments]:
         """A guard cannot vouch for its own read, unless it allows for absence."""
         return {(reference.root, *reference.path[-1:]) for reference in self._guard_references if reference.optional}

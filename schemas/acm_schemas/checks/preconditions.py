@@ -164,10 +164,10 @@ class Preconditions:
         schema = self._types.signature(stated.capability).input
         defaults = schema.validator.with_defaults({}) if schema.body else {}
 
-        def substitute(root: str, steps: list[Accessor]) -> Node | None:
-            if root == "outputs" and isinstance(steps[0], Field):
-                return output_of(self._tasks[chosen[str(steps[0].key)]].id, steps[1:])
-            return follow(template_tree(escape(defaults) | stated.input), steps) if root == "input" else None
+        def substitute(root: str, accessors: list[Accessor]) -> Node | None:
+            if root == "outputs" and isinstance(accessors[0], Field):
+                return output_of(self._tasks[chosen[str(accessors[0].key)]].id, accessors[1:])
+            return follow(template_tree(escape(defaults) | stated.input), accessors) if root == "input" else None
 
         scope = self._paths.graph.outline.scopes[task]
         return in_full(rewrite(condition, substitute), scope, own_items=stated.for_each is not None)

@@ -10,7 +10,7 @@ from acm_schemas.checks.logic.diagrams import FALSE, TRUE, Condition
 from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.checks.outline import NO_TASK, Scope
 from acm_schemas.checks.rewriting import expression_in_full
-from acm_schemas.diagnostics import Severity, Steps
+from acm_schemas.diagnostics import Segments, Severity
 from acm_schemas.documents import Task
 from acm_schemas.expressions import Expression, Reference, nodes
 from acm_schemas.expressions.nodes import Chain, Field, Name, Node, Tolerance, describe
@@ -33,12 +33,12 @@ class Reader:
     when: Callable[[], Condition]
     scope: Scope | None = None
 
-    def check_names(self, expression: Expression, at: Steps) -> None:
+    def check_names(self, expression: Expression, at: Segments) -> None:
         for reference in expression.references:
             if reference.root in TASK_ROOTS:
                 self._check_name(reference, expression, at)
 
-    def check_presence(self, expression: Expression, at: Steps) -> None:
+    def check_presence(self, expression: Expression, at: Segments) -> None:
         if self.paths.branching and any(map(self.is_unsure, expression.references)):
             if self.scope and self.scope.blocks and (self.link or not self._has_own_items()):
                 expression = expression_in_full(expression, self.scope)
@@ -71,7 +71,7 @@ class Reader:
         sure = self.paths.succeeded[source] == TRUE or self.paths.follows_success(source, self.task)
         return graph.tasks[source] if sure else None
 
-    def _check_name(self, reference: Reference, expression: Expression, at: Steps) -> None:
+    def _check_name(self, reference: Reference, expression: Expression, at: Segments) -> None:
         graph = self.paths.graph
         if not reference.path:
             if self.task != NO_TASK:
@@ -110,7 +110,7 @@ class Reader:
         hint = f"Add an edge from {first} to {second}." if first != second else f"Read it after {first}."
         return f"{name} is not an ancestor of {reader}, so it may not have ended when it is read.", hint
 
-    def _report_unknown(self, name: str, reference: Reference, expression: Expression, at: Steps) -> None:
+    def _report_unknown(self, name: str, reference: Reference, expression: Expression, at: Segments) -> None:
         ids = self.paths.graph.index
         hint = self._other_naming(name, reference.root, expression.text) if self.findings.can_compare(ids) else None
         # A read that allows for absence still has a defined value, though hardly the one meant.
@@ -137,7 +137,7 @@ class Reader:
                 when = self.paths.diagrams.both(when, present or TRUE)
         return when
 
-    def _walk(self, node: Node, tolerance: Tolerance, when: Condition, at: Steps) -> None:
+    def _walk(self, node: Node, tolerance: Tolerance, when: Condition, at: Segments) -> None:
         conditions, both = self.paths.conditions, self.paths.diagrams.both
         parts = nodes.operands(node, tolerance)
         reached = [when] * len(parts)
@@ -158,8 +158,8 @@ class Reader:
             if condition != FALSE:
                 self._walk(part_node, granted, condition, at)
 
-    def _check_chain(self, chain: Chain, tolerance: Tolerance, when: Condition, at: Steps) -> None:
-        if not isinstance(chain.base, Name) or not isinstance(first := chain.steps[0], Field):
+    def _check_chain(self, chain: Chain, tolerance: Tolerance, when: Condition, at: Segments) -> None:
+        if not isinstance(chain.base, Name) or not isinstance(first := chain.accessors[0], Field):
             return
         root, name = chain.base.id, str(first.key)
         if nodes.skips_rest(chain, 0, tolerance) or not self.is_unsure(Reference(root, (name,))):

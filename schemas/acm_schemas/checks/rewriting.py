@@ -9,7 +9,7 @@ from acm_schemas.expressions import Expression, nodes, parse
 from acm_schemas.expressions.nodes import Accessor, Chain, Field, Index, Literal, Method, Name, Node, describe
 from acm_schemas.expressions.templates import split
 
-# Given a root name and the steps read from it, the node to put in their place, or None to leave them.
+# Given a root name and the accessors read from it, the node to put in their place, or None to leave them.
 Substitute = Callable[[str, list[Accessor]], Node | None]
 
 
@@ -17,19 +17,19 @@ def rewrite(node: Node, substitute: Substitute, bound: frozenset[str] = frozense
     def inner(part: Node) -> Node:
         return rewrite(part, substitute, bound)
 
-    def inner_step(step: Accessor) -> Accessor:
-        if isinstance(step, Method):
-            return replace(step, args=[inner(arg) for arg in step.args])
-        return replace(step, key=inner(step.key)) if isinstance(step, Index) else step
+    def inner_accessor(accessor: Accessor) -> Accessor:
+        if isinstance(accessor, Method):
+            return replace(accessor, args=[inner(arg) for arg in accessor.args])
+        return replace(accessor, key=inner(accessor.key)) if isinstance(accessor, Index) else accessor
 
     match node:
         case Name(name) if name not in bound:
             return substitute(name, []) or node
-        case Chain(base, steps):
-            steps = [inner_step(step) for step in steps]
+        case Chain(base, accessors):
+            accessors = [inner_accessor(accessor) for accessor in accessors]
             if isinstance(base, Name):
-                return (None if base.id in bound else substitute(base.id, steps)) or Chain(base, steps)
-            return Chain(inner(base), steps)
+                return (None if base.id in bound else substitute(base.id, accessors)) or Chain(base, accessors)
+            return Chain(inner(base), accessors)
         case nodes.Arrow(params, body):
             return nodes.Arrow(params, rewrite(body, substitute, bound.union(params)))
     return _with_operands(node, inner)
@@ -61,10 +61,10 @@ def in_full(node: Node, scope: Scope, *, own_items: bool = False) -> Node:
     if not owners:
         return node
 
-    def substitute(root: str, steps: list[Accessor]) -> Node | None:
+    def substitute(root: str, accessors: list[Accessor]) -> Node | None:
         if root not in owners or (own_items and root in ("item", "index")):
             return None
-        return Chain(Name("loops"), [Field(owners[root].task.id), Field(root), *steps])
+        return Chain(Name("loops"), [Field(owners[root].task.id), Field(root), *accessors])
 
     return rewrite(node, substitute)
 
@@ -75,17 +75,22 @@ def expression_in_full(expression: Expression, scope: Scope) -> Expression:
     return parse(describe(in_full(expression.tree, scope)))
 
 
-def output_of(task_id: str, steps: Sequence[Accessor]) -> Node:
-    return Chain(Name("outputs"), [Field(task_id), *steps])
+def output_of(task_id: str, accessors: Sequence[Accessor]) -> Node:
+    return Chain(Name("outputs"), [Field(task_id), *accessors])
 
 
-def follow(node: Node, steps: Sequence[Accessor]) -> Node:
-    """`node` with steps after it. The fields of an object literal are looked up at once."""
-    while steps and isinstance(node, nodes.Object) and isinstance(steps[0], Field) and steps[0].key in node.keys:
-        node, steps = node.items[node.keys.index(steps[0].key)], steps[1:]
-    if not steps:
+def follow(node: Node, accessors: Sequence[Accessor]) -> Node:
+    """`node` with accessors after it. The fields of an object literal are looked up at once."""
+    while (
+        accessors
+        and isinstance(node, nodes.Object)
+        and isinstance(accessors[0], Field)
+        and accessors[0].key in node.keys
+    ):
+        node, accessors = node.items[node.keys.index(accessors[0].key)], accessors[1:]
+    if not accessors:
         return node
-    return Chain(node.base, [*node.steps, *steps]) if isinstance(node, Chain) else Chain(node, steps)
+    return Chain(node.base, [*node.accessors, *accessors]) if isinstance(node, Chain) else Chain(node, accessors)
 
 
 def template_tree(template: Any) -> Node:

@@ -13,7 +13,7 @@ from acm_schemas.checks.reads import TASK_ROOTS, Reader
 from acm_schemas.checks.types import shapes
 from acm_schemas.checks.types.inference import Inference, member_type
 from acm_schemas.checks.types.shapes import ANY, Type
-from acm_schemas.diagnostics import Severity, Steps
+from acm_schemas.diagnostics import Segments, Severity
 from acm_schemas.expressions import Expression, ExpressionError, Reference, nodes, parse
 from acm_schemas.expressions.evaluation import Frame
 from acm_schemas.expressions.semantics import UNDEFINED
@@ -41,21 +41,21 @@ class Site:
     findings: Findings
     roots: Mapping[str, Type]
     known: Mapping[str, Any]
-    guarded_keys: Collection[Steps]
+    guarded_keys: Collection[Segments]
     parameters_read: set[str | int | None]
     reader: Reader | None = None
 
     def seeing(self, **roots: Type) -> "Site":
         return replace(self, roots={**self.roots, **roots})
 
-    def parsed(self, text: str, at: Steps) -> Expression | None:
+    def parsed(self, text: str, at: Segments) -> Expression | None:
         try:
             return parse(text)
         except ExpressionError as error:
             self._report(error, at, "error")
             return None
 
-    def condition(self, text: str, at: Steps) -> Expression | None:
+    def condition(self, text: str, at: Segments) -> Expression | None:
         """Check a condition. Returns it if it has no faults."""
         errors = self.findings.errors
         expression = self.parsed(text, at)
@@ -67,7 +67,7 @@ class Site:
             self.findings.warn("always-true", at, message, "Test its length, or one of its fields.")
         return expression if self.findings.errors == errors else None
 
-    def text(self, template: str, at: Steps) -> Typed:
+    def text(self, template: str, at: Segments) -> Typed:
         """Check a string that may hold `${...}`."""
         try:
             parts = split(template) if "${" in template else (template,)
@@ -86,7 +86,7 @@ class Site:
             )
         return Typed(shapes.STRING)
 
-    def leaf(self, template: Any, at: Steps) -> Typed:
+    def leaf(self, template: Any, at: Segments) -> Typed:
         """Check a template that is no list or object."""
         if isinstance(template, str) and "${" in template:
             return self.text(template, at)
@@ -95,7 +95,7 @@ class Site:
         self.findings.error("not-json", at, "This value is not JSON.", "Use text, a finite number, a list or a dict.")
         return Typed(ANY)
 
-    def template(self, template: Any, at: Steps) -> Type:
+    def template(self, template: Any, at: Segments) -> Type:
         """Check a template of which no type is demanded."""
         if isinstance(template, dict):
             return shapes.record({key: self.template(item, (*at, key)) for key, item in template.items()})
@@ -103,7 +103,7 @@ class Site:
             return (shapes.ListOf(shapes.union([self.template(item, (*at, n)) for n, item in enumerate(template)])),)
         return self.leaf(template, at).type
 
-    def _check_escapes(self, template: str, at: Steps) -> None:
+    def _check_escapes(self, template: str, at: Segments) -> None:
         """`$${outputs.t1.total}` was most likely meant as a dollar sign and an amount."""
         for escaped in _ESCAPED.finditer(template):
             try:
@@ -123,7 +123,7 @@ class Site:
             type_ = member_type(type_, key)
         return bool(type_) and bool(reference.path or reference.root in ("item", "index"))
 
-    def check(self, expression: Expression, at: Steps) -> Typed:
+    def check(self, expression: Expression, at: Segments) -> Typed:
         references, errors = expression.references, self.findings.errors
         self.parameters_read.update(ref.path[0] if ref.path else None for ref in references if ref.root == "params")
         failure = None
@@ -162,6 +162,6 @@ class Site:
         except OverBudget:
             return "warning"
 
-    def _report(self, error: ExpressionError, at: Steps, severity: Severity) -> None:
+    def _report(self, error: ExpressionError, at: Segments, severity: Severity) -> None:
         for fault in error.diagnostics:
             self.findings.add(severity, fault.code, at, fault.message, fault.hint)

@@ -12,7 +12,7 @@ from acm_schemas.checks.sites import Site
 from acm_schemas.checks.types import shapes
 from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.checks.types.shapes import ANY, Type
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.documents import Approval, Capability, Task
 
 _PLAIN_READ = re.compile(r"\$\{outputs\.([A-Za-z_]\w*)(\.[\w.]+)\}", re.ASCII)
@@ -42,7 +42,7 @@ def likeness(task: Task, reader: Reader) -> Hashable:
     return tuple(key)
 
 
-def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
+def check_task(task: Task, types: PlanTypes, site: Site, at: Segments) -> None:
     check_callee(task.capability, task.capability_version, types, site, at)
     takes = types.signature(task.capability).input
     check_output_schema(task, at, site.findings)
@@ -66,7 +66,7 @@ def check_task(task: Task, types: PlanTypes, site: Site, at: Steps) -> None:
             site.findings.warn("no-effect", (*at, "compensation"), message, "Remove the compensation.")
 
 
-def check_roles(task: Task, contract: Capability | None, wanted: list[str], findings: Findings, at: Steps) -> None:
+def check_roles(task: Task, contract: Capability | None, wanted: list[str], findings: Findings, at: Segments) -> None:
     """`wanted` are the roles that the goal names for the approval of every write."""
     if not wanted or (contract and not contract.side_effects):
         return
@@ -77,7 +77,7 @@ def check_roles(task: Task, contract: Capability | None, wanted: list[str], find
             findings.error("role-contradicts-goal", (*at, key), f"{message}{' or '.join(wanted)}.", hint)
 
 
-def check_items(task: Task, types: PlanTypes, site: Site, at: Steps) -> Type:
+def check_items(task: Task, types: PlanTypes, site: Site, at: Segments) -> Type:
     """The type of the items of a call or a block. It is empty with no `forEach`."""
     if task.for_each is not None:
         listed = site.text(task.for_each, (*at, "forEach"))
@@ -90,7 +90,7 @@ def check_items(task: Task, types: PlanTypes, site: Site, at: Steps) -> Type:
     return ()
 
 
-def _item_type(template: str, listed: Type, site: Site, at: Steps) -> Type:
+def _item_type(template: str, listed: Type, site: Site, at: Segments) -> Type:
     items = shapes.union(shape.item() for shape in listed if shape.kind in ("array", "any"))
     if not items:
         hint = "Bind it to a list." if "${" in template else f"It is a template: write ${{{template}}}."

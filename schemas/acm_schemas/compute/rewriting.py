@@ -142,12 +142,12 @@ class _Rewriter(ast.NodeTransformer):
             node.value = _in_order(node.value)
         if type(node.op) not in _IN_PLACE:
             return [node]
-        target, steps = node.target, []
+        target, preparations = node.target, []
         if isinstance(target, ast.Subscript):
             parts = ast.Tuple([target.value, _key(target.slice)], ast.Load())
-            steps = [ast.Assign([_name("_acm_owner, _acm_key")], parts)]
+            preparations = [ast.Assign([_name("_acm_owner, _acm_key")], parts)]
             target = ast.Subscript(_name("_acm_owner"), _name("_acm_key"), ast.Load())
-        return [*steps, ast.Assign([target], _prelude(_IN_PLACE[type(node.op)], target, node.value))]
+        return [*preparations, ast.Assign([target], _prelude(_IN_PLACE[type(node.op)], target, node.value))]
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         self.generic_visit(node)

@@ -23,9 +23,9 @@ def alternatives(root: Any, schemas: list[Any]) -> Parts:
     return list(parts.values())
 
 
-def parts_within(root: Any, parts: Parts, step: str | int) -> Parts:
+def parts_within(root: Any, parts: Parts, segment: str | int) -> Parts:
     """What `parts` say of one field or item."""
-    return alternatives(root, child_schemas(parts, step))
+    return alternatives(root, child_schemas(parts, segment))
 
 
 def json_types(parts: Parts) -> set[str]:

@@ -107,7 +107,7 @@ def _state_kinds(schema: dict[str, Any]) -> None:
 
 
 class Task(Document):
-    """One step: a call of a `capability`, a `compute`, a `block`, a `break` or a `continue`."""
+    """One node of a plan: a call of a `capability`, a `compute`, a `block`, a `break` or a `continue`."""
 
     model_config = ConfigDict(json_schema_extra=_state_kinds)
 
@@ -192,7 +192,7 @@ class Plan(Document):
     parameters: dict[str, JsonSchema] = Field(
         default_factory=dict, description="Values given at run time: each name and its JSON Schema."
     )
-    tasks: list[Task] = Field(description="The steps. A block holds tasks of its own.")
+    tasks: list[Task] = Field(description="The tasks. A block holds tasks of its own.")
     edges: list[Edge] = Field(default_factory=list, description="Their order and conditions.")
     outputs: dict[str, Any] = Field(default_factory=dict, description="The run's results: each name and its template.")
     success_when: str | None = Field(default=None, description="An expression that gives the run's goalMet.")

@@ -85,7 +85,7 @@ class Preview(Document):
     gaps: list[Gap] = Field(default_factory=list, description="Why the preview is not complete.")
     outputs: dict[str, Any] = Field(default_factory=dict, description="The run's outputs, as far as they are known.")
     answers: dict[str, Any] = Field(
-        default_factory=dict, description="What the model said to each llm step, by its digest. The run reuses it."
+        default_factory=dict, description="What the model said to each llm call, by its digest. The run reuses it."
     )
     digest: str = Field(default="", description="The digest of all the rest but `salt`. The audit names it.")
     salt: str | None = Field(

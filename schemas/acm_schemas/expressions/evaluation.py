@@ -142,7 +142,7 @@ def _call(name: str, parts: list[Code]) -> Code:
 
 
 def _arrow(node: nodes.Arrow, body: Code) -> Code:
-    cost = sum(1 + len(part.steps) if isinstance(part, Chain) else 1 for part, _ in nodes.descendants(node.body))
+    cost = sum(1 + len(part.accessors) if isinstance(part, Chain) else 1 for part, _ in nodes.descendants(node.body))
     unset = dict.fromkeys(node.params, UNDEFINED)
 
     def close_over(frame: Frame) -> Callable[..., Any]:
@@ -162,31 +162,31 @@ def _arrow(node: nodes.Arrow, body: Code) -> Code:
 
 def _chain(chain: Chain, tolerance: Tolerance, parts: list[Code]) -> Code:
     base, remaining = parts[0], iter(parts[1:])
-    steps = [
+    accessors = [
         (
             position,
-            step,
-            step.key if isinstance(step, Field) else None,
-            [next(remaining) for _ in nodes.step_operands(step)],
+            accessor,
+            accessor.key if isinstance(accessor, Field) else None,
+            [next(remaining) for _ in nodes.accessor_operands(accessor)],
         )
-        for position, step in enumerate(chain.steps)
+        for position, accessor in enumerate(chain.accessors)
     ]
 
-    names = {at: describe(chain, at) for at, step in enumerate(chain.steps) if isinstance(step, Method)}
+    names = {at: describe(chain, at) for at, accessor in enumerate(chain.accessors) if isinstance(accessor, Method)}
 
     def follow(frame: Frame) -> Any:
         value = base(frame)
-        for position, step, key, args in steps:
+        for position, accessor, key, args in accessors:
             if type(value) is dict and key in value:
                 value = value[key]
             elif value is None or value is UNDEFINED:
                 return _past_nothing(chain, position, value, tolerance)
-            elif isinstance(step, Method):
-                value = _call_method(frame, value, step.name, args, names[position])
+            elif isinstance(accessor, Method):
+                value = _call_method(frame, value, accessor.name, args, names[position])
             else:
                 if isinstance(value, str) and not value.isascii():
                     frame.spend_on_text(len(value))
-                holder, value = value, member(value, args[0](frame) if isinstance(step, Index) else key)
+                holder, value = value, member(value, args[0](frame) if isinstance(accessor, Index) else key)
                 if value is UNDEFINED:
                     if nodes.skips_rest(chain, position, tolerance):
                         return UNDEFINED
@@ -199,7 +199,7 @@ def _chain(chain: Chain, tolerance: Tolerance, parts: list[Code]) -> Code:
 def _past_nothing(chain: Chain, position: int, value: Any, tolerance: Tolerance) -> Any:
     """What a chain gives that meets null or undefined before its end."""
     no_output = position == 1 and value is None and nodes.skips_rest(chain, 0, tolerance)
-    if chain.steps[position].optional or no_output or tolerance is Tolerance.ALL:
+    if chain.accessors[position].optional or no_output or tolerance is Tolerance.ALL:
         return UNDEFINED
     message = f"{describe(chain, position)} is {kind_of(value)}, so {describe(chain)} cannot be read."
     raise ExpressionError.of("absent-field", message, "Read it with ?. if that is expected.")
@@ -220,7 +220,7 @@ def _call_method(frame: Frame, receiver: Any, name: str, parts: list[Code], rece
 def _absent(chain: Chain, position: int, holder: Any) -> AcmError:
     path = describe(chain, position + 1)
     hint = "If it may be absent, read it with ?. or give a default with ??."
-    step = chain.steps[position]
-    if isinstance(step, Field) and isinstance(holder, dict) and path == f"context.{step.key}":
-        hint = f"Facts are read as context.facts.{step.key}."
+    accessor = chain.accessors[position]
+    if isinstance(accessor, Field) and isinstance(holder, dict) and path == f"context.{accessor.key}":
+        hint = f"Facts are read as context.facts.{accessor.key}."
     return ExpressionError.of("absent-field", f"{path} is absent.", hint)

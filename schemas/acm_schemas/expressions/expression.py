@@ -76,7 +76,10 @@ def parse(text: str) -> Expression:
 
 def _builds_container(node: Node) -> bool:
     if isinstance(node, Chain):
-        return any(isinstance(step, nodes.Method) and step.name in ("concat", "map", "reduce") for step in node.steps)
+        return any(
+            isinstance(accessor, nodes.Method) and accessor.name in ("concat", "map", "reduce")
+            for accessor in node.accessors
+        )
     return isinstance(node, nodes.Array | nodes.Object)
 
 
@@ -100,10 +103,10 @@ def references_of(node: Node, tolerance: Tolerance = Tolerance.NONE) -> tuple[Re
 
 def _collect(node: Node, tolerance: Tolerance, bound: frozenset[str], found: list[Reference]) -> None:
     if isinstance(node, Chain) and isinstance(node.base, Name) and node.base.id not in bound:
-        optional = bool(tolerance) or any(step.optional for step in node.steps)
+        optional = bool(tolerance) or any(accessor.optional for accessor in node.accessors)
         path = nodes.static_path(node)
         found.append(Reference(node.base.id, path, optional, optional and nodes.skips_rest(node, 0, tolerance)))
-        parts = nodes.operands(node)[1:] if len(path) < len(node.steps) else []
+        parts = nodes.operands(node)[1:] if len(path) < len(node.accessors) else []
     else:
         parts = nodes.operands(node, tolerance)
         if isinstance(node, Name) and node.id not in bound:

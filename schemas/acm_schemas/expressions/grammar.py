@@ -38,8 +38,8 @@ _GRAMMAR = r"""
 ?sum: product | sum SIGN product                -> binary
 ?product: unary | product TIMES unary           -> binary
 ?unary: chain | (NOT | SIGN | TYPEOF) unary     -> prefix
-chain: atom step*
-step: PROPERTY                                  -> field
+chain: atom accessor*
+accessor: PROPERTY                              -> field
     | PROPERTY arguments                        -> method
     | OPEN_INDEX start "]"                      -> index
 ?atom: NUMBER                                   -> number
@@ -179,13 +179,13 @@ class _Builder(Transformer[Token, Node]):
             return Literal(-operand.value)
         return nodes.Unary(str(op), operand)
 
-    def chain(self, base: Node, *steps: Accessor) -> Node:
-        if steps and isinstance(base, Name) and base.id in _NAMESPACES and isinstance(steps[0], Method):
-            base, steps = _call(f"{base.id}.{steps[0].name}", list(steps[0].args)), steps[1:]
-        for step in steps:
-            if isinstance(step, Method):
-                _check_method(step)
-        return build_chain(base, list(steps))
+    def chain(self, base: Node, *accessors: Accessor) -> Node:
+        if accessors and isinstance(base, Name) and base.id in _NAMESPACES and isinstance(accessors[0], Method):
+            base, accessors = _call(f"{base.id}.{accessors[0].name}", list(accessors[0].args)), accessors[1:]
+        for accessor in accessors:
+            if isinstance(accessor, Method):
+                _check_method(accessor)
+        return build_chain(base, list(accessors))
 
     def field(self, token: Token) -> Accessor:
         return Field(token.lstrip("?.").strip(), token[0] == "?")

@@ -48,7 +48,7 @@ Accessor = Field | Index | Method
 @dataclass(slots=True)
 class Chain:
     base: "Node"
-    steps: Sequence[Accessor]
+    accessors: Sequence[Accessor]
 
 
 @dataclass(slots=True)
@@ -126,9 +126,9 @@ def operands(node: Node, tolerance: Tolerance = Tolerance.NONE) -> list[tuple[No
     """A node's children in order of evaluation, each with the absence that its place tolerates."""
     none = Tolerance.NONE
     match node:
-        case Chain(base, steps):
-            inner = [(part, none) for step in steps for part in step_operands(step)]
-            tolerant = tolerance is Tolerance.ALL or steps[0].optional
+        case Chain(base, accessors):
+            inner = [(part, none) for accessor in accessors for part in accessor_operands(accessor)]
+            tolerant = tolerance is Tolerance.ALL or accessors[0].optional
             return [(base, max(tolerance, Tolerance.LAST) if tolerant else none), *inner]
         case Binary(op, left, right):
             with_null = op in EQUALITIES and (is_nullish(left) or is_nullish(right))
@@ -150,8 +150,8 @@ def operands(node: Node, tolerance: Tolerance = Tolerance.NONE) -> list[tuple[No
     return []
 
 
-def step_operands(step: Accessor) -> Sequence[Node]:
-    return () if isinstance(step, Field) else (step.key,) if isinstance(step, Index) else step.args
+def accessor_operands(accessor: Accessor) -> Sequence[Node]:
+    return () if isinstance(accessor, Field) else (accessor.key,) if isinstance(accessor, Index) else accessor.args
 
 
 def descendants(node: Node) -> Iterator[tuple[Node, int]]:
@@ -166,34 +166,34 @@ def descendants(node: Node) -> Iterator[tuple[Node, int]]:
 def static_path(chain: Chain) -> tuple[str | int, ...]:
     """The keys up to the first computed one or call."""
     keys = []
-    for step in chain.steps:
-        if not isinstance(step, Field):
+    for accessor in chain.accessors:
+        if not isinstance(accessor, Field):
             break
-        keys.append(step.key)
+        keys.append(accessor.key)
     return tuple(keys)
 
 
 def skips_rest(chain: Chain, position: int, tolerance: Tolerance) -> bool:
-    """Whether an absent value at this step makes the whole chain undefined instead of an error."""
+    """Whether an absent value at this accessor makes the whole chain undefined instead of an error."""
     if tolerance is Tolerance.ALL:
         return True
-    if position + 1 == len(chain.steps):
-        return tolerance > Tolerance.NONE or any(step.optional for step in chain.steps)
-    if chain.steps[position + 1].optional:
+    if position + 1 == len(chain.accessors):
+        return tolerance > Tolerance.NONE or any(accessor.optional for accessor in chain.accessors)
+    if chain.accessors[position + 1].optional:
         return True
     names_task = position == 0 and isinstance(chain.base, Name) and chain.base.id in TASK_ROOTS
     return names_task and tolerance is Tolerance.TASK
 
 
-def describe(node: Node, steps: int | None = None) -> str:
-    """A node as text, in one spelling and without `?.`. `steps` cuts a chain."""
+def describe(node: Node, accessors: int | None = None) -> str:
+    """A node as text, in one spelling and without `?.`. `accessors` cuts a chain."""
     match node:
         case Name(name):
             return name
         case Literal(value):
             return "undefined" if value is UNDEFINED else json.dumps(value, ensure_ascii=False)
-        case Chain(base, all_steps):
-            return _grouped(base) + "".join(map(_describe_step, all_steps[:steps]))
+        case Chain(base, all_accessors):
+            return _grouped(base) + "".join(map(_describe_accessor, all_accessors[:accessors]))
         case FunctionCall(function, args):
             return f"{function}({_listed(args)})"
         case Unary() | Binary() | Logical() | Conditional():
@@ -226,20 +226,27 @@ def _listed(parts: Sequence[Node]) -> str:
     return ", ".join(map(describe, parts))
 
 
-def _describe_step(step: Accessor) -> str:
-    if isinstance(step, Method):
-        return f".{step.name}({_listed(step.args)})"
-    if isinstance(step, Index):
-        return f"[{describe(step.key)}]"
-    return f".{step.key}" if isinstance(step.key, str) and step.key.isidentifier() else f"[{step.key!r}]"
+def _describe_accessor(accessor: Accessor) -> str:
+    if isinstance(accessor, Method):
+        return f".{accessor.name}({_listed(accessor.args)})"
+    if isinstance(accessor, Index):
+        return f"[{describe(accessor.key)}]"
+    return (
+        f".{accessor.key}" if isinstance(accessor.key, str) and accessor.key.isidentifier() else f"[{accessor.key!r}]"
+    )
 
 
-def build_chain(base: Node, steps: list[Accessor]) -> Node:
-    """Join a base and its steps, spelling `$t1` and `tasks.t1.output` as `outputs.t1`."""
+def build_chain(base: Node, accessors: list[Accessor]) -> Node:
+    """Join a base and its accessors, spelling `$t1` and `tasks.t1.output` as `outputs.t1`."""
     if isinstance(base, Name) and base.id.startswith("$") and len(base.id) > 1:
-        base, steps = Name("outputs"), [Field(base.id[1:]), *steps]
-    elif base == Name("tasks") and len(steps) > 1 and isinstance(steps[1], Field) and steps[1].key == "output":
-        base, task, output, rest = Name("outputs"), steps[0], steps[1], steps[2:]
+        base, accessors = Name("outputs"), [Field(base.id[1:]), *accessors]
+    elif (
+        base == Name("tasks")
+        and len(accessors) > 1
+        and isinstance(accessors[1], Field)
+        and accessors[1].key == "output"
+    ):
+        base, task, output, rest = Name("outputs"), accessors[0], accessors[1], accessors[2:]
         (rest[0] if rest else task).optional |= output.optional
-        steps = [task, *rest]
-    return Chain(base, steps) if steps else base
+        accessors = [task, *rest]
+    return Chain(base, accessors) if accessors else base

@@ -73,8 +73,8 @@ def order(left: Any, right: Any) -> int:
 def equal(left: Any, right: Any) -> bool:
     """Text that is no quantity, such as '' or 'never', is equal only to the same text."""
     if isinstance(left, str) and isinstance(right, str):
-        readings = read_quantity(str(left), _format(left, right)), read_quantity(str(right), _format(right, left))
-        if None in readings:
+        sides = read_quantity(str(left), _format(left, right)), read_quantity(str(right), _format(right, left))
+        if None in sides:
             return str(left) == str(right)
     return order(left, right) == 0
 

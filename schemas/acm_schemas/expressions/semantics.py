@@ -16,7 +16,7 @@ from acm_schemas.expressions.prototypes import is_inherited
 from acm_schemas.quantities import DECIMAL, DURATION, QuantityText
 
 MAX_COST = 2_000_000
-_CHARACTERS_PER_STEP = 32
+_CHARACTERS_PER_UNIT = 32
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _ARRAY_INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
 
@@ -49,14 +49,14 @@ class Budget:
     def __init__(self) -> None:
         self.left = MAX_COST
 
-    def spend(self, steps: int) -> None:
-        self.left -= steps
+    def spend(self, work: int) -> None:
+        self.left -= work
         if self.left < 0:
             message = f"The expression takes more than {MAX_COST:,} steps."
             raise ExpressionError.of("expression-limit", message, "Move this work into a tool.")
 
     def spend_on_text(self, length: int) -> None:
-        self.spend(length // _CHARACTERS_PER_STEP)
+        self.spend(length // _CHARACTERS_PER_UNIT)
 
 
 def kind_of(value: Any) -> str:

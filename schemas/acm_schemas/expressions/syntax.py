@@ -64,5 +64,5 @@ def _term(text: str) -> Node:
     if text in CONSTANTS:
         return Literal(CONSTANTS[text])
     names = text.split(".")
-    steps: list[Accessor] = [Field(key.rstrip("?"), before[-1] == "?") for before, key in pairwise(names)]
-    return build_chain(Name(names[0].rstrip("?")), steps)
+    accessors: list[Accessor] = [Field(key.rstrip("?"), before[-1] == "?") for before, key in pairwise(names)]
+    return build_chain(Name(names[0].rstrip("?")), accessors)

@@ -26,9 +26,9 @@ def context_data(data: Placed) -> Fields:
     reader = Respeller({})
     fields = reader.fields(value, place, *CONTEXT_KEYS)
     # A context's digest is plain RFC 8785, so that any other program can compute it.
-    for steps in rounded_integers(value):
+    for segments in rounded_integers(value):
         message = "The integer is too large for a context to keep exactly."
-        fault = reduce(Place.child, steps, place).fault("not-json", message, "Put it in quotes, or use a parameter.")
+        fault = reduce(Place.child, segments, place).fault("not-json", message, "Put it in quotes, or use a parameter.")
         reader.faults.append(fault)
     if reader.faults:
         raise AcmError(reader.faults)

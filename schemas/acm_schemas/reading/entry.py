@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from acm_schemas.canonical import rounded_integers
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, path_steps
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, path_segments
 from acm_schemas.documents import Capability, Catalogue, Context, Document, Goal, Plan, PlanSet, Selection
 from acm_schemas.reading.bundle_files import is_bundle
 from acm_schemas.reading.bundles import Bundle
@@ -256,7 +256,8 @@ def _joined(parts: list[Any]) -> Catalogue:
             raise
         except AcmError as error:
             faults += (
-                f if f.file else replace(f, path=child_path("", number, *path_steps(f.path))) for f in error.diagnostics
+                f if f.file else replace(f, path=child_path("", number, *path_segments(f.path)))
+                for f in error.diagnostics
             )
             if isinstance(error, FaultyDocument) and isinstance(error.salvaged, Catalogue):
                 catalogues.append(error.salvaged)
@@ -274,14 +275,14 @@ def _merged(catalogues: list[Catalogue], faults: list[Diagnostic]) -> Catalogue:
     for catalogue in catalogues:
         origin = origin_of(catalogue) or Placed(None, Place(None))
         for index, contract in enumerate(catalogue.capabilities):
-            steps = ("capabilities", index)
+            segments = ("capabilities", index)
             if contract.name not in contracts:
                 contracts[contract.name] = contract
-                written.append(Placed(value_at(origin.value, steps), place_of(origin, steps)))
+                written.append(Placed(value_at(origin.value, segments), place_of(origin, segments)))
             elif contracts[contract.name] != contract:
                 message = f"Two different capabilities are named {contract.name!r}."
                 fault = Diagnostic(
-                    "duplicate-capability", message, "Rename or remove one.", child_path("", *steps, "name")
+                    "duplicate-capability", message, "Rename or remove one.", child_path("", *segments, "name")
                 )
                 faults += located([fault], catalogue)
     if len(catalogues) == 1 and len(contracts) == len(catalogues[0].capabilities):

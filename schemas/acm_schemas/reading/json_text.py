@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NoReturn
 
-from acm_schemas.diagnostics import Diagnostic, Steps, UsageError
+from acm_schemas.diagnostics import Diagnostic, Segments, UsageError
 from acm_schemas.limits import MAX_NESTING
 from acm_schemas.reading.text import Spot, Text, whole_number
 
@@ -67,19 +67,19 @@ class _Parser:
         self.at = _after_blank(self.content, self.at)
         return self.content[self.at : self.at + 1]
 
-    def value(self, steps: Steps) -> tuple[Any, Spot]:
+    def value(self, segments: Segments) -> tuple[Any, Spot]:
         mark = self.peek()
         start = self.at
         if mark not in ("{", "["):
             return self.string() if mark == '"' else self.bare(), Spot(start)
-        if len(steps) >= MAX_NESTING:
+        if len(segments) >= MAX_NESTING:
             raise self.text.too_deep(start)
         self.at += 1
         spots: dict[str | int, Spot] = {}
-        value = self.members(steps, spots) if mark == "{" else self.items(steps, spots)
+        value = self.members(segments, spots) if mark == "{" else self.items(segments, spots)
         return value, Spot(start, children=spots)
 
-    def members(self, steps: Steps, spots: dict[str | int, Spot]) -> dict[str, Any]:
+    def members(self, segments: Segments, spots: dict[str | int, Spot]) -> dict[str, Any]:
         members: dict[str, Any] = {}
         while self.goes_on("}", first=not members):
             if self.peek() != '"':
@@ -90,15 +90,15 @@ class _Parser:
                 self.unexpected("':' after the key", "Put a colon between the key and its value.")
             self.at += 1
             if key in spots:
-                self.faults.append(self.text.duplicate((*steps, key), spots[key].key or 0, start))
-            members[key], spots[key] = self.value((*steps, key))
+                self.faults.append(self.text.duplicate((*segments, key), spots[key].key or 0, start))
+            members[key], spots[key] = self.value((*segments, key))
             spots[key].key = start
         return members
 
-    def items(self, steps: Steps, spots: dict[str | int, Spot]) -> list[Any]:
+    def items(self, segments: Segments, spots: dict[str | int, Spot]) -> list[Any]:
         items: list[Any] = []
         while self.goes_on("]", first=not items):
-            item, spots[len(items)] = self.value((*steps, len(items)))
+            item, spots[len(items)] = self.value((*segments, len(items)))
             items.append(item)
         return items
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from acm_schemas.diagnostics import Diagnostic, Steps, close_names, kind_of, near_matches
+from acm_schemas.diagnostics import Diagnostic, Segments, close_names, kind_of, near_matches
 from acm_schemas.documents import KIND_KEYS, Document
 from acm_schemas.reading.origins import remember
 from acm_schemas.reading.places import Fields, Placed, place_of, value_at
@@ -55,7 +55,7 @@ _FROM_ELSEWHERE = {
 }
 
 
-Problems = dict[Steps, list[ErrorDetails]]
+Problems = dict[Segments, list[ErrorDetails]]
 
 
 @collector_paused()
@@ -89,32 +89,32 @@ def _validated(model: type[Model], tree: Placed) -> tuple[Model | None, Problems
 
 def _with_missing_kinds(tree: Placed, problems: Problems) -> Problems:
     """A task of no kind lacks its `capability`. The model says so only of a task that has no other fault."""
-    for steps in dict.fromkeys(place[:end] for place in problems for end in range(len(place) + 1)):
-        task = value_at(tree.value, steps)
+    for segments in dict.fromkeys(place[:end] for place in problems for end in range(len(place) + 1)):
+        task = value_at(tree.value, segments)
         if isinstance(task, Fields) and set(KIND_KEYS) <= set(task.known) and task.keys().isdisjoint(KIND_KEYS):
-            problems.pop(steps, None)
-            problems[*steps, "capability"] = [ErrorDetails(type="missing", loc=(), msg=_NO_KIND, input=task)]
+            problems.pop(segments, None)
+            problems[*segments, "capability"] = [ErrorDetails(type="missing", loc=(), msg=_NO_KIND, input=task)]
     return problems
 
 
 def _mend(tree: Placed, problems: Problems, damage: Damage) -> None:
     """Keys are renamed first, since a misspelt one is also a missing one."""
-    for steps in [steps for steps, errors in problems.items() if _is_extra(errors)]:
-        if meant := _meant(tree, steps):
-            damage.rename(tree, steps, meant)
+    for segments in [segments for segments, errors in problems.items() if _is_extra(errors)]:
+        if meant := _meant(tree, segments):
+            damage.rename(tree, segments, meant)
         else:
-            damage.drop(tree, steps, matters=fold(str(steps[-1])) in (*_FROM_ELSEWHERE, *_BESIDE_BLOCK))
-    for steps, (error, *_) in problems.items():
+            damage.drop(tree, segments, matters=fold(str(segments[-1])) in (*_FROM_ELSEWHERE, *_BESIDE_BLOCK))
+    for segments, (error, *_) in problems.items():
         if error["msg"] == _NO_KIND and not error["input"].keys().isdisjoint(KIND_KEYS):
             continue  # The key of its kind was misspelt.
-        if error["type"] == "missing" and value_at(tree.value, steps) is None:
-            damage.stand_in(tree, steps, f"(unnamed {len(damage.made_up) + 1})")
+        if error["type"] == "missing" and value_at(tree.value, segments) is None:
+            damage.stand_in(tree, segments, f"(unnamed {len(damage.made_up) + 1})")
         elif error["type"] == "string_type" and type(error["input"]) is int:
-            damage.stand_in(tree, steps, str(error["input"]))
+            damage.stand_in(tree, segments, str(error["input"]))
         elif error["type"] in _OBJECT_TYPES:
-            damage.stand_in(tree, steps, {})
+            damage.stand_in(tree, segments, {})
         elif error["type"] not in ("missing", "extra_forbidden"):
-            damage.drop(tree, steps)
+            damage.drop(tree, segments)
 
 
 def _in_order(faults: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -125,44 +125,44 @@ def _by_place(root: Any, errors: list[ErrorDetails]) -> Problems:
     """Errors by the value that they concern. A union reports once for each member, under the member's name."""
     problems: Problems = defaultdict(list)
     for error in errors:
-        node, steps = root, []
-        for step in error["loc"]:
-            if (isinstance(node, dict) and step in node) or (isinstance(node, list) and isinstance(step, int)):
-                node = value_at(node, (step,))
-                steps.append(step)
-        problems[(*steps, error["loc"][-1]) if error["type"] == "missing" else tuple(steps)].append(error)
+        node, segments = root, []
+        for segment in error["loc"]:
+            if (isinstance(node, dict) and segment in node) or (isinstance(node, list) and isinstance(segment, int)):
+                node = value_at(node, (segment,))
+                segments.append(segment)
+        problems[(*segments, error["loc"][-1]) if error["type"] == "missing" else tuple(segments)].append(error)
     # A fault inside a value shows which member was meant, so the other members' complaints about it are dropped.
-    entered = {steps[:length] for steps in problems for length in range(len(steps))}
-    return {steps: found for steps, found in problems.items() if steps not in entered}
+    entered = {segments[:length] for segments in problems for length in range(len(segments))}
+    return {segments: found for segments, found in problems.items() if segments not in entered}
 
 
 def _diagnostics(tree: Placed, problems: Problems) -> Iterator[Diagnostic]:
-    misspelt = {(*steps[:-1], _meant(tree, steps)) for steps, errors in problems.items() if _is_extra(errors)}
-    for steps, errors in problems.items():
-        place = place_of(tree, steps)
+    misspelt = {(*segments[:-1], _meant(tree, segments)) for segments, errors in problems.items() if _is_extra(errors)}
+    for segments, errors in problems.items():
+        place = place_of(tree, segments)
         if _is_extra(errors):
-            hint = _unknown_field_hint(str(steps[-1]), _known(tree, steps))
-            yield place.fault("unknown-field", f"There is no field {steps[-1]!r} here.", hint, of_key=True)
+            hint = _unknown_field_hint(str(segments[-1]), _known(tree, segments))
+            yield place.fault("unknown-field", f"There is no field {segments[-1]!r} here.", hint, of_key=True)
         elif errors[0]["type"] != "missing":
             yield place.fault("schema", *_complaint(errors))
         elif errors[0]["msg"] == _NO_KIND:
-            if misspelt.isdisjoint((*steps[:-1], key) for key in KIND_KEYS):
+            if misspelt.isdisjoint((*segments[:-1], key) for key in KIND_KEYS):
                 yield place.fault("schema", "The required field 'capability' is missing.", _NO_KIND)
-        elif steps not in misspelt:
-            yield place.fault("schema", f"The required field {steps[-1]!r} is missing.", "Add it.")
+        elif segments not in misspelt:
+            yield place.fault("schema", f"The required field {segments[-1]!r} is missing.", "Add it.")
 
 
 def _is_extra(errors: list[ErrorDetails]) -> bool:
     return errors[0]["type"] == "extra_forbidden"
 
 
-def _known(tree: Placed, steps: Steps) -> tuple[str, ...]:
-    parent = value_at(tree.value, steps[:-1])
+def _known(tree: Placed, segments: Segments) -> tuple[str, ...]:
+    parent = value_at(tree.value, segments[:-1])
     return tuple(parent.known) if isinstance(parent, Fields) else ()
 
 
-def _meant(tree: Placed, steps: Steps) -> str | None:
-    return _closest(str(steps[-1]), _known(tree, steps))
+def _meant(tree: Placed, segments: Segments) -> str | None:
+    return _closest(str(segments[-1]), _known(tree, segments))
 
 
 @lru_cache(maxsize=256)

@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Iterable
 
-from acm_schemas.diagnostics import Diagnostic, path_steps
+from acm_schemas.diagnostics import Diagnostic, path_segments
 from acm_schemas.documents import Document, Plan, PlanSet
 from acm_schemas.reading.places import Placed, place_of
 
@@ -29,8 +29,8 @@ def located(diagnostics: Iterable[Diagnostic], document: object) -> list[Diagnos
 
 
 def _marked(fault: Diagnostic, document: object, origin: Placed) -> Diagnostic:
-    steps = path_steps(fault.path)
+    segments = path_segments(fault.path)
     is_bare = isinstance(document, Plan) or (isinstance(document, PlanSet) and len(document.plans) == 1)
-    if is_bare and steps and steps[0] not in origin.value:  # A path within the only plan.
-        steps = ("plans", 0, *steps)
-    return place_of(origin, steps).mark(fault, of_key=fault.code in _OF_KEYS)
+    if is_bare and segments and segments[0] not in origin.value:  # A path within the only plan.
+        segments = ("plans", 0, *segments)
+    return place_of(origin, segments).mark(fault, of_key=fault.code in _OF_KEYS)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from acm_schemas.diagnostics import Diagnostic, Steps, child_path
+from acm_schemas.diagnostics import Diagnostic, Segments, child_path
 from acm_schemas.reading.sources import Source
 
 
@@ -12,18 +12,18 @@ class Place(NamedTuple):
     """A path as it is spelt in a source. Data that a caller passed has no source."""
 
     source: Source | None
-    steps: Steps = ()
+    segments: Segments = ()
 
-    def child(self, *steps: str | int) -> "Place":
-        return Place(self.source, (*self.steps, *steps))
+    def child(self, *segments: str | int) -> "Place":
+        return Place(self.source, (*self.segments, *segments))
 
     def fault(self, code: str, message: str, hint: str, *, of_key: bool = False) -> Diagnostic:
-        return self.mark(Diagnostic(code, message, hint, child_path("", *self.steps)), of_key=of_key)
+        return self.mark(Diagnostic(code, message, hint, child_path("", *self.segments)), of_key=of_key)
 
     def mark(self, diagnostic: Diagnostic, *, of_key: bool = False) -> Diagnostic:
         if self.source is None:
             return diagnostic
-        line, column = self.source.position(self.steps, of_key=of_key)
+        line, column = self.source.position(self.segments, of_key=of_key)
         return replace(diagnostic, file=self.source.text.name, line=line, column=column)
 
 
@@ -85,21 +85,21 @@ def entries(value: Any, place: Place) -> list[Placed]:
     return [] if value is None else [Placed(value, place)]
 
 
-def value_at(node: Any, steps: Steps) -> Any:
+def value_at(node: Any, segments: Segments) -> Any:
     """None where there is no such value."""
-    for step in steps:
-        node = node.get(step) if isinstance(node, dict) else node and node[step]
+    for segment in segments:
+        node = node.get(segment) if isinstance(node, dict) else node and node[segment]
     return node
 
 
-def place_of(root: Placed, steps: Steps) -> Place:
+def place_of(root: Placed, segments: Segments) -> Place:
     """Where the value at a path in our spelling was written."""
     node, place = root
-    for step in steps:
-        if isinstance(node, Fields) and isinstance(step, str):
-            place, node = node.at(step), node.get(step)
-        elif isinstance(node, Items) and isinstance(step, int) and step < len(node):
-            node, place = node[step], node.places[step]
+    for segment in segments:
+        if isinstance(node, Fields) and isinstance(segment, str):
+            place, node = node.at(segment), node.get(segment)
+        elif isinstance(node, Items) and isinstance(segment, int) and segment < len(node):
+            node, place = node[segment], node.places[segment]
         else:
-            node, place = None, place.child(step)
+            node, place = None, place.child(segment)
     return place

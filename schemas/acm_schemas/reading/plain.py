@@ -31,9 +31,9 @@ def _converted(value: Any, place: Place, faults: list[Diagnostic], holds_schemas
         if fault := scalar_fault(value):
             faults.append(place.fault("not-json", *fault))
         return str.__str__(value) if isinstance(value, str) else value
-    if len(place.steps) >= MAX_NESTING:
+    if len(place.segments) >= MAX_NESTING:
         message = f"The nesting is deeper than the limit of {MAX_NESTING} levels, or a value contains itself."
-        fault_at_top = Place(place.source, place.steps[:4]).fault("too-deep", message, "Flatten the document.")
+        fault_at_top = Place(place.source, place.segments[:4]).fault("too-deep", message, "Flatten the document.")
         raise (UsageError if place.source else AcmError)([fault_at_top])
     if not isinstance(value, Mapping):
         return [_converted(item, place.child(index), faults, holds_schemas) for index, item in enumerate(value)]

@@ -83,7 +83,7 @@ class Respeller:
         return fields
 
     def unsupported(self, place: Place, why: str, hint: str) -> None:
-        name = next((step for step in reversed(place.steps) if isinstance(step, str)), "")
+        name = next((segment for segment in reversed(place.segments) if isinstance(segment, str)), "")
         self.faults.append(place.fault("unsupported-field", f"{name!r} {why}.", hint, of_key=True))
 
     def merge(self, fields: Fields, key: str, value: Any, place: Place) -> None:
@@ -136,7 +136,7 @@ class Respeller:
 
     def _drop_null(self, fields: Fields, key: str) -> None:
         place = fields.take(key).place
-        if key in _SAFEGUARDS and place.source and place.source.is_left_blank(place.steps):
+        if key in _SAFEGUARDS and place.source and place.source.is_left_blank(place.segments):
             self.faults.append(place.fault("schema", f"{key!r} is left blank.", "Give it a value, or remove the key."))
             self.altered.add(fields.place)
 

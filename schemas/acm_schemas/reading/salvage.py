@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, path_steps
+from acm_schemas.diagnostics import AcmError, Diagnostic, Segments, path_segments
 from acm_schemas.documents import Body, Document, Plan, PlanSet
 from acm_schemas.reading.places import Fields, Items, Place, Placed, place_of, value_at
 
@@ -29,26 +29,26 @@ class Damage:
     altered: set[Place]
     made_up: set[Place] = field(default_factory=set)
 
-    def rename(self, tree: Placed, steps: Steps, meant: str) -> None:
-        if isinstance(holder := value_at(tree.value, steps[:-1]), Fields):
-            holder.offer(meant, *holder.take(str(steps[-1])))
+    def rename(self, tree: Placed, segments: Segments, meant: str) -> None:
+        if isinstance(holder := value_at(tree.value, segments[:-1]), Fields):
+            holder.offer(meant, *holder.take(str(segments[-1])))
 
-    def drop(self, tree: Placed, steps: Steps, *, matters: bool = False) -> None:
+    def drop(self, tree: Placed, segments: Segments, *, matters: bool = False) -> None:
         """Remove a field, or else the list that an item is in."""
-        while steps and isinstance(steps[-1], int):
-            steps = steps[:-1]
-        if steps and isinstance(holder := value_at(tree.value, steps[:-1]), Fields):
-            holder.take(str(steps[-1]))
-            if matters or steps[-1] in _STRUCTURAL:
+        while segments and isinstance(segments[-1], int):
+            segments = segments[:-1]
+        if segments and isinstance(holder := value_at(tree.value, segments[:-1]), Fields):
+            holder.take(str(segments[-1]))
+            if matters or segments[-1] in _STRUCTURAL:
                 self.altered.add(holder.place)
 
-    def stand_in(self, tree: Placed, steps: Steps, value: Any) -> None:
-        holder = value_at(tree.value, steps[:-1])
-        if steps and type(holder) in (Fields, Items):
-            self.made_up.add(place_of(tree, steps))
-            if steps[-1] in _STRUCTURAL:
-                self.altered.add(place_of(tree, steps[:-1]))
-            holder[steps[-1]] = value
+    def stand_in(self, tree: Placed, segments: Segments, value: Any) -> None:
+        holder = value_at(tree.value, segments[:-1])
+        if segments and type(holder) in (Fields, Items):
+            self.made_up.add(place_of(tree, segments))
+            if segments[-1] in _STRUCTURAL:
+                self.altered.add(place_of(tree, segments[:-1]))
+            holder[segments[-1]] = value
 
 
 class FaultyDocument(AcmError):
@@ -65,8 +65,8 @@ class FaultyDocument(AcmError):
         altered = damage.altered | _targets(self.salvaged, tree, damage.altered)
 
         def follows(fault: Diagnostic) -> bool:
-            steps = path_steps(fault.path)
-            around = {place_of(tree, steps[:end]) for end in range(1, len(steps) + 1)}
+            segments = path_segments(fault.path)
+            around = {place_of(tree, segments[:end]) for end in range(1, len(segments) + 1)}
             return bool(around & damage.made_up or (fault.code in _CONSEQUENCES and around & altered))
 
         return [fault for fault in faults if not follows(fault)]
@@ -84,8 +84,8 @@ def _targets(plan_set: PlanSet, tree: Placed, altered: set[Place]) -> set[Place]
     return found
 
 
-def _bodies(body: Plan | Body, path: Steps) -> Iterator[tuple[Steps, Plan | Body]]:
+def _bodies(body: Plan | Body, path: Segments) -> Iterator[tuple[Segments, Plan | Body]]:
     yield path, body
     for position, task in enumerate(body.tasks):
-        for steps, inner in task.block.bodies() if task.block else ():
-            yield from _bodies(inner, (*path, "tasks", position, "block", *steps))
+        for segments, inner in task.block.bodies() if task.block else ():
+            yield from _bodies(inner, (*path, "tasks", position, "block", *segments))

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PurePath
 from typing import Any
 
-from acm_schemas.diagnostics import AcmError, Diagnostic, Steps, UsageError
+from acm_schemas.diagnostics import AcmError, Diagnostic, Segments, UsageError
 from acm_schemas.limits import MAX_REFERENCED_BYTES, MIB
 from acm_schemas.reading.json_text import first_mark, parse_json, quick_json
 from acm_schemas.reading.text import Spot, Text, check_size, decode, read_bytes
@@ -60,22 +60,22 @@ class Source:
             raise AcmError.of("too-large", message, "Keep bulk data out of them.")
         return source.data, source
 
-    def position(self, steps: Steps, *, of_key: bool) -> tuple[int, int]:
+    def position(self, segments: Segments, *, of_key: bool) -> tuple[int, int]:
         """The line and column of a value, or of the nearest one around it that is in the file."""
-        spot = self._nearest(steps)
+        spot = self._nearest(segments)
         at_key = of_key or spot.children is not None
         return self.text.position(spot.key if at_key and spot.key is not None else spot.value)
 
-    def is_left_blank(self, steps: Steps) -> bool:
+    def is_left_blank(self, segments: Segments) -> bool:
         """Whether a null was not written as one: in YAML, a key with nothing after it."""
         if self.ending in JSON_ENDINGS:
             return False
-        return not self.text.content.startswith(("null", "Null", "NULL", "~"), self._nearest(steps).value)
+        return not self.text.content.startswith(("null", "Null", "NULL", "~"), self._nearest(segments).value)
 
-    def _nearest(self, steps: Steps) -> Spot:
+    def _nearest(self, segments: Segments) -> Spot:
         spot = self._spots
-        for step in steps:
-            if (child := _child(spot, step)) is None:
+        for segment in segments:
+            if (child := _child(spot, segment)) is None:
                 break
             spot = child
         return spot
@@ -115,11 +115,11 @@ def _parse_yaml(text: Text) -> tuple[Any, Spot]:
     return parse_yaml(text)
 
 
-def _child(spot: Spot, step: str | int) -> Spot | None:
+def _child(spot: Spot, segment: str | int) -> Spot | None:
     children = spot.children or {}
-    if step in children or isinstance(step, int):
-        return children.get(step)
-    wanted = (fold(step), _PYTHON_NAMES.get(step))
+    if segment in children or isinstance(segment, int):
+        return children.get(segment)
+    wanted = (fold(segment), _PYTHON_NAMES.get(segment))
     return next((child for key, child in children.items() if fold(str(key)) in wanted), None)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from acm_schemas.diagnostics import Diagnostic, Steps, UsageError, child_path, close_names
+from acm_schemas.diagnostics import Diagnostic, Segments, UsageError, child_path, close_names
 from acm_schemas.limits import MAX_FILE_BYTES, MAX_NESTING, MIB
 
 # UTF-32 comes first: its little-endian mark begins with UTF-16's.
@@ -49,13 +49,13 @@ class Text:
         line = bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
 
-    def fault(self, offset: int, code: str, message: str, hint: str, steps: Steps = ()) -> Diagnostic:
+    def fault(self, offset: int, code: str, message: str, hint: str, segments: Segments = ()) -> Diagnostic:
         line, column = self.position(offset)
-        return Diagnostic(code, message, hint, child_path("", *steps), file=self.name, line=line, column=column)
+        return Diagnostic(code, message, hint, child_path("", *segments), file=self.name, line=line, column=column)
 
-    def duplicate(self, steps: Steps, first: int, second: int) -> Diagnostic:
-        message = f"The key {steps[-1]!r} appears twice; it is also on line {self.position(first)[0]}."
-        return self.fault(second, "duplicate-key", message, "Keep one of them.", steps)
+    def duplicate(self, segments: Segments, first: int, second: int) -> Diagnostic:
+        message = f"The key {segments[-1]!r} appears twice; it is also on line {self.position(first)[0]}."
+        return self.fault(second, "duplicate-key", message, "Keep one of them.", segments)
 
     def too_deep(self, offset: int) -> UsageError:
         message = f"The nesting is deeper than the limit of {MAX_NESTING} levels."

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import yaml
 
-from acm_schemas.diagnostics import Diagnostic, Steps, UsageError
+from acm_schemas.diagnostics import Diagnostic, Segments, UsageError
 from acm_schemas.limits import MAX_ALIAS_VALUES, MAX_NESTING
 from acm_schemas.reading.text import Spot, Text, whole_number
 
@@ -73,7 +73,7 @@ class _Parser:
             raise UsageError(self.faults)
         return documents[0] if documents else (None, Spot(0))
 
-    def value(self, event: Any, steps: Steps) -> tuple[Any, Spot]:
+    def value(self, event: Any, segments: Segments) -> tuple[Any, Spot]:
         kind, start = type(event), event.start_mark.index
         if kind is yaml.AliasEvent:
             return self.alias(event.anchor, start)
@@ -82,12 +82,12 @@ class _Parser:
         if kind is yaml.ScalarEvent:
             value, spot = self.scalar(event), Spot(start)
         else:
-            if len(steps) >= MAX_NESTING:
+            if len(segments) >= MAX_NESTING:
                 raise self.text.too_deep(start)
             if event.tag not in (None, _CORE + "map", _CORE + "seq"):
                 self.refuse_tag(event)
             spots: dict[str | int, Spot] = {}
-            value = self.members(steps, spots) if kind is yaml.MappingStartEvent else self.items(steps, spots)
+            value = self.members(segments, spots) if kind is yaml.MappingStartEvent else self.items(segments, spots)
             spot = Spot(start, children=spots)
         if event.anchor:
             self.anchors[event.anchor] = value, spot, self.size - before
@@ -118,31 +118,31 @@ class _Parser:
             raise UsageError([self.text.fault(start, "too-large", message, "Use fewer aliases of aliases.")])
         return value, Spot(start, children=spot.children)
 
-    def items(self, steps: Steps, spots: dict[str | int, Spot]) -> list[Any]:
+    def items(self, segments: Segments, spots: dict[str | int, Spot]) -> list[Any]:
         items: list[Any] = []
         while type(event := next(self.events)) is not yaml.SequenceEndEvent:
-            item, spots[len(items)] = self.value(event, (*steps, len(items)))
+            item, spots[len(items)] = self.value(event, (*segments, len(items)))
             items.append(item)
         return items
 
-    def members(self, steps: Steps, spots: dict[str | int, Spot]) -> dict[str, Any]:
+    def members(self, segments: Segments, spots: dict[str | int, Spot]) -> dict[str, Any]:
         members: dict[str, Any] = {}
         written: dict[str, int] = {}
         while type(event := next(self.events)) is not yaml.MappingEndEvent:
-            key, start = self.key(event, steps), event.start_mark.index
+            key, start = self.key(event, segments), event.start_mark.index
             if key in written:
-                self.faults.append(self.text.duplicate((*steps, key), written[key], start))
+                self.faults.append(self.text.duplicate((*segments, key), written[key], start))
             written[key] = start
-            value, spot = self.value(next(self.events), (*steps, key))
+            value, spot = self.value(next(self.events), (*segments, key))
             if key == "<<" and not getattr(event, "style", None):
                 self.merge(value, spot, members, spots)
             else:
                 members[key], spots[key] = value, Spot(spot.value, start, spot.children)
         return members
 
-    def key(self, event: Any, steps: Steps) -> str:
+    def key(self, event: Any, segments: Segments) -> str:
         """JSON's keys are text, so `200:` and `true:` are kept as they were typed."""
-        key, spot = self.value(event, (*steps, ""))
+        key, spot = self.value(event, (*segments, ""))
         if isinstance(key, str):
             return key
         if type(event) is not yaml.ScalarEvent:

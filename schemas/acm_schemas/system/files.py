@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def replace_file(path: Path, data: bytes, *, private: bool = False, durable: bool = False) -> None:
-    """Write in one step, so that a reader, or a full disk, finds the old file or the new one and never a part.
+    """Write all at once, so that a reader, or a full disk, finds the old file or the new one and never a part.
 
     A link is followed, and a file keeps its permissions. A new `private` one is its owner's alone. A `durable` one is
     on the disk before it takes the old one's place.

@@ -47,13 +47,15 @@ class Exploration:
         """A summary of the search. Raises `ModelError` if no script compiled."""
         tree = FunctionEnvironment((0, 0), get_actions=self._actions, apply_action=_follow, evaluate=self._evaluate)
         depth = self._repairs + 2
-        steps, events = self._wanted * depth + 1, self._problem.on_event
+        iterations, events = self._wanted * depth + 1, self._problem.on_event
         if self._wanted <= _FULLY_REPAIRED:
-            thinking = ToTConfig(strategy="dfs", max_depth=depth, iterations=steps, solutions=None, time_limit_sec=None)
+            thinking = ToTConfig(
+                strategy="dfs", max_depth=depth, iterations=iterations, solutions=None, time_limit_sec=None
+            )
             result = await tree_of_thoughts_async(tree, thinking, on_event=events)
         else:
             limits: dict[str, Any] = {"max_depth": depth, "rollout_depth": 0, "refinement": 0, "time_limit_sec": None}
-            config = MCTSConfig(iterations=steps, seed=self._problem.seed, **limits)
+            config = MCTSConfig(iterations=iterations, seed=self._problem.seed, **limits)
             result = await mcts_async(tree, config, on_event=events)
         if not self.found:
             raise self._failure or self._gave_up(max(self._branches.values(), key=len))

@@ -144,14 +144,14 @@ class _CanonicalForm:
         return before | {call}
 
     def _plain(self, tree: nodes.Node, loops: tuple[str, ...]) -> nodes.Node:
-        def substitute(root: str, steps: list[nodes.Accessor]) -> nodes.Node | None:
-            keys = [step.key if isinstance(step, nodes.Field) else None for step in steps]
+        def substitute(root: str, accessors: list[nodes.Accessor]) -> nodes.Node | None:
+            keys = [accessor.key if isinstance(accessor, nodes.Field) else None for accessor in accessors]
             if root == "outputs" and keys:
                 if keys[0] not in self._names:
                     raise _TooIntricate
-                return follow(nodes.Name(self._names[str(keys[0])]), steps[1:])
+                return follow(nodes.Name(self._names[str(keys[0])]), accessors[1:])
             if root == "item" and loops:
-                return follow(nodes.Name(f"item of {loops[-1]}"), steps)
+                return follow(nodes.Name(f"item of {loops[-1]}"), accessors)
             if root == "context" and keys[:1] == ["facts"]:
                 value: Any = self._facts
                 for key in keys[1:]:

@@ -58,7 +58,7 @@ def literal_flows(program: steps.Program, is_stated_number: Callable[[Scalar], b
     for call in everything:
         if isinstance(call, steps.CallStep):
             for path, literal in sorted(analysis.arguments(call), key=repr):
-                names = [step for step in path if isinstance(step, str) and step != ITEM]
+                names = [segment for segment in path if isinstance(segment, str) and segment != ITEM]
                 if literal is not None and names and KEY not in names:
                     yield Flow(call, names[0], names[-1], literal)
 
@@ -171,9 +171,9 @@ class _Analysis:
                 self._assign(owner, self._entry(key, value))
 
     def _entry(self, key: ast.expr, value: Value) -> Value:
-        step = _constant(key)
-        keys = NOTHING if isinstance(step, int) or isinstance(key, ast.Slice) else under(KEY, self._value(key))
-        return keys | under(step if isinstance(step, str) else ITEM, value)
+        segment = _constant(key)
+        keys = NOTHING if isinstance(segment, int) or isinstance(key, ast.Slice) else under(KEY, self._value(key))
+        return keys | under(segment if isinstance(segment, str) else ITEM, value)
 
     def _value(self, node: ast.expr | None) -> Value:
         match node:
@@ -252,7 +252,7 @@ class _Analysis:
         if name in _SAME:
             return first | named
         if name in _LISTING:
-            return under(ITEM, joined(map(iterated, given)) | parts_of(first, lambda step: step == RESULT))
+            return under(ITEM, joined(map(iterated, given)) | parts_of(first, lambda segment: segment == RESULT))
         if name in _CHOOSING:
             return (first if rest and name in ("min", "max") else iterated(first)) | rest | part_at(named, "default")
         if name in _LOOKING_UP:
@@ -285,7 +285,7 @@ class _Analysis:
                 *((w.arg, w.value) for w in node.keywords),
             ]:
                 self._bind(ast.Name(parameter or ""), argument)
-        return parts_of(self.variables.get(name, NOTHING) - DATA, lambda step: step == RESULT)
+        return parts_of(self.variables.get(name, NOTHING) - DATA, lambda segment: segment == RESULT)
 
     def _change(self, owner: ast.expr, method: str, arguments: list[ast.expr], named: Value) -> None:
         last = self._value(arguments[-1]) if arguments else NOTHING

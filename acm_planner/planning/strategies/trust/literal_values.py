@@ -11,15 +11,15 @@ from acm_planner.planning.strategies.trust.stated import Scalar
 Path = tuple[str | int, ...]
 Value = frozenset[tuple[Path, Scalar | None]]
 
-# Steps of a path that are no key or position.
+# Segments of a path that are no key or position.
 ITEM, KEY, RESULT = "\0item", "\0key", "\0result"
 DATA: Value = frozenset({((), None)})
 NOTHING: Value = frozenset()
 _DEEPEST, _LONGEST_TEXT, _MOST_COMBINED = 5, 200, 16
 
 
-def under(step: str | int, value: Value) -> Value:
-    return frozenset(((step, *path), literal) for path, literal in value if len(path) < _DEEPEST)
+def under(segment: str | int, value: Value) -> Value:
+    return frozenset(((segment, *path), literal) for path, literal in value if len(path) < _DEEPEST)
 
 
 def parts_of(value: Value, wanted: Callable[[str | int], bool]) -> Value:
@@ -29,12 +29,12 @@ def parts_of(value: Value, wanted: Callable[[str | int], bool]) -> Value:
 def part_at(value: Value, key: object = None) -> Value:
     """With no key, any part."""
     is_any = key is None or (isinstance(key, int) and key < 0)
-    return parts_of(value, lambda step: step != KEY and (is_any or step in (key, ITEM)))
+    return parts_of(value, lambda segment: segment != KEY and (is_any or segment in (key, ITEM)))
 
 
 def iterated(value: Value) -> Value:
     is_dict = any(path[:1] == (KEY,) for path, _ in value)
-    return parts_of(value, lambda step: step == KEY) if is_dict else part_at(value)
+    return parts_of(value, lambda segment: segment == KEY) if is_dict else part_at(value)
 
 
 def rows(*columns: Value) -> Value:

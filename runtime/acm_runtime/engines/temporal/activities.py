@@ -14,10 +14,10 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from acm_runtime.engines.base import policy_of
 from acm_runtime.engines.invoker import Invoker
 from acm_runtime.engines.temporal import limits, messages
+from acm_runtime.engines.temporal.advancing import OpenRun
 from acm_runtime.engines.temporal.calling import make_call
 from acm_runtime.engines.temporal.fitness import check_fitness, other_store
 from acm_runtime.engines.temporal.messages import Advanced, AdvanceRequest, CallTicket, Introduction
-from acm_runtime.engines.temporal.stepping import OpenRun
 from acm_runtime.journal.history import History
 from acm_runtime.policy import Policy
 from acm_runtime.stores import StaleCommit, Store, StoreUnavailable
@@ -84,17 +84,17 @@ class Activities:
         where, process = self._store.database.where, self._process.to_text()
         return Introduction(self._name, where, self._policy_digest, process, self._contracts_note)
 
-    @activity.defn(name=messages.STEP)
-    async def step(self, step: AdvanceRequest) -> Advanced:
+    @activity.defn(name=messages.ADVANCE)
+    async def advance(self, request: AdvanceRequest) -> Advanced:
         """A store that is down only delays the run, however long that lasts."""
         with self._serving(), suppress(StoreUnavailable):
             while True:
                 with suppress(StaleCommit):
-                    async with self._holding(step.run_id) as run:
-                        stepped = await run.step(step)
-                        if stepped.status != "running":
-                            self._slots[step.run_id].forget()
-                        return stepped
+                    async with self._holding(request.run_id) as run:
+                        advanced = await run.advance(request)
+                        if advanced.status != "running":
+                            self._slots[request.run_id].forget()
+                        return advanced
         return Advanced("running", again_in_ms=_OUTAGE_PAUSE_MS)
 
     @activity.defn(name=messages.CALL)

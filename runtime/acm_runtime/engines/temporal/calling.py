@@ -9,7 +9,7 @@ from typing import ParamSpec, TypeVar
 from acm_runtime.engines import late
 from acm_runtime.engines.invoker import Invoker
 from acm_runtime.engines.pacing import Permits
-from acm_runtime.engines.temporal.stepping import OpenCall
+from acm_runtime.engines.temporal.advancing import OpenCall
 from acm_runtime.engines.trials import Turn
 from acm_runtime.evaluation import RunData
 from acm_runtime.machine.events import Raised, Returned

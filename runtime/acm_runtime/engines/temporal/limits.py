@@ -5,7 +5,7 @@ MOST_PENDING = 200
 MOST_ORDERS = 40
 # A worker that takes a workflow over replays its history, and has one workflow task's time for that.
 EVENTS_BEFORE_RENEWAL = 4000
-# How often a step or a call that a worker refuses is offered to the queue.
+# How often an advance or a call that a worker refuses is offered to the queue.
 OFFERS = 10
 
 HEARTBEAT_SEC = 2.0
@@ -14,7 +14,7 @@ WORKFLOW_TASK_SEC = 20.0
 STICKY_SEC = 4.0
 GRACE_SEC = 25.0
 IDLE_RUN_SEC = 60.0
-# How often a step looks after a call that goes on with no activity, as after a renewal or an outage.
+# How often an advance looks after a call that goes on with no activity, as after a renewal or an outage.
 ORPHAN_POLL_SEC = 5.0
 # How often a worker looks for runs that are due and were not woken, and how long it leaves them to others first.
 SWEEP_SEC = 1.0

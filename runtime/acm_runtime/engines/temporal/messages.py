@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 RUN = "acm.run"
 PROBE = "acm.probe"
 WAKE = "acm.wake"
-STEP = "acm.step"
+ADVANCE = "acm.step"  # Temporal's histories hold this name, so it cannot change.
 CALL = "acm.call"
 INTRODUCE = "acm.introduce"
 
@@ -33,7 +33,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Advanced:
-    """`again_in_ms` asks for another step by then, though no call may have ended, or the run waits."""
+    """`again_in_ms` asks for another advance by then, though no call may have ended, or the run waits."""
 
     status: str
     orders: list[Order] = field(default_factory=list)

@@ -26,7 +26,7 @@ async def serve_worker(
     """Serve tools to a Temporal queue until cancelled or sent SIGTERM, then let the calls under way end.
 
     `store` is the one that the callers use. With a `policy`, only runs under that policy are served.
-    `model` answers the `llm` steps.
+    `model` answers the `llm` calls.
     `on_event` gets `WORKER_READY` once the queue is being polled.
     """
     require_extra("temporalio", "temporal")

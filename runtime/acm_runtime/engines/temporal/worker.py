@@ -75,7 +75,7 @@ def _worker(client: Client, queue: str, activities: Activities, concurrency: int
         client,
         task_queue=queue,
         workflows=[RunWorkflow, ProbeWorkflow],
-        activities=[activities.step, activities.call, activities.introduce],
+        activities=[activities.advance, activities.call, activities.introduce],
         max_concurrent_activities=concurrency,
         max_heartbeat_throttle_interval=timedelta(seconds=limits.HEARTBEAT_SEC),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=limits.STICKY_SEC),

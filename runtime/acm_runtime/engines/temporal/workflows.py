@@ -15,7 +15,7 @@ with workflow.unsafe.imports_passed_through():
 _ONCE = RetryPolicy(maximum_attempts=1)
 _FIRST_PAUSE = timedelta(milliseconds=100)
 _PAUSE_GROWTH = 1.5
-_STEP_LIMIT = timedelta(minutes=10)
+_ADVANCE_LIMIT = timedelta(minutes=10)
 _CALL_LIMIT = timedelta(days=3650)  # Temporal demands one. The task's own time-out is kept by the worker.
 _LOST_AFTER = timedelta(seconds=limits.LOST_AFTER_SEC)
 
@@ -42,15 +42,15 @@ class RunWorkflow:
         while True:
             closing = self._failure is not None or _history_is_long()
             room = 0 if closing else min(limits.MOST_ORDERS, limits.MOST_PENDING - len(self._busy))
-            stepped = await self._step(room)
-            for order in stepped.orders:
+            advanced = await self._advance(room)
+            for order in advanced.orders:
                 self._busy[order.ticket] = asyncio.create_task(self._call(order))
-            if stepped.status != "running" and stepped.again_in_ms is None and not self._woken:
-                return stepped.status
+            if advanced.status != "running" and advanced.again_in_ms is None and not self._woken:
+                return advanced.status
             if closing:
                 self._close_if_able()
-            if len(stepped.orders) < limits.MOST_ORDERS and stepped.again_in_ms != 0:
-                await self._wait_for_news(stepped.again_in_ms)
+            if len(advanced.orders) < limits.MOST_ORDERS and advanced.again_in_ms != 0:
+                await self._wait_for_news(advanced.again_in_ms)
 
     def _close_if_able(self) -> None:
         """Calls that are under way outlive their activities, and the next workflow finds them in the store."""
@@ -65,17 +65,17 @@ class RunWorkflow:
         with suppress(TimeoutError):
             await workflow.wait_condition(lambda: bool(self._over) or self._woken, timeout=timeout)
 
-    async def _step(self, room: int) -> Advanced:
-        step = AdvanceRequest(self._run_id, self._over, list(self._busy), room)
+    async def _advance(self, room: int) -> Advanced:
+        request = AdvanceRequest(self._run_id, self._over, list(self._busy), room)
         self._over, self._woken = [], False
         try:
-            return await _take(step)
+            return await _take(request)
         except ActivityError:
             await workflow.wait_condition(lambda: not self._busy)
             raise
 
     async def _call(self, order: Order) -> None:
-        """However the activity ends, the next step learns from the store whether the tool was called."""
+        """However the activity ends, the next advance learns from the store whether the tool was called."""
         try:
             await workflow.execute_activity(
                 messages.CALL,
@@ -100,24 +100,24 @@ class RunWorkflow:
             self._failure = error
 
 
-async def _take(step: AdvanceRequest) -> Advanced:
+async def _take(request: AdvanceRequest) -> Advanced:
     """On this worker, which saves a trip to the server. If that fails, on any."""
     try:
-        stepped: Advanced = await workflow.execute_local_activity(
-            messages.STEP, step, result_type=Advanced, retry_policy=_ONCE, start_to_close_timeout=_STEP_LIMIT
+        advanced: Advanced = await workflow.execute_local_activity(
+            messages.ADVANCE, request, result_type=Advanced, retry_policy=_ONCE, start_to_close_timeout=_ADVANCE_LIMIT
         )
     except FailureError as error:
         if is_cancelled_exception(error):
             raise
-        stepped = await workflow.execute_activity(
-            messages.STEP,
-            step,
+        advanced = await workflow.execute_activity(
+            messages.ADVANCE,
+            request,
             result_type=Advanced,
             retry_policy=RetryPolicy(_FIRST_PAUSE, _PAUSE_GROWTH, maximum_attempts=limits.OFFERS),
-            start_to_close_timeout=_STEP_LIMIT,
+            start_to_close_timeout=_ADVANCE_LIMIT,
             heartbeat_timeout=_LOST_AFTER,
         )
-    return stepped
+    return advanced
 
 
 def _history_is_long() -> bool:

@@ -29,8 +29,8 @@ class OutputReader:
         unparsed = {"text": "\n".join(texts), "content": _blocks(result)}
         if not self._schema:
             return unparsed if structured is None else structured
-        readings = [] if structured is None else [structured]
-        if readings and self._fits(structured):
+        candidates = [] if structured is None else [structured]
+        if candidates and self._fits(structured):
             return structured
         fields = self._schema.get("properties")
         if fields and set(fields) <= unparsed.keys() and self._fits(unparsed):
@@ -38,8 +38,8 @@ class OutputReader:
         whole, each = list(_parsed(["\n".join(texts)])), list(_parsed(texts))
         if self._schema.get("type") == "array" and len(each) == len(texts):
             whole.append(each)  # A list comes as one block for each item.
-        readings += [*whole, *each, unparsed]
-        return next(filter(self._fits, [*readings, unparsed["text"]]), readings[0])
+        candidates += [*whole, *each, unparsed]
+        return next(filter(self._fits, [*candidates, unparsed["text"]]), candidates[0])
 
     def _fits(self, value: Any) -> bool:
         if self._validator is None:

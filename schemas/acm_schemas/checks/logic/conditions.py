@@ -17,7 +17,7 @@ from acm_schemas.checks.logic.variables import Variable, Variables
 from acm_schemas.checks.types import quantities, shapes
 from acm_schemas.checks.types.inference import RESULTS, member_type, quiet_type_of
 from acm_schemas.checks.types.shapes import ABSENT, ANY, Type
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 from acm_schemas.expressions import nodes
 from acm_schemas.expressions.evaluation import Frame, compile_node
 from acm_schemas.expressions.expression import Reference, references_of
@@ -76,7 +76,7 @@ class Conditions:
         match node:
             case Literal(value):
                 return [(TRUE, value)]
-            case Chain(Name(), steps) if all(isinstance(step, Field) for step in steps):
+            case Chain(Name(), accessors) if all(isinstance(accessor, Field) for accessor in accessors):
                 return self._path(node, tolerance)
             case Chain(nodes.Array(items), [nodes.Method("includes", [wanted])]) if all(
                 isinstance(item, Literal) for item in items
@@ -111,7 +111,7 @@ class Conditions:
             return _as_cases(self.split(self.cases(operand, Tolerance.LAST), [whole("array")]))
         return _as_cases(self.test(operand))
 
-    def variable(self, path: Steps) -> Variable:
+    def variable(self, path: Segments) -> Variable:
         """The value at a path, which starts with its root."""
         if known := self.variables.find(path):
             return known
@@ -123,13 +123,13 @@ class Conditions:
         name = describe(Chain(Name(str(path[0])), [Field(key) for key in path[1:]]))
         return self.variables.add(path, name, type_, [path], uncertain=not self._is_independent(path))
 
-    def _is_independent(self, path: Steps) -> bool:
+    def _is_independent(self, path: Segments) -> bool:
         restated = path[0] == "outputs" and len(path) > 1 and path[1] in self.blocks
         return path[0] in _INDEPENDENT_ROOTS and not restated
 
     def skipped_by(self, chain: Chain, tolerance: Tolerance) -> Condition:
         """When the chain is undefined because it allows for a task that is not there."""
-        first = chain.steps[0]
+        first = chain.accessors[0]
         names_task = isinstance(chain.base, Name) and chain.base.id in nodes.TASK_ROOTS and isinstance(first, Field)
         if not names_task or not nodes.skips_rest(chain, 0, tolerance):
             return FALSE
@@ -137,7 +137,7 @@ class Conditions:
 
     def _path(self, chain: Chain, tolerance: Tolerance) -> Cases:
         variable = self.variable((describe(chain.base), *nodes.static_path(chain)))
-        if not nodes.skips_rest(chain, len(chain.steps) - 1, tolerance):
+        if not nodes.skips_rest(chain, len(chain.accessors) - 1, tolerance):
             return [(self.variables.among(variable, [whole("undefined")], inside=False), variable)]
         return self._unless(self.skipped_by(chain, tolerance), variable)
 
@@ -174,7 +174,7 @@ class Conditions:
             found.setdefault((kind_of(value), value), []).append(self.diagrams.all_of(when for when, _, _ in choice))
         return [(self.diagrams.any_of(conditions), value) for (_, value), conditions in found.items()]
 
-    def _options(self, reference: Reference) -> list[tuple[Condition, Steps, Any]]:
+    def _options(self, reference: Reference) -> list[tuple[Condition, Segments, Any]]:
         """Each value that a reference can have, with when and where; none if they cannot be listed."""
         path = (reference.root, *reference.path)
         if len(path) < 2 or not all(isinstance(key, str) and key != "length" for key in path):
@@ -305,15 +305,15 @@ def _as_cases(truth: Truth) -> Cases:
 def _result_type(node: Node) -> Type:
     if isinstance(node, nodes.Binary) and node.op != "+":
         return shapes.BOOLEAN if node.op == "in" else shapes.NUMBER
-    steps = node.steps if isinstance(node, Chain) else []
-    last = steps[-1] if steps else None
+    accessors = node.accessors if isinstance(node, Chain) else []
+    last = accessors[-1] if accessors else None
     type_ = RESULTS.get(METHODS_BY_NAME[last.name].gives) if isinstance(last, nodes.Method) else None
     if type_ is None:
         return _UNKNOWN
-    return (*type_, ABSENT) if any(step.optional for step in steps) else type_
+    return (*type_, ABSENT) if any(accessor.optional for accessor in accessors) else type_
 
 
-def _scope(values: list[tuple[Steps, Any]]) -> dict[Any, Any]:
+def _scope(values: list[tuple[Segments, Any]]) -> dict[Any, Any]:
     scope: dict[Any, Any] = {}
     for path, value in sorted(values, key=lambda pair: len(pair[0])):
         holder = scope

@@ -51,15 +51,15 @@ def _without(first: Condition, second: Condition) -> Condition | None:
 
 class Diagrams:
     def __init__(self, budget: int) -> None:
-        self._steps_left = budget
+        self._work_left = budget
         self._domains: list[Domain] = []
         self._nodes = [_Node(-1, (), ()), _Node(-1, (), ())]
         self._numbers: dict[_Node, Condition] = {}
         self._results: dict[_Shortcut, dict[tuple[Condition, Condition], Condition]] = defaultdict(dict)
 
-    def spend(self, steps: int) -> None:
-        self._steps_left -= steps
-        if self._steps_left < 0:
+    def spend(self, work: int) -> None:
+        self._work_left -= work
+        if self._work_left < 0:
             raise OverBudget
 
     def variable(self, domain: Domain) -> int:
@@ -105,8 +105,8 @@ class Diagrams:
         pending: list[tuple[Condition, int, Example]] = [(condition, 0, [])] if condition != FALSE else []
         while pending:
             self.spend(1)
-            number, depth, step = pending.pop()
-            trail[depth:] = step
+            number, depth, choice = pending.pop()
+            trail[depth:] = choice
             if number == TRUE:
                 yield list(trail)
                 continue

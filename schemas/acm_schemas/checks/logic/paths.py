@@ -195,10 +195,14 @@ class Paths:
         stated = self.graph.tasks[task]
         contract = self._types.contracts.get(stated.capability)
 
-        def substitute(root: str, steps: list[Accessor]) -> Node | None:
+        def substitute(root: str, accessors: list[Accessor]) -> Node | None:
             if root == "output":
-                return output_of(stated.id, steps)
-            return None if root == "input" or root in self._types.roots else output_of(stated.id, [Field(root), *steps])
+                return output_of(stated.id, accessors)
+            return (
+                None
+                if root == "input" or root in self._types.roots
+                else output_of(stated.id, [Field(root), *accessors])
+            )
 
         broken = []
         for text in [] if stated.for_each else [*stated.verification, *(contract.invariants if contract else ())]:

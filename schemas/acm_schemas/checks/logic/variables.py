@@ -7,7 +7,7 @@ from itertools import islice
 from acm_schemas.checks.logic.diagrams import Condition, Diagrams, Example
 from acm_schemas.checks.logic.domains import Domain, Span, point
 from acm_schemas.checks.types.shapes import Type
-from acm_schemas.diagnostics import Steps
+from acm_schemas.diagnostics import Segments
 
 SUCCESS = "(success)"  # The outcome of a task that goes without saying.
 _EXAMPLES_TRIED = 64
@@ -23,7 +23,7 @@ class Variable:
     number: int
     name: str
     domain: Domain
-    reads: Collection[Steps]
+    reads: Collection[Segments]
     uncertain: bool
 
 
@@ -38,7 +38,7 @@ class Variables:
         return self._by_key.get(key)
 
     def add(
-        self, key: Hashable, name: str, type_: Type, reads: Collection[Steps] = (), *, uncertain: bool = False
+        self, key: Hashable, name: str, type_: Type, reads: Collection[Segments] = (), *, uncertain: bool = False
     ) -> Variable:
         """The variable with this key, made if it is new."""
         if key not in self._by_key:
@@ -65,7 +65,7 @@ class Variables:
 
     def _is_real(self, example: Example) -> bool:
         variables = [self.by_number[number] for number, _ in example]
-        owners: dict[Steps, Variable] = {}
+        owners: dict[Segments, Variable] = {}
         for variable in variables:
             if variable.uncertain or any(owners.setdefault(path, variable) is not variable for path in variable.reads):
                 return False

@@ -19,7 +19,7 @@ from acm_schemas.checks.types.shapes import (
     in_words,
     kinds_of,
 )
-from acm_schemas.diagnostics import Severity, Steps
+from acm_schemas.diagnostics import Segments, Severity
 from acm_schemas.expressions import nodes
 from acm_schemas.expressions.evaluation import name_hint
 from acm_schemas.expressions.library import FUNCTIONS, METHODS, Builtin
@@ -49,7 +49,7 @@ class Inference:
 
     roots: Mapping[str, Type]
     findings: Findings
-    at: Steps
+    at: Segments
     is_tested: Callable[[str, str | int], bool]
     fact_severity: Callable[[], Severity]
 
@@ -103,17 +103,17 @@ class Inference:
         return ANY
 
     def _chain(self, chain: Chain, tolerance: Tolerance) -> Type:
-        current = self.type_of(chain.base, max(tolerance, Tolerance.LAST) if chain.steps[0].optional else tolerance)
+        current = self.type_of(chain.base, max(tolerance, Tolerance.LAST) if chain.accessors[0].optional else tolerance)
         may_skip = False
-        for position, step in enumerate(chain.steps):
+        for position, accessor in enumerate(chain.accessors):
             tolerant = nodes.skips_rest(chain, position, tolerance)
-            may_skip |= tolerant or step.optional
-            if isinstance(step, Method):
-                current = self._method(chain, position, step, current)
-            elif isinstance(step, Field):
-                current = self._field(chain, position, step.key, current, tolerant)
+            may_skip |= tolerant or accessor.optional
+            if isinstance(accessor, Method):
+                current = self._method(chain, position, accessor, current)
+            elif isinstance(accessor, Field):
+                current = self._field(chain, position, accessor.key, current, tolerant)
             else:
-                self._expect(step.key, self.type_of(step.key), {"string", "number"}, "A key")
+                self._expect(accessor.key, self.type_of(accessor.key), {"string", "number"}, "A key")
                 current = shapes.union(STRING if s.kind == "string" else s.item() for s in current)
         return shapes.union([current, (ABSENT,)]) if may_skip else shapes.present(current) or ANY
 
@@ -153,30 +153,32 @@ class Inference:
                 hint = f"Facts are read as context.facts.{key}."
         self.findings.add(severity, code, self.at, message, hint)
 
-    def _method(self, chain: Chain, position: int, step: Method, receiver: Type) -> Type:
-        offers = {kind: METHODS[kind][step.name] for kind in kinds_of(receiver) if step.name in METHODS.get(kind, ())}
-        if step.name == "toFixed" and DECIMAL in shapes.formats_of(receiver):
-            offers = {"number": METHODS["number"][step.name]}
+    def _method(self, chain: Chain, position: int, accessor: Method, receiver: Type) -> Type:
+        offers = {
+            kind: METHODS[kind][accessor.name] for kind in kinds_of(receiver) if accessor.name in METHODS.get(kind, ())
+        }
+        if accessor.name == "toFixed" and DECIMAL in shapes.formats_of(receiver):
+            offers = {"number": METHODS["number"][accessor.name]}
         if not offers:
-            message = f"{describe(chain, position)} is {in_words(receiver)}, which has no method {step.name}()."
+            message = f"{describe(chain, position)} is {in_words(receiver)}, which has no method {accessor.name}()."
             self.findings.error("type-mismatch", self.at, message, _CONVERT)
             return ANY
         items = shapes.union(shape.item() for shape in receiver if shape.kind in ("array", "any")) or ANY
-        types = [self._argument_type(step.name, arg, items) for arg in step.args]
+        types = [self._argument_type(accessor.name, arg, items) for arg in accessor.args]
         if len(offers) > 1:
             return shapes.union(RESULTS.get(builtin.gives, ANY) for builtin in offers.values())
         [(kind, builtin)] = offers.items()
-        self._arguments(step.name, builtin, step.args, types)
-        if kind == "array" and step.name in ("includes", "indexOf"):
-            holder = Chain(chain.base, chain.steps[:position]) if position else chain.base
-            self._check_listed(step.args[0], items, f"an item of {describe(holder)}")
+        self._arguments(accessor.name, builtin, accessor.args, types)
+        if kind == "array" and accessor.name in ("includes", "indexOf"):
+            holder = Chain(chain.base, chain.accessors[:position]) if position else chain.base
+            self._check_listed(accessor.args[0], items, f"an item of {describe(holder)}")
             for listed in holder.items if isinstance(holder, nodes.Array) else ():
-                self._check_listed(listed, types[0], describe(step.args[0]))
+                self._check_listed(listed, types[0], describe(accessor.args[0]))
         special: dict[str, Type] = {"map": (ListOf(shapes.union(types)),), "split": (ListOf(STRING),)}
-        if step.name == "reduce" and any(map(shapes.formats_of, types)):
+        if accessor.name == "reduce" and any(map(shapes.formats_of, types)):
             special["reduce"] = shapes.union(types if types[1:] else [*types, items])
         derived = {"same": (ListOf(items),), "item": (*items, ABSENT)}
-        return special.get(step.name) or derived.get(builtin.gives) or RESULTS.get(builtin.gives, ANY)
+        return special.get(accessor.name) or derived.get(builtin.gives) or RESULTS.get(builtin.gives, ANY)
 
     def _argument_type(self, method: str, arg: Node, items: Type) -> Type:
         """For an arrow function, the type of what it gives."""

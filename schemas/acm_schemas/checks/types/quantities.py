@@ -30,8 +30,8 @@ def result_type(op: str, left: Type, right: Type) -> Type:
             found.append(shapes.STRING)
             if DECIMAL in (first, second):
                 continue
-        readings = product(_readings(first, second), _readings(second, first))
-        found += (shapes.QUANTITIES[RESULT_FORMATS[op, *pair]] for pair in readings if (op, *pair) in RESULT_FORMATS)
+        meant = product(_possible_sorts(first, second), _possible_sorts(second, first))
+        found += (shapes.QUANTITIES[RESULT_FORMATS[op, *pair]] for pair in meant if (op, *pair) in RESULT_FORMATS)
         if first == second == NUMBER:
             found.append(shapes.NUMBER)
     return shapes.union(found)
@@ -92,7 +92,7 @@ def _sorts(one: Type) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _readings(sort: str, other: str) -> list[str]:
+def _possible_sorts(sort: str, other: str) -> list[str]:
     if sort != _PLAIN:
         return [sort]
     return [other, DURATION] if other in MOMENTS else [other]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.types.shapes import ANY, from_schema
-from acm_schemas.diagnostics import Steps, path_steps
+from acm_schemas.diagnostics import Segments, path_segments
 from acm_schemas.subschemas import portable, subschemas
 
 if TYPE_CHECKING:
@@ -38,9 +38,9 @@ class Schema:
         """Whether one field's value can change what is demanded of another."""
         return any(not _DEPENDS_ON_VALUES.isdisjoint(part) for _, part in subschemas(self.body))
 
-    def report_faults(self, at: Steps, findings: Findings) -> None:
+    def report_faults(self, at: Segments, findings: Findings) -> None:
         for path, message in self.faults:
-            findings.error("bad-schema", (*at, *path_steps(path)), message, "Correct the schema.")
+            findings.error("bad-schema", (*at, *path_segments(path)), message, "Correct the schema.")
 
 
 SILENT = Schema({})

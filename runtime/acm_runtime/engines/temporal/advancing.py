@@ -1,7 +1,7 @@
-"""A worker's copy of a run, and one step of it: tell the machine what has happened, commit, name the calls.
+"""A worker's copy of a run, and one advance of it: tell the machine what has happened, commit, name the calls.
 
-A step may be taken twice, or by two workers at once. It learns all from the store, the machine drops an answer that it
-has had, and only one commit of each number is ever written.
+An advance may be taken twice, or by two workers at once. It learns all from the store, the machine drops an answer
+that it has had, and only one commit of each number is ever written.
 """
 
 import asyncio
@@ -60,9 +60,9 @@ class OpenRun:
             self._recorder = Recorder(self.history, commits)
             self._note_calls()
 
-    async def step(self, step: AdvanceRequest) -> Advanced:
+    async def advance(self, request: AdvanceRequest) -> Advanced:
         """Raises StaleCommit if another worker committed first."""
-        taken, orphans = await off_loop(self._take_in, set(step.busy))
+        taken, orphans = await off_loop(self._take_in, set(request.busy))
         give_up = time.monotonic() + _ASKING_SEC
         self.permits.give_back_unused(self.history.state)
         while time.monotonic() < give_up and (asks := self._asks()):
@@ -72,9 +72,9 @@ class OpenRun:
         if change := await off_loop(self._recorder.change, taken):
             await self._store.call(self._store.commit, change)
             self._note_calls()
-        under_way = orphans.union(step.busy)
+        under_way = orphans.union(request.busy)
         due = (call.command for ticket, call in self.calls.items() if ticket not in under_way)
-        orders = [Order(command.ticket, _label(command)) for command in islice(due, step.room)]
+        orders = [Order(command.ticket, _label(command)) for command in islice(due, request.room)]
         return Advanced(self.history.state.status, orders, self._again_in_ms(bool(orphans & self.calls.keys())))
 
     def _take_in(self, busy: set[int]) -> tuple[list[str], set[int]]:

@@ -32,7 +32,7 @@ def answerer(source: str | Model) -> Callable[[str, JsonSchema], Awaitable[Any]]
                 fault = (
                     "It is empty." if not text else "It was cut off at its limit of tokens." if reply.cut_off else ""
                 )
-                for value in () if fault else [text] if schema == _TEXT else _readings(text):
+                for value in () if fault else [text] if schema == _TEXT else _interpretations(text):
                     if not (faults := SchemaValidator(schema).faults(value)):
                         return value
                     fault = fault or " ".join(f"{path}: {message}".removeprefix(": ") for path, message in faults[:3])
@@ -50,7 +50,7 @@ def _request(prompt: str, schema: JsonSchema, max_tokens: int) -> Request:
     return Request("llm", f"{_SYSTEM} Answer in JSON: {json.dumps(whole)}", prompt, max_tokens, whole, "schema")
 
 
-def _readings(text: str) -> Iterator[Any]:
+def _interpretations(text: str) -> Iterator[Any]:
     """What a reply may mean, the likeliest first."""
     values = list(json_values(text))
     yield from (value["answer"] for value in values if isinstance(value, dict) and value.keys() == {"answer"})
