@@ -10,6 +10,7 @@ from acm_planner.compiler.drawing import Drawing
 from acm_planner.compiler.hoisting import hoist
 from acm_planner.compiler.lowering import Advice, Analysis, lower
 from acm_planner.compiler.remedies import Places
+from acm_planner.compiler.salvage import Salvage
 from acm_planner.compiler.scopes import Names
 from acm_planner.compiler.source import Faults, Script, read_script
 from acm_planner.compiler.types import type_of_value
@@ -24,6 +25,7 @@ from acm_schemas.system.collector import collector_paused
 Contracts = Mapping[str, Capability] | Iterable[Capability]
 
 _MAX_ATTEMPTS = 4
+_PASSES_THAT_STOP = 3  # Constructs and types, statements out of place, and hoisting.
 # The script is right, but the checker cannot follow the way in which it was drawn.
 _OF_THE_DRAWING = frozenset(
     {"never-runs", "may-be-skipped", "not-an-ancestor", "not-visible", "absent-field", "expression-limit"}
@@ -110,16 +112,32 @@ def _compile(
     stated = context or Context.model_validate(parsed_context(None))
     goal = goal or Goal(intent=_intent(script))
     check_script(script, tools, stated.facts, faults)
-    faults.raise_errors()
-    try:
-        plan = _build(tools, contracts, stated, goal, faults)
-    except RecursionError:
-        message = "Helpers, generators and conditions are nested too deeply, once they are written out."
-        faults.error(None, "script-too-deep", message, "Call the inner helpers one after another.")
-        raise AcmError(faults.diagnostics) from None
-    faults.raise_errors()
+    plan = None if faults.has_errors else _build(tools, contracts, stated, goal, faults)
+    if plan is None:
+        _add_faults_of_the_rest(tools, contracts, stated, goal, faults)
+    if plan is None or faults.has_errors:
+        raise AcmError(faults.diagnostics)
     bound = {"context_ref": context_ref(context), "metadata": {"source": script.text}}
     return _Compiled(plan.model_copy(update=bound), goal, faults.diagnostics)
+
+
+def _add_faults_of_the_rest(
+    tools: ScriptTools, contracts: Mapping[str, Capability], context: Context, goal: Goal, faults: Faults
+) -> None:
+    """A pass that finds a fault stops the later ones. They are given what is sound, so that all is reported at once."""
+    salvage, found = Salvage(faults.script, tools), faults
+    for _ in range(_PASSES_THAT_STOP):
+        if not salvage.leave_out(found.diagnostics):
+            return
+        found = Faults(salvage.script)
+        try:
+            check_script(salvage.script, tools, context.facts, found)
+            plan = None if found.has_errors else _build(tools, contracts, context, goal, found)
+        except AcmError:
+            return
+        faults.extend(filter(salvage.is_sure, found.diagnostics))
+        if plan is not None:
+            return
 
 
 def _intent(script: Script) -> str:
@@ -129,11 +147,23 @@ def _intent(script: Script) -> str:
 
 def _build(
     tools: ScriptTools, contracts: Mapping[str, Capability], context: Context, goal: Goal, faults: Faults
-) -> Plan:
-    """Lower and check. What the checker proves unreachable is left out, since it would refuse a plan that held it."""
+) -> Plan | None:
+    try:
+        return _checked_plan(tools, contracts, context, goal, faults)
+    except RecursionError:
+        message = "Helpers, generators and conditions are nested too deeply, once they are written out."
+        faults.error(None, "script-too-deep", message, "Call the inner helpers one after another.")
+        raise AcmError(faults.diagnostics) from None
+
+
+def _checked_plan(
+    tools: ScriptTools, contracts: Mapping[str, Capability], context: Context, goal: Goal, faults: Faults
+) -> Plan | None:
+    """None if hoisting finds a fault. What the checker proves unreachable is left out, since it would refuse that."""
     names, advice = Names(faults.script.tree), Advice()
     program = hoist(tools, names, faults)
-    faults.raise_errors()
+    if faults.has_errors:
+        return None
     analysis = Analysis(program.steps, type_of_value(context.facts))
     for attempt in range(_MAX_ATTEMPTS, 0, -1):
         drawing = Drawing(faults.script)

@@ -88,10 +88,6 @@ class Faults:
     def diagnostics(self) -> list[Diagnostic]:
         return sorted(self._found, key=lambda fault: (fault.line or 0, fault.column or 0))
 
-    def raise_errors(self) -> None:
-        if self.has_errors:
-            raise AcmError(self.diagnostics)
-
 
 def read_script(source: str | bytes, file: str | None = None) -> Script:
     """Parse a script, however it was saved or pasted. Raises `AcmError`."""
