@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import is_dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TextIO
 
@@ -186,11 +187,19 @@ def _dispatch(arguments: Sequence[str], name: str | None, output: Output) -> Rep
             outcome = command.main(words, prog_name=program, standalone_mode=False)
     except typer.TyperException as error:
         message = without_passwords(error.format_message().replace("Value error, ", ""))
-        quote = "Put a text of several words in quotes. " if "extra argument" in message else ""
-        raise values.wrong_call(message, f"{quote}Run `{program} --help`.") from None
+        advice = _stray_word_advice(message, words) if "extra argument" in message else ""
+        raise values.wrong_call(message, f"{advice}Run `{program} --help`.") from None
     if outcome == Exit.INTERRUPTED:
         raise KeyboardInterrupt
     return outcome if isinstance(outcome, Reply) else None
+
+
+def _stray_word_advice(message: str, words: Sequence[str]) -> str:
+    if any(flag == "--param" and {"=", ":"}.isdisjoint(word) for flag, word in pairwise(words)):
+        return "A parameter is one word, as in --param NAME=VALUE. "
+    if message.rstrip(").").endswith((".py", ".yaml", ".yml", ".json")):
+        return "Put a flag before the file, as in --tools FILE. "
+    return "Put a text of several words in quotes. "
 
 
 def _for_typer(command: Command, output: Output) -> Callable[..., Reply | None]:

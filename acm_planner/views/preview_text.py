@@ -7,7 +7,15 @@ from typing import Any
 from acm_planner.views.sheet import Sheet, Span
 from acm_planner.views.words import at_line, compact, count, prose
 from acm_planner.views.write_groups import WriteGroup, group_writes, verdict_of
-from acm_schemas.documents.previews import KNOWN_LATER, Gap, PossibleWrite, Preview, PreviewedWrite, StaleRead
+from acm_schemas.documents.previews import (
+    KNOWN_LATER,
+    FailingItem,
+    Gap,
+    PossibleWrite,
+    Preview,
+    PreviewedWrite,
+    StaleRead,
+)
 
 MOST_IN_FULL = 20
 _EXAMPLES = 5
@@ -24,7 +32,7 @@ def preview_sheet(preview: Preview, *, in_full: bool = False) -> Sheet:
         for group in groups:
             _add_group(sheet, group)
     _add_summary(sheet.gap(), preview, groups)
-    _add_doubts(sheet, preview)
+    _add_doubts(sheet, preview, in_full=in_full)
     return sheet
 
 
@@ -72,7 +80,13 @@ def _add_summary(sheet: Sheet, preview: Preview, groups: list[WriteGroup]) -> No
             sheet.line((f"Policy would {words} {count(effects[effect], 'write')}.", tone))
 
 
-def _add_doubts(sheet: Sheet, preview: Preview) -> None:
+def _add_doubts(sheet: Sheet, preview: Preview, *, in_full: bool) -> None:
+    if failing := preview.failing_items:
+        shown = failing if in_full else failing[:MOST_IN_FULL]
+        sheet.gap().line((f"{count(len(failing), 'item')} would fail, and the others go on:", "warn"))
+        sheet.table(([place_of(item), prose(item.message)] for item in shown), indent="  ")
+        if len(shown) < len(failing):
+            sheet.line((f"  and {len(failing) - len(shown):,} more; --all lists each", "quiet"))
     if preview.stale_reads:
         sheet.gap().line("These reads came after a write that was skipped, which might have changed them:")
         sheet.table(([place_of(read), read.capability, _staleness(read)] for read in preview.stale_reads), indent="  ")
@@ -91,5 +105,5 @@ def _staleness(read: StaleRead) -> str:
     return count(read.count, "call") + likely
 
 
-def place_of(part: PreviewedWrite | PossibleWrite | StaleRead | Gap) -> str:
+def place_of(part: PreviewedWrite | PossibleWrite | StaleRead | Gap | FailingItem) -> str:
     return ", ".join(filter(None, (at_line(part.line), part.task)))

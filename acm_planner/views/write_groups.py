@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from acm_runtime.machine.program import UNDO
 from acm_schemas.documents.previews import PreviewedWrite
 from acm_schemas.names import words_in
 
@@ -60,7 +61,7 @@ def group_writes(writes: Sequence[PreviewedWrite]) -> list[WriteGroup]:
 
 
 def verdict_of(write: PreviewedWrite) -> tuple[str, str] | None:
-    """What stands in the write's way, in words, and their tone."""
+    """What stands in the write's way or is odd about it, in words, and their tone."""
     policy = write.policy
     if policy and policy.effect != "allow":
         words = {
@@ -70,6 +71,8 @@ def verdict_of(write: PreviewedWrite) -> tuple[str, str] | None:
         }
         grounds = (f" (rule {policy.rule})" if policy.rule else "") + (f": {policy.reason}" if policy.reason else "")
         return words[policy.effect] + grounds, "bad" if policy.effect == "deny" else "warn"
+    if write.task.endswith(UNDO) and not write.approval:
+        return "undoes a write of an item that would fail", "warn"
     return (write.approval, "warn") if write.approval else None
 
 

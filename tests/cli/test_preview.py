@@ -71,3 +71,54 @@ def test_the_page_of_a_preview_is_that_of_its_file(acm):
     assert "amount 20.50 EUR" in page
     assert acm("show preview.json --format html").out == page
     assert acm("preview pay.py --tools tools.py -o preview.json --html preview.json").code == 2
+
+
+def test_the_items_that_would_fail_are_named_with_their_causes(acm):
+    Path("pay.py").write_text(
+        'for n in each(range(3)):\n    pay(to="a", amount=Decimal(6 // n), currency="EUR")\n', encoding="utf-8"
+    )
+    seen = acm("preview pay.py --tools tools.py -o preview.json --html preview.html")
+    (item,) = acm("preview pay.py --tools tools.py --json").json["failingItems"]
+    assert (item["task"][-3:], item["line"], "ZeroDivisionError" in item["message"]) == ("[0]", 2, True)
+    for text in (seen.out, Path("preview.html").read_text(encoding="utf-8")):
+        assert all(words in text for words in ("2 writes", "1 item would fail", "ZeroDivisionError"))
+    assert acm("run pay.py --tools tools.py --approved preview.json --json").json["status"] == "recovered"
+    call = {"id": "t1", "capability": "pay", "input": {"to": "${item}", "amount": 1, "currency": "EUR"}}
+    batch = {"tasks": [call | {"forEach": "${params.to}", "onItemError": "continue"}], "parameters": {"to": {}}}
+    Path("plan.json").write_text(json.dumps(batch), encoding="utf-8")
+    failing = acm("""preview plan.json --tools tools.py --param 'to=["a",null]' --json""").json["failingItems"]
+    assert [item["task"] for item in failing] == ["t1[1]"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "wrong", "right"),
+    [("date", "25/12/2026", "2026-12-25"), ("Decimal", "1,50", "1.50"), ("list[time]", '["noon"]', '["12:00"]')],
+)
+def test_a_parameter_that_is_no_date_or_amount_is_refused_before_any_write(acm, kind, wrong, right):
+    script = f'given: {kind}\npay(to="a", amount=1, currency="EUR")\noutput(given=given)\n'
+    Path("pay.py").write_text(script, encoding="utf-8")
+    refused = acm(f"run pay.py --tools tools.py --param 'given={wrong}' --json")
+    assert (refused.code, refused.codes, Path("paid.txt").exists()) == (1, ["bad-parameter"], False)
+    assert acm(f"run pay.py --tools tools.py --param 'given={right}'").code == 0
+
+
+def test_a_plan_of_format_1_still_runs_with_such_a_parameter(acm):
+    task = {"id": "t1", "capability": "pay", "input": {"to": "${params.on}", "amount": 1, "currency": "EUR"}}
+    plan = {"tasks": [task], "parameters": {"on": {"type": "string", "format": "date"}}}
+    Path("plan.json").write_text(json.dumps(plan), encoding="utf-8")
+    ran = acm("run plan.json --tools tools.py --param on=soon --json")
+    assert (ran.code, ran.codes) == (0, ["bad-parameter"])
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("run preview.json --tools tools.py", "with --approved"),
+        ("tools tools.py", "--tools FILE"),
+        ("preview pay.py --tools tools.py --param day 2026-12-25", "--param NAME=VALUE"),
+    ],
+)
+def test_a_word_in_the_wrong_place_gets_one_error_that_says_where_it_goes(acm, line, advice):
+    acm("preview pay.py --tools tools.py -o preview.json")
+    (fault,) = acm(f"{line} --json").json["diagnostics"]
+    assert advice in fault["hint"]

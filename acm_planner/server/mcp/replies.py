@@ -49,7 +49,7 @@ def faults(diagnostics: Iterable[Diagnostic]) -> list[Json]:
 def preview_reply(preview: Preview) -> Json:
     document = preview.to_dict()
     whole = {key: document[key] for key in ("complete", "writes", "outputs")}
-    whole |= {key: document[key] for key in ("gaps", "mayRun") if document[key]}
+    whole |= {key: document[key] for key in ("gaps", "mayRun", "failingItems") if document.get(key)}
     reply = _fitted(whole, {"writes": _ROOM_FOR_WRITES, "outputs": _ROOM_FOR_OUTPUTS})
     return reply | {"writeCounts": dict(Counter(write.capability for write in preview.writes))}
 

@@ -10,7 +10,7 @@ from acm_planner.views.page.shell import html_page
 from acm_planner.views.preview_text import MOST_IN_FULL, place_of
 from acm_planner.views.words import binding, count, moment, prose
 from acm_planner.views.write_groups import WriteGroup, group_writes, verdict_of
-from acm_schemas.documents.previews import Gap, PossibleWrite, Preview, PreviewedWrite, StaleRead
+from acm_schemas.documents.previews import FailingItem, Gap, PossibleWrite, Preview, PreviewedWrite, StaleRead
 
 _MOST_OF_A_GROUP = 100
 _MOST_DOUBTS = 20
@@ -71,6 +71,9 @@ def _doubts(preview: Preview) -> Iterator[Html]:
     if not preview.complete:
         gaps = [(gap, prose(gap.message)) for gap in preview.gaps]
         yield _doubt("This preview is not complete. A write that it does not list waits for approval.", gaps, "waiting")
+    if preview.failing_items:
+        items = [(item, prose(item.message)) for item in preview.failing_items]
+        yield _doubt(f"{count(len(items), 'item')} would fail, and the others go on:", items, "failed")
     if preview.may_run:
         yield _doubt("These may also run:", [(write, write.capability) for write in preview.may_run], "waiting")
     if preview.stale_reads:
@@ -78,7 +81,7 @@ def _doubts(preview: Preview) -> Iterator[Html]:
         yield _doubt("These reads came after a write that was skipped, which might have changed them:", reads, "plain")
 
 
-def _doubt(words: str, parts: Sequence[tuple[Gap | PossibleWrite | StaleRead, str]], tone: str) -> Html:
+def _doubt(words: str, parts: Sequence[tuple[Gap | FailingItem | PossibleWrite | StaleRead, str]], tone: str) -> Html:
     items = [tag("li", text, " ", tag("span.quiet", place_of(part))) for part, text in parts[:_MOST_DOUBTS]]
     more = tag("li", f"and {len(parts) - _MOST_DOUBTS:,} more") if parts[_MOST_DOUBTS:] else None
     return tag("div.callout", tag("p", words), tag("ul", items, more) if items else None, data_tone=tone)

@@ -9,6 +9,7 @@ from typing import Any
 from acm_runtime.api.checked import CheckedPlans, fingerprint_of
 from acm_runtime.audit.previews import preview_faults
 from acm_runtime.evaluation import RunData
+from acm_runtime.evaluation.receiving import malformed_texts
 from acm_runtime.machine.approvers import Approvers
 from acm_runtime.machine.program import Program, has_code
 from acm_runtime.policy import Policy
@@ -22,11 +23,19 @@ from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.builtin_calls import BUILTIN_CALLS, LLM
 from acm_schemas.canonical import digest
 from acm_schemas.checks import check_plan, contract_differences
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, near_matches, under
+from acm_schemas.diagnostics import AcmError, Diagnostic, Severity, UsageError, child_path, kind_of, near_matches, under
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Plan, PlanSet
 from acm_schemas.documents.previews import Preview
 from acm_schemas.reading import locate
 from acm_schemas.system.collector import collector_paused
+
+_LIKE = {
+    "date": "2026-03-31",
+    "date-time": "2026-03-31T09:30:00Z",
+    "time": "09:30:00",
+    "duration": "P2D or PT90M",
+    "decimal": "1234.50",
+}
 
 PlanSource = PlanSet | Plan | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -240,4 +249,14 @@ def _parameters(plans: list[Plan], given: Mapping[str, Any]) -> tuple[dict[str, 
         for path, message in validator.faults(params[name]):
             place = ".".join(filter(None, ("params", name, path)))
             faults.append(Diagnostic("bad-parameter", message, "Give a value that fits the parameter's schema.", place))
+        for path, format_name in malformed_texts(validator, params[name]):
+            place = ".".join(filter(None, ("params", name, path)))
+            message = f"The parameter {name!r} holds text that is no {format_name}."
+            severity: Severity = "warning" if all(map(_may_be_of_first_release, plans)) else "error"
+            faults.append(Diagnostic("bad-parameter", message, f"Write it like {_LIKE[format_name]}.", place, severity))
     return params, list(dict.fromkeys(faults))
+
+
+def _may_be_of_first_release(plan: Plan) -> bool:
+    """Release 0.1.0 took any text for a date or an amount. It had neither format 2 nor scripts."""
+    return plan.format_needed == 1 and not ("source" in plan.metadata and any(task.line for task in plan.tasks))

@@ -1,5 +1,6 @@
 """What comes into a run from outside: how a built-in call waits for it, and whether it fits."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -40,11 +41,16 @@ def data_fault(what: str, validator: SchemaValidator, value: Any) -> str | None:
     """Stricter than a schema, to which a `format` is only a hint: a plan will take such text for a date or amount."""
     if fault := schema_fault(what, validator, value):
         return fault
+    for path, format_name in malformed_texts(validator, value):
+        return f"The {what} does not fit its schema. {f'{path}: ' if path else ''}The text is no {format_name}."
+    return None
+
+
+def malformed_texts(validator: SchemaValidator, value: Any) -> Iterator[tuple[str, str]]:
+    """The path and format of each text that is not the date, time, duration or amount that its schema says."""
     for path, text in leaves(validator.with_quantities(value)) if validator.has_quantities else ():
         if isinstance(text, QuantityText) and not _is_well_formed(text):
-            place = f"{child_path('', *path)}: " if path else ""
-            return f"The {what} does not fit its schema. {place}The text is no {text.format_name}."
-    return None
+            yield child_path("", *path), text.format_name
 
 
 def _is_well_formed(text: QuantityText) -> bool:

@@ -6,14 +6,16 @@ from typing import Any
 from acm_runtime.journal.history import History
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.program import Node
-from acm_runtime.machine.state import Job
+from acm_runtime.machine.state import Failure, Job
 from acm_runtime.previewing.unknowns import unknown_paths
 from acm_runtime.spec import digest_document
 from acm_runtime.timestamps import timestamp
+from acm_runtime.wording import sentence
 from acm_schemas.diagnostics import child_path
 from acm_schemas.documents import Body, Task, all_tasks
 from acm_schemas.documents.previews import (
     KNOWN_LATER,
+    FailingItem,
     Gap,
     PolicyNote,
     PossibleWrite,
@@ -72,6 +74,7 @@ class Findings:
 
     def document(self, salt: str) -> Preview:
         history, spec = self._history, self._history.data.shown_spec
+        failing = list(self._failing_items())
         preview = Preview(
             intent=spec.plans.get("goal", {}).get("intent"),
             plan_id=spec.plan_id,
@@ -86,6 +89,7 @@ class Findings:
             stale_reads=list(self._stale_reads()),
             **({"answers": self.answers} if self.answers else {}),
             gaps=list(self._gaps.values()),
+            **({"failing_items": failing} if failing else {}),
             outputs=self._shown(history.state.outputs)[0] or {},
         )
         kept_salt = salt if history.data.sensitivity.any else None
@@ -105,6 +109,19 @@ class Findings:
             if frame.index is not None and self._graph.node(job.id).task.has_independent_rounds:
                 place[:0] = self._loop_places.setdefault(job.id, len(self._writes)), frame.index
         return tuple(place)
+
+    def _failing_items(self) -> Iterator[FailingItem]:
+        progress = self._history.state.progress
+        for frame in progress.frames.values():
+            goes_on = self._graph.node(frame.block).task.on_item_error == "continue"
+            if goes_on and frame.outcome == "failed" and isinstance(failure := frame.exit, Failure):
+                line = failure.line or self._graph.node(failure.task).task.line
+                yield FailingItem(task=frame.id, message=sentence(failure.reason), line=line)
+        for job in progress.jobs.values():
+            task = self._graph.node(job.id).task
+            for index, call in enumerate(job.calls) if task.on_item_error == "continue" else ():
+                if call.outcome == "failed" and call.reason:
+                    yield FailingItem(task=f"{job.id}[{index}]", message=sentence(call.reason), line=task.line)
 
     def _possible_writes(self) -> Iterator[PossibleWrite]:
         for task_id, node in self._graph.nodes.items():

@@ -62,6 +62,14 @@ class Gap(Document):
     line: int | None = Field(default=None, description="Its line in the script.")
 
 
+class FailingItem(Document):
+    """An item of a batch that would fail, while the others go on."""
+
+    task: str = Field(description="The item's path, such as t3[17].")
+    message: str = Field(description="Why it would fail.")
+    line: int | None = Field(default=None, description="The line in the script at which it would.")
+
+
 class Preview(Document):
     """The writes that a run of one plan would make, for one context and its parameters, if each write succeeds."""
 
@@ -83,6 +91,7 @@ class Preview(Document):
     may_run: list[PossibleWrite] = Field(default_factory=list, description="What else may run, past the gaps.")
     stale_reads: list[StaleRead] = Field(default_factory=list, description="Reads that a write might have changed.")
     gaps: list[Gap] = Field(default_factory=list, description="Why the preview is not complete.")
+    failing_items: list[FailingItem] = Field(default_factory=list, description="The items of batches that would fail.")
     outputs: dict[str, Any] = Field(default_factory=dict, description="The run's outputs, as far as they are known.")
     answers: dict[str, Any] = Field(
         default_factory=dict, description="What the model said to each llm call, by its digest. The run reuses it."

@@ -34,6 +34,7 @@ _OTHERS: dict[str, tuple[set[str], str]] = {
     "TaskSpec": (set(), "Give the plan that refers to it."),
     "VerificationSheet": (set(), "Give the plan that refers to it."),
     "PolicySheet": ({"rules"}, "Give it with --policy."),
+    "Preview": (set(), "Give the script or plan that was previewed, and this file with --approved."),
     "ToolFile": ({"mcpServers", "http", "commands", "openapi"}, "Give it with --tools."),
 }
 _NAMES = {PlanSet: "a plan", Plan: "a plan", Goal: "a goal", Context: "a context", Catalogue: "a list of capabilities"}
