@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from acm_planner.cli.values import with_limits, wrong_call
+
 Goal = Annotated[str, Argument(metavar="GOAL", help="A goal file, or the goal in words.")]
 PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A plan file, a bare plan, or a script.")]
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id or key, as `acm runs` lists it.")]
@@ -43,6 +45,7 @@ Bundle = Annotated[
 ]
 Target = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write to this file.")]
 
+BaseUrl = Annotated[str | None, Option("--base-url", metavar="URL", help="The model server's address.")]
 Address = Annotated[str | None, Option("--address", metavar="HOST:PORT", help="The Temporal server.")]
 Namespace = Annotated[str | None, Option("--namespace", metavar="NAME", help="The Temporal namespace.")]
 Queue = Annotated[str | None, Option("--queue", metavar="NAME", help="The Temporal task queue.")]
@@ -63,7 +66,7 @@ class Group:
     def flags(self) -> list[str]:
         """The options as a later command must repeat them."""
         stated = [each.name for each in fields(self) if getattr(self, each.name) != each.default]
-        return [word for name in stated for word in (f"--{name}", str(getattr(self, name)))]
+        return [word for name in stated for word in (f"--{name.replace('_', '-')}", str(getattr(self, name)))]
 
 
 @dataclass(frozen=True)
@@ -109,20 +112,16 @@ class RunModel(Group):
     model: Annotated[
         str | None, Option("--model", metavar="SPEC", help="Answers the llm() calls: ollama:NAME or openai:NAME.")
     ] = None
-    base_url: Annotated[str | None, Option("--base-url", metavar="URL", help="The model server's address.")] = None
+    base_url: BaseUrl = None
 
     def keywords(self) -> dict[str, Any]:
         if self.model is None and self.base_url is None:
             return {}
-        from acm_planner.cli.values import wrong_call
         from acm_planner.llm.settings import as_model
 
         if self.model is None:
             raise wrong_call("--base-url is the address of a model, and none is named.", "Add --model openai:NAME.")
         return {"model": as_model(self.model, self.base_url)}
-
-    def flags(self) -> list[str]:
-        return [word.replace("--base_url", "--base-url") for word in super().flags()]
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,7 @@ class PlanOptions(Group):
         Option("--model", metavar="SPEC", help="ollama:NAME, openai:NAME, or record:FILE for a plan file's replies."),
     ] = None
     embed: Annotated[str | None, Option("--embed", metavar="SPEC", help="An embedding model, as ollama:NAME.")] = None
-    base_url: Annotated[str | None, Option("--base-url", metavar="URL", help="The model server's address.")] = None
+    base_url: BaseUrl = None
     model_timeout: Annotated[
         float | None, Option("--model-timeout", metavar="SECONDS", help="The longest that one model call may take.")
     ] = None
@@ -161,8 +160,6 @@ class PlanOptions(Group):
     ] = None
 
     def keywords(self) -> dict[str, Any]:
-        from acm_planner.cli.values import with_limits
-
         keywords = super().keywords()
         if not self.try_reads:
             del keywords["try_reads"]

@@ -9,7 +9,6 @@ import acm_runtime
 from acm_planner.cli import options, values
 from acm_planner.cli.options import given
 from acm_planner.cli.output import Exit, Output, Reply, checked_target, write_file
-from acm_planner.cli.scripts import read_plans
 
 if TYPE_CHECKING:
     from acm_schemas.documents.previews import Preview
@@ -35,6 +34,7 @@ def preview(
     Example:
       acm preview script.py --tools tools.py --context context.yaml -o preview.json
     """
+    from acm_planner.solving.scripts import read_plans
     from acm_planner.views.page.preview_parts import preview_page
     from acm_planner.views.preview_text import preview_sheet
     from acm_schemas.reading import dump

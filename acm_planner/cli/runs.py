@@ -12,7 +12,7 @@ from acm_planner import views
 from acm_planner.cli import options, values
 from acm_planner.cli.options import Place, RunOptions, given
 from acm_planner.cli.output import Exit, Output, Reply
-from acm_planner.cli.scripts import at_lines, read_plans
+from acm_planner.cli.scripts import at_lines
 
 if TYPE_CHECKING:
     from acm_runtime.results import RunResult
@@ -40,6 +40,8 @@ def simulate(
     Example:
       acm simulate plan.json --outputs outputs.yaml --context context.yaml --param orderId=O123
     """
+    from acm_planner.solving.scripts import read_plans
+
     facts = values.read_context(context)
     plans, warnings = read_plans(plan_file, tools, capabilities, facts)
     params = values.params_for(plans, plan, param)
@@ -81,6 +83,8 @@ def run(
     Example:
       acm run plan.json --tools tools.py --context context.yaml --policy policy.yaml --param orderId=O123
     """
+    from acm_planner.solving.scripts import read_plans
+
     if not tools and place.engine != "temporal":
         raise values.wrong_call(
             "There are no tools to call.", "Give --tools FILE. Only Temporal's workers bring their own."

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -35,11 +35,11 @@ def compile_script(
       acm compile script.py --tools tools.py --context context.yaml -o plan.json
     """
     from acm_planner.solving.outcome import shortfalls
-    from acm_planner.solving.scripts import compile_with_warnings
+    from acm_planner.solving.scripts import compile_text_or_file
 
     target = checked_target(target, script, goal, context, *capabilities or (), *tools or ())
     contracts = _needed(tools, capabilities)
-    plans, warnings = compile_with_warnings(script, contracts, context, goal and values.goal_source(goal))
+    plans, warnings = compile_text_or_file(script, contracts, context, goal and values.goal_source(goal))
     return deliver(out, plans, target, [*shortfalls(plans, plans.chosen), *warnings])
 
 
@@ -84,20 +84,6 @@ def deliver(out: Output, plans: "PlanSet", target: Path | None, warnings: list["
     data = {"planId": plans.chosen.id, "degraded": plans.chosen.degraded, "digest": digest(document)}
     data |= {"file": target and str(target), "planSet": document}
     return Reply(data, Exit.DEGRADED if plans.chosen.degraded else Exit.DONE, warnings)
-
-
-def read_plans(
-    file: Path, tools: list[str] | None, capabilities: list[Path] | None, context: Any
-) -> tuple["PlanSet", list["Diagnostic"]]:
-    """A plan file as it is, or a script compiled, with the compiler's warnings."""
-    from acm_schemas.reading import as_plan_set
-    from acm_schemas.reading.scripts import compile_file, is_script
-
-    if not is_script(file):
-        return as_plan_set(file), []
-    from acm_planner.solving.scripts import contracts_of
-
-    return compile_file(file, contracts_of(tools, capabilities) if tools or capabilities else None, context)
 
 
 def at_lines(result: "RunResult", plans: "PlanSet", file: Path, warnings: list["Diagnostic"]) -> "RunResult":

@@ -12,6 +12,6 @@ translation. A variable goes there only if such code reads it, and so a simple s
 """
 
 from acm_planner.compiler.language import language_in_brief
-from acm_planner.compiler.pipeline import compile_plan, compile_source, compile_with_warnings, matches_source
+from acm_planner.compiler.pipeline import compile_source, compile_with_warnings, matches_source
 
-__all__ = ["compile_plan", "compile_source", "compile_with_warnings", "language_in_brief", "matches_source"]
+__all__ = ["compile_source", "compile_with_warnings", "language_in_brief", "matches_source"]

@@ -39,28 +39,11 @@ class _Compiled:
     warnings: list[Diagnostic]
 
 
-def compile_plan(
-    source: str | bytes,
-    capabilities: Contracts,
-    *,
-    context: Context | None = None,
-    goal: Goal | None = None,
-    file: str | None = None,
-) -> Plan:
-    """The checked plan of a script. Raises `AcmError` with every fault, each at its line."""
-    return _compile(read_script(source, file), _by_name(capabilities), context, goal).plan
-
-
 def compile_source(
-    source: str | bytes,
-    capabilities: Contracts,
-    *,
-    context: Context | None = None,
-    goal: Goal | None = None,
-    file: str | None = None,
+    source: str | bytes, capabilities: Contracts, *, context: Context | None = None, goal: Goal | None = None
 ) -> PlanSet:
     """The plan file of a script, with a fallback that changes nothing. The docstring is the default goal."""
-    return compile_with_warnings(source, capabilities, context=context, goal=goal, file=file)[0]
+    return compile_with_warnings(source, capabilities, context=context, goal=goal)[0]
 
 
 def compile_with_warnings(
@@ -89,7 +72,7 @@ def matches_source(plan: Plan, capabilities: Contracts, *, context: Context | No
     if not isinstance(source := plan.metadata.get("source"), str):
         return False
     try:
-        again = compile_plan(source, capabilities, context=context)
+        again = _compile(read_script(source, None), _by_name(capabilities), context, None).plan
     except AcmError:
         return False
     meaning = ("tasks", "edges", "parameters", "outputs", "success_when", "on_failure")

@@ -17,23 +17,17 @@ from acm_planner.compiler.syntax import (
     parameters_of,
 )
 from acm_schemas.compute import PREDEFINED
+from acm_schemas.compute.scopes import name_bound_by
 
 
 def bindings(*roots: ast.AST) -> Iterator[str]:
     """Each binding of a name in the scope that the nodes stand in."""
     private: set[ast.AST] = set()
     for node in own_nodes(*roots):
-        match node:
-            case ast.comprehension(target):
-                private.update(ast.walk(target))
-            case ast.Name(name, ast.Store() | ast.Del()) if node not in private:
-                yield name
-            case ast.FunctionDef(name) | ast.ExceptHandler(name=str(name)):
-                yield name
-            case ast.MatchAs(name=str(name)) | ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)):
-                yield name
-            case ast.alias(name, alias):
-                yield alias or name.partition(".")[0]
+        if isinstance(node, ast.comprehension):
+            private.update(ast.walk(node.target))
+        elif node not in private and (name := name_bound_by(node)):
+            yield name
 
 
 def declared(function: Function, kind: type[ast.Global | ast.Nonlocal]) -> set[str]:

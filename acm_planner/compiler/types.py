@@ -84,9 +84,9 @@ def union(types: Iterable[Type]) -> Type:
     return options[0] if len(options) == 1 else Type("union", options=options)
 
 
-def type_of_schema(schema: Any, root: Any = None) -> Type:
+def type_of_schema(schema: Any) -> Type:
     """What is not understood, such as a schema's reference to itself, is `ANY`."""
-    return _Reader(schema if root is None else root).read(schema, 0)
+    return _Reader(schema).read(schema, 0)
 
 
 def type_of_value(value: Any, depth: int = 0) -> Type:

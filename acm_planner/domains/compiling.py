@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping
+from math import inf
 from typing import Any, Self
 
 from acm_planner.domains.base import Domain
@@ -9,7 +10,7 @@ from acm_planner.search import SearchResult
 from acm_schemas.binding import context_ref
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.documents import Capability, Edge, Goal, JsonSchema, Plan, PlanSet, Selection, Task
-from acm_schemas.expressions import template_expressions
+from acm_schemas.expressions import template_references
 from acm_schemas.reading import ContextSource, as_catalogue, as_goal
 
 
@@ -99,17 +100,15 @@ def _contracts(plans: list[Plan], contracts: list[Capability]) -> list[Capabilit
 
 def tasks_read(template: Any) -> set[str]:
     """The ids of the tasks whose outputs an input reads."""
-    references = (reference for expression in template_expressions(template) for reference in expression.references)
-    return {str(reference.path[0]) for reference in references if reference.root == "outputs" and reference.path}
+    return {str(read.path[0]) for read in template_references(template) if read.root == "outputs" and read.path}
 
 
 def fewest_edges(tasks: list[Task], before: Mapping[str, Iterable[str]]) -> list[Edge]:
     """Edges that put each task after those in `before`, less any that others imply. `tasks` is in a valid order."""
-    ancestors: dict[str, set[str]] = {}
-    edges = []
-    for task in tasks:
-        parents = ancestors.keys() & before[task.id]
-        implied = set[str]().union(*(ancestors[parent] for parent in parents))
-        edges += [Edge.model_validate({"from": parent, "to": task.id}) for parent in sorted(parents - implied)]
-        ancestors[task.id] = parents | implied
-    return edges
+    import networkx
+
+    place = {task.id: position for position, task in enumerate(tasks)}
+    order: networkx.DiGraph[str] = networkx.DiGraph()
+    order.add_edges_from((one, later) for later in place for one in before[later] if place.get(one, inf) < place[later])
+    pairs = sorted(networkx.transitive_reduction(order).edges, key=lambda pair: (place[pair[1]], pair[0]))
+    return [Edge(source=source, target=target) for source, target in pairs]

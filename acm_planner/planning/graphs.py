@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from acm_schemas.documents import Edge, Plan
-from acm_schemas.expressions import ExpressionError, template_expressions
+from acm_schemas.expressions import ExpressionError, template_references
 
 
 def ancestors(edges: Sequence[Edge], task_id: str) -> set[str]:
@@ -34,7 +34,7 @@ def longest_path(plan: Plan, lengths: Mapping[str, float]) -> float:
 def outputs_read(template: Any) -> list[tuple[Any, ...]]:
     """The paths, each starting with a task's id, that a template reads."""
     try:
-        references = [reference for found in template_expressions(template) for reference in found.references]
+        references = template_references(template)
     except ExpressionError:
         return []  # The checker reports it.
     return [tuple(reference.path) for reference in references if reference.root == "outputs" and reference.path]

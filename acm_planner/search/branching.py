@@ -12,7 +12,7 @@ from acm_planner.search.environment import blaming
 from acm_planner.search.options import BranchConfig, config_or_default
 from acm_planner.search.results import outline
 from acm_planner.search.thoughts import Thought, checked_score
-from acm_planner.search.waiting import blocking_form, settled
+from acm_planner.search.waiting import awaited, blocking_form
 from acm_schemas.diagnostics import UsageError
 from acm_schemas.events import OnEvent, emit
 
@@ -113,7 +113,7 @@ class _Explorer:
         self._iterations += 1
         situation = self._situation()
         with blaming("agent"):
-            decision: Decision = await settled(self._agent(situation))
+            decision: Decision = await awaited(self._agent(situation))
             if isinstance(decision, Wait):
                 self._waiting_for = decision.reason
                 return "waiting"
@@ -148,7 +148,7 @@ class _Explorer:
             part = "verifier" if self._verifier else "agent"
             with blaming(part):
                 score = (
-                    await settled(self._verifier(situation, thought.content))
+                    await awaited(self._verifier(situation, thought.content))
                     if self._verifier
                     else thought.content.score
                 )
@@ -200,7 +200,7 @@ class _Explorer:
         if faults := SchemaValidator(tool.contract.input_schema).faults(dict(act.input)):
             return Evidence(str(act), " ".join(f"{path}: {message}" for path, message in faults)[:room], failed=True)
         try:
-            value = await settled(tool(**act.input))
+            value = await awaited(tool(**act.input))
         except Exception as error:  # A failed read is something to learn from, and it is shown as failed.
             return Evidence(str(act), f"{type(error).__name__}: {error}"[:room], failed=True)
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

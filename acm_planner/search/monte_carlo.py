@@ -10,7 +10,7 @@ from acm_planner.search.environment import Environment, blaming, check_environme
 from acm_planner.search.keys import label
 from acm_planner.search.options import MCTSConfig, config_or_default
 from acm_planner.search.results import MCTSResult
-from acm_planner.search.waiting import settled, waited
+from acm_planner.search.waiting import awaited, waited
 from acm_schemas.events import OnEvent, emit
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ async def mcts_async(
     loop, cancelled = asyncio.get_running_loop(), Event()
 
     def wait(value: Awaitable[Any]) -> Any:
-        return asyncio.run_coroutine_threadsafe(settled(value), loop).result()
+        return asyncio.run_coroutine_threadsafe(awaited(value), loop).result()
 
     config = _begin(env, config, on_event)
     try:

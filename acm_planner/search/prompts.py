@@ -9,7 +9,7 @@ from typing import Any
 
 from acm_planner.search.decisions import Act, Agent, Branch, Decision, Final, Situation, Verifier, Wait
 from acm_planner.search.thoughts import Evaluator, Generator, Judgement, ThoughtRequest
-from acm_planner.search.waiting import settled
+from acm_planner.search.waiting import awaited
 
 Complete = Callable[..., str | Awaitable[str]]
 """Takes a prompt. If it has a `temperature` parameter, it is given one."""
@@ -27,7 +27,7 @@ async def ask(complete: Complete, prompt: str, temperature: float) -> str:
     options = {}
     with suppress(ValueError):  # Some built-in functions have no signature.
         options = {"temperature": temperature} if "temperature" in signature(complete).parameters else {}
-    return await settled(complete(prompt, **options))
+    return await awaited(complete(prompt, **options))
 
 
 def prompt_generator(complete: Complete) -> Generator:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from acm_planner.search.environment import Environment, actions_of, blaming, state_key
 from acm_planner.search.keys import label, stable_text
 from acm_planner.search.options import ToTConfig
-from acm_planner.search.waiting import settled
+from acm_planner.search.waiting import awaited
 from acm_schemas.diagnostics import AcmError
 
 _DEPTH_WEIGHT = 1.5
@@ -98,7 +98,7 @@ class GeneratedThoughts:
     async def propose(self, parent: Thought) -> list[Thought]:
         request = ThoughtRequest(self._problem, parent.path(), self._config.branches, self._config.temperature)
         with blaming("generator"):
-            contents = await settled(self._generator(request))
+            contents = await awaited(self._generator(request))
             if isinstance(contents, str):
                 raise TypeError("it returned one string, not a list of thoughts")
             distinct = {stable_text(content): content for content in contents}
@@ -106,7 +106,7 @@ class GeneratedThoughts:
 
     async def judge(self, thought: Thought) -> None:
         with blaming("evaluator"):
-            verdict: Any = await settled(self._evaluator(self._problem, thought.path()))
+            verdict: Any = await awaited(self._evaluator(self._problem, thought.path()))
             judgement = verdict if isinstance(verdict, Judgement) else Judgement(verdict)
             thought.score, thought.terminal = checked_score(judgement.score, thought, "evaluator"), judgement.terminal
         line = thought.lineage()
@@ -146,7 +146,7 @@ class EnvironmentThoughts:
 
     async def judge(self, thought: Thought) -> None:
         with blaming("environment"):
-            worth = thought.rewards + await settled(thought.env.evaluate())
+            worth = thought.rewards + await awaited(thought.env.evaluate())
             thought.score = thought.value = checked_score(worth, thought, "environment")
             thought.terminal = thought.terminal or not actions_of(thought.env)
 

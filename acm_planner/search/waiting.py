@@ -9,16 +9,16 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-async def settled(value: T | Awaitable[T]) -> T:
+async def awaited(value: T | Awaitable[T]) -> T:
     """The result of a function that may or may not be async."""
     return await value if isawaitable(value) else value
 
 
 def waited(value: Any) -> Any:
-    """`settled`, for ordinary code."""
+    """`awaited`, for ordinary code."""
     from acm_schemas.system.blocking import wait_for
 
-    return wait_for(settled(value)) if isawaitable(value) else value
+    return wait_for(awaited(value)) if isawaitable(value) else value
 
 
 def blocking_form(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

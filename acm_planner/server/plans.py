@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from acm_planner.server.dispatcher import Dispatcher
-from acm_planner.solving.scripts import compile_with_warnings
+from acm_planner.solving.scripts import compile_text_or_file
 from acm_runtime.stores.offloading import off_loop
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, UsageError, near_matches
 from acm_schemas.documents import PlanSet
 from acm_schemas.reading import as_plan_set
+from acm_schemas.system.files import file_stamp
 
 _SUFFIXES = (".json", ".yaml", ".yml", ".py")
 
@@ -21,7 +22,7 @@ class PlanFolder:
         if folder is not None and not folder.is_dir():
             raise UsageError.of("bad-option", f"{folder} is not a folder.", "Give --plans the folder of the plans.")
         self._folder, self._dispatcher = folder, dispatcher
-        self._read_before: dict[Path, tuple[tuple[int, int], PlanSet]] = {}
+        self._read_before: dict[Path, tuple[tuple[int, ...], PlanSet]] = {}
 
     async def get(self, name: str) -> PlanSet:
         """By its file's name, with or without the ending."""
@@ -46,11 +47,10 @@ class PlanFolder:
         return found[0]
 
     def _read(self, file: Path) -> PlanSet:
-        status = file.stat()
-        stamp, known = (status.st_mtime_ns, status.st_size), self._read_before.get(file)
+        stamp, known = file_stamp(file), self._read_before.get(file)
         if known is None or known[0] != stamp:
             if file.suffix == ".py":
-                plans = compile_with_warnings(file, self._dispatcher.contracts, self._dispatcher.context)[0]
+                plans = compile_text_or_file(file, self._dispatcher.contracts, self._dispatcher.context)[0]
             else:
                 plans = as_plan_set(file)
             known = self._read_before[file] = stamp, plans

@@ -1,6 +1,5 @@
 """Who may sign in, with which rights and roles. The file keeps only a hash of each token."""
 
-import hashlib
 import logging
 import secrets
 from collections.abc import Mapping, Sequence
@@ -9,15 +8,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import yaml
-from filelock import FileLock
 from pydantic import Field, StringConstraints, model_validator
 
 from acm_planner.views.words import plain
 from acm_runtime.decisions import who
+from acm_schemas.canonical import digest_bytes
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, near_matches
 from acm_schemas.documents.base import Document
 from acm_schemas.reading import as_document, locate
-from acm_schemas.system.files import replace_file
+from acm_schemas.system.files import file_stamp, locked, replace_file
 
 Right = Literal["read", "submit", "approve", "signal"]
 RIGHTS: tuple[Right, ...] = get_args(Right)
@@ -91,14 +90,14 @@ def new_token() -> str:
 
 def hash_token(token: str) -> str:
     """A token has 192 random bits, so a slow hash would add nothing."""
-    return f"sha256-{hashlib.sha256(token.encode(errors='replace')).hexdigest()}"
+    return digest_bytes(token.encode(errors="replace"))
 
 
 class Users:
     """The users of a file, as it was at the last `refresh`. With no file, the operator alone, by `operator_token`."""
 
     def __init__(self, file: Path | None) -> None:
-        self._file, self._stamp = file, _stamp(file)
+        self._file, self._stamp = file, file and file_stamp(file)
         self.operator_token = None if file else new_token()
         if file:
             self._by_hash = _by_hash(read_accounts(file))
@@ -111,7 +110,7 @@ class Users:
 
     def refresh(self) -> None:
         """A file that cannot be read lets nobody in, since its edit may have been meant to shut someone out."""
-        if self._file and (stamp := _stamp(self._file)) != self._stamp:
+        if self._file and (stamp := file_stamp(self._file)) != self._stamp:
             try:
                 self._by_hash = _by_hash(read_accounts(self._file))
             except AcmError as error:
@@ -148,7 +147,8 @@ def add_user(
         account = as_document(Account, stated | {"roles": list(roles), "tokenHash": hash_token(token)})
     except AcmError as error:
         raise UsageError(error.diagnostics) from None
-    with FileLock(f"{file}.lock"):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with locked(file):
         others = read_accounts(file) if file.exists() and file.stat().st_size else []
         if any(other.name.casefold() == account.name.casefold() for other in others):
             message = f"{file} already has a user named {account.name}."
@@ -158,7 +158,8 @@ def add_user(
 
 
 def remove_user(file: Path, name: str) -> None:
-    with FileLock(f"{file}.lock"):
+    read_accounts(file)  # A file that is not there may have no folder to lock either.
+    with locked(file):
         accounts = read_accounts(file)
         kept = [account for account in accounts if account.name.casefold() != name.strip().casefold()]
         if len(kept) == len(accounts):
@@ -178,11 +179,3 @@ def _by_hash(accounts: list[Account]) -> dict[str, User]:
         User(each.name, frozenset(each.rights), tuple(each.roles), each.token_hash, each.kind) for each in accounts
     )
     return {user.token_hash: user for user in users}
-
-
-def _stamp(file: Path | None) -> tuple[int, ...]:
-    try:
-        status = file.stat() if file else None
-    except OSError:
-        return ()
-    return (status.st_ino, status.st_mtime_ns, status.st_size) if status else ()

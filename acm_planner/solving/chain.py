@@ -1,7 +1,7 @@
 """The runs of one goal, as a chain in the store.
 
-One has the goal's key, and each later one a key made from the run
-that it follows. So the same call, made again after a crash or an approval, walks the chain and goes on at its end.
+One has the goal's key, and each later one a key made from the run that it follows. So the same call, made again after
+a crash or an approval, walks the chain and goes on at its end.
 """
 
 from collections.abc import Awaitable, Callable
@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from acm_planner.search.waiting import settled
+from acm_planner.search.waiting import awaited
 from acm_runtime.api.admission import default_key
 from acm_runtime.api.recurring import not_run_again
 from acm_runtime.api.service import Runtime
 from acm_runtime.replanning import Replan
-from acm_runtime.results import RunRecord, RunResult
+from acm_runtime.results import RunRecord, RunResult, RunSummary
+from acm_runtime.spec import PREVIEW
 from acm_schemas.binding import context_ref
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError
@@ -22,8 +23,6 @@ from acm_schemas.documents import FALLBACK_PLAN_ID, Context, Goal, PlanSet
 from acm_schemas.documents.previews import Preview
 
 Review = Callable[[Preview], bool | Awaitable[bool | None] | None]
-
-_PREVIEW_TASK = "preview"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,15 +53,15 @@ class Chain:
     ) -> None:
         self._runtime, self._job, self._bundle = runtime, job, bundle
         self._unattended, self._review = unattended, review
-        self._stored: dict[str | None, str] = {}
         self._has_identity = False
         self.attempts: list[RunRecord] = []
 
     async def pick_up(self) -> bool:
         """Go on with the run that has the job's key, if there is one."""
-        runs = {run.run_id: run for run in await self._runtime.list()}
-        self._stored = {run.key: run.run_id for run in runs.values()}
-        run_id, records = self._stored.get(self._job.identity), list[RunRecord]()
+        if (known := await self._with_key(self._job.identity)) is None:
+            return False
+        run_id: str | None = known.run_id
+        records: list[RunRecord] = []
         while run_id and not self._job.again:
             records.insert(0, await self._runtime.record(run_id))
             run_id = _previous_run(records[0])
@@ -71,8 +70,8 @@ class Chain:
         self._has_identity = True
         for record in records:
             await self._resume(record.result.run_id)
-        if (last := records[-1].result).status in ("succeeded", "recovered", "cancelled"):
-            warning = not_run_again(runs[last.run_id], has_own_key=self._job.key is not None, is_watched=True)
+        if records[-1].result.status in ("succeeded", "recovered", "cancelled"):
+            warning = not_run_again(known, has_own_key=self._job.key is not None, is_watched=True)
             self.attempts[-1].result.diagnostics.append(warning)
         if self._unattended and _waits_for_review(self.attempts[0].result):
             await self._go_unattended(self.attempts[0])
@@ -99,14 +98,18 @@ class Chain:
         await self._keep(result)
 
     async def pick_up_next(self) -> bool:
-        if run_id := self._stored.get(_key_after(self.attempts[-1])):
-            await self._resume(run_id)
-        return bool(run_id)
+        if known := await self._with_key(_key_after(self.attempts[-1])):
+            await self._resume(known.run_id)
+        return known is not None
+
+    async def _with_key(self, key: str) -> RunSummary | None:
+        """The store's filter also takes a run's id, and a closing * for any ending."""
+        return next((run for run in await self._runtime.list(key=key) if run.key == key), None)
 
     async def run(self, plans: PlanSet, context: Context, follows: Replan | None = None) -> None:
         job, key = self._job, _key_after(self.attempts[-1]) if follows else None
         claims = not self._has_identity and self._deserves_identity(plans)
-        supersedes = claims and job.again and job.identity in self._stored
+        supersedes = claims and job.again and await self._with_key(job.identity) is not None
         if claims:
             self._has_identity, key = True, None if supersedes else job.identity
         is_reviewed = plans.chosen.needs_review and not self._unattended
@@ -137,9 +140,9 @@ class Chain:
     async def _keep(self, result: RunResult) -> None:
         record = await self._runtime.record(result.run_id)
         if self._review and not self._unattended and record.preview and _waits_for_review(result):
-            verdict = await settled(self._review(record.preview.without_salt()))
+            verdict = await awaited(self._review(record.preview.without_salt()))
             if isinstance(verdict, bool):
-                await (self._runtime.approve if verdict else self._runtime.reject)(result.run_id, _PREVIEW_TASK)
+                await (self._runtime.approve if verdict else self._runtime.reject)(result.run_id, PREVIEW)
                 result = await self._runtime.resume(result.run_id, bundle=self._next_bundle())
                 record = await self._runtime.record(result.run_id)
         self.attempts.append(replace(record, result=result))
@@ -155,7 +158,7 @@ class Chain:
 
 
 def _waits_for_review(result: RunResult) -> bool:
-    return [entry.task for entry in result.waiting] == [_PREVIEW_TASK]
+    return [entry.task for entry in result.waiting] == [PREVIEW]
 
 
 def _key_after(record: RunRecord) -> str:

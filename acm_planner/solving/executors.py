@@ -1,15 +1,14 @@
 """A step executor as tools of the runtime, which then supplies order, retries, time-outs and the record."""
 
 import inspect
-import re
 from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from acm_planner.planning.strategies.hiplan import Step
-from acm_planner.search.waiting import settled, waited
+from acm_planner.search.waiting import awaited, waited
+from acm_planner.solving.task_paths import task_id_of
 from acm_runtime.calls import RetryableError, TaskContext, Tool
-from acm_runtime.machine.program import UNDO
 from acm_schemas.documents import Capability, Plan, Task
 
 
@@ -52,14 +51,13 @@ class _StepCaller:
 
     def _step(self, arguments: dict[str, Any], context: TaskContext) -> Step:
         """A compensation comes as the step that it undoes, with its own capability and input."""
-        path = re.sub(r"\[\d+\]", "", context.task_id.removesuffix(UNDO))
-        task = self.tasks.get(path) or self.tasks[path.rpartition(".")[2]]
+        task = self.tasks[task_id_of(context.task_id, self.tasks)]
         called = {"capability": self.contract.name, "input": arguments, "hints": task.metadata.get("hints", [])}
         return Step(**dict(task) | called)
 
     async def _objection(self, step: Step, output: Any) -> str | None:
         try:
-            valid = await settled(self.executor.validate(step, output))
+            valid = await awaited(self.executor.validate(step, output))
         except Exception as error:  # The step did return: this must not read as a call whose outcome is unknown.
             return f"validate() raised {type(error).__name__}: {error}"
         return None if valid else "validate() rejected the output."

@@ -3,12 +3,11 @@
 All of it is read from a run's record, in which sensitive values are already masked.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from acm_planner.planning.graphs import ancestors
+from acm_planner.solving.task_paths import task_id_of
 from acm_runtime.results import RunRecord, RunResult, TaskResult
 from acm_schemas.binding import context_ref
 from acm_schemas.canonical import canonical_json, digest_bytes
@@ -44,11 +43,6 @@ def plan_of(record: RunRecord) -> Plan:
     return record.plans.get(record.result.plan_id)
 
 
-def task_id_of(path: str, plan: Plan) -> str:
-    """`t3[17].t2` is an instance of t2. Only a plan without blocks can have a dot in an id."""
-    return path if plan.format_needed == 1 else re.sub(r"\[\d+\]", "", path).rpartition(".")[2]
-
-
 def failures_of(record: RunRecord) -> list[Failure]:
     """They come from the ledger, since after a failover the result no longer shows Plan-A.
 
@@ -64,7 +58,7 @@ def failures_of(record: RunRecord) -> list[Failure]:
             tasks = {task.id: task for task in all_tasks(plan.tasks)}
         elif entry["type"] == "BRANCH_TAKEN":
             found.pop((plan.id, details["from"]), None)
-        elif entry["type"] == "TASK_END" and (task := tasks.get(task_id_of(path := details["task"], plan))):
+        elif entry["type"] == "TASK_END" and (task := tasks.get(task_id_of(path := details["task"], tasks))):
             inside = [key for key in found if key[0] == plan.id and key[1].startswith((f"{path}.", f"{path}["))]
             if details["status"] == "failed" and not inside and not path.endswith("]"):
                 error, message = details.get("error") or "FATAL_ERROR", _message(details, path, plan, record)
@@ -93,20 +87,29 @@ def standing_capabilities(record: RunRecord) -> set[str]:
 
 def branches_not_taken(plan: Plan, result: RunResult) -> set[str]:
     """The tasks that guards skipped, as against those that a failure cut off."""
-    stopped = {task_id_of(key, plan) for key, task in result.tasks.items() if task.error or task.status == "cancelled"}
+    ids = {task.id for task in all_tasks(plan.tasks)}
+    stopped = {task_id_of(key, ids) for key, task in result.tasks.items() if task.error or task.status == "cancelled"}
+    skipped = {key for key, task in result.tasks.items() if task.status == "skipped"}
+    cut_off = _tasks_after(stopped, plan) if stopped and skipped else set()
+    return {key for key in skipped if task_id_of(key, ids) not in cut_off}
+
+
+def _tasks_after(task_ids: set[str], plan: Plan) -> set[str]:
+    import networkx  # Only a run with a failure pays for loading it.
+
     inner = (body for task in all_tasks(plan.tasks) if task.block for _, body in task.block.bodies())
     edges = [*plan.edges, *(edge for body in inner for edge in body.edges)]
-    skipped = {key: task_id_of(key, plan) for key, task in result.tasks.items() if task.status == "skipped"}
-    cut_off = {task_id for task_id in set(skipped.values()) if not stopped.isdisjoint(ancestors(edges, task_id))}
-    return {key for key, task_id in skipped.items() if task_id not in cut_off}
+    graph = networkx.DiGraph((edge.source, edge.target) for edge in edges)
+    following = {edge.target for edge in edges if edge.source in task_ids}
+    return {task_id for layer in networkx.bfs_layers(graph, following) for task_id in layer}
 
 
 def bypassed_capabilities(record: RunRecord) -> set[str]:
     """The capabilities that the run had only on branches that it did not take."""
     plan, tasks = plan_of(record), record.result.tasks
     passed = branches_not_taken(plan, record.result)
-    ids = {task_id_of(key, plan) for key in passed}
-    held = all_tasks(task for task in all_tasks(plan.tasks) if task.id in ids)
+    by_id = {task.id: task for task in all_tasks(plan.tasks)}
+    held = all_tasks(by_id[task_id] for task_id in {task_id_of(key, by_id) for key in passed} & by_id.keys())
     return {task.capability for task in held} - {"", *(tasks[key].capability for key in tasks.keys() - passed)}
 
 

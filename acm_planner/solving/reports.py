@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from acm_planner.planning.strategies.hiplan import MilestoneLibrary
-from acm_planner.solving.lessons import branches_not_taken, plan_of, task_id_of
+from acm_planner.solving.lessons import branches_not_taken, plan_of
+from acm_planner.solving.task_paths import task_id_of
 from acm_runtime.results import RunRecord, RunResult, TaskResult, TaskStatus
 from acm_schemas.diagnostics import Diagnostic, UsageError
 from acm_schemas.documents import Plan
+from acm_schemas.documents.plans import all_tasks
 
 # A milestone has the first of these that any of its steps has.
 _TELLING: tuple[TaskStatus, ...] = (
@@ -89,7 +91,8 @@ def keep_what_worked(library: MilestoneLibrary | None, record: RunRecord) -> lis
     if library is None:
         return []
     plan = plan_of(record)
-    ended = [(task_id_of(key, plan), task.status) for key, task in record.result.tasks.items()]
+    ids = {task.id for task in all_tasks(plan.tasks)}
+    ended = [(task_id_of(key, ids), task.status) for key, task in record.result.tasks.items()]
     faulty = {task_id for task_id, status in ended if status not in ("succeeded", "skipped")}
     try:
         library.learn(plan, {task_id for task_id, status in ended if status == "succeeded"} - faulty)

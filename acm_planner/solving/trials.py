@@ -8,7 +8,7 @@ from typing import Any
 
 from acm_planner.planning.strategies.direct.shapes import shape_of
 from acm_planner.planning.strategies.direct.trials import Trial, TryReads
-from acm_planner.solving.lessons import task_id_of
+from acm_planner.solving.task_paths import task_id_of
 from acm_runtime.api.service import Runtime
 from acm_runtime.calls import TaskContext, Tool
 from acm_runtime.policy import PolicySource
@@ -65,8 +65,8 @@ def _watched(tool: Tool, kept: list[Any]) -> Tool:
 
 def _without_values(gap: Gap, plan: Plan) -> Diagnostic:
     """An error's own words may quote any value, so they are only searched for the kind of error."""
-    task_id = task_id_of(gap.task or "", plan)
-    called = next((task.capability for task in plan.calls if task.id == task_id), None)
+    tools = {task.id: task.capability for task in plan.calls}
+    called = tools.get(task_id_of(gap.task or "", tools))
     raised = next((word for word in re.findall(r"\w+Error\b", gap.message) if word in EXCEPTIONS), None)
     if called and "could not be bound" in gap.message:
         what = f"the arguments of {called} were absent or of the wrong type"

@@ -14,6 +14,7 @@ from acm_planner.views.tallies import result_at
 from acm_planner.views.words import clip, compact, count, moment, prose
 from acm_runtime.results import RunResult, Waiting
 from acm_runtime.spec import PREVIEW
+from acm_schemas.documents.plans import BUILTIN_PREFIX
 from acm_schemas.documents.previews import Preview
 
 NextCommand = tuple[str, list[str]]  # A remark, which may be empty, and a command's words.
@@ -47,7 +48,7 @@ def report_of(wait: Waiting, result: RunResult | None = None) -> WaitReport:
     undos = [each.undo for each in ([task, *(task.items or ())] if task else ()) if each.undo]
     undo = next((each for each in undos if each.status != "succeeded" and each.input == wait.input), None)
     facts = []
-    if task and (call := undo or task).capability and not call.capability.startswith("acm:"):
+    if task and (call := undo or task).capability and not call.capability.startswith(BUILTIN_PREFIX):
         facts.append(Fact("call", call.capability + (f", to undo {task.capability}" if undo else "")))
     if task and task.line:
         facts.append(Fact("line", str(task.line)))

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from acm_planner.solving.task_paths import task_id_of
 from acm_planner.views.graph import Graph
-from acm_planner.views.tallies import result_at, task_id_of
+from acm_planner.views.tallies import result_at
 from acm_planner.views.words import clip, compact
 from acm_runtime.results import RunRecord
+from acm_schemas.diagnostics import child_path
 from acm_schemas.documents import Edge
 from acm_schemas.expressions import ExpressionError, Reference, parse
 
@@ -40,7 +42,7 @@ def _read_by(edge: Edge, body: str, graph: Graph, record: RunRecord) -> Iterator
     for reference in references:
         with suppress(LookupError):
             value, depth = _follow(_root(reference, body, graph, record), reference.path)
-            name = reference.root + "".join(f".{k}" if isinstance(k, str) else f"[{k}]" for k in reference.path[:depth])
+            name = child_path(reference.root, *reference.path[:depth])
             yield f"{name} = {clip(compact(value), _VALUE_WIDTH)}{_code_behind(reference, graph)}"
 
 

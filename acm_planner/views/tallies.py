@@ -2,21 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
+from acm_planner.solving.task_paths import LAST_INDEX
 from acm_planner.views.words import count
-from acm_runtime.machine.program import UNDO
 from acm_runtime.results import TaskResult
 
 PARTLY_FAILED = "partly failed"
 TROUBLES = ("unknown", "waiting", "failed")
 
 _URGENCY = (*TROUBLES, "running", "compensated", "succeeded", "cancelled", "pending", "skipped")
-_LAST_INDEX = re.compile(r"\[\d+\]$")
 _FIRST_INDEX = re.compile(r"(.*?)\[\d+\]")
 _ANY_PATH = re.compile(r"\S*\[\d+\]\S*")
 
@@ -107,7 +106,7 @@ def tallies_of(tasks: Mapping[str, TaskResult]) -> list[Tally]:
     tally_at: dict[str, Tally] = {}
     for path, result in tasks.items():
         outer, _, task_id = path.rpartition(".")
-        block = tally_at.get(_LAST_INDEX.sub("", outer))
+        block = tally_at.get(LAST_INDEX.sub("", outer))
         if block is None or block.first.kind != "block":  # In format 1, an id may hold a dot.
             block, task_id = None, path
         if task_id not in by_id:
@@ -129,14 +128,6 @@ def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{counts[status]:,} {status}" for status in ranked if counts[status])
 
 
-def task_id_of(path: str, ids: Collection[str]) -> str:
-    """`t2` for `t3[17].t2`, for its item `t3[17].t2[4]`, and for the undoing of either."""
-    for form in (path, whole := _LAST_INDEX.sub("", path.removesuffix(UNDO))):
-        if form in ids:
-            return form
-    return whole.rpartition(".")[2]
-
-
 def outer_item(path: str) -> tuple[str, str] | None:
     """The outermost batch that a path lies in, and its item there: `t3` and `t3[17]` for `t3[17].t2[4]`."""
     return (found[1], found[0]) if (found := _FIRST_INDEX.match(path)) else None
@@ -144,7 +135,7 @@ def outer_item(path: str) -> tuple[str, str] | None:
 
 def result_at(tasks: Mapping[str, TaskResult], path: str) -> TaskResult | None:
     """The result of a task, or of one of its items."""
-    if path in tasks or not (index := _LAST_INDEX.search(path)):
+    if path in tasks or not (index := LAST_INDEX.search(path)):
         return tasks.get(path)
     whole, position = tasks.get(path[: index.start()]), int(index[0][1:-1])
     return whole.items[position] if whole and whole.items and position < len(whole.items) else None

@@ -18,7 +18,7 @@ from acm_schemas.quantities import QuantityText
 
 SAFE_INTEGER = 2**53
 LARGEST_INTEGER = 10**4000  # Python and pydantic read no more than 4,300 digits.
-_SURROGATE = re.compile("[\ud800-\udfff]")
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Unusual(Exception):
@@ -80,7 +80,7 @@ def is_plain(value: Any, depth: int = MAX_NESTING) -> bool:
     if kind is list:
         return depth > 0 and all(map(is_plain, value, repeat(depth - 1)))
     if kind is str:
-        return bool(value.isascii()) or not _SURROGATE.search(value)
+        return bool(value.isascii()) or not SURROGATE.search(value)
     if kind is int:
         return bool(-SAFE_INTEGER < value < SAFE_INTEGER)
     return math.isfinite(value) if kind is float else kind is bool or value is None
@@ -89,7 +89,7 @@ def is_plain(value: Any, depth: int = MAX_NESTING) -> bool:
 def scalar_fault(value: Any) -> tuple[str, str] | None:
     """Why the canonical form cannot hold a value that is no list or object, and the remedy."""
     if isinstance(value, str):
-        if _SURROGATE.search(value):
+        if SURROGATE.search(value):
             return "The text holds half of a surrogate pair.", "Remove or complete it."
     elif isinstance(value, float):
         if not math.isfinite(value):

@@ -82,7 +82,7 @@ def path_segments(path: str) -> Segments:
     )
 
 
-def kind_of(value: Any) -> str:
+def kind_in_words(value: Any) -> str:
     """A value's type, in the words that messages use."""
     if value is None:
         return "null"

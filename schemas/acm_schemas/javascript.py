@@ -1,14 +1,14 @@
-"""Digests as the reference implementation computes them, which is over JavaScript's `JSON.stringify`."""
+"""JavaScript's order of keys, and the digests that the reference implementation takes of `JSON.stringify`."""
 
 import hashlib
 import re
 import struct
+from collections.abc import Mapping
 from typing import Any
 
 from acm_schemas.canonical import canonical_json
 
-_ARRAY_INDEX = re.compile("0|[1-9][0-9]{0,9}")
-_LAST_ARRAY_INDEX = 2**32 - 2
+ARRAY_INDEX = re.compile("0|[1-9][0-9]{0,9}")
 _FNV_OFFSETS = (0x811C9DC5, 0xA2CA53C9, 0x3B2C1F7D, 0xF5E8D4B1)
 _FNV_PRIME = 0x01000193
 
@@ -16,15 +16,16 @@ _FNV_PRIME = 0x01000193
 def stringify(value: Any) -> str:
     """`JSON.stringify`. It differs from RFC 8785 only in the order of keys."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{stringify(key)}:{stringify(value[key])}" for key in sorted(value, key=_rank)) + "}"
+        return "{" + ",".join(f"{stringify(key)}:{stringify(value[key])}" for key in own_keys(value)) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(stringify, value)) + "]"
     return canonical_json(value).decode()
 
 
-def _rank(key: str) -> int:
-    """Keys that are array indexes come first, in rising order; the rest stay as they were written."""
-    return min(int(key), _LAST_ARRAY_INDEX + 1) if _ARRAY_INDEX.fullmatch(key) else _LAST_ARRAY_INDEX + 1
+def own_keys(value: Mapping[str, Any]) -> list[str]:
+    """JavaScript lists keys that look like indexes first, in numeric order. The rest stay as they were written."""
+    last = 2**32 - 1
+    return sorted(value, key=lambda key: min(int(key), last) if ARRAY_INDEX.fullmatch(key) else last)
 
 
 def sha256_hex(text: str) -> str:

@@ -12,7 +12,9 @@ from acm_schemas.diagnostics import Segments
 
 SENSITIVE = "x-sensitive"
 
-_BY_NAME = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"})
+# The keywords whose values are data, and those whose values are schemas by name.
+HOLD_DATA = frozenset({"const", "default", "enum", "examples"})
+KEYED_BY_NAME = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"})
 _DIRECT = frozenset(
     {"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "contains"}
     | {"additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties"}
@@ -31,7 +33,7 @@ def subschemas(schema: Any) -> Iterator[tuple[Segments, dict[str, Any]]]:
         seen.add(id(part))
         yield segments, part
         for keyword, inner in part.items():
-            if keyword in _BY_NAME and isinstance(inner, dict):
+            if keyword in KEYED_BY_NAME and isinstance(inner, dict):
                 pending += (((*segments, keyword, name), child) for name, child in inner.items())
             elif keyword in _DIRECT and isinstance(inner, list):
                 pending += (((*segments, keyword, index), child) for index, child in enumerate(inner))

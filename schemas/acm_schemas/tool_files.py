@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StrictBool, StrictInt
 
 from acm_schemas.documents import Amount, Approval, Compensation, Document, JsonSchema, Name, Seconds
-from acm_schemas.documents.capabilities import Count, Rate
+from acm_schemas.documents.base import Count
+from acm_schemas.documents.capabilities import Rate
 
 Scalar = str | StrictBool | StrictInt | float
 Transport = Literal["stdio", "local", "http", "streamable-http", "streamable_http", "streamableHttp", "sse"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from acm_schemas.diagnostics import AcmError, Diagnostic, Segments, child_path, kind_of, near_matches
+from acm_schemas.diagnostics import AcmError, Diagnostic, Segments, child_path, kind_in_words, near_matches
 from acm_schemas.quantities import format_of, marked_text
 from acm_schemas.subschemas import SENSITIVE, child_schemas, portable, resolve, subschemas
 
@@ -204,7 +204,7 @@ class SchemaValidator:
 def schema_faults(schema: Any) -> list[Fault]:
     """What is wrong with a schema itself, such as an unknown type or a `$ref` that is remote or leads nowhere."""
     if not isinstance(schema, dict | bool):
-        return [("", f"A schema is an object, true or false, not {kind_of(schema)}.")]
+        return [("", f"A schema is an object, true or false, not {kind_in_words(schema)}.")]
     schema = portable(schema)
     try:
         _compile(schema)
@@ -287,4 +287,4 @@ def _explain_branches(
 
 
 def _wrong_type(types: list[str], value: Any) -> str:
-    return f"Expected {' or '.join(_TYPE_WORDS[name] for name in dict.fromkeys(types))}, found {kind_of(value)}."
+    return f"Expected {' or '.join(_TYPE_WORDS[name] for name in dict.fromkeys(types))}, found {kind_in_words(value)}."

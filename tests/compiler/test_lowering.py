@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from acm_planner.compiler import compile_plan, compile_source, matches_source
+from acm_planner.compiler import compile_source, matches_source
 from acm_schemas import AcmError, Capability, Context, load, validate
 from acm_schemas.documents import all_tasks
 from tests.compiler.shop import CONTRACTS, FACTS, compiled, ran
@@ -90,7 +90,7 @@ def test_code_is_kept_as_written_and_apart_from_what_depends_on_a_write():
 def test_code_that_feeds_a_secret_is_kept_apart():
     fields = {"user": {"type": "string"}, "password": {"type": "string", "x-sensitive": True}}
     contracts = [Capability(name="login", input_schema={"type": "object", "properties": fields})]
-    plan = compile_plan("word = 'ab'[::-1]\nlogin(password=word * 2, user='ann'.title())", contracts)
+    plan = compile_source("word = 'ab'[::-1]\nlogin(password=word * 2, user='ann'.title())", contracts).chosen
     secret, user, _ = plan.tasks
     assert (secret.compute.gives, user.compute.gives) == (["password"], ["user"])
     assert secret.output_schema["properties"]["password"]["x-sensitive"]
@@ -108,7 +108,7 @@ def test_a_missing_precondition_is_refused_with_lines_that_mend_it():
 def test_a_precondition_is_proved_without_an_output_schema(test):
     requires = ["outputs.check.ok && outputs.check.tier !== 'HIGH'"]
     contracts = [Capability(name="check", side_effects=False), Capability(name="act", requires=requires)]
-    plan = compile_plan(f"found = check(id=1)\nif {test}:\n    act(id=1)", contracts)
+    plan = compile_source(f"found = check(id=1)\nif {test}:\n    act(id=1)", contracts).chosen
     assert [task.capability for task in plan.tasks] == ["check", "act"]
 
 

@@ -1,10 +1,12 @@
 """What both the HTTP API and MCP rely on."""
 
 import asyncio
+import os
 
 import pytest
 
 from acm_planner.server.dispatcher import Dispatcher
+from acm_planner.server.plans import PlanFolder
 from acm_runtime import Runtime, capability
 from acm_schemas import AcmError
 
@@ -71,3 +73,18 @@ def test_a_slow_run_is_reported_as_running_and_goes_on(tmp_path):
         assert ((await dispatcher.report(begun.run_id, wait=30)).status, paid) == ("succeeded", [1])
 
     serving(tmp_path, work, unattended=True)
+
+
+def test_a_replaced_plan_is_read_again_though_its_size_and_time_are_the_same(tmp_path):
+    (folder := tmp_path / "plans").mkdir()
+    for name, item in (("plans/ask.py", "tea"), ("next.py", "jam")):
+        (tmp_path / name).write_text(f"price(item='{item}')")
+        os.utime(tmp_path / name, (0, 0))  # As in a reproducible build.
+
+    async def work(dispatcher, submit, paid):
+        plans = PlanFolder(folder, dispatcher)
+        assert (await plans.get("ask")).chosen.calls[0].input == {"item": "tea"}
+        (tmp_path / "next.py").replace(folder / "ask.py")
+        assert (await plans.get("ask")).chosen.calls[0].input == {"item": "jam"}
+
+    serving(tmp_path, work)

@@ -73,3 +73,8 @@ def test_a_broken_file_lets_nobody_in_until_it_is_mended(tmp_path):
     file.write_text(good.replace("\n", "\r\n"), encoding="utf-8-sig")
     users.refresh()
     assert users.with_hash(token_hash).name == "ben"
+
+
+def test_a_new_folder_is_made_and_holds_only_the_file(tmp_path):
+    add_user(tmp_path / "team" / "users.yaml", "ann")
+    assert [file.name for file in (tmp_path / "team").iterdir()] == ["users.yaml"]

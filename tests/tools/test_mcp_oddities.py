@@ -8,7 +8,7 @@ import pytest
 from acm_runtime import FatalError, run
 from acm_runtime.tools.failures import CallError
 from acm_runtime.tools.mcp.results import OutputReader
-from acm_runtime.tools.slips import mended
+from acm_runtime.tools.schema_repair import mended
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.reading import as_document
 from acm_schemas.tool_files import ToolFile

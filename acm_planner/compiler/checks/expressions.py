@@ -7,7 +7,7 @@ from acm_planner.compiler.checks import members, operators, predefined
 from acm_planner.compiler.checks.analysis import Analysis, CallSite
 from acm_planner.compiler.checks.arguments import check_arguments
 from acm_planner.compiler.checks.library import MUTATORS, Library
-from acm_planner.compiler.checks.scopes import Comprehension, Definition, Scope, parameters
+from acm_planner.compiler.checks.scopes import Definition, Scope, parameters
 from acm_planner.compiler.checks.signatures import check_call, check_callable, type_argument
 from acm_planner.compiler.checks.values import (
     ANYTHING,
@@ -29,6 +29,7 @@ from acm_planner.compiler.checks.values import (
     only,
 )
 from acm_planner.compiler.source import Faults
+from acm_planner.compiler.syntax import Comprehension
 from acm_planner.compiler.types import schema_of_annotation, type_of_schema
 
 _MADE_BY: dict[type, BoxKind] = {

@@ -2,11 +2,12 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from acm_planner.compiler.checks.values import Cell, Value
+from acm_planner.compiler.syntax import Comprehension
+from acm_schemas.compute.scopes import bound_names, in_scope
 
-Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -25,7 +26,7 @@ class Scope:
         self.names = bound_names(body)
         if not isinstance(node, ast.Module):
             self.names |= {one.arg for one in parameters(node.args)}
-            for statement in own_nodes(body):
+            for statement in in_scope(body):
                 if isinstance(statement, ast.Global | ast.Nonlocal):
                     self.names -= set(statement.names)
                     self.globals.update(statement.names if isinstance(statement, ast.Global) else ())
@@ -55,33 +56,3 @@ class Scope:
 def parameters(arguments: ast.arguments) -> list[ast.arg]:
     spread = [one for one in (arguments.vararg, arguments.kwarg) if one]
     return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *spread]
-
-
-def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """All nodes but the bodies of definitions and the targets of comprehensions."""
-    pending = list(roots)
-    while pending:
-        yield (node := pending.pop())
-        if isinstance(node, ast.comprehension):
-            pending += [node.iter, *node.ifs]
-        elif isinstance(node, Definition):
-            pending.append(node.args)
-        elif not isinstance(node, ast.ClassDef):
-            pending += ast.iter_child_nodes(node)
-
-
-def bound_names(roots: Iterable[ast.AST]) -> set[str]:
-    names = set()
-    for node in own_nodes(roots):
-        match node:
-            case ast.Name(name, ast.Store() | ast.Del()):
-                names.add(name)
-            case ast.alias(name, alias) if name != "*":
-                names.add(alias or name.partition(".")[0])
-            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
-                names.add(name)
-            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
-                names.add(name)
-            case ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)):
-                names.add(name)
-    return names

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from acm_planner.compiler.checks import operators, predefined
 from acm_planner.compiler.checks.expressions import Expressions
-from acm_planner.compiler.checks.scopes import bound_names
 from acm_planner.compiler.checks.values import ANYTHING, NONE, UNKNOWN, Function, boxes, only
+from acm_schemas.compute.scopes import bound_names
 
 
 class Statements(Expressions):

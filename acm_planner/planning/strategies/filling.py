@@ -17,7 +17,7 @@ _NOT_STATED = re.compile(r"|null|none|n/a|unknown|unspecified|not (stated|specif
 def open_arguments(task: Task, origin: Origin, problem: Problem) -> list[str]:
     """Its literal and absent inputs, or none if no answer could change them."""
     names = _unbound(task, problem)
-    return names if any(not _is_settled(name, task, origin, problem) for name in names) else []
+    return names if any(not _is_decided(name, task, origin, problem) for name in names) else []
 
 
 def with_literals(task: Task, origin: Origin, answers: Mapping[str, Any], problem: Problem) -> tuple[Task, Origin]:
@@ -34,7 +34,7 @@ def with_literals(task: Task, origin: Origin, answers: Mapping[str, Any], proble
     agreed = [name for name in names if name in given and _same(escape(answers[name]), given[name])]
     doubted = [name for name in doubted if name not in agreed or contract.side_effects]
     for name in names:
-        if name in agreed or _is_settled(name, task, origin, problem):
+        if name in agreed or _is_decided(name, task, origin, problem):
             continue
         value, was_sure = answers[name], name in given and name not in doubted
         # A model that finds no value for an input tends to repeat another's.
@@ -62,7 +62,7 @@ def _unbound(task: Task, problem: Problem) -> list[str]:
     return [name for name in names if not template_expressions(task.input.get(name))]
 
 
-def _is_settled(name: str, task: Task, origin: Origin, problem: Problem) -> bool:
+def _is_decided(name: str, task: Task, origin: Origin, problem: Problem) -> bool:
     """A model does not overrule the words about a declared write."""
     return problem.index.profiles[task.capability].surely_writes and name in task.input and name not in origin.guessed
 

@@ -14,7 +14,7 @@ from acm_planner.server.dispatcher import BRIEF_WAIT_SEC, Dispatcher
 from acm_planner.server.mcp.replies import Json, faults, preview_reply, shortened
 from acm_runtime import RunResult
 from acm_runtime.stores.offloading import off_loop
-from acm_schemas.diagnostics import AcmError, UsageError, kind_of, near_matches
+from acm_schemas.diagnostics import AcmError, UsageError, kind_in_words, near_matches
 from acm_schemas.documents import Catalogue, Document
 from acm_schemas.reading import as_document
 
@@ -118,7 +118,7 @@ class AgentTools:
     def _describe(self, query: str) -> str:
         """Every stub if they all fit, since a tool that the words miss may be the one that is needed."""
         contracts, context = self._dispatcher.contracts, self._dispatcher.context
-        facts = [f"facts.{name}: {kind_of(value)}" for name, value in (context.facts if context else {}).items()]
+        facts = [f"facts.{name}: {kind_in_words(value)}" for name, value in (context.facts if context else {}).items()]
         shown, parts = stubs(contracts), [language_in_brief()]
         if facts:
             parts.append("\n".join(["Facts:", *shortened(facts, _ROOM_FOR_NAMES)]))

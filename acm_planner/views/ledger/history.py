@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+from acm_planner.solving.task_paths import task_id_of
 from acm_planner.views.outline import section
-from acm_planner.views.tallies import task_id_of
 from acm_planner.views.words import moment, prose
 from acm_runtime.machine.program import UNDO
 from acm_runtime.results import RunRecord, TaskResult

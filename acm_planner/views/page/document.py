@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from acm_planner.solving.task_paths import task_id_of
 from acm_planner.views.graph import Graph, graph_of
 from acm_planner.views.ledger.history import History, Period, preview_decision, read_history
 from acm_planner.views.outline import Fact, method_of, plan_facts, size_of
@@ -18,7 +19,7 @@ from acm_planner.views.page.timeline import timeline
 from acm_planner.views.page.wait_parts import wait_cards
 from acm_planner.views.reports import outcome_remarks
 from acm_planner.views.subjects import Subject
-from acm_planner.views.tallies import counted, task_id_of
+from acm_planner.views.tallies import counted
 from acm_planner.views.words import clip, compact, duration, prose
 from acm_runtime.spec import PREVIEW
 from acm_schemas.canonical import digest

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from acm_planner.solving.task_paths import task_id_of
 from acm_planner.views.graph import Graph
 from acm_planner.views.ledger.history import PAUSES, History, Period
 from acm_planner.views.page.drawing import task_key
 from acm_planner.views.page.markup import Content, Html, segment, tag
 from acm_planner.views.page.panels import period_name
-from acm_planner.views.tallies import task_id_of
 from acm_planner.views.words import duration
 
 _THINNEST_BAR = 0.006

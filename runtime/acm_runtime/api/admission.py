@@ -23,7 +23,16 @@ from acm_schemas.binding import check_context_ref, context_ref
 from acm_schemas.builtin_calls import BUILTIN_CALLS, LLM
 from acm_schemas.canonical import digest
 from acm_schemas.checks import check_plan, contract_differences
-from acm_schemas.diagnostics import AcmError, Diagnostic, Severity, UsageError, child_path, kind_of, near_matches, under
+from acm_schemas.diagnostics import (
+    AcmError,
+    Diagnostic,
+    Severity,
+    UsageError,
+    child_path,
+    kind_in_words,
+    near_matches,
+    under,
+)
 from acm_schemas.documents import FALLBACK_PLAN_ID, Capability, Context, Plan, PlanSet
 from acm_schemas.documents.previews import Preview
 from acm_schemas.reading import locate
@@ -225,7 +234,7 @@ def _faults(request: Request, to_run: list[Plan], of_plans: list[Diagnostic]) ->
 
 def _parameters(plans: list[Plan], given: Mapping[str, Any]) -> tuple[dict[str, Any], list[Diagnostic]]:
     if not isinstance(given, Mapping):
-        raise UsageError.of("bad-option", f"params maps names to values, and is not {kind_of(given)}.")
+        raise UsageError.of("bad-option", f"params maps names to values, and is not {kind_in_words(given)}.")
     params, faults = plain_json(dict(given), "params", keep_order=has_code(plans)), []
     declared = [(name, schema) for plan in plans for name, schema in plan.parameters.items()]
     for name in sorted(params.keys() - dict(declared).keys()):

@@ -20,7 +20,7 @@ from acm_runtime.spec import SIMULATION
 from acm_runtime.tools import ToolSource, read_contracts
 from acm_runtime.values.given import plain_json
 from acm_schemas.builtin_calls import BUILTIN_CALLS
-from acm_schemas.diagnostics import AcmError, UsageError, close_names, kind_of, near_matches
+from acm_schemas.diagnostics import AcmError, UsageError, close_names, kind_in_words, near_matches
 from acm_schemas.documents import Capability, PlanSet
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context, as_plan_set, read_data
@@ -55,7 +55,7 @@ def simulate(
         read_data(file) if file else plain_json(dict(outputs) if isinstance(outputs, Mapping) else outputs, "outputs")
     )
     if not isinstance(given, dict):
-        message = f"The outputs are {kind_of(given)}, not an object."
+        message = f"The outputs are {kind_in_words(given)}, not an object."
         raise UsageError.of("bad-outputs", message, "Map task ids or capability names to outputs.", file=file)
     known = None if context is None else as_context(context)
     request = Request(

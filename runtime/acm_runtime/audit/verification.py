@@ -21,7 +21,7 @@ from acm_runtime.redaction.masks import hides
 from acm_runtime.results import ReplayResult, RunRecord
 from acm_runtime.values.blobs import BlobStore, Values, blobs_from_lines
 from acm_schemas.canonical import digest
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, kind_of
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, kind_in_words
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import read_bundle_files
@@ -51,7 +51,7 @@ def replay(
     """
     if not isinstance(bundle, str | os.PathLike):
         hint = "Give result.bundle. A run has one if it was given a store, or bundle=."
-        raise UsageError.of("not-a-bundle", f"A bundle is a path, not {kind_of(bundle)}.", hint)
+        raise UsageError.of("not-a-bundle", f"A bundle is a path, not {kind_in_words(bundle)}.", hint)
     path, other_policy, trusted = Path(bundle), None if policy is None else as_policy(policy), None
     if public_key is not None:
         from acm_runtime.audit.signing import read_public_key

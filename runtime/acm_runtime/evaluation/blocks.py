@@ -6,7 +6,7 @@ from acm_runtime.evaluation.scopes import RunData, Scope
 from acm_runtime.machine.commands import Collect, EvaluateWhile, ListItems, RenderOutputs
 from acm_runtime.machine.events import Collected, Guarded, Listed, Rendered
 from acm_runtime.machine.messages import frozen_sentence
-from acm_schemas.diagnostics import AcmError, kind_of
+from acm_schemas.diagnostics import AcmError, kind_in_words
 from acm_schemas.documents import Block
 from acm_schemas.expressions import parse, render
 
@@ -16,7 +16,7 @@ def items_of(data: RunData, scope: Scope, template: str) -> list[tuple[Any, Any]
     try:
         items = render(template, scope.real)
         if not isinstance(items, list):
-            return f"forEach needs a list, and got {kind_of(items)}."
+            return f"forEach needs a list, and got {kind_in_words(items)}."
         shown = data.shown_form(scope, template, items)
     except AcmError as error:
         return f"forEach could not be evaluated: {data.explain(error, scope)}"

@@ -6,7 +6,7 @@ from typing import Any
 from acm_schemas.canonical import canonical_json
 from acm_schemas.diagnostics import Segments, path_segments
 from acm_schemas.documents.previews import KNOWN_LATER
-from acm_schemas.json_edits import replaced_at
+from acm_schemas.json_paths import replaced_at
 
 _Blanks = tuple[Segments, ...]
 

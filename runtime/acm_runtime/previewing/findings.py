@@ -23,7 +23,7 @@ from acm_schemas.documents.previews import (
     PreviewedWrite,
     StaleRead,
 )
-from acm_schemas.json_edits import replaced_at
+from acm_schemas.json_paths import replaced_at
 
 
 class Findings:

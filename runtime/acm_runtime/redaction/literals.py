@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from acm_runtime.redaction.masks import Echoes, hides
-from acm_runtime.redaction.sensitivity import Validators
+from acm_runtime.redaction.sensitivity import Validators, is_sensitive_at
 from acm_runtime.spec import RunSpec
 from acm_schemas.diagnostics import Segments
 from acm_schemas.expressions import Expression, ExpressionError, Reference, escape, nodes, parse
@@ -185,10 +185,5 @@ def _given(node: nodes.Node, segments: Segments, is_marked: _IsMarked) -> Iterat
 def _is_marked(schema: SchemaValidator, segments: Segments) -> bool:
     if not schema.has_sensitive:
         return False
-    probe: Any = ""
-    segments = tuple(
-        segment if isinstance(segment, str) else min(max(segment, 0), _FARTHEST_ITEM) for segment in segments
-    )
-    for segment in reversed(segments):
-        probe = {segment: probe} if isinstance(segment, str) else [None] * segment + [probe]
-    return any(path == segments[: len(path)] for path in schema.sensitive_paths(probe))
+    near = tuple(segment if isinstance(segment, str) else min(max(segment, 0), _FARTHEST_ITEM) for segment in segments)
+    return is_sensitive_at(schema, near)

@@ -4,14 +4,13 @@ import ast
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 from acm_runtime.machine.program import Graph, Node, variables_set
-from acm_runtime.redaction.spellings import Assignments, listed_texts
+from acm_runtime.redaction.written_texts import Assignments, listed_texts
 from acm_runtime.values.paths import reach
 from acm_schemas.compute import free_names
 from acm_schemas.diagnostics import Segments
-from acm_schemas.expressions import Reference, template_expressions
+from acm_schemas.expressions import Reference, template_references
 
 # A path from a root such as `outputs`. With a reference, the value is that part of each item of the list there.
 Source = tuple[Segments, Reference | None]
@@ -31,13 +30,13 @@ class Provenance:
         if read.root == "output":
             return [(("outputs", task.id, *([0] if task.for_each else []), *read.path), None)]
         if read.root == "input":
-            earlier = references(reach(task.input, read.path)[0])
+            earlier = template_references(reach(task.input, read.path)[0])
             return [origin for source in earlier for origin in self.origins(source, node)]
         return [((read.root, *read.path), None)]
 
     def _item_origins(self, read: Reference, loop: Node | None) -> list[Source]:
         found: list[Source] = []
-        for source in references(loop.task.for_each) if loop else ():
+        for source in template_references(loop.task.for_each) if loop else ():
             if source.root in ("item", "loops") and loop and loop.loop:  # A list within an outer loop's item, whole.
                 found += self._item_origins(source, loop.loop) if source.root == "item" else self.origins(source, loop)
             else:
@@ -52,12 +51,12 @@ class Provenance:
         """
         node = self._graph.nodes.get(str(source[1])) if source[0] == "outputs" and source[1:] else None
         if node and node.task.block:
-            reads = references(node.task.block.outputs)
+            reads = template_references(node.task.block.outputs)
             return [((read.root, *read.path), None) for read in reads], []
         if not (node and node.task.compute):
             return [], []
-        direct = [origin for read in references(node.task.input) for origin in self.origins(read, node)]
-        earlier = (read for other in self._feeding(node) for read in references(other.task.input))
+        direct = [origin for read in template_references(node.task.input) for origin in self.origins(read, node)]
+        earlier = (read for other in self._feeding(node) for read in template_references(other.task.input))
         given = [((read.root, *read.path), None) for read in earlier if read.root in ("context", "params")]
         return [*direct, *given], list(_texts(node.task.compute.code))
 
@@ -72,7 +71,7 @@ class Provenance:
             giver = self._graph.nodes.get(str(source[1])) if source[0] == "outputs" and source[1:] else None
             if giver and giver.task.compute:
                 yield from self._assignments.texts_in(_variables_read(giver))
-                for given in references(giver.task.input):
+                for given in template_references(giver.task.input):
                     yield from self.spelt_earlier(given, giver) if given.root in ("item", "loops") else ()
 
     @cached_property
@@ -87,10 +86,6 @@ class Provenance:
             for name in found:
                 wanted |= _variables_read(rest[name])
                 yield rest.pop(name)
-
-
-def references(template: Any) -> Iterator[Reference]:
-    return (reference for expression in template_expressions(template) for reference in expression.references)
 
 
 def _variables_read(node: Node) -> set[str]:

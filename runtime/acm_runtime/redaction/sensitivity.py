@@ -8,13 +8,13 @@ from typing import Any
 
 from acm_runtime.machine.program import UNDO, Graph, Program
 from acm_runtime.redaction.masks import Echoes, Masker, secrets_in
-from acm_runtime.redaction.provenance import Provenance, references
+from acm_runtime.redaction.provenance import Provenance
 from acm_runtime.spec import RunSpec, stated_tasks
 from acm_runtime.values.paths import leaves, reach
 from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.diagnostics import Segments
 from acm_schemas.documents import Capability
-from acm_schemas.expressions import Reference, template_expressions
+from acm_schemas.expressions import Reference, template_expressions, template_references
 from acm_schemas.values import SchemaValidator
 
 
@@ -153,8 +153,8 @@ class Sensitivity:
             for part in filter(None, (node, node.undo)):
                 validator = self.validators[part.contract.name].input
                 for target, leaf in leaves(part.task.input) if validator.has_sensitive else ():
-                    is_secret = _is_sensitive(validator, target)
-                    for read in references(leaf):
+                    is_secret = is_sensitive_at(validator, target)
+                    for read in template_references(leaf):
                         if is_secret and self._program.rules.secrets_traced_to_literals:
                             self.spelt_secrets += provenance.spelt_earlier(read, node)
                         for source, per_item in provenance.origins(read, node):
@@ -171,7 +171,7 @@ def _placed_at(path: Segments, value: Any) -> Any:
     return value
 
 
-def _is_sensitive(validator: SchemaValidator, path: Segments) -> bool:
+def is_sensitive_at(validator: SchemaValidator, path: Segments) -> bool:
     return any(found == path[: len(found)] for found in validator.sensitive_paths(_placed_at(path, "text")))
 
 

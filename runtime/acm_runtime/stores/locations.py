@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from acm_runtime.stores.memory import MemoryStore
 from acm_runtime.stores.sqlite import SqliteDatabase
 from acm_runtime.stores.store import Store
-from acm_schemas.diagnostics import UsageError, kind_of, require_extra
+from acm_schemas.diagnostics import UsageError, kind_in_words, require_extra
 
 Location = str | os.PathLike[str]
 
@@ -26,7 +26,7 @@ def open_store(location: Location | None, *, shared: bool = False) -> Store:
     if location is None:
         return MemoryStore()
     if not isinstance(location, str | os.PathLike):
-        raise UsageError.of("bad-option", f"A store is a folder or a postgresql:// URL, not {kind_of(location)}.")
+        raise UsageError.of("bad-option", f"A store is a folder or a postgresql:// URL, not {kind_in_words(location)}.")
     if (url := _postgres_url(os.fspath(location))) is None:
         return Store(SqliteDatabase(Path(location).expanduser().absolute(), shared=shared))
     require_extra("psycopg", "postgres")

@@ -12,12 +12,11 @@ from pydantic_core import CoreSchema
 
 from acm_schemas.documents import JsonSchema
 from acm_schemas.quantities import DECIMAL
+from acm_schemas.subschemas import HOLD_DATA, KEYED_BY_NAME, SENSITIVE
 
 T = TypeVar("T")
 
 _DEFINITIONS = "#/$defs/"
-_DATA_KEYWORDS = frozenset({"const", "default", "enum", "examples"})
-_MAPS_OF_SCHEMAS = frozenset({"properties", "patternProperties"})
 
 
 class _SensitiveMark:
@@ -32,7 +31,7 @@ class _SensitiveMark:
 
     @staticmethod
     def __get_pydantic_json_schema__(schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchema:
-        return {**handler(schema), "x-sensitive": True}
+        return {**handler(schema), SENSITIVE: True}
 
 
 if TYPE_CHECKING:
@@ -83,7 +82,7 @@ def schema_of(adapter: TypeAdapter[Any], mode: Literal["validation", "serializat
             return node
         expanded = {key: expand_keyword(key, value, inside) for key, value in node.items() if key != "discriminator"}
         if node.get("format") == "password" and node.get("writeOnly"):
-            expanded["x-sensitive"] = True  # pydantic's SecretStr
+            expanded[SENSITIVE] = True  # pydantic's SecretStr
         name = node.get("$ref", "").removeprefix(_DEFINITIONS)
         if name in inside and name not in recursive:
             recursive[name] = {}
@@ -94,9 +93,9 @@ def schema_of(adapter: TypeAdapter[Any], mode: Literal["validation", "serializat
         return expanded
 
     def expand_keyword(keyword: str, value: Any, inside: tuple[str, ...]) -> Any:
-        if keyword in _MAPS_OF_SCHEMAS:
+        if keyword in KEYED_BY_NAME:
             return {name: expand(member, inside) for name, member in value.items()}
-        return value if keyword in _DATA_KEYWORDS else expand(value, inside)
+        return value if keyword in HOLD_DATA else expand(value, inside)
 
     whole: JsonSchema = expand(schema, ())
     return whole | {"$defs": recursive} if recursive else whole

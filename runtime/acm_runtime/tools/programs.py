@@ -16,7 +16,7 @@ from typing import Any
 from acm_runtime.calls import FatalError, RetryableError, TaskContext
 from acm_runtime.tools.failures import CallError
 from acm_runtime.tools.running import tell_of_program
-from acm_runtime.tools.templates import Setting, as_text, inputs_read
+from acm_runtime.tools.templates import FileScope, as_text, inputs_read
 from acm_schemas.diagnostics import Diagnostic, child_path
 from acm_schemas.tool_files import CommandTool
 
@@ -45,10 +45,10 @@ def find_program(name: str, folder: Path, env: Mapping[str, str]) -> str | None:
 
 
 class Program:
-    def __init__(self, spec: CommandTool, setting: Setting) -> None:
+    def __init__(self, spec: CommandTool, scope: FileScope) -> None:
         self.spec = spec
         self.templates = spec.model_dump(include={"command", "stdin", "env", "cwd"}, exclude_none=True)
-        self._setting = setting
+        self._scope = scope
 
     def faults(self, path: str, *, has_env: bool) -> Iterator[Diagnostic]:
         words = [as_text(word) for word in self.spec.command]
@@ -65,7 +65,7 @@ class Program:
                     break
 
     async def call(self, task_input: dict[str, Any], context: TaskContext) -> Any:
-        stdin = None if self.spec.stdin is None else as_text(self._setting.fill(self.spec.stdin, task_input)).encode()
+        stdin = None if self.spec.stdin is None else as_text(self._scope.fill(self.spec.stdin, task_input)).encode()
         process = await self._start(task_input, context, stdin is not None)
         try:
             await tell_of_program(process.pid)
@@ -78,8 +78,8 @@ class Program:
     async def _start(self, task_input: dict[str, Any], context: TaskContext, has_stdin: bool) -> Process:
         name, *arguments = self._arguments(task_input)
         env = {key: value for key, value in os.environ.items() if _INHERITED.fullmatch(key)}
-        env |= {"ACM_IDEMPOTENCY_KEY": context.idempotency_key} | self._setting.fill_texts(self.spec.env, task_input)
-        folder = self._setting.folder / as_text(self._setting.fill(self.spec.cwd or ".", task_input))
+        env |= {"ACM_IDEMPOTENCY_KEY": context.idempotency_key} | self._scope.fill_texts(self.spec.env, task_input)
+        folder = self._scope.folder / as_text(self._scope.fill(self.spec.cwd or ".", task_input))
         try:
             if (program := find_program(name, folder, env)) is None:
                 raise FatalError(f"The program {self.spec.command[0]!r} was not found, or cannot be executed.")
@@ -97,14 +97,14 @@ class Program:
             )
         except (OSError, ValueError) as error:
             message = f"The program {self.spec.command[0]!r} could not be started: {error}"
-            raise FatalError(self._setting.secrets.redact(message)) from None
+            raise FatalError(self._scope.secrets.redact(message)) from None
 
     def _arguments(self, task_input: dict[str, Any]) -> list[str]:
         """A list gives one argument for each of its items."""
         arguments: list[str] = []
         dashes_are_data = self.spec.allow_dashes
         for template in self.spec.command:
-            value = self._setting.fill(template, task_input)
+            value = self._scope.fill(template, task_input)
             guarded = not dashes_are_data and inputs_read(template) and not str(template).startswith("-")
             for item in value if isinstance(value, list) else [value]:
                 if item is None:
@@ -119,7 +119,7 @@ class Program:
         return arguments
 
     def _result(self, code: int, stdout: str, stderr: str) -> Any:
-        codes, name, secrets = self.spec.exit_codes, self.spec.command[0], self._setting.secrets
+        codes, name, secrets = self.spec.exit_codes, self.spec.command[0], self._scope.secrets
         if code not in codes.ok:
             kind = RetryableError if code in codes.retryable else FatalError if code in codes.fatal else CallError
             ending = f"was ended by signal {-code}" if code < 0 else f"exited with {code}"

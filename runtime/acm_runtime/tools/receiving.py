@@ -1,14 +1,14 @@
 """What a Python function receives: what the plan stated, and for a vetted call exactly the values that were vetted."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from acm_runtime.calls import CallInput, FatalError, Tool
 from acm_runtime.tools.conversions import pinned
 from acm_runtime.tools.signatures import Signature
-from acm_schemas.diagnostics import Segments, child_path
+from acm_schemas.diagnostics import child_path
 from acm_schemas.documents import Capability, JsonSchema
+from acm_schemas.json_paths import differences
 from acm_schemas.values import SchemaValidator
 
 
@@ -36,7 +36,7 @@ class Receiver:
         if (made := self._seen(keywords, task_input)) == approved:
             return keywords
         keywords = self._signature.keywords(pinned(given, approved, made))
-        if (segments := next(_differences(self._seen(keywords, task_input), approved), None)) is not None:
+        if (segments := next(differences(self._seen(keywords, task_input), approved), None)) is not None:
             place = child_path("input", *segments)
             raise FatalError(f"A validator or default factory changed {place} after it was vetted. State its value.")
         self._conversion.unset(keywords, task_input)
@@ -79,12 +79,3 @@ def _with_fields_of(value: Any, other: Any) -> Any:
     if isinstance(value, dict) and isinstance(other, dict):
         return other | {key: _with_fields_of(part, other.get(key)) for key, part in value.items()}
     return value
-
-
-def _differences(first: Any, second: Any) -> Iterator[Segments]:
-    if isinstance(first, dict) and isinstance(second, dict):
-        for key in first | second:
-            both = key in first and key in second
-            yield from ((key, *segments) for segments in (_differences(first[key], second[key]) if both else [()]))
-    elif first != second:
-        yield ()

@@ -4,8 +4,10 @@ import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Self
 
 from acm_schemas.diagnostics import Diagnostic, child_path, near_matches
+from acm_schemas.tool_files import McpServer, OpenApi
 
 
 def warn(message: str) -> None:
@@ -19,6 +21,12 @@ class Selection:
     included: list[str] | None
     excluded: list[str]
     overridden: Collection[str]
+
+    @classmethod
+    def of(cls, spec: McpServer | OpenApi) -> Self:
+        if isinstance(spec.tools, list):
+            return cls(spec.tools, spec.exclude_tools, ())
+        return cls(spec.include_tools, spec.exclude_tools, spec.tools)
 
     def takes(self, *names: str) -> bool:
         """Whether a tool that goes by these names is offered."""

@@ -10,13 +10,13 @@ from acm_runtime.calls import CallInput, FatalError
 from acm_runtime.tools.secrets import Secrets, looks_secret
 from acm_schemas.canonical import canonical_json
 from acm_schemas.diagnostics import Diagnostic, child_path, near_matches
-from acm_schemas.expressions import ExpressionError, Reference, render, template_expressions
+from acm_schemas.expressions import ExpressionError, Reference, render, template_references
 
 _NEVER_SECRET = frozenset({"HOME", "LANG", "PATH", "PWD", "TEMP", "TMPDIR", "USER", "USERPROFILE"})
 
 
 @dataclass(slots=True)
-class Setting:
+class FileScope:
     """What the tools of one file share: its folder, and the variables that it reads, as they were on opening."""
 
     folder: Path
@@ -28,7 +28,7 @@ class Setting:
         """Check each template, and take in the variables that it names."""
         for place, key, text in _texts(templates, path, ""):
             try:
-                found = references(text)
+                found = template_references(text)
             except ExpressionError as error:
                 yield from (replace(fault, path=place) for fault in error.diagnostics)
                 continue
@@ -101,12 +101,8 @@ def header_bytes(headers: Mapping[str, str]) -> dict[bytes, bytes]:
     return {name.encode(): value.strip().encode() for name, value in headers.items()}
 
 
-def references(templates: Any) -> list[Reference]:
-    return [reference for expression in template_expressions(templates) for reference in expression.references]
-
-
 def inputs_read(templates: Any) -> list[Reference]:
-    return [reference for reference in references(templates) if reference.root == "input"]
+    return [reference for reference in template_references(templates) if reference.root == "input"]
 
 
 def implied_input_schema(templates: Any) -> dict[str, Any]:

@@ -25,7 +25,7 @@ class InputChecker:
         self._capability = capability
         self._schema = schema
         self._at = at
-        self._unsettled: list[Segments] = []
+        self._unchecked: list[Segments] = []
         self._from_facts: list[Segments] = []
 
     def check(self, template: dict[str, Any]) -> None:
@@ -33,17 +33,17 @@ class InputChecker:
             self._site.template(template, self._at)
             return
         value = self._walk(template, self._schema.type, ())
-        if not (self._unsettled and self._schema.is_conditional):
+        if not (self._unchecked and self._schema.is_conditional):
             self._validate(value)
 
     def _validate(self, value: Any) -> None:
         """Patterns, ranges and the rest of JSON Schema, for the parts that are known and not yet faulted."""
         validator = self._schema.validator
-        unsettled, from_facts = set(self._unsettled), set(self._from_facts)
-        above_unsettled = {prefix for segments in unsettled for prefix in _prefixes(segments)}
+        unchecked, from_facts = set(self._unchecked), set(self._from_facts)
+        above_unchecked = {prefix for segments in unchecked for prefix in _prefixes(segments)}
         for path, message in validator.faults(validator.with_defaults(value)):
             segments = path_segments(path)
-            if segments not in above_unsettled and unsettled.isdisjoint(_prefixes(segments)):
+            if segments not in above_unchecked and unchecked.isdisjoint(_prefixes(segments)):
                 severity = "error" if from_facts.isdisjoint(_prefixes(segments)) else self._site.fact_severity()
                 hint = f"Give a value that the schema of {self._capability} allows."
                 self._findings.add(severity, "bad-value", (*self._at, *segments), message, hint)
@@ -63,7 +63,7 @@ class InputChecker:
         values = {key: self._field(key, item, fitting, segments) for key, item in template.items()}
         given = {key: value for key, value in values.items() if value is not UNDEFINED}
         for name in min((sorted(set(shape.required) - given.keys()) for shape in fitting), key=len):
-            self._unsettled.append((*segments, name))
+            self._unchecked.append((*segments, name))
             message = f"{self._capability} needs {child_path('', *segments, name)!r}, which nothing supplies."
             hint = f"Bind it to a fact, an earlier output or a parameter, such as ${{params.{name}}}."
             self._findings.error("missing-argument", (*self._at, *segments), message, hint)
@@ -72,7 +72,7 @@ class InputChecker:
     def _field(self, key: str, template: Any, holder: Type, segments: Segments) -> Any:
         wanted = member_type(holder, key)
         if not wanted:
-            self._unsettled.append((*segments, key))
+            self._unchecked.append((*segments, key))
             hint = self._findings.suggest(key, [name for shape in holder for name in shape.names])
             # Within an argument, an extra field is often just data that is passed along.
             harmless = segments and not all(shape.closed for shape in holder) and not hint.startswith("Did you")
@@ -95,7 +95,7 @@ class InputChecker:
         elif given.value is DYNAMIC and self._findings.errors == errors:
             self._check_partial_fit(template, given.type, wanted, segments)
         if given.value is DYNAMIC or reason is not None:
-            self._unsettled.append(segments)
+            self._unchecked.append(segments)
             return None
         return given.value
 
@@ -114,7 +114,7 @@ class InputChecker:
             self._mismatch(given.type, wanted, segments, severity)
 
     def _mismatch(self, given: Type, wanted: Type, segments: Segments, severity: Severity) -> None:
-        self._unsettled.append(segments)
+        self._unchecked.append(segments)
         name = repr(child_path("", *segments)) if segments else "its input"
         message = f"{self._capability} needs {in_words(wanted)} for {name}, not {in_words(given)}."
         hint = "Convert it with Number() or String(), or bind something else."

@@ -12,11 +12,10 @@ from pydantic.alias_generators import to_camel
 from acm_schemas.diagnostics import Diagnostic, Segments, child_path
 from acm_schemas.documents import Approval, Capability, Compensation
 from acm_schemas.documents.capabilities import Rate
-from acm_schemas.subschemas import SENSITIVE, subschemas
+from acm_schemas.json_paths import differences, is_same
+from acm_schemas.subschemas import HOLD_DATA, KEYED_BY_NAME, SENSITIVE, subschemas
 
 _DESCRIPTIVE = ("title", "description")
-_KEYED_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_DATA = ("const", "default", "enum", "examples")
 _UNORDERED = ("required", "enum", "type")
 _MISSING = object()
 _ADDED_LATER = ("format", "decimal")  # The first release wrote a Decimal without it.
@@ -53,7 +52,7 @@ def _changes(stated: Capability, actual: Capability, whole: bool) -> Iterator[tu
         if not (whole or field in stated.model_fields_set) or field in (*_DESCRIPTIVE, "metadata"):
             continue
         old, new = (_comparable(getattr(contract, field), field) for contract in (stated, actual))
-        if (whole or old is not None) and (segments := next(_differences(old, new), None)) is not None:
+        if (whole or old is not None) and (segments := next(differences(old, new), None)) is not None:
             yield field, child_path("", to_camel(field), *segments), old, new
 
 
@@ -87,7 +86,7 @@ def _only_gains_arguments(old: dict[str, Any], new: dict[str, Any]) -> bool:
         for keyword in ("properties", "$defs")
         if isinstance(old.get(keyword), dict) and isinstance(new.get(keyword), dict)
     }
-    return _same(old, new | kept)
+    return is_same(old, new | kept)
 
 
 class _Widening:
@@ -97,7 +96,7 @@ class _Widening:
         self._is_input = is_input
 
     def holds(self, narrow: Any, wide: Any) -> bool:
-        if _same(narrow, wide):
+        if is_same(narrow, wide):
             return True
         if not (isinstance(narrow, dict) and isinstance(wide, dict)):
             return narrow is False or wide is True
@@ -110,7 +109,7 @@ class _Widening:
 
     def _keyword_holds(self, keyword: str, narrow: dict[str, Any], wide: dict[str, Any]) -> bool:
         less, more = narrow.get(keyword, _MISSING), wide.get(keyword, _MISSING)
-        if _same(less, more) or keyword in _NOTES or (more is _MISSING and keyword in _RESTRICTIONS):
+        if is_same(less, more) or keyword in _NOTES or (more is _MISSING and keyword in _RESTRICTIONS):
             return True
         match keyword, less, more:
             case "default", _, _:  # A plan that left the argument out relied on its default.
@@ -149,11 +148,7 @@ class _Widening:
 
 def _is_among(some: Any, others: Any) -> bool:
     some, others = (each if isinstance(each, list) else [each] for each in (some, others))
-    return all(any(_same(one, other) for other in others) for one in some)
-
-
-def _same(first: Any, second: Any) -> bool:
-    return next(_differences(first, second), None) is None
+    return all(any(is_same(one, other) for other in others) for one in some)
 
 
 def _comparable(value: Any, field: str) -> Any:
@@ -172,21 +167,8 @@ def _without_prose(schema: Any) -> Any:
     for keyword, value in schema.items():
         if keyword in _UNORDERED and isinstance(value, list):
             kept[keyword] = sorted(value, key=repr)
-        elif keyword in _KEYED_BY_NAME and isinstance(value, dict):
+        elif keyword in KEYED_BY_NAME and isinstance(value, dict):
             kept[keyword] = {name: _without_prose(part) for name, part in value.items()}
         elif keyword not in _DESCRIPTIVE and (keyword, value) != _ADDED_LATER:
-            kept[keyword] = value if keyword in _DATA else _without_prose(value)
+            kept[keyword] = value if keyword in HOLD_DATA else _without_prose(value)
     return kept
-
-
-def _differences(first: Any, second: Any) -> Iterator[Segments]:
-    if isinstance(first, dict) and isinstance(second, dict):
-        for key in first | second:
-            yield from (
-                (key, *segments) for segments in _differences(first.get(key, _MISSING), second.get(key, _MISSING))
-            )
-    elif isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
-        if any(next(_differences(*pair), None) is not None for pair in zip(first, second, strict=True)):
-            yield ()
-    elif first != second or isinstance(first, bool) != isinstance(second, bool):
-        yield ()

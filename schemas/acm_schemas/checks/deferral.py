@@ -1,13 +1,12 @@
 """Where a plan decides by means that the checker cannot see into, so that a `requires` is left to the run."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from acm_schemas.checks.computes import may_refuse
 from acm_schemas.checks.logic.paths import Paths
-from acm_schemas.expressions import ExpressionError, Reference, template_expressions
+from acm_schemas.expressions import ExpressionError, Reference, template_references
 
 
 class Deferral:
@@ -72,10 +71,11 @@ class Deferral:
         return [node for node, task in enumerate(self._graph.tasks) if task.compute and may_refuse(task.compute)]
 
 
-def _references(template: Any) -> Iterator[Reference]:
-    with suppress(ExpressionError):
-        for expression in template_expressions(template):
-            yield from expression.references
+def _references(template: Any) -> list[Reference]:
+    try:
+        return template_references(template)
+    except ExpressionError:
+        return []
 
 
 def _outputs_read(template: Any) -> Iterator[str]:

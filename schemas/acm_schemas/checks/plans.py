@@ -19,11 +19,11 @@ from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.checks.logic.reachability import check_branches, check_reachable
 from acm_schemas.checks.outline import NO_TASK, Nest, Scope
 from acm_schemas.checks.preconditions import Preconditions
-from acm_schemas.checks.reads import Reader
-from acm_schemas.checks.rewriting import expression_in_full
+from acm_schemas.checks.reads import ReadChecker
+from acm_schemas.checks.rewriting import parsed_with_loop_ids
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.structure import check_size, checked_graph
-from acm_schemas.checks.tasks import check_items, check_roles, check_task, likeness
+from acm_schemas.checks.tasks import check_items, check_roles, check_task, sameness_key
 from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.checks.types.schemas import prepared
 from acm_schemas.diagnostics import Diagnostic, Segments, child_path
@@ -77,7 +77,7 @@ class PlanChecker:
         self._computes = Computes(self.graph, self.findings)
         self._preconditions = Preconditions(self.paths, self.types, self.findings)
         # For an expression whose place is in doubt: the tasks that it reads need only exist.
-        self._unplaced = Reader(self.paths, self.findings, NO_TASK, None, lambda: FALSE)
+        self._unplaced = ReadChecker(self.paths, self.findings, NO_TASK, None, lambda: FALSE)
         self._guards: dict[int, Expression] = {}
         self._parameters_read: set[str | int | None] = set()
         self._faultless: set[Hashable] = set()
@@ -121,7 +121,7 @@ class PlanChecker:
         if node == scope.start and scope.part == "body" and nest.block.while_ is not None:
             site = self._site_at(node, lambda: flow.tested(nest))
             test = site.condition(nest.block.while_, (*at, "block", "while"))
-            flow.add_test(nest, test and expression_in_full(test, scope))
+            flow.add_test(nest, test and parsed_with_loop_ids(test, scope))
         self._check_guards(node)
         if node == nest.entry:
             self.types.items[task.id] = check_items(task, self.types, self._site_at(node, lambda: flow.ran[node]), at)
@@ -133,7 +133,7 @@ class PlanChecker:
     def _check_guard(self, link: Link) -> Expression | None:
         """The guard, if paths can be worked out from it."""
         at, scope = ("edges", link.number, "guard"), self.outline.scopes[link.target]
-        reader = Reader(self.paths, self.findings, link.target, link, lambda: self.paths.evaluated(link), scope)
+        reader = ReadChecker(self.paths, self.findings, link.target, link, lambda: self.paths.evaluated(link), scope)
         guard = self._site(reader, self._tolerated_keys, scope).condition(link.edge.guard or "", at)
         if guard and not guard.references and not guard.test({}):
             # A plain `false` is how people switch a branch off, so it is no ground for refusing the plan.
@@ -141,13 +141,13 @@ class PlanChecker:
             self.findings.warn("unused-edge", at, message, "Remove it, if the branch is not wanted.")
             return None
         if guard:
-            guard = self._guards[link.number] = expression_in_full(guard, scope)
+            guard = self._guards[link.number] = parsed_with_loop_ids(guard, scope)
         return guard
 
     def _check_task(self, position: int) -> None:
         task, paths, findings = self.graph.tasks[position], self.paths, self.findings
         errors, scope = findings.errors, self.outline.scopes[position]
-        reader = Reader(paths, findings, position, None, lambda: paths.ran[position], scope)
+        reader = ReadChecker(paths, findings, position, None, lambda: paths.ran[position], scope)
         if task.output_schema is not None:
             prepared(task.output_schema).report_faults(("tasks", position, "outputSchema"), findings)
         if task.compute:
@@ -155,7 +155,7 @@ class PlanChecker:
             self._computes.check(position, task.compute, placed=position not in self._doubtful)
         if not task.capability:
             return
-        kind = likeness(task, reader)
+        kind = sameness_key(task, reader)
         if kind not in self._faultless:
             before = findings.count
             check_task(task, self.types, self._site(reader, self._guarded_keys, scope), ("tasks", position))
@@ -238,9 +238,9 @@ class PlanChecker:
 
     def _site_at(self, node: int, when: Callable[[], Condition]) -> Site:
         scope = self.outline.top if node == NO_TASK else self.outline.scopes[node]
-        return self._site(Reader(self.paths, self.findings, node, None, when, scope), self._guarded_keys, scope)
+        return self._site(ReadChecker(self.paths, self.findings, node, None, when, scope), self._guarded_keys, scope)
 
-    def _site(self, reader: Reader, guarded_keys: Collection[Segments], scope: Scope) -> Site:
+    def _site(self, reader: ReadChecker, guarded_keys: Collection[Segments], scope: Scope) -> Site:
         reader = self._unplaced if reader.task in self._doubtful else reader
         roots = self.types.roots_in(scope)
         return Site(self.findings, roots, self.types.known, guarded_keys, self._parameters_read, reader)

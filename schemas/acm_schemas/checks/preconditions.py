@@ -8,7 +8,7 @@ from acm_schemas.checks.deferral import Deferral
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.logic.diagrams import TRUE, Condition
 from acm_schemas.checks.logic.paths import Doubt, Paths
-from acm_schemas.checks.rewriting import follow, in_full, output_of, rewrite, template_tree
+from acm_schemas.checks.rewriting import follow, output_of, rewrite, template_tree, with_loop_ids
 from acm_schemas.checks.supply import Match, Supply, capabilities_read
 from acm_schemas.checks.types.plan_types import PlanTypes
 from acm_schemas.diagnostics import Severity
@@ -170,7 +170,7 @@ class Preconditions:
             return follow(template_tree(escape(defaults) | stated.input), accessors) if root == "input" else None
 
         scope = self._paths.graph.outline.scopes[task]
-        return in_full(rewrite(condition, substitute), scope, own_items=stated.for_each is not None)
+        return with_loop_ids(rewrite(condition, substitute), scope, own_items=stated.for_each is not None)
 
     def _report(self, severity: Severity, code: str, task: int, message: str, hint: str) -> None:
         if code != "undecided" or not self._deferral.has_computed_input(task):

@@ -9,7 +9,7 @@ from acm_schemas.checks.logic import domains
 from acm_schemas.checks.logic.diagrams import FALSE, TRUE, Condition
 from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.checks.outline import NO_TASK, Scope
-from acm_schemas.checks.rewriting import expression_in_full
+from acm_schemas.checks.rewriting import parsed_with_loop_ids
 from acm_schemas.diagnostics import Segments, Severity
 from acm_schemas.documents import Task
 from acm_schemas.expressions import Expression, Reference, nodes
@@ -20,7 +20,7 @@ _HELD = {"outputs": "output", "policy": "verdict", "outcomes": "outcomes"}
 
 
 @dataclass(slots=True)
-class Reader:
+class ReadChecker:
     """Where an expression is evaluated: for `task`, or at the plan's end if that is NO_TASK.
 
     `when` gives the condition under which it is. A guard has its `link`. With no `scope`, any task is in sight.
@@ -41,7 +41,7 @@ class Reader:
     def check_presence(self, expression: Expression, at: Segments) -> None:
         if self.paths.branching and any(map(self.is_unsure, expression.references)):
             if self.scope and self.scope.blocks and (self.link or not self._has_own_items()):
-                expression = expression_in_full(expression, self.scope)
+                expression = parsed_with_loop_ids(expression, self.scope)
             with self.paths.reasoning(self.task):
                 self._walk(expression.tree, Tolerance.NONE, self._with_values_present(expression), at)
 

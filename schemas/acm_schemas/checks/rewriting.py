@@ -52,7 +52,7 @@ def _with_operands(node: Node, inner: Callable[[Node], Node]) -> Node:
     return node
 
 
-def in_full(node: Node, scope: Scope, *, own_items: bool = False) -> Node:
+def with_loop_ids(node: Node, scope: Scope, *, own_items: bool = False) -> Node:
     """With `item` written as `loops.<id>.item`, and its like too, so that a name means one thing in the whole plan.
 
     A call with `own_items` keeps its `item` and `index`.
@@ -69,10 +69,10 @@ def in_full(node: Node, scope: Scope, *, own_items: bool = False) -> Node:
     return rewrite(node, substitute)
 
 
-def expression_in_full(expression: Expression, scope: Scope) -> Expression:
+def parsed_with_loop_ids(expression: Expression, scope: Scope) -> Expression:
     if not scope.blocks or scope.owners().keys().isdisjoint(ref.root for ref in expression.references):
         return expression
-    return parse(describe(in_full(expression.tree, scope)))
+    return parse(describe(with_loop_ids(expression.tree, scope)))
 
 
 def output_of(task_id: str, accessors: Sequence[Accessor]) -> Node:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from acm_schemas.checks.findings import Findings
 from acm_schemas.checks.logic.diagrams import OverBudget
-from acm_schemas.checks.reads import TASK_ROOTS, Reader
+from acm_schemas.checks.reads import TASK_ROOTS, ReadChecker
 from acm_schemas.checks.types import shapes
 from acm_schemas.checks.types.inference import Inference, member_type
 from acm_schemas.checks.types.shapes import ANY, Type
@@ -43,7 +43,7 @@ class Site:
     known: Mapping[str, Any]
     guarded_keys: Collection[Segments]
     parameters_read: set[str | int | None]
-    reader: Reader | None = None
+    reader: ReadChecker | None = None
 
     def seeing(self, **roots: Type) -> "Site":
         return replace(self, roots={**self.roots, **roots})

@@ -14,10 +14,10 @@ from typing import Any, Literal, NamedTuple
 from acm_schemas.canonical import canonical_json
 from acm_schemas.checks.graph import Graph
 from acm_schemas.checks.outline import Nest, Outline
-from acm_schemas.checks.rewriting import in_full, template_tree
+from acm_schemas.checks.rewriting import template_tree, with_loop_ids
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.documents import Capability, Plan
-from acm_schemas.expressions import ExpressionError, parse, render, template_expressions
+from acm_schemas.expressions import ExpressionError, parse, render, template_references
 from acm_schemas.expressions.nodes import describe
 
 _LOOPS_TRIED = 16
@@ -151,10 +151,10 @@ class Supply:
         own_items = task.for_each is not None
         template = task.input[name]
         try:
-            roots = {ref.root for expression in template_expressions(template) for ref in expression.references}
+            roots = {ref.root for ref in template_references(template)}
             if roots <= self._known.keys():
                 return "known", canonical_json(render(template, self._known))
-            spelling = describe(in_full(template_tree(template), scope, own_items=own_items))
+            spelling = describe(with_loop_ids(template_tree(template), scope, own_items=own_items))
         except AcmError:
             return "computed", task.id  # The fault is reported with the input.
         origin: Origin = "parameter" if roots == {"params"} else "fact" if roots == {"context"} else "computed"

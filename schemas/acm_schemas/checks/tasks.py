@@ -7,7 +7,7 @@ from acm_schemas.checks.arguments import InputChecker
 from acm_schemas.checks.blocks import check_output_schema
 from acm_schemas.checks.contracts import check_approval, check_callee, check_compensation
 from acm_schemas.checks.findings import Findings
-from acm_schemas.checks.reads import Reader
+from acm_schemas.checks.reads import ReadChecker
 from acm_schemas.checks.sites import Site
 from acm_schemas.checks.types import shapes
 from acm_schemas.checks.types.plan_types import PlanTypes
@@ -19,7 +19,7 @@ _PLAIN_READ = re.compile(r"\$\{outputs\.([A-Za-z_]\w*)(\.[\w.]+)\}", re.ASCII)
 _PLAIN_FIELDS = {"id", "capability", "input", "title", "rationale", "join", "retry", "timeout_sec", "metadata"}
 
 
-def likeness(task: Task, reader: Reader) -> Hashable:
+def sameness_key(task: Task, reader: ReadChecker) -> Hashable:
     """A key that is equal for plain tasks in which `check_task` finds the same, and None for other tasks.
 
     Long plans repeat a few calls that differ only in which task they read, so one check serves them all.

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from acm_schemas.canonical import SURROGATE
 from acm_schemas.compute.dialect import (
     CLOCK_METHODS,
     METHODS,
@@ -56,7 +57,6 @@ _MISSING_METHODS = {
 }
 _CLASS_CONSTANTS = frozenset({"max", "min", "resolution", "utc", "__name__"})
 _DUNDER = re.compile(r"__\w+__")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def faults(code: Code, variables: Iterable[str] = ()) -> list[Fault]:
@@ -124,7 +124,7 @@ def _construct(node: ast.AST) -> Iterator[_Reason]:
     match node:
         case ast.Constant(value=complex()):
             yield _unsupported("complex numbers", "Keep the two parts in a tuple.")
-        case ast.Constant(value=str(text)) if _SURROGATE.search(text):
+        case ast.Constant(value=str(text)) if SURROGATE.search(text):
             yield _unsupported("half of a surrogate pair", r"Write the character itself, or its \U escape.")
         case ast.Attribute(ctx=ast.Store() | ast.Del()):
             yield _unsupported(f".{node.attr} as a target", f'To change a field, write ["{node.attr}"].')

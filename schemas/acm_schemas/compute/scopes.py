@@ -39,7 +39,7 @@ def in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     pending = list(nodes)
     while pending:
         yield (node := pending.pop())
-        if isinstance(node, Function):
+        if isinstance(node, Function | ast.AsyncFunctionDef):
             pending += _evaluated_at_definition(node)
         elif isinstance(node, ast.comprehension):
             pending += [node.iter, *node.ifs]
@@ -60,17 +60,17 @@ def name_bound_by(node: ast.AST) -> str | None:
     match node:
         case ast.Name(id=name, ctx=ast.Store() | ast.Del()) | ast.FunctionDef(name=name) | ast.ClassDef(name=name):
             return name
-        case ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar():
+        case ast.AsyncFunctionDef() | ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar():
             return node.name
         case ast.MatchMapping():
             return node.rest
-        case ast.alias():
+        case ast.alias() if node.name != "*":
             return node.asname or node.name.partition(".")[0]
     return None
 
 
-def _evaluated_at_definition(function: Function) -> list[ast.expr]:
-    decorators = function.decorator_list if isinstance(function, ast.FunctionDef) else []
+def _evaluated_at_definition(function: Function | ast.AsyncFunctionDef) -> list[ast.expr]:
+    decorators = [] if isinstance(function, ast.Lambda) else function.decorator_list
     return [*decorators, *function.args.defaults, *filter(None, function.args.kw_defaults)]
 
 

@@ -1,16 +1,13 @@
 """The contracts of tools."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import (
     Field,
     StrictBool,
-    StrictInt,
 )
 
-from acm_schemas.documents.base import METADATA, PINNED, Amount, Document, JsonSchema, Name, Seconds
-
-Count = Annotated[StrictInt, Field(ge=1)]
+from acm_schemas.documents.base import METADATA, PINNED, Amount, Count, Document, JsonSchema, Name, Seconds
 
 
 class Approval(Document):

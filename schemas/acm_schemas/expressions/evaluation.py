@@ -9,7 +9,7 @@ from acm_schemas.expressions import nodes
 from acm_schemas.expressions.errors import type_error
 from acm_schemas.expressions.library import FUNCTIONS, METHODS
 from acm_schemas.expressions.nodes import Chain, Field, Index, Method, Name, Node, Tolerance, describe
-from acm_schemas.expressions.numbers import settled
+from acm_schemas.expressions.numbers import normalized
 from acm_schemas.expressions.quantities import is_amount
 from acm_schemas.expressions.semantics import (
     MAX_COST,
@@ -46,7 +46,7 @@ Code = Callable[[Frame], Any]
 def compile_node(node: Node, tolerance: Tolerance = Tolerance.NONE) -> Code:
     if isinstance(node, nodes.Literal):
         value = node.value
-        return (lambda _: settled(value)) if type(value) is int and abs(value) >= SAFE_INTEGER else lambda _: value
+        return (lambda _: normalized(value)) if type(value) is int and abs(value) >= SAFE_INTEGER else lambda _: value
     if isinstance(node, Name):
         return _name(node.id, tolerance)
     if isinstance(node, nodes.Unary) and node.op == "typeof" and isinstance(node.operand, Name):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from acm_schemas.expressions import quantities
 from acm_schemas.expressions.errors import type_error, value_error
-from acm_schemas.expressions.numbers import from_double, is_long, read_number, settled, to_double
+from acm_schemas.expressions.numbers import from_double, is_long, normalized, read_number, to_double
 from acm_schemas.expressions.semantics import (
     UNDEFINED,
     Budget,
@@ -20,13 +20,13 @@ from acm_schemas.expressions.semantics import (
     join,
     kind_of,
     number_text,
-    own_keys,
     same,
     to_json,
     to_text,
     to_units,
     truthy,
 )
+from acm_schemas.javascript import own_keys
 from acm_schemas.quantities import DURATION, QuantityText, seconds_in
 
 _SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -68,13 +68,13 @@ def _number(budget: Budget, value: Any) -> int | float:
     if value is None or isinstance(value, bool):
         return int(bool(value))
     if not isinstance(value, str):
-        return settled(as_number(value))
+        return normalized(as_number(value))
     if isinstance(value, QuantityText) and value.format_name == DURATION:
         return from_double(float(seconds_in(quantities.quantity_of(value))))
     budget.spend_on_text(len(value))
     text = value.strip(_SPACE) or "0"
     if _RADIX.fullmatch(text):
-        return settled(int(text, 0))
+        return normalized(int(text, 0))
     if not _DECIMAL.fullmatch(text):
         raise value_error("The text is not a number.")
     return read_number(text)
@@ -116,7 +116,7 @@ def _math(takes: str, calculate: Callable[..., float]) -> Builtin:
         if any(map(quantities.is_amount, args)):
             return quantities.apply(calculate, *map(quantities.amount_of, args))
         if takes != "number" and any(map(is_long, args)):
-            return settled(calculate(*args))
+            return normalized(calculate(*args))
         return from_double(float(calculate(*map(to_double, args))))
 
     return Builtin(takes, takes.split()[0], run)

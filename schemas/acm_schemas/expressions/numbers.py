@@ -43,7 +43,7 @@ def from_double(value: float) -> int | float:
     return int(value) if value.is_integer() and abs(value) < SAFE_INTEGER else value
 
 
-def settled(value: float) -> int | float:
+def normalized(value: float) -> int | float:
     """A result in the one form that expressions give it."""
     if not is_long(value):
         return from_double(to_double(value))
@@ -59,7 +59,7 @@ def read_literal(text: str) -> int | float:
 
 
 def read_number(text: str) -> int | float:
-    return settled(read_literal(text))
+    return normalized(read_literal(text))
 
 
 def comparable(left: float, right: float) -> tuple[Any, Any]:
@@ -90,7 +90,7 @@ def calculate(op: str, left: float, right: float) -> int | float:
     on_integers, on_doubles = _ARITHMETIC[op]
     try:
         if type(left) is int and type(right) is int and not _rounds_integers.get():
-            return settled(on_integers(left, right))
+            return normalized(on_integers(left, right))
         return from_double(on_doubles(to_double(left), to_double(right)))
     except (ZeroDivisionError, ValueError):
         raise value_error("Division by zero.") from None

@@ -13,12 +13,12 @@ from acm_schemas.expressions import numbers, quantities
 from acm_schemas.expressions.errors import ExpressionError as ExpressionError
 from acm_schemas.expressions.errors import type_error, value_error
 from acm_schemas.expressions.prototypes import is_inherited
+from acm_schemas.javascript import ARRAY_INDEX, own_keys
 from acm_schemas.quantities import DECIMAL, DURATION, QuantityText
 
 MAX_COST = 2_000_000
 _CHARACTERS_PER_UNIT = 32
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_ARRAY_INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
 
 
 class _Undefined(Enum):
@@ -112,7 +112,7 @@ def number_text(value: float) -> str:
         return str(value)
     import rfc8785  # The RFC writes numbers as JavaScript does.
 
-    return rfc8785.dumps(numbers.settled(value)).decode()
+    return rfc8785.dumps(numbers.normalized(value)).decode()
 
 
 def to_text(value: Any, budget: Budget) -> str:
@@ -156,12 +156,6 @@ def to_json(value: Any, budget: Budget) -> str:
     return text
 
 
-def own_keys(value: Mapping[str, Any]) -> list[str]:
-    """JavaScript lists keys that look like indexes first, in numeric order."""
-    last = 2**32 - 1
-    return sorted(value, key=lambda key: min(int(key), last) if _ARRAY_INDEX.fullmatch(key) else last)
-
-
 def member(value: Any, key: Any) -> Any:
     """`value[key]` for a value that is not null or undefined; UNDEFINED when there is no such member."""
     if not isinstance(key, str):
@@ -175,7 +169,7 @@ def member(value: Any, key: Any) -> Any:
         items = to_units(value) if kind == "string" else value
         if key == "length":
             return len(items)
-        if _ARRAY_INDEX.fullmatch(key) and int(key) < len(items):
+        if ARRAY_INDEX.fullmatch(key) and int(key) < len(items):
             return from_units(items[int(key)]) if kind == "string" else items[int(key)]
     if is_inherited(kind, key):
         raise type_error(f"That names a method of {a_kind(kind)}, not a field.", "Call it, or read another field.")
@@ -267,7 +261,7 @@ def _signed(sign: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def signed(value: Any) -> Any:
         if isinstance(value, QuantityText) and value.format_name in (DECIMAL, DURATION):
             return quantities.apply(sign, quantities.quantity_of(value), gives=value.format_name)
-        return numbers.settled(sign(as_number(value)))
+        return numbers.normalized(sign(as_number(value)))
 
     return signed
 

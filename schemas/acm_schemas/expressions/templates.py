@@ -7,7 +7,7 @@ from typing import Any
 
 from acm_schemas.expressions.errors import syntax_error
 from acm_schemas.expressions.evaluation import Frame
-from acm_schemas.expressions.expression import Expression, parse
+from acm_schemas.expressions.expression import Expression, Reference, parse
 from acm_schemas.expressions.semantics import UNDEFINED, ExpressionError, to_json
 
 _LONE = re.compile(r"""\$\{([^{}"']*)\}""")
@@ -26,6 +26,10 @@ def template_expressions(template: Any) -> list[Expression]:
         return [part for part in split(template) if isinstance(part, Expression)] if "${" in template else []
     items = template.values() if isinstance(template, dict) else template if isinstance(template, list) else ()
     return [expression for item in items for expression in template_expressions(item)]
+
+
+def template_references(template: Any) -> list[Reference]:
+    return [reference for expression in template_expressions(template) for reference in expression.references]
 
 
 def escape(value: Any) -> Any:

@@ -4,7 +4,7 @@ from functools import reduce
 from typing import Any
 
 from acm_schemas.canonical import rounded_integers
-from acm_schemas.diagnostics import AcmError, kind_of
+from acm_schemas.diagnostics import AcmError, kind_in_words
 from acm_schemas.documents import Context
 from acm_schemas.reading.kinds import expect
 from acm_schemas.reading.origins import remember
@@ -21,7 +21,7 @@ CONTEXT_KEYS = (
 def context_data(data: Placed) -> Fields:
     value, place = data
     if not isinstance(value, dict):
-        message = f"A context is an object, not {kind_of(value)}."
+        message = f"A context is an object, not {kind_in_words(value)}."
         raise AcmError([place.fault("schema", message, 'Write it as {"id": "...", "facts": {...}}.')])
     reader = Respeller({})
     fields = reader.fields(value, place, *CONTEXT_KEYS)
@@ -57,5 +57,5 @@ def context_from(data: Placed) -> Context:
 
 def _expect_type(fields: Fields, key: str, kind: Any, hint: str, reader: Respeller) -> None:
     if key in fields and not isinstance(fields[key], kind):
-        message = f"Expected {'an object' if kind is dict else 'text'}, found {kind_of(fields[key])}."
+        message = f"Expected {'an object' if kind is dict else 'text'}, found {kind_in_words(fields[key])}."
         reader.faults.append(fields.at(key).fault("schema", message, hint))

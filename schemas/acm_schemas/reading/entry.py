@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from acm_schemas.canonical import rounded_integers
-from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_of, path_segments
+from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError, child_path, kind_in_words, path_segments
 from acm_schemas.documents import Capability, Catalogue, Context, Document, Goal, Plan, PlanSet, Selection
 from acm_schemas.reading.bundle_files import is_bundle
 from acm_schemas.reading.bundles import Bundle
@@ -112,7 +112,7 @@ def as_catalogue(capabilities: Any) -> Catalogue:
     if isinstance(capabilities, str | os.PathLike | Mapping):
         return _catalogue(_data(capabilities, Catalogue))
     if capabilities is not None and not isinstance(capabilities, Iterable):
-        name = getattr(capabilities, "__name__", kind_of(capabilities))
+        name = getattr(capabilities, "__name__", kind_in_words(capabilities))
         hint = "Give a file, a contract, or a function decorated with @capability."
         raise UsageError.of("wrong-document", f"{name!r} is not a capability.", hint)
     parts = list(capabilities or ())

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from acm_schemas.diagnostics import Diagnostic, Segments, close_names, kind_of, near_matches
+from acm_schemas.diagnostics import Diagnostic, Segments, close_names, kind_in_words, near_matches
 from acm_schemas.documents import KIND_KEYS, Document
 from acm_schemas.reading.origins import remember
 from acm_schemas.reading.places import Fields, Placed, place_of, value_at
@@ -217,4 +217,4 @@ def _wrong_type(expected: list[str], value: Any) -> tuple[str, str]:
 def _shown(value: Any) -> str:
     if isinstance(value, str):
         return f"the text {value[:60]!r}"
-    return json.dumps(value) if isinstance(value, int | float) else kind_of(value)
+    return json.dumps(value) if isinstance(value, int | float) else kind_in_words(value)

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, FailFast, TypeAdapter, ValidationError
 
-from acm_schemas.diagnostics import Diagnostic, kind_of
+from acm_schemas.diagnostics import Diagnostic, kind_in_words
 from acm_schemas.documents import Name
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, members
 from acm_schemas.reading.sources import fold
@@ -76,7 +76,7 @@ class Respeller:
             self._renamed(value, fields, {fold(name): name for name in names})
         elif value is not None:
             self.faults.append(
-                place.fault("schema", f"Expected an object, found {kind_of(value)}.", fields_hint(names))
+                place.fault("schema", f"Expected an object, found {kind_in_words(value)}.", fields_hint(names))
             )
         for key in [key for key in fields if closed and key not in names]:
             self.unsupported(fields.take(key).place, "is not a field that we know here", fields_hint(names))
@@ -125,7 +125,7 @@ class Respeller:
             if key in REMARKS or (fields[key] is None and key in spelling.foreign):
                 del fields[key]
             elif key in spelling.descriptive or (key.startswith("x-") and "metadata" in annotations):
-                describe(fields, key, fields.pop(key))
+                keep_in_metadata(fields, key, fields.pop(key))
         for key in [key for key in fields if key in annotations]:
             annotation, required = annotations[key]
             if fields[key] is None and not required:  # As YAML's `edges:` with nothing under it.
@@ -141,7 +141,7 @@ class Respeller:
             self.altered.add(fields.place)
 
 
-def describe(fields: Fields, key: str, value: Any) -> None:
+def keep_in_metadata(fields: Fields, key: str, value: Any) -> None:
     """Keep a descriptive value in `metadata`."""
     metadata = fields.get("metadata") or {}
     if value is None or not isinstance(metadata, dict):

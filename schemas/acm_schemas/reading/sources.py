@@ -13,6 +13,7 @@ from acm_schemas.limits import MAX_REFERENCED_BYTES, MIB
 from acm_schemas.reading.json_text import first_mark, parse_json, quick_json
 from acm_schemas.reading.text import Spot, Text, check_size, decode, read_bytes
 from acm_schemas.system.collector import collector_paused
+from acm_schemas.system.files import file_stamp
 
 JSON_ENDINGS = (".json", ".jsonc", ".json5")
 YAML_ENDINGS = (".yaml", ".yml")
@@ -162,16 +163,12 @@ def source_line(diagnostic: Diagnostic) -> str | None:
         return None
     path = Path(diagnostic.file)
     try:
-        lines = _lines(path, path.stat()) if path.is_file() else []
+        lines = _lines(path, file_stamp(path)) if path.is_file() else []
     except (OSError, ValueError, UsageError):
         return None
     return lines[diagnostic.line - 1] if 0 < diagnostic.line <= len(lines) else None
 
 
-def _lines(path: Path, status: os.stat_result) -> list[str]:
-    return _lines_of_version(path, (status.st_ino, status.st_size, status.st_mtime_ns))
-
-
 @lru_cache(maxsize=2)
-def _lines_of_version(path: Path, _version: tuple[int, ...]) -> list[str]:
+def _lines(path: Path, _stamp: tuple[int, ...]) -> list[str]:
     return decode(read_bytes(path), str(path)).content.split("\n")

@@ -58,3 +58,12 @@ def _lock_folder(folder: Path, held: ExitStack) -> bool:
         return False
     held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # Closing is not enough if a child was forked meanwhile.
     return True
+
+
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """Differs once the file has been changed or replaced. It is empty if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -11,7 +11,7 @@ import httpx
 
 from acm_runtime.calls import FatalError, TaskContext
 from acm_runtime.tools.http.calls import Connections, Request
-from acm_runtime.tools.templates import Setting, as_text, inputs_read
+from acm_runtime.tools.templates import FileScope, as_text, inputs_read
 from acm_schemas.diagnostics import Diagnostic, child_path
 from acm_schemas.expressions import Expression
 from acm_schemas.expressions.templates import split
@@ -22,11 +22,11 @@ _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
 class Endpoint:
-    def __init__(self, spec: HttpTool, setting: Setting, connections: Connections) -> None:
+    def __init__(self, spec: HttpTool, scope: FileScope, connections: Connections) -> None:
         self.spec = spec
         self.templates = spec.model_dump(include={"url", "headers", "query", "body", "form"}, exclude_none=True)
         self.label = re.sub(r"://[^/]*@", "://", f"{spec.method} {spec.url.partition('?')[0]}")
-        self._setting = setting
+        self._scope = scope
         self._connections = connections
 
     def faults(self, path: str, *, has_env: bool) -> Iterator[Diagnostic]:
@@ -45,7 +45,7 @@ class Endpoint:
 
     def request(self, task_input: dict[str, Any]) -> Request:
         payload = self._payload(task_input)
-        request = Request(self._url(task_input), self._setting.fill_texts(self.spec.headers, task_input))
+        request = Request(self._url(task_input), self._scope.fill_texts(self.spec.headers, task_input))
         request.add_query(_form_encoded(payload.get("query", {})))
         if "body" in payload:
             request.content = json.dumps(payload["body"], ensure_ascii=False)
@@ -57,7 +57,7 @@ class Endpoint:
 
     def _payload(self, task_input: dict[str, Any]) -> dict[str, Any]:
         if stated := {key: self.templates[key] for key in ("query", "body", "form") if key in self.templates}:
-            return dict(self._setting.fill(stated, task_input))
+            return dict(self._scope.fill(stated, task_input))
         rest = {key: value for key, value in task_input.items() if key not in self._placed_inputs}
         return {"body" if self.spec.method in ("POST", "PUT", "PATCH") else "query": rest}
 
@@ -71,15 +71,13 @@ class Endpoint:
             text = self._piece(part, task_input)
             url += quote(text, safe="") if _is_input(part) else text
             shape += "x" if _is_input(part) else text
-        for segment, planned in zip(_segments(url), _segments(shape), strict=True):
-            if segment in ("", ".", "..") and segment != planned:
-                raise FatalError("An input in the URL's path is empty, '.' or '..', and would name another resource.")
+        check_path(url.partition("?")[0], shape.partition("?")[0])
         return url.partition("#")[0]
 
     def _piece(self, part: str | Expression, task_input: dict[str, Any]) -> str:
         if isinstance(part, str):
             return part
-        if (value := self._setting.fill(f"${{{part.text}}}", task_input)) is None:
+        if (value := self._scope.fill(f"${{{part.text}}}", task_input)) is None:
             raise FatalError(f"The URL needs {part.text}, which has no value.")
         return as_text(value) if _is_input(part) else as_text(value).strip()
 
@@ -102,8 +100,11 @@ def _is_input(part: str | Expression) -> bool:
     return isinstance(part, Expression) and any(reference.root == "input" for reference in part.references)
 
 
-def _segments(url: str) -> list[str]:
-    return url.partition("?")[0].split("/")
+def check_path(filled: str, planned: str) -> None:
+    """`planned` is the same path before its inputs were put in."""
+    for segment, stated in zip(filled.split("/"), planned.split("/"), strict=False):
+        if segment in ("", ".", "..") and segment != stated:
+            raise FatalError("An input in the URL's path is empty, '.' or '..', and would name another resource.")
 
 
 def _form_encoded(fields: dict[str, Any]) -> str:

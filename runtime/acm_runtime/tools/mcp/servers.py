@@ -15,9 +15,9 @@ from acm_runtime.tools.mcp.links import ClosedError, Link, LocalServer, RemoteSe
 from acm_runtime.tools.mcp.results import OutputReader, error_parts
 from acm_runtime.tools.mcp.settings import server_templates
 from acm_runtime.tools.programs import find_program
+from acm_runtime.tools.schema_repair import UnusableSchemaError, mended
 from acm_runtime.tools.selection import Selection, warn
-from acm_runtime.tools.slips import UnusableSchemaError, mended
-from acm_runtime.tools.templates import Setting, as_text, header_bytes
+from acm_runtime.tools.templates import FileScope, as_text, header_bytes
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.documents import Capability
 from acm_schemas.tool_files import McpServer, McpTool
@@ -39,12 +39,12 @@ class _Listed:
 class Server:
     """Shared by concurrent calls. After its connection ends, the next call connects again."""
 
-    def __init__(self, name: str, path: str, spec: McpServer, setting: Setting) -> None:
+    def __init__(self, name: str, path: str, spec: McpServer, scope: FileScope) -> None:
         self.name = name
         self._path = path
         self._spec = spec
-        self._templates = server_templates(spec, setting)
-        self._setting = setting
+        self._templates = server_templates(spec, scope)
+        self._scope = scope
         self._overrides = spec.tools if isinstance(spec.tools, dict) else {}
         self._links: list[Link] = []
         self._closed = False
@@ -56,8 +56,7 @@ class Server:
             hint = "Run its command by hand to see why." if self._spec.command else "Check its URL and headers."
             raise AcmError.of("mcp-start-failed", str(error), hint, path=self._path) from None
         spec = self._spec
-        included = spec.tools if isinstance(spec.tools, list) else spec.include_tools
-        selection = Selection(included, spec.exclude_tools, self._overrides)
+        selection = Selection.of(spec)
         if faults := list(selection.faults(listing.tools, f"The MCP server {self.name!r}", self._path)):
             raise AcmError(faults)
         for warning in dict.fromkeys(listing.warnings if listing.tools else ["lists no tools"]):
@@ -85,12 +84,12 @@ class Server:
         return link
 
     def _target(self) -> LocalServer | RemoteServer:
-        filled = self._setting.fill(self._templates)
+        filled = self._scope.fill(self._templates)
         if self._spec.command is None:
-            headers = header_bytes(self._setting.fill_texts(self._templates["headers"]))
+            headers = header_bytes(self._scope.fill_texts(self._templates["headers"]))
             return RemoteServer(as_text(filled.get("url")).strip(), headers, self._spec.uses_sse)
-        env = self._setting.fill_texts(self._templates["env"])
-        folder = self._setting.folder / as_text(filled.get("cwd", "."))
+        env = self._scope.fill_texts(self._templates["env"])
+        folder = self._scope.folder / as_text(filled.get("cwd", "."))
         if (program := find_program(as_text(filled.get("command")), folder, env)) is None:
             raise FatalError(f"The program {self._spec.command!r} of the MCP server {self.name!r} was not found.")
         return LocalServer(program, [as_text(argument) for argument in filled["args"]], env, folder)
@@ -103,7 +102,7 @@ class Server:
             raise self._http_error(outcome, tool, context)
         if not outcome.get("isError"):
             return tool.output.read(outcome)
-        message = " ".join(map(self._setting.secrets.excerpt, error_parts(outcome))) or self._message("gave no reason.")
+        message = " ".join(map(self._scope.secrets.excerpt, error_parts(outcome))) or self._message("gave no reason.")
         # Servers report any exception so, also one raised after the work was done.
         raise FatalError(message) if tool.errors_change_nothing else CallError(message)
 
@@ -122,12 +121,12 @@ class Server:
         except sdk.ProtocolError as raised:
             error = raised.error
             parts = [error.message, *([] if error.data in (None, "") else [json.dumps(error.data, ensure_ascii=False)])]
-            detail = " ".join(map(self._setting.secrets.excerpt, parts))
+            detail = " ".join(map(self._scope.secrets.excerpt, parts))
             kind = FatalError if error.code in _TURNED_AWAY else CallError
             raise kind(self._message(f"answered with error {error.code}: {detail}")) from None
 
     def _http_error(self, failure: HttpFailure, tool: _Listed, context: TaskContext) -> Exception:
-        detail = self._setting.secrets.excerpt(failure.detail)
+        detail = self._scope.secrets.excerpt(failure.detail)
         if not failure.sent:
             return RetryableError(self._message(f"cannot be reached: {detail}."))
         if failure.status is None:
@@ -141,7 +140,7 @@ class Server:
         return error_for_status(failure.status, message, failure.retry_after)
 
     def _message(self, event: str, link: Link | None = None) -> str:
-        secrets = self._setting.secrets
+        secrets = self._scope.secrets
         message: str = secrets.redact(f"The MCP server {self.name!r} {event}")
         if link and (code := link.exit_code) is not None:
             message += f" It was ended by signal {-code}." if code < 0 else f" It exited with {code}."
@@ -168,7 +167,7 @@ class Server:
         for key, field in (("inputSchema", "input_schema"), ("outputSchema", "output_schema")):
             if told.get(key) is not None and getattr(override, field) is None:
                 fields[field] = mended(told[key])
-        fields = {key: self._setting.secrets.redact(value) for key, value in fields.items()}
+        fields = {key: self._scope.secrets.redact(value) for key, value in fields.items()}
         fields["side_effects"] = hints.get("readOnlyHint") is not True
         fields["idempotent"] = hints.get("idempotentHint") is True
         name = override.name or self._spec.prefix + told["name"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acm_runtime.tools.programs import find_program
-from acm_runtime.tools.templates import Setting
+from acm_runtime.tools.templates import FileScope
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.expressions import escape
 from acm_schemas.tool_files import McpServer
@@ -21,15 +21,15 @@ _WHOLE_VARIABLE = re.compile(r"\A(Bearer )?\$([A-Z][A-Z0-9]*_[A-Z0-9_]+)\Z")
 _EDITOR_FOLDERS = (".vscode", ".cursor", ".gemini", ".zed", ".roo")
 
 
-def server_faults(spec: McpServer, path: str, setting: Setting) -> Iterator[Diagnostic]:
+def server_faults(spec: McpServer, path: str, scope: FileScope) -> Iterator[Diagnostic]:
     if (spec.command is None) == (spec.address is None):
         yield Diagnostic("bad-tool", "An MCP server has either a command or a url.", "Give exactly one.", path)
     else:
-        yield from setting.admit(server_templates(spec, setting), path, roots=("env",), need_env=True)
+        yield from scope.admit(server_templates(spec, scope), path, roots=("env",), need_env=True)
 
 
-def server_templates(spec: McpServer, setting: Setting) -> dict[str, Any]:
-    workspace = setting.folder.parent if setting.folder.name in _EDITOR_FOLDERS else setting.folder
+def server_templates(spec: McpServer, scope: FileScope) -> dict[str, Any]:
+    workspace = scope.folder.parent if scope.folder.name in _EDITOR_FOLDERS else scope.folder
     places = {"workspaceFolder": workspace, "workspaceRoot": workspace, "workspaceFolderBasename": workspace.name}
 
     def respelt(value: Any) -> Any:
@@ -46,7 +46,7 @@ def server_templates(spec: McpServer, setting: Setting) -> dict[str, Any]:
 
     if spec.command is None:
         return dict(respelt({"url": spec.address, "headers": _braced(spec.headers)}))
-    command, *arguments = _words(spec.command, setting) if not spec.args else [spec.command, *spec.args]
+    command, *arguments = _words(spec.command, scope) if not spec.args else [spec.command, *spec.args]
     return dict(respelt({"command": command, "args": arguments, "env": _braced(spec.env), "cwd": spec.cwd}))
 
 
@@ -61,12 +61,12 @@ def _braced(values: Mapping[str, Any]) -> dict[str, Any]:
     return {k: _WHOLE_VARIABLE.sub(r"\1${\2}", v) if isinstance(v, str) else v for k, v in values.items()}
 
 
-def _words(command: str, setting: Setting) -> list[Any]:
+def _words(command: str, scope: FileScope) -> list[Any]:
     """Some clients take a whole command line. A program's path may hold spaces too."""
-    if " " not in command or "${" in command or find_program(command, setting.folder, {}):
+    if " " not in command or "${" in command or find_program(command, scope.folder, {}):
         return [command]
     try:
         words = shlex.split(command)
     except ValueError:
         return [command]
-    return words if words and find_program(words[0], setting.folder, {}) else [command]
+    return words if words and find_program(words[0], scope.folder, {}) else [command]

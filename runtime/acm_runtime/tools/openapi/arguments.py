@@ -9,6 +9,7 @@ from typing import Any, Literal
 from acm_runtime.tools.openapi.description import Description, Operation, UnservableError
 from acm_runtime.tools.openapi.schemas import Converter, required_names
 from acm_schemas.documents import JsonSchema
+from acm_schemas.subschemas import SENSITIVE
 
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
@@ -21,7 +22,7 @@ _STYLES = {
     "cookie": ("form",),
 }
 _NO_PARAMETERS = ("accept", "content-type", "authorization")  # OpenAPI says to ignore these.
-_NOT_FLAT = frozenset({"$ref", "allOf", "anyOf", "oneOf", "not", "if", "patternProperties", "x-sensitive"})
+_NOT_FLAT = frozenset({"$ref", "allOf", "anyOf", "oneOf", "not", "if", "patternProperties", SENSITIVE})
 
 Place = Literal["path", "query", "header", "cookie", "field", "body"]
 
@@ -167,7 +168,7 @@ def _served_type(media_types: list[str]) -> str:
 def _fields_of(schema: JsonSchema) -> JsonSchema | None:
     """The schema of a body that is a plain record, or may also be null."""
     others = [member for member in schema.get("anyOf", ()) if member != {"type": "null"}]
-    record = others[0] if len(others) == 1 and not schema.keys() & {"properties", "x-sensitive"} else schema
+    record = others[0] if len(others) == 1 and not schema.keys() & {"properties", SENSITIVE} else schema
     return record if record.get("properties") and _NOT_FLAT.isdisjoint(record) else None
 
 

@@ -9,9 +9,9 @@ import httpx
 
 from acm_runtime.calls import FatalError
 from acm_runtime.tools.http.calls import Connections, Request
-from acm_runtime.tools.http.endpoints import Endpoint
+from acm_runtime.tools.http.endpoints import Endpoint, check_path
 from acm_runtime.tools.openapi.arguments import FORM, MULTIPART, PLACEHOLDER, Argument, Arguments, bare, is_json
-from acm_runtime.tools.templates import Setting, as_text
+from acm_runtime.tools.templates import FileScope, as_text
 from acm_schemas.tool_files import HttpTool
 
 _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
@@ -22,9 +22,9 @@ class OperationEndpoint(Endpoint):
     """`spec` holds what the tool file states: the base URL, headers and query. The rest comes from the arguments."""
 
     def __init__(
-        self, spec: HttpTool, path: str, arguments: Arguments, setting: Setting, connections: Connections
+        self, spec: HttpTool, path: str, arguments: Arguments, scope: FileScope, connections: Connections
     ) -> None:
-        super().__init__(spec, setting, connections)
+        super().__init__(spec, scope, connections)
         self.label = self.label.rstrip("/") + path
         self._path = path
         self._arguments = arguments
@@ -55,9 +55,7 @@ class OperationEndpoint(Endpoint):
             raise FatalError(f"The URL needs {missing[0]}, which has no value.")
         planned = self._path.partition("#")[0]
         path = PLACEHOLDER.sub(lambda found: texts[found[1]], planned)
-        for segment, stated in zip(path.split("/"), planned.split("/"), strict=False):
-            if segment in ("", ".", "..") and segment != stated:
-                raise FatalError("An input in the URL's path is empty, '.' or '..', and would name another resource.")
+        check_path(path, planned)
         return path
 
     def _add_body(self, request: Request, fields: _Values, whole: _Values) -> None:

@@ -12,9 +12,9 @@ from acm_runtime.tools.openapi.arguments import ArgumentReader, identifier, is_j
 from acm_runtime.tools.openapi.description import Description, Operation, UnservableError
 from acm_runtime.tools.openapi.requests import OperationEndpoint
 from acm_runtime.tools.openapi.schemas import Converter
+from acm_runtime.tools.schema_repair import UnusableSchemaError, mended
 from acm_runtime.tools.selection import Selection, warn
-from acm_runtime.tools.slips import UnusableSchemaError, mended
-from acm_runtime.tools.templates import Setting
+from acm_runtime.tools.templates import FileScope
 from acm_schemas.diagnostics import Diagnostic, UsageError
 from acm_schemas.documents import Capability, JsonSchema
 from acm_schemas.expressions import escape
@@ -25,11 +25,11 @@ _TEXT_BODY = {"type": "object", "properties": {"text": {"type": "string"}}}
 
 
 class Api:
-    def __init__(self, name: str, path: str, spec: OpenApi, setting: Setting, connections: Connections) -> None:
+    def __init__(self, name: str, path: str, spec: OpenApi, scope: FileScope, connections: Connections) -> None:
         self._owner = f"The OpenAPI description {name!r}"
         self._path = path
         self._spec = spec
-        self._setting = setting
+        self._scope = scope
         self._connections = connections
         self._overrides = spec.tools if isinstance(spec.tools, dict) else {}
 
@@ -39,14 +39,13 @@ class Api:
             faults += found
             return []
         try:
-            description = Description(self._setting.folder / self._spec.spec)
+            description = Description(self._scope.folder / self._spec.spec)
         except UsageError as error:
             faults += error.diagnostics
             return []
         problems: list[str] = []
         operations = _named(list(description.operations(problems)))
-        included = self._spec.tools if isinstance(self._spec.tools, list) else self._spec.include_tools
-        selection = Selection(included, self._spec.exclude_tools, self._overrides)
+        selection = Selection.of(self._spec)
         faults += selection.faults([name for names in operations for name in names], self._owner, self._path)
         tools = []
         for names, operation in operations.items():
@@ -65,16 +64,16 @@ class Api:
         return tools
 
     def _entry_faults(self, for_calls: bool) -> Iterator[Diagnostic]:
-        spec, setting = self._spec, self._setting
+        spec, scope = self._spec, self._scope
         if "://" in spec.spec:
             hint = "Download it, review it, and name the file."
             yield Diagnostic("bad-openapi", "A description is not fetched from a URL.", hint, f"{self._path}.spec")
         templates = spec.model_dump(include={"base_url", "headers", "query"}, by_alias=True, exclude_none=True)
-        if unreadable := list(setting.admit(templates, self._path, roots=("env",), need_env=for_calls)):
+        if unreadable := list(scope.admit(templates, self._path, roots=("env",), need_env=for_calls)):
             yield from unreadable
             return
         shared = HttpTool.model_validate({"method": "GET", "url": spec.base_url or "-", **self._shared_fields()})
-        endpoint = Endpoint(shared, setting, self._connections)
+        endpoint = Endpoint(shared, scope, self._connections)
         for fault in endpoint.faults(self._path, has_env=for_calls and spec.base_url is not None):
             yield replace(fault, path=f"{self._path}.baseUrl") if fault.code == "bad-url" else fault
 
@@ -103,7 +102,7 @@ class Api:
         if wanted and "accept" not in map(str.lower, stated["headers"]):
             stated["headers"]["Accept"] = escape(wanted)
         request = HttpTool.model_validate({"method": operation.method, "url": url, "side_effects": writes, **stated})
-        endpoint = OperationEndpoint(request, operation.path, arguments, self._setting, self._connections)
+        endpoint = OperationEndpoint(request, operation.path, arguments, self._scope, self._connections)
         return Tool(Capability.model_validate(contract), endpoint.call)
 
     def _supplied(self, writes: bool) -> set[tuple[str, str]]:

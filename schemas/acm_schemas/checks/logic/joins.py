@@ -9,7 +9,7 @@ from acm_schemas.checks.logic.diagrams import FALSE, Condition
 from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.documents import Capability, Task, all_tasks
-from acm_schemas.expressions import ExpressionError, template_expressions
+from acm_schemas.expressions import ExpressionError, template_references
 
 _SOURCES_TRIED = 4
 
@@ -57,8 +57,7 @@ def _needs(stated: Task, contract: Capability | None, task: int, paths: Paths) -
     yield from (link.source for link in graph.incoming[task] if graph.tasks[link.source].capability in required)
     for inner in all_tasks([stated]):
         with suppress(ExpressionError):
-            for expression in template_expressions([inner.input, inner.for_each, inner.idem_key]):
-                for ref in expression.references:
-                    source = graph.index.get(str(ref.path[0])) if ref.root == "outputs" and ref.path else None
-                    if source is not None and not ref.first_optional and graph.precedes(source, task):
-                        yield source
+            for ref in template_references([inner.input, inner.for_each, inner.idem_key]):
+                source = graph.index.get(str(ref.path[0])) if ref.root == "outputs" and ref.path else None
+                if source is not None and not ref.first_optional and graph.precedes(source, task):
+                    yield source

@@ -122,7 +122,7 @@ class PlanTypes:
 
     @property
     def per_round(self) -> dict[str, Type]:
-        """The root under which `rewriting.in_full` puts what belongs to a block."""
+        """The root under which `rewriting.with_loop_ids` puts what belongs to a block."""
 
         def of_block(block_id: str) -> Type:
             nest = self._graph.outline.nests.get(self._graph.index.get(block_id, -1))

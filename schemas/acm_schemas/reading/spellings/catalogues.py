@@ -4,9 +4,9 @@ from typing import Any
 
 from acm_schemas.documents import Capability
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, members
-from acm_schemas.reading.respell import Respeller, Spelling, describe
+from acm_schemas.reading.respell import Respeller, Spelling, keep_in_metadata
 from acm_schemas.reading.sources import fold
-from acm_schemas.reading.spellings.common import ENVELOPE, hoist, split_version, unwrap, version_as_text
+from acm_schemas.reading.spellings.common import ENVELOPE, fill_from_metadata, split_version, unwrap, version_as_text
 
 _LISTS = frozenset({"capabilities", "tools", "functions", "result", "jsonrpc"})
 
@@ -30,14 +30,14 @@ def _rewrite_catalogue(catalogue: Fields, reader: Respeller) -> None:
     if "jsonrpc" in catalogue or "result" in catalogue:
         _open_reply(catalogue, reader)
     unwrap(catalogue, reader, "CapabilityMap", "Catalogue")
-    hoist(catalogue, "version", "id")  # The specification's plans cite a map by its id.
-    hoist(catalogue, "version")
+    fill_from_metadata(catalogue, "version", "id")  # The specification's plans cite a map by its id.
+    fill_from_metadata(catalogue, "version")
     version_as_text(catalogue, "version")
     for key in ("tools", "functions"):
         if key in catalogue:
             reader.merge(catalogue, "capabilities", *catalogue.take(key))
             for other in [name for name in catalogue if name not in catalogue.known]:
-                describe(catalogue, other, catalogue.pop(other))  # The rest of a request or a reply.
+                keep_in_metadata(catalogue, other, catalogue.pop(other))  # The rest of a request or a reply.
     if isinstance(catalogue.get("capabilities"), list) and any(map(_is_page, catalogue["capabilities"])):
         listed = entries(*catalogue.take("capabilities"))
         catalogue["capabilities"] = Items(tool for entry in listed for tool in _tools_of_page(entry, reader))
@@ -90,7 +90,7 @@ def _rewrite_capability(contract: Fields, reader: Respeller) -> None:
     effects = contract.get("sideEffects")
     if isinstance(effects, list):
         contract["sideEffects"] = bool(effects)
-        describe(contract, "sideEffects", effects or None)
+        keep_in_metadata(contract, "sideEffects", effects or None)
     # An MCP server's hints are kept but not believed: nothing says that a saved list comes from a trusted server.
     if isinstance(hints := contract.get("annotations"), dict):
         contract.offer("title", hints.get("title"), contract.at("annotations").child("title"))

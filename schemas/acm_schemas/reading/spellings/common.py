@@ -26,7 +26,7 @@ def unwrap(fields: Fields, reader: Respeller, *kinds: str) -> None:
         reader.faults.append(place.fault("wrong-document", message, "Correct the kind, or give the right file."))
 
 
-def from_metadata(fields: Fields, key: str) -> Placed:
+def take_from_metadata(fields: Fields, key: str) -> Placed:
     """Take a value out of the envelope's `metadata`."""
     metadata, place = fields.get("metadata"), fields.at("metadata")
     if isinstance(metadata, dict):
@@ -37,9 +37,9 @@ def from_metadata(fields: Fields, key: str) -> Placed:
     return Placed(None, place)
 
 
-def hoist(fields: Fields, key: str, metadata_key: str | None = None) -> None:
+def fill_from_metadata(fields: Fields, key: str, metadata_key: str | None = None) -> None:
     if fields.get(key) is None:
-        fields.offer(key, *from_metadata(fields, metadata_key or key))
+        fields.offer(key, *take_from_metadata(fields, metadata_key or key))
 
 
 def version_as_text(fields: Fields, key: str) -> None:

@@ -2,24 +2,24 @@
 
 from acm_schemas.diagnostics import close_names
 from acm_schemas.reading.places import Fields, members
-from acm_schemas.reading.respell import Respeller, Spelling, describe
+from acm_schemas.reading.respell import Respeller, Spelling, keep_in_metadata
 from acm_schemas.reading.sources import fold
-from acm_schemas.reading.spellings.common import ENVELOPE, hoist, unwrap
+from acm_schemas.reading.spellings.common import ENVELOPE, fill_from_metadata, unwrap
 
 _ENFORCED = {fold(name): name for name in ("maxTimeSeconds", "maxCost")}
 
 
 def _rewrite_goal(goal: Fields, reader: Respeller) -> None:
     unwrap(goal, reader, "GoalCard", "Goal")
-    hoist(goal, "id")
+    fill_from_metadata(goal, "id")
     if isinstance(goal.get("intent"), dict):
         intent = reader.fields(*goal.take("intent"), "summary")
         goal.offer("intent", *intent.take("summary"))
-        describe(goal, "intent", dict(intent) or None)
+        keep_in_metadata(goal, "intent", dict(intent) or None)
     if isinstance(goal.get("acceptance"), dict):
         acceptance = reader.fields(*goal.take("acceptance"), "mustInclude")
         for key in [key for key in acceptance if fold(key) in ("verificationrefs", "description", "notes")]:
-            describe(goal, key, acceptance.pop(key))
+            keep_in_metadata(goal, key, acceptance.pop(key))
         goal.put("acceptance", acceptance, acceptance.place)
 
 

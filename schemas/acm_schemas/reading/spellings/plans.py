@@ -6,8 +6,8 @@ from acm_schemas.diagnostics import AcmError
 from acm_schemas.documents import FORMAT_VERSION, Plan
 from acm_schemas.limits import MAX_BLOCK_DEPTH, MAX_TASKS
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries
-from acm_schemas.reading.respell import Respeller, Spelling, describe
-from acm_schemas.reading.spellings.common import ENVELOPE, from_metadata, hoist, unwrap
+from acm_schemas.reading.respell import Respeller, Spelling, keep_in_metadata
+from acm_schemas.reading.spellings.common import ENVELOPE, fill_from_metadata, take_from_metadata, unwrap
 from acm_schemas.reading.spellings.tasks import has_no_null_guard
 
 _OTHER_BODIES = ("test", "else", "finally")
@@ -30,8 +30,8 @@ def _rewrite_set(plan_set: Fields, reader: Respeller) -> None:
         return
     inherited = {}
     if "formatVersion" not in plan_set:  # Not written by us: the specification states these once for all plans.
-        hoist(plan_set, "capabilityMapVersion")
-        goal_id, place = from_metadata(plan_set, "goalId")
+        fill_from_metadata(plan_set, "capabilityMapVersion")
+        goal_id, place = take_from_metadata(plan_set, "goalId")
         plan_set.offer("goal", goal_id and {"id": goal_id, "intent": ""}, place)
         inherited["contextRef"] = Placed(plan_set.get("contextRef"), plan_set.at("contextRef"))
     inherited["capabilityMapVersion"] = plan_set.take("capabilityMapVersion")
@@ -62,7 +62,7 @@ def _with_alternatives(entry: Placed, reader: Respeller) -> list[Placed]:
         return [entry]
     plan = reader.fields_for(Plan, *entry)
     alternatives = entries(*plan.take("alternatives"))
-    describe(plan, "alternatives", [value for value, _ in alternatives if not isinstance(value, dict)] or None)
+    keep_in_metadata(plan, "alternatives", [value for value, _ in alternatives if not isinstance(value, dict)] or None)
     inner = (other for other in alternatives if isinstance(other.value, dict))
     return [Placed(plan, entry.place), *(found for other in inner for found in _with_alternatives(other, reader))]
 
@@ -71,8 +71,8 @@ def _inheriting(entry: Placed, inherited: dict[str, Placed], reader: Respeller) 
     if not isinstance(entry.value, dict):
         return entry
     plan = reader.fields_for(Plan, *entry)
-    hoist(plan, "id")
-    hoist(plan, "capabilityMapVersion")
+    fill_from_metadata(plan, "id")
+    fill_from_metadata(plan, "capabilityMapVersion")
     for key, stated in inherited.items():
         plan.offer(key, *stated)
     return Placed(plan, entry.place)
@@ -83,8 +83,8 @@ def _rewrite_plan(plan: Fields, reader: Respeller) -> None:
     if plan.get("formatVersion") in range(1, FORMAT_VERSION + 1):
         del plan["formatVersion"]
     unwrap(plan, reader, "Plan", "PlanGraph")
-    hoist(plan, "id")
-    hoist(plan, "capabilityMapVersion")
+    fill_from_metadata(plan, "id")
+    fill_from_metadata(plan, "capabilityMapVersion")
     _check_size(plan)
     _pass_on_join(plan, reader)
 

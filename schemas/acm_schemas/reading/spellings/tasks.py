@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from typing import Any, get_args
 
-from acm_schemas.diagnostics import AcmError, kind_of, near_matches
+from acm_schemas.diagnostics import AcmError, kind_in_words, near_matches
 from acm_schemas.documents import KIND_KEYS, Edge, ErrorKind, Retry, Task
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, members
 from acm_schemas.reading.plain import plain
-from acm_schemas.reading.respell import Respeller, Spelling, describe
+from acm_schemas.reading.respell import Respeller, Spelling, keep_in_metadata
 from acm_schemas.reading.sources import Source, fold
-from acm_schemas.reading.spellings.common import ENVELOPE, hoist, split_version, unwrap, version_as_text
+from acm_schemas.reading.spellings.common import ENVELOPE, fill_from_metadata, split_version, unwrap, version_as_text
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TEMPLATE = re.compile(r"(?<!\$)\$\{[^}]*\}")
@@ -25,7 +25,7 @@ def _rewrite_task(task: Fields, reader: Respeller) -> None:
     if task.get("inputRef") is not None:
         _merge_spec(task, reader)
     unwrap(task, reader, "TaskSpec", "Task")
-    hoist(task, "id")
+    fill_from_metadata(task, "id")
     _keep_one_kind(task, reader)
     if "retryPolicy" in task:
         for stated in (task.take("retry"), task.take("retryPolicy")):
@@ -71,13 +71,15 @@ def _follow(reference: Placed, start: Source | None, reader: Respeller) -> Place
     name, place = reference
     try:
         if not isinstance(name, str):
-            raise AcmError.of("schema", f"Expected a file's name, found {kind_of(name)}.", "Name a file.")
+            raise AcmError.of("schema", f"Expected a file's name, found {kind_in_words(name)}.", "Name a file.")
         if start is None:
             message = f"{name!r} names a file beside the plan, but this plan was not read from a file."
             raise AcmError.of("bad-reference", message, "Pass the plan's path, or write the content in place.")
         data, source = start.follow(name)
         if not isinstance(data, dict):
-            raise AcmError.of("bad-reference", f"{name!r} holds {kind_of(data)}, not an object.", "Name another file.")
+            raise AcmError.of(
+                "bad-reference", f"{name!r} holds {kind_in_words(data)}, not an object.", "Name another file."
+            )
         return Placed(plain(data, Place(source)), Place(source))
     except AcmError as error:
         for fault in error.diagnostics:
@@ -98,12 +100,12 @@ def _merge_spec(task: Fields, reader: Respeller) -> None:
     unwrap(spec, reader, "TaskSpec", "Task")
     if spec.get("inputRef") is not None:
         reader.unsupported(spec.take("inputRef").place, "cannot be used in a TaskSpec", "Write its content here.")
-    hoist(spec, "id")
+    fill_from_metadata(spec, "id")
     task.offer("id", *spec.take("id"))  # Several tasks may share one spec, each under its own id.
     for key, value, place in members(spec, spec.place):
         if key == "metadata" and isinstance(value, dict):
             for name, item in value.items():
-                describe(task, name, item)
+                keep_in_metadata(task, name, item)
         else:
             reader.merge(task, key, value, place)
 
@@ -117,7 +119,7 @@ def _inline_checks(task: Fields, plan_file: Source | None, reader: Respeller) ->
             for check in _named_checks(sheet, Placed(name, place), reader):
                 expressions += _assertions(check, reader)
     task["verification"] = Items(expressions)
-    describe(task, "verificationRefs", [reference.value for reference in references] or None)
+    keep_in_metadata(task, "verificationRefs", [reference.value for reference in references] or None)
 
 
 def _named_checks(found: Placed, name: Placed, reader: Respeller) -> list[Placed]:
