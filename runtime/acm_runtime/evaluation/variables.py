@@ -7,25 +7,26 @@ ones. What comes out the same in both does not depend on a secret, and may be sh
 so it is the shadow, and can check all that was shown.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from acm_runtime.evaluation.origins import origin_of, plain_read
-from acm_runtime.evaluation.sandboxes import Session
+from acm_runtime.evaluation.sandboxes import Foreseen, Sandboxes, Session
 from acm_runtime.evaluation.scopes import RunData, Scope
 from acm_runtime.machine.commands import Compute
 from acm_runtime.machine.events import Computed
 from acm_runtime.machine.messages import frozen_sentence
 from acm_runtime.redaction.masks import MARK
-from acm_runtime.sandbox import Caught, Input, Outcome, Round, SandboxLost
+from acm_runtime.sandbox import Caught, Input, Outcome, Round, SandboxLost, Step
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import render, template_expressions
 
 _TRIES = 3
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Evaluated:
     """`shadow` is None until a compute has met something masked."""
 
@@ -33,18 +34,39 @@ class Evaluated:
     shadow: Outcome | None
 
 
-def evaluate(data: RunData, command: Compute) -> Evaluated | AcmError:
+def evaluate(data: RunData, command: Compute, foreseen: Sequence[Foreseen] = ()) -> Evaluated | AcmError:
     """It blocks, and changes nothing but the sandboxes, so an engine may run it on another thread."""
     try:
-        real = _run_after_recorded(data, command, masked=False)
+        real = _run_after_recorded(data, command, foreseen, masked=False)
         needs_shadow = not real.limit and has_met_masked(data, command)
         return Evaluated(real, evaluate_masked(data, command) if needs_shadow else None)
     except AcmError as error:  # An input could not be bound.
         return error
 
 
+def evaluate_at_once(data: RunData, command: Compute) -> Evaluated | None:
+    """None unless the outcome can be had with no trip to the sandbox. It never blocks."""
+    kept = data.sandboxes[command.plan]
+    session = kept.real
+    if session.ran != len(kept.recorded) or session.lost or not _follows_record(session, kept):
+        return None
+    if has_met_masked(data, command):
+        return None
+    if session.ahead:
+        return Evaluated(_take_from_ahead(session, command), None) if _was_foreseen(session, command) else None
+    task = data.program.node(command.plan, command.job).task
+    if not (task.compute and session.sandbox.may_hold(task.compute)):
+        return None
+    with suppress(AcmError):
+        _forget_spent(session, command)
+        if session.sandbox.hold(_step(data, session, command, masked=False)):
+            session.note(command, outcome := Outcome({}))
+            return Evaluated(outcome, None)
+    return None
+
+
 def evaluate_masked(data: RunData, command: Compute) -> Outcome:
-    return _run_after_recorded(data, command, masked=True)
+    return _run_after_recorded(data, command, (), masked=True)
 
 
 def has_met_masked(data: RunData, command: Compute) -> bool:
@@ -59,18 +81,49 @@ def has_met_masked(data: RunData, command: Compute) -> bool:
     return kept.has_met_masked
 
 
-def _run_after_recorded(data: RunData, command: Compute, *, masked: bool) -> Outcome:
+def _follows_record(session: Session, kept: Sandboxes) -> bool:
+    """False if what it ran last was never recorded."""
+    ran = session.ran
+    return not ran or (ran <= len(kept.recorded) and kept.recorded[ran - 1][0] is session.last)
+
+
+def _run_after_recorded(data: RunData, command: Compute, foreseen: Sequence[Foreseen], *, masked: bool) -> Outcome:
     kept = data.sandboxes[command.plan]
     session = kept.shadow if masked else kept.real
-    if session.ran and (session.ran > len(kept.recorded) or kept.recorded[session.ran - 1][0] is not session.last):
-        session.reset()  # What it ran last was never recorded.
+    if not _follows_record(session, kept):
+        session.reset()
+    if session.ahead:
+        if session.ran == len(kept.recorded) and _was_foreseen(session, command):
+            return _take_from_ahead(session, command)
+        session.reset()
+        session.may_run_ahead = False
     for _ in range(_TRIES):
         with suppress(SandboxLost):
             for earlier, event in kept.recorded[session.ran :]:
                 _run_again(data, session, earlier, event, masked)
-            return Outcome(limit=session.lost) if session.lost else _run(data, session, command, masked, patient=False)
+            if session.lost:
+                return Outcome(limit=session.lost)
+            return _run(data, session, command, masked, foreseen if session.may_run_ahead else ())
         session.reset()
+        session.may_run_ahead &= not foreseen  # Computes that share a trip share its limits.
     return Outcome(limit="lost")
+
+
+def _was_foreseen(session: Session, command: Compute) -> bool:
+    foreseen = session.ahead[0][0]
+    return foreseen.job == command.job and foreseen.reads == command.reads and foreseen.rounds == command.rounds
+
+
+def _take_from_ahead(session: Session, command: Compute) -> Outcome:
+    _, outcome = session.ahead.popleft()
+    _forget_spent(session, command)
+    session.note(command, outcome)
+    return outcome
+
+
+def _forget_spent(session: Session, command: Compute) -> None:
+    for key in command.spent_rounds:
+        session.sandbox.forget(key)
 
 
 def _run_again(data: RunData, session: Session, command: Compute, event: Computed, masked: bool) -> None:
@@ -84,33 +137,50 @@ def _run_again(data: RunData, session: Session, command: Compute, event: Compute
         session.lost = "differs"
 
 
-def _run(data: RunData, session: Session, command: Compute, masked: bool, *, patient: bool) -> Outcome:
-    graph = data.program.graphs[command.plan]
-    task = graph.node(command.job).task
-    assert task.compute is not None
-    code = task.compute.model_copy(update={"code": data.shown_code[command.plan, task.id]}) if masked else task.compute
-    inputs = _inputs(data, command, masked)
-    for key in command.spent_rounds:
-        session.sandbox.forget(key)
-    rounds = [Round(key, graph.variables_of_rounds(loop)) for key, loop in command.rounds.items()]
-    outcome = session.sandbox.run(
-        code, inputs, output_schema=task.output_schema, rounds=rounds, ref=command.ticket, patient=patient
-    )
+def _run(
+    data: RunData,
+    session: Session,
+    command: Compute,
+    masked: bool,
+    foreseen: Sequence[Foreseen] = (),
+    *,
+    patient: bool = False,
+) -> Outcome:
+    steps = [_step(data, session, command, masked)]
+    with suppress(AcmError):  # An input that cannot be bound is told of when its turn comes.
+        for following in foreseen:
+            step = _step(data, session, following.command, masked)
+            step.ref, step.if_given = session.ran + len(steps), following.if_given
+            steps.append(step)
+    _forget_spent(session, command)
+    outcome, *later = session.sandbox.run_all(steps, patient=patient)
     session.note(command, outcome)
+    session.ahead.extend(zip((following.command for following in foreseen), later, strict=False))
     return outcome
 
 
-def _inputs(data: RunData, command: Compute, masked: bool) -> dict[str, Input | Caught]:
-    graph, scope, error = data.program.graphs[command.plan], data.scope(command), command.reads.error
+def _step(data: RunData, session: Session, command: Compute, masked: bool) -> Step:
+    graph, error = data.program.graphs[command.plan], command.reads.error
     node = graph.node(command.job)
+    task = node.task
+    assert task.compute is not None
+    code = task.compute.model_copy(update={"code": data.shown_code[command.plan, task.id]}) if masked else task.compute
+    rounds = [Round(key, graph.variables_of_rounds(loop)) for key, loop in command.rounds.items()]
     inputs: dict[str, Input | Caught] = {}
-    for name, template in node.task.input.items():
+    step = Step(code, inputs, task.output_schema, rounds, session.ran)
+    if not task.input:
+        return step
+    scope, origins = data.scope(command), data.sandboxes[command.plan].origins
+    if task.id not in origins:
+        origins[task.id] = {name: origin_of(graph, node, template) for name, template in task.input.items()}
+    for name, template in task.input.items():
         if error and (read := plain_read(template)) and (read.root, read.path) == ("error", ()):
-            inputs[name] = Caught(error.type, frozen_sentence(error.message), error.ticket, error.task)
+            ref = session.raised.get(error.ticket)
+            inputs[name] = Caught(error.type, frozen_sentence(error.message), ref, error.task)
         else:
-            schema, path = origin_of(graph, node, template) or (None, ())
+            schema, path = origins[task.id][name] or (None, ())
             inputs[name] = Input(_masked(template, scope) if masked else render(template, scope.real), schema, path)
-    return inputs
+    return step
 
 
 def _masked(template: Any, scope: Scope) -> Any:

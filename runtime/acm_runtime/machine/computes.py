@@ -20,13 +20,18 @@ def dispatch_next(core: Core) -> None:
     if core.stops(job):
         jobs.cancel(core, job)
         return
-    loops = [(frame, core.graph.node(frame.block).task) for frame in core.frames_around(job.frame)]
-    rounds = {
-        frame.id: loop.id for frame, loop in reversed(loops) if frame.index is not None and loop.has_independent_rounds
-    }
-    spent, progress.spent_rounds, progress.computing = progress.spent_rounds, [], True
+    command = command_for(core, job)
+    command.spent_rounds, progress.spent_rounds, progress.computing = progress.spent_rounds, [], True
+    core.issue(command)
+
+
+def command_for(core: Core, job: Job) -> Compute:
+    rounds: dict[str, str] = {}
+    for frame in core.frames_around(job.frame):
+        if frame.index is not None and (loop := core.graph.node(frame.block).task).has_independent_rounds:
+            rounds = {frame.id: loop.id, **rounds}
     reads = core.reads(core.node(job).expressions, job.frame)
-    core.issue(Compute(job=job.id, reads=reads, rounds=rounds, spent_rounds=spent))
+    return Compute(plan=core.progress.plan, job=job.id, reads=reads, rounds=rounds, spent_rounds=[])
 
 
 def on_computed(core: Core, job: Job, command: Compute, event: Computed) -> None:

@@ -5,11 +5,10 @@ has run. Its repeats are therefore held back, and sent together before any other
 """
 
 import ast
-from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
-from acm_runtime.sandbox.messages import Round
+from acm_runtime.sandbox.messages import Step
 from acm_schemas.documents import Compute
 
 MOST_HELD_CHARACTERS = 32_000
@@ -17,37 +16,43 @@ MOST_HELD_CHARACTERS = 32_000
 
 class Gathering:
     def __init__(self) -> None:
-        self._proven: object = None
+        self._proven: Step | None = None
         self._rounds_met: set[str] = set()
         self._held: list[tuple[Any, ...]] = []
         self._size = 0
 
-    def kind_of(self, compute: Compute, inputs: Collection[str], rounds: Sequence[Round]) -> object:
-        """What this has in common with its repeats, or None if it may do more than append. Ask once for each run.
+    def may_hold(self, compute: Compute) -> bool:
+        is_like = self._proven is not None and self._proven.compute.code == compute.code and not compute.gives
+        return is_like and self._size < MOST_HELD_CHARACTERS
 
-        A round that has run code before may have a list of its own, or something else under that name.
-        """
-        is_new = not rounds or rounds[-1].key not in self._rounds_met
-        self._rounds_met.update(each.key for each in rounds)
-        if compute.gives or not is_new or not _only_appends(compute.code, names := frozenset(inputs)):
-            return None
-        return compute.code, names, rounds[:-1], [each.names for each in rounds]
+    def is_repeat(self, step: Step) -> bool:
+        """Whether a step that it `may_hold` is sure to append to the same list."""
+        proven = self._proven
+        if proven is None or step.inputs.keys() != proven.inputs.keys() or len(step.rounds) != len(proven.rounds):
+            return False
+        if not step.rounds:
+            return True
+        (*around, own), (*proven_around, proven_own) = step.rounds, proven.rounds
+        return around == proven_around and own.names == proven_own.names and self._is_first_in_round(step)
 
-    def is_proven(self, kind: object) -> bool:
-        return kind is not None and kind == self._proven
-
-    def hold(self, request: tuple[Any, ...]) -> bool:
-        """False once so much is held that it should be sent."""
+    def hold(self, step: Step, request: tuple[Any, ...]) -> None:
+        self._rounds_met.update(each.key for each in step.rounds)
         self._held.append(request)
         self._size += len(repr(request))
-        return self._size < MOST_HELD_CHARACTERS
 
     def take_held(self) -> list[tuple[Any, ...]]:
         held, self._held, self._size = self._held, [], 0
         return held
 
-    def has_run(self, kind: object, *, succeeded: bool) -> None:
-        self._proven = kind if succeeded else None
+    def has_run(self, step: Step, *, succeeded: bool) -> None:
+        compute = step.compute
+        appends = succeeded and not compute.gives and _only_appends(compute.code, frozenset(step.inputs))
+        self._proven = step if appends and self._is_first_in_round(step) else None
+        self._rounds_met.update(each.key for each in step.rounds)
+
+    def _is_first_in_round(self, step: Step) -> bool:
+        """A round that has run code before may have a list of its own, or something else under that name."""
+        return not step.rounds or step.rounds[-1].key not in self._rounds_met
 
     def forget(self, key: str) -> None:
         self._rounds_met.discard(key)

@@ -1,10 +1,13 @@
 """What goes into a sandbox, and what comes out."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from acm_schemas.documents import Compute
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class Input:
     """JSON, with the root schema and the path in it that give it its types."""
 
@@ -31,6 +34,21 @@ class Round:
     names: frozenset[str]
 
 
+@dataclass(slots=True)
+class Step:
+    """Code to run within `rounds`, outermost first. A later `Caught` with this `ref` is what it raised.
+
+    With `if_given`, it runs only if the step before it gave that truth value under that name.
+    """
+
+    compute: Compute
+    inputs: Mapping[str, Input | Caught]
+    output_schema: dict[str, Any] | None = None
+    rounds: Sequence[Round] = ()
+    ref: int = 0
+    if_given: tuple[str, bool] | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Raised:
     """An exception that the code did not catch. `types` is its type's name and then those of the bases."""
@@ -40,7 +58,7 @@ class Raised:
     line: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Outcome:
     """How a compute ended. One of `gives`, `raised` and `limit` is set."""
 

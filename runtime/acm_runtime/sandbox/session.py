@@ -3,14 +3,15 @@
 import keyword
 import weakref
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from acm_runtime.sandbox import programs
 from acm_runtime.sandbox.crossing import typed, untyped
 from acm_runtime.sandbox.gathering import Gathering
 from acm_runtime.sandbox.interpreter import monty
-from acm_runtime.sandbox.messages import Caught, Input, Outcome, Raised, Round, SandboxLost
+from acm_runtime.sandbox.messages import Input, Outcome, Raised, SandboxLost, Step
 from acm_runtime.sandbox.workers import Seat, Workers, shared_workers
 from acm_schemas.compute import EXCEPTIONS, Fault
 from acm_schemas.compute.dialect import RESERVED_PREFIX
@@ -31,42 +32,46 @@ class Sandbox:
         self._forgotten: deque[str] = deque()
         self._gathering = Gathering()
 
-    def run(
-        self,
-        compute: Compute,
-        inputs: Mapping[str, Input | Caught],
-        *,
-        output_schema: dict[str, Any] | None = None,
-        rounds: Sequence[Round] = (),
-        ref: int = 0,
-        patient: bool = False,
-    ) -> Outcome:
-        """Run the code, within `rounds`, outermost first. A later `Caught` with this `ref` is what it raised.
+    def run(self, step: Step, *, patient: bool = False) -> Outcome:
+        """`patient` gives more time, for code that has run before. Raises `SandboxLost` if the variables are gone."""
+        return self.run_all([step], patient=patient)[0]
 
-        `patient` gives more time, for a compute that has run before. Raises `SandboxLost` if the variables are gone.
+    def run_all(self, steps: Sequence[Step], *, patient: bool = False) -> list[Outcome]:
+        """Run the first step, and in the same trip as many of the next as need no preparing, up to one that raises.
+
+        They share the limits of one. So if several pass a limit, none can be blamed, and it raises `SandboxLost`.
         """
-        kind = self._gathering.kind_of(compute, inputs, rounds)
-        is_repeat = self._gathering.is_proven(kind) and not (self._place and self._place[1].is_lost)
-        if is_repeat and self._gathering.hold(self._request(compute, inputs, rounds, ref)):
-            return Outcome({})
+        if self.hold(steps[0]):
+            return [Outcome({})]
+        steps = [steps[0], *takewhile(self._is_prepared, steps[1:])]
         try:
             workers, seat = self._place or self._start()
             with workers.session(seat, patient) as session:
-                outcome = _feed_all(session, self._gathering.take_held())
-                if not (is_repeat or outcome.limit):
-                    outcome = self._prepare(session, compute, inputs, rounds) or _feed(
-                        session, self._request(compute, inputs, rounds, ref)
-                    )
+                outcomes = self._trip(session, steps)
         except monty().MontyCrashedError as error:
-            if not error.timed_out:
+            if not error.timed_out or steps[1:]:
                 raise SandboxLost(str(error)) from error
-            return Outcome(limit="time")
-        self._gathering.has_run(kind, succeeded=outcome.gives is not None)
-        if outcome.limit:
+            return [Outcome(limit="time")]
+        if limit := outcomes[-1].limit:
             self.close()
-        if outcome.limit == "time" and patient and not seat.patient:
-            raise SandboxLost("a sandbox that has run with the usual time limit cannot be given more")
-        return Outcome(untyped(outcome.gives, output_schema)) if outcome.gives else outcome
+            if steps[1:]:
+                raise SandboxLost("steps that shared a trip passed a limit")
+            if limit == "time" and patient and not seat.patient:
+                raise SandboxLost("a sandbox that has run with the usual time limit cannot be given more")
+        for step, outcome in zip(steps, outcomes, strict=False):
+            self._gathering.has_run(step, succeeded=outcome.gives is not None)
+            outcome.gives = outcome.gives and untyped(outcome.gives, step.output_schema)
+        return outcomes
+
+    def may_hold(self, compute: Compute) -> bool:
+        return self._gathering.may_hold(compute) and not (self._place and self._place[1].is_lost)
+
+    def hold(self, step: Step) -> bool:
+        """Keep the step for the next trip, if it is sure to succeed and to give nothing."""
+        if not (self.may_hold(step.compute) and self._gathering.is_repeat(step)):
+            return False
+        self._gathering.hold(step, self._request(step))
+        return True
 
     def forget(self, key: str) -> None:
         """Free the variables of a round that has ended."""
@@ -87,10 +92,23 @@ class Sandbox:
         self._place = workers, seat
         return self._place
 
-    def _prepare(
-        self, session: "MontySession", compute: Compute, inputs: Mapping[str, object], rounds: Sequence[Round]
-    ) -> Outcome | None:
+    def _trip(self, session: "MontySession", steps: Sequence[Step]) -> list[Outcome]:
+        if (held := self._gathering.take_held()) and (stopped := _feed_held(session, held)):
+            return [stopped]
+        if not self._is_prepared(steps[0]) and (refused := self._prepare(session, steps[0])):
+            return [refused]
+        return _feed(session, [self._request(step) for step in steps])
+
+    def _is_prepared(self, step: Step) -> bool:
+        return (
+            step.compute.code in self._codes
+            and self._variables.issuperset((*step.inputs, *step.compute.gives))
+            and all(each.names in self._name_sets for each in step.rounds)
+        )
+
+    def _prepare(self, session: "MontySession", step: Step) -> Outcome | None:
         """Tell the session the code and the names that are new to it. Gives an outcome if they cannot run."""
+        compute, inputs, rounds = step.compute, step.inputs, step.rounds
         program = "" if compute.code in self._codes else programs.program(compute.code)
         if isinstance(program, Fault):
             return _refused(f"{program.message} {program.hint}".strip(), program.line)
@@ -98,8 +116,6 @@ class Sandbox:
         names = sorted({*inputs, *compute.gives}.union(*name_sets) - self._variables)
         if bad := [name for name in names if not _is_variable(name)]:
             return _refused(f"{bad[0]!r} cannot be the name of a variable.")
-        if not (program or names or name_sets):
-            return None
         lines = [program, *map(programs.accessors, names)]
         lines += [f"_acm_NAME_SETS.append({sorted(name_set)!r})" for name_set in name_sets]
         try:
@@ -114,37 +130,45 @@ class Sandbox:
             self._name_sets[name_set] = len(self._name_sets)
         return None
 
-    def _request(
-        self, compute: Compute, inputs: Mapping[str, Input | Caught], rounds: Sequence[Round], ref: int
-    ) -> tuple[Any, ...]:
-        """The arguments of the prelude's `run`."""
-        values = {name: typed(given) for name, given in inputs.items() if isinstance(given, Input)}
-        errors = {name: (it.type, it.message, it.ref) for name, it in inputs.items() if isinstance(it, Caught)}
-        places = [(each.key, self._name_sets[each.names]) for each in rounds]
+    def _request(self, step: Step) -> tuple[Any, ...]:
+        """The arguments of the prelude's `run`. What is seldom there is left out, as each value costs time to send."""
+        values, errors = {}, {}
+        for name, given in step.inputs.items():
+            if isinstance(given, Input):
+                values[name] = typed(given)
+            else:
+                errors[name] = given.type, given.message, given.ref
+        request = step.if_given, self._codes[step.compute.code], values, step.compute.gives, step.ref
+        if not (step.rounds or errors or self._forgotten):
+            return request
+        places = [(each.key, self._name_sets[each.names]) for each in step.rounds]
         forgotten = [self._forgotten.popleft() for _ in range(len(self._forgotten))]
-        return self._codes[compute.code], values, errors, compute.gives, places, forgotten, ref
+        return *request, places, forgotten, errors
 
 
-def _feed(session: "MontySession", request: tuple[Any, ...]) -> Outcome:
+def _feed(session: "MontySession", requests: list[tuple[Any, ...]]) -> list[Outcome]:
     try:
-        answer = session.feed_run("_acm_run(*_acm_in)", inputs={"_acm_in": request})
+        answers = session.feed_run("_acm_run_all(_acm_in)", inputs={"_acm_in": requests})
     except monty().MontyRuntimeError as error:
-        return _uncaught(error.exception())
+        outcome = _uncaught(error.exception())
+        if requests[1:] and not outcome.limit:
+            raise SandboxLost("one of several steps could not be taken") from error
+        return [outcome]
+    return [_outcome(answer) for answer in answers]
+
+
+def _feed_held(session: "MontySession", requests: list[tuple[Any, ...]]) -> Outcome | None:
+    """They give nothing, and only a limit can stop them. Gives an outcome if one did."""
+    last = _feed(session, requests)[-1]
+    if last.raised:
+        raise SandboxLost("code that had appended to a list could not do so again")
+    return last if last.limit else None
+
+
+def _outcome(answer: dict[str, Any] | tuple[str, str, int | None] | str) -> Outcome:
     if isinstance(answer, tuple):
         return _raised(*answer)
     return Outcome(limit=answer) if isinstance(answer, str) else Outcome(answer)
-
-
-def _feed_all(session: "MontySession", requests: list[tuple[Any, ...]]) -> Outcome:
-    """Requests that give nothing, and that only a limit can stop."""
-    code = "[_acm_answer for _acm_each in _acm_in if (_acm_answer := _acm_run(*_acm_each))]"
-    try:
-        unexpected = session.feed_run(code, inputs={"_acm_in": requests}) if requests else []
-    except monty().MontyRuntimeError as error:
-        unexpected = [_uncaught(error.exception()).limit]
-    if unexpected and not isinstance(unexpected[0], str):
-        raise SandboxLost("code that had appended to a list could not do so again")
-    return Outcome(limit=unexpected[0]) if unexpected else Outcome({})
 
 
 def _uncaught(error: BaseException) -> Outcome:

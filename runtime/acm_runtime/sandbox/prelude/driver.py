@@ -24,14 +24,27 @@ CURRENT_LINE = 0
 """The code assigns this before each statement."""
 
 
+def run_all(requests: list[Any]) -> list[Any]:
+    """The answers, up to the first that is no success, or to a request whose condition the last answer fails."""
+    answers = []
+    answer: Any = {}
+    for request in requests:
+        if type(answer) is not dict or (request[0] and answer.get(request[0][0]) is not request[0][1]):
+            break
+        answer = run(*request)
+        answers.append(answer)
+    return answers
+
+
 def run(
+    _: tuple[str, bool] | None,
     code: int,
     values: dict[str, Any],
-    errors: dict[str, tuple[str, str, int]],
     gives: list[str],
-    rounds: list[tuple[str, int]],
-    forgotten: list[str],
     ref: int,
+    rounds: Any = (),
+    forgotten: Any = (),
+    errors: dict[str, tuple[str, str, int]] | None = None,
 ) -> dict[str, Any] | tuple[str, str, int | None] | str:
     """What the code gives, or the type, message and line of what it raised, or the limit that it passed."""
     global CURRENT_LINE
@@ -41,8 +54,9 @@ def run(
     try:
         for name, value in values.items():
             VARIABLES[name][1](as_records(value))
-        for name, described in errors.items():
-            VARIABLES[name][1](caught(*described))
+        if errors:
+            for name, described in errors.items():
+                VARIABLES[name][1](caught(*described))
         CODES[code]()
         room = [MAX_GIVEN_BYTES]
         given = {}
