@@ -65,6 +65,12 @@ def evaluate_at_once(data: RunData, command: Compute) -> Evaluated | None:
     return None
 
 
+def is_routine(data: RunData, command: Compute) -> bool:
+    """Whether the sandbox has run this code before and has nothing to catch up on, so that it is likely to be quick."""
+    kept, code = data.sandboxes[command.plan], data.program.node(command.plan, command.job).task.compute
+    return kept.real.ran == len(kept.recorded) and code is not None and kept.real.sandbox.knows(code)
+
+
 def evaluate_masked(data: RunData, command: Compute) -> Outcome:
     return _run_after_recorded(data, command, (), masked=True)
 

@@ -63,6 +63,9 @@ class Sandbox:
             outcome.gives = outcome.gives and untyped(outcome.gives, step.output_schema)
         return outcomes
 
+    def knows(self, compute: Compute) -> bool:
+        return compute.code in self._codes
+
     def may_hold(self, compute: Compute) -> bool:
         return self._gathering.may_hold(compute) and not (self._place and self._place[1].is_lost)
 
@@ -101,7 +104,7 @@ class Sandbox:
 
     def _is_prepared(self, step: Step) -> bool:
         return (
-            step.compute.code in self._codes
+            self.knows(step.compute)
             and self._variables.issuperset((*step.inputs, *step.compute.gives))
             and all(each.names in self._name_sets for each in step.rounds)
         )
