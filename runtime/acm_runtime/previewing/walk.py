@@ -7,13 +7,12 @@ from itertools import takewhile
 from typing import Any
 
 from acm_runtime.engines.aside import Aside
+from acm_runtime.engines.computing import Computer
 from acm_runtime.engines.invoker import Invoker
 from acm_runtime.engines.pacing import Permits
 from acm_runtime.evaluation import RunData, policy_request, ruling
-from acm_runtime.evaluation.computing import computed
 from acm_runtime.evaluation.effort import is_long
 from acm_runtime.evaluation.inputs import converter_of
-from acm_runtime.evaluation.variables import evaluate
 from acm_runtime.journal.history import History
 from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
@@ -27,7 +26,6 @@ from acm_runtime.previewing.staleness import SkippedWrites
 from acm_runtime.previewing.unknowns import UNKNOWN, UnknownVariables, holds_unknown, raises, reads_unknown
 from acm_runtime.stores import now_ms
 from acm_runtime.stores.offloading import off_loop
-from acm_runtime.threads import ToolThreads
 from acm_runtime.tools import Toolbox
 from acm_runtime.tools.model import question_key
 from acm_runtime.tools.running import RunningCode
@@ -56,7 +54,8 @@ class _Walk:
         reads = {name: tool for name, tool in toolbox.tools.items() if not tool.contract.side_effects}
         self._toolbox = replace(toolbox, tools=reads)
         self._aside = Aside()
-        self._invoker, self._sandbox_thread = Invoker(self._toolbox, self._aside), ToolThreads()
+        self._invoker = Invoker(self._toolbox, self._aside)
+        self._computer = Computer(history, self._aside, self._can_compute)
         self._permits = Permits(self._toolbox)
         self._pretender, self._variables = Pretender(self._data), UnknownVariables()
         self._skipped, self._things_skipped, self._has_paused_long = SkippedWrites(), 0, False
@@ -75,7 +74,7 @@ class _Walk:
             for task in self._running:
                 task.cancel()
             self._invoker.close()
-            self._sandbox_thread.close()
+            self._computer.close()
             self._data.close_sandboxes()
         self._note_what_is_left()
 
@@ -157,16 +156,18 @@ class _Walk:
         self.findings.add_gap(code, message, command.job)
         self._queue(self._history.machine.set_aside(command))
 
+    def _can_compute(self, command: cmd.Compute) -> bool:
+        node = self._graph.node(command.job)
+        has_unknown_input = self._pretender.reads_unknown(command, node.expressions)
+        return not (has_unknown_input or self._variables.are_read_by(command, node.task))
+
     async def _compute(self, command: cmd.Compute) -> None:
         node = self._graph.node(command.job)
         assert node.task.compute is not None
-        skipped = self._pretender.reads_unknown(command, node.expressions)
-        skipped = skipped or self._variables.are_read_by(command, node.task)
+        skipped = not self._can_compute(command)
         self._variables.note(command, node.task, skipped=skipped)
         if not skipped:
-            evaluated = await self._sandbox_thread.call(evaluate, self._data, command)
-            await self._aside.over()
-            event = computed(self._data, command, evaluated)
+            event = await self._computer.answer(command)
             self._data.sandboxes[command.plan].recorded.append((command, event))
             self._apply(event)
             return
