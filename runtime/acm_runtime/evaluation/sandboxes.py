@@ -7,6 +7,7 @@ from acm_runtime.evaluation.origins import Origin
 from acm_runtime.machine.commands import Compute
 from acm_runtime.machine.events import Computed
 from acm_runtime.sandbox import Outcome, Sandbox
+from acm_runtime.values.packed import PackedList
 
 
 @dataclass(slots=True)
@@ -51,7 +52,7 @@ class Sandboxes:
     `origins` has, by task, the schema that each of its inputs comes from.
     """
 
-    recorded: list[tuple[Compute, Computed]] = field(default_factory=list)
+    recorded: PackedList[tuple[Compute, Computed]] = field(default_factory=PackedList)
     real: Session = field(default_factory=Session)
     shadow: Session = field(default_factory=Session)
     origins: dict[str, dict[str, Origin | None]] = field(default_factory=dict)

@@ -79,7 +79,7 @@ def has_met_masked(data: RunData, command: Compute) -> bool:
     """Whether this compute or an earlier one is given something masked, or holds it in its code."""
     kept = data.sandboxes[command.plan]
     if data.sensitivity.any and not kept.has_met_masked:
-        for asked in (*(earlier for earlier, _ in kept.recorded[kept.looked_at :]), command):
+        for asked in (*(earlier for earlier, _ in kept.recorded.since(kept.looked_at)), command):
             node = data.program.node(asked.plan, asked.job)
             kept.has_met_masked |= MARK in data.shown_code[asked.plan, node.task.id]
             kept.has_met_masked |= data.scope(asked).hides(node.expressions)
@@ -89,8 +89,10 @@ def has_met_masked(data: RunData, command: Compute) -> bool:
 
 def _follows_record(session: Session, kept: Sandboxes) -> bool:
     """False if what it ran last was never recorded."""
-    ran = session.ran
-    return not ran or (ran <= len(kept.recorded) and kept.recorded[ran - 1][0] is session.last)
+    if not 0 < session.ran <= len(kept.recorded):
+        return not session.ran
+    recorded, _ = kept.recorded[session.ran - 1]
+    return recorded is session.last or recorded == session.last
 
 
 def _run_after_recorded(data: RunData, command: Compute, foreseen: Sequence[Foreseen], *, masked: bool) -> Outcome:
@@ -105,7 +107,7 @@ def _run_after_recorded(data: RunData, command: Compute, foreseen: Sequence[Fore
         session.may_run_ahead = False
     for _ in range(_TRIES):
         with suppress(SandboxLost):
-            for earlier, event in kept.recorded[session.ran :]:
+            for earlier, event in kept.recorded.since(session.ran):
                 _run_again(data, session, earlier, event, masked)
             if session.lost:
                 return Outcome(limit=session.lost)
