@@ -65,7 +65,8 @@ def bundle_files(history: History) -> Iterator[tuple[str, File]]:
     yield "engine-trace/result.json", File(_document(_outcome(history)))
     yield "task-io/calls.jsonl", _records(_calls(history))
     yield "verification/results.jsonl", _records(_checks(history))
-    rulings = [(ask, event) for ask, event in history.answered if type(ask) is AskPolicy and type(event) is Ruled]
+    answered = history.answered if history.spec.policy else ()
+    rulings = [(ask, event) for ask, event in answered if type(ask) is AskPolicy and type(event) is Ruled]
     yield "policy/requests/requests.jsonl", _records(_request(ask) for ask, _ in rulings)
     yield "policy/responses/responses.jsonl", _records({"id": ask.ticket, **event.verdict} for ask, event in rulings)
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -13,7 +13,7 @@ from acm_runtime.journal.ledger import Chain
 from acm_runtime.journal.lines import Lines
 from acm_runtime.machine import Machine, UnexpectedEvent
 from acm_runtime.machine.calls.approvals import has_expired
-from acm_runtime.machine.commands import AskPolicy, Bind, CheckOutput, Command, Compute, Invoke, Question
+from acm_runtime.machine.commands import AskPolicy, Bind, CheckOutput, Command, Compute, Invoke, Question, Reads
 from acm_runtime.machine.events import (
     Answer,
     Computed,
@@ -29,10 +29,12 @@ from acm_runtime.machine.state import State
 from acm_runtime.policy import Policy
 from acm_runtime.spec import RULES_VERSION, RunSpec
 from acm_runtime.values.blobs import Values
+from acm_runtime.values.packed import PackedList
 from acm_runtime.wording import worded_entry
 from acm_schemas.diagnostics import UsageError
 
 _ABOUT_CALLS = (Bind, AskPolicy, Invoke, CheckOutput)
+_NO_READS = Reads()
 
 
 @dataclass(slots=True)
@@ -53,7 +55,7 @@ class History:
         self.machine = Machine(data.program)
         self.chain = Chain()
         self.events, self.ledger = Lines(), Lines()
-        self.answered: list[tuple[Command, Answer]] = []
+        self.answered: PackedList[tuple[Command, Answer]] = PackedList()
         self._committed = (0, 0)
 
     @property
@@ -79,7 +81,7 @@ class History:
         for note in notes:
             self.ledger.append(self.chain.append(note, self.state.now))
         if isinstance(command, _ABOUT_CALLS) and isinstance(event, Answer):
-            self.answered.append((command, event))
+            self.answered.append((_lean(command), event))
         elif isinstance(command, Compute) and isinstance(event, Computed):
             self.data.sandboxes[command.plan].recorded.append((command, event))
         if self.data.sandboxes and self.state.status != "running":
@@ -111,7 +113,7 @@ class History:
 
     def drop_record(self) -> None:
         """Free all but the state and the values, which are enough for a result. The run cannot go on from here."""
-        self.events, self.ledger, self.answered = Lines(), Lines(), []
+        self.events, self.ledger, self.answered = Lines(), Lines(), PackedList()
         self.data.sandboxes.clear()
 
     def take_commit(self) -> Commit:
@@ -188,6 +190,15 @@ class Agenda:
                 reply = ruling(data, command, self._evaluate(policy_request(data, command)))
         reply.at = at
         self.add(self._history.apply(reply))
+
+
+def _lean(command: Command) -> Command:
+    """Without what only its answer needed, some of which grows with the run."""
+    if type(command) is Bind:
+        return Bind(
+            ticket=command.ticket, plan=command.plan, job=command.job, reads=_NO_READS, suppliers={}, undoes=None
+        )
+    return replace(command, tally=None) if type(command) is AskPolicy and command.tally else command
 
 
 def open_history(shown: dict[str, Any], real: dict[str, Any] | None, values: Values, salt: str) -> History:
