@@ -1,8 +1,9 @@
-"""Threads for tools that block."""
+"""Threads for tools that block, and whether an event loop has anyone to keep waiting."""
 
 import asyncio
 import contextvars
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,27 @@ from typing import Any
 BRIEF_SEC = 0.001
 
 _Work = tuple[asyncio.Future[Any], Callable[[], Any]]
+
+_last_other: "weakref.ref[asyncio.Task[Any]] | None" = None
+
+
+def has_loop_to_itself() -> bool:
+    """Whether the current task is its loop's only one, so that work which blocks would hold up nobody."""
+    global _last_other
+    own, other = asyncio.current_task(), _last_other and _last_other()
+    if other and other is not own and not other.done() and other.get_loop() is asyncio.get_running_loop():
+        return False  # This spares a busy service the listing of all its tasks.
+    for task in asyncio.all_tasks():
+        if task is not own:
+            _last_other = weakref.ref(task)
+            return False
+    return True
+
+
+async def heed_signals() -> None:
+    """After blocking work, let a Ctrl-C or SIGTERM that came meanwhile cancel the task: one turn reads it, one acts."""
+    await asyncio.sleep(0)
+    await asyncio.sleep(0)
 
 
 class ToolThreads:

@@ -163,7 +163,8 @@ def test_an_emptied_store_is_not_taken_for_a_new_one(tmp_path, loss):
     assert (bench.called, bench.run(plan(task("pay"))).reused) == (["pay"], False)
 
 
-def test_the_hosts_loop_goes_on_while_a_run_is_checked_stored_and_reported(bench, monkeypatch):
+@pytest.mark.parametrize("has_other_task", [True, False])
+def test_a_run_is_checked_stored_and_reported_off_a_loop_that_has_other_work(bench, monkeypatch, has_other_task):
     seen, store_type = {}, type(open_store(bench.store).database)
 
     def watch(owner, name):
@@ -177,6 +178,14 @@ def test_the_hosts_loop_goes_on_while_a_run_is_checked_stored_and_reported(bench
     for place in [(service, "admit"), (sessions, "result_of"), (store_type, "write"), (store_type, "read")]:
         watch(*place)
     bench.write("pay", approval=True)
-    bench.do("approve", bench.run(plan(task("pay")), key="k").run_id, "pay")
-    assert bench.do("resume", "k").status == "succeeded"
-    assert seen == {name: {False} for name in ("admit", "result_of", "write", "read")}
+
+    async def host():
+        others = [asyncio.create_task(asyncio.sleep(60))] if has_other_task else []
+        runtime = bench.runtime()
+        await runtime.approve((await runtime.run(plan(task("pay")), key="k")).run_id, "pay")
+        assert (await runtime.resume("k")).status == "succeeded"
+        for other in others:
+            other.cancel()
+
+    asyncio.run(host())
+    assert seen == {name: {not has_other_task} for name in ("admit", "result_of", "write", "read")}

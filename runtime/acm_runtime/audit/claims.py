@@ -1,6 +1,5 @@
 """Keeping a bundle's path for one run while that is driven, whatever store or process another run is in."""
 
-import asyncio
 import json
 import os
 from collections.abc import AsyncIterator
@@ -27,14 +26,11 @@ async def reserving(entry: RunEntry, store_folder: Path | None) -> AsyncIterator
             claims.append(claim)
             check_destination(path, None, entry.run_id)  # The last claimant may have written it meanwhile.
 
-    reserved = asyncio.ensure_future(off_loop(reserve)) if path or entry.sign else None
     try:
-        if reserved:
-            await asyncio.shield(reserved)
+        if path or entry.sign:
+            await off_loop.whole(reserve)
         yield
     finally:
-        if reserved and not reserved.done():
-            await asyncio.gather(reserved, return_exceptions=True)
         for claim in claims:
             claim.unlink(missing_ok=True)
 

@@ -80,7 +80,7 @@ class Driver:
             await self._aside.do(self._begin, signals)
         else:
             self._begin(signals)
-        ticker = asyncio.create_task(self._tick())
+        self._tick_later()
         try:
             await self._loop()
         except asyncio.CancelledError:
@@ -94,7 +94,8 @@ class Driver:
             await self._wait_for_writes()
             raise
         finally:
-            for task in (ticker, *self._running.values()):
+            self._ticker.cancel()
+            for task in self._running.values():
                 task.cancel()
             self._turn.end()
             self._permits.close()
@@ -164,10 +165,12 @@ class Driver:
             raise result.error
         return computed(self._history.data, command, result)
 
-    async def _tick(self) -> None:
-        while True:
-            await asyncio.sleep(SIGNAL_POLL_SEC)
-            self._wake.set()
+    def _tick_later(self) -> None:
+        self._ticker = asyncio.get_running_loop().call_later(SIGNAL_POLL_SEC, self._tick)
+
+    def _tick(self) -> None:
+        self._wake.set()
+        self._tick_later()
 
     def _apply(self, event: ev.Event) -> None:
         now, is_behind = keep_time(self._history), bool(self._agenda.questions)

@@ -1,6 +1,5 @@
 """Holding a run from an event loop, so that no cancellation leaves it held."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -14,22 +13,15 @@ from acm_runtime.stores import Lease, NewRun, RunEntry, Store
 async def holding(store: Store, entry: RunEntry, new: NewRun | None = None) -> AsyncIterator[Lease]:
     """A `new` run is created and held in one transaction."""
     lease = Lease(entry.run_id)
-    hold = asyncio.ensure_future(store.call(store.create, entry, new, lease) if new else store.call(store.hold, lease))
     try:
-        await asyncio.shield(hold)
+        await (store.call_whole(store.create, entry, new, lease) if new else store.call_whole(store.hold, lease))
         yield lease
     finally:
-        if not hold.done() or store.holds(lease):
-            await asyncio.shield(_let_go(store, hold, lease))
+        if store.holds(lease):
+            await store.call_whole(store.release, lease)
 
 
 async def finish(store: Store, lease: Lease, entry: RunEntry, session: Session, history: History, commits: int) -> None:
     """Write the bundle of these commits, and let the run go."""
     archive = await session.finish(history)
     await store.call(store.release, lease, replace(entry, bundled=commits), archive)
-
-
-async def _let_go(store: Store, hold: asyncio.Future[None], lease: Lease) -> None:
-    """It also frees a hold that came after its caller left."""
-    await asyncio.gather(hold, return_exceptions=True)
-    await store.call(store.release, lease)

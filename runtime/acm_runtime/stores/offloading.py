@@ -5,6 +5,7 @@ import atexit
 import contextvars
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +13,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
-from acm_runtime.threads import BRIEF_SEC
+from acm_runtime.threads import BRIEF_SEC, has_loop_to_itself, heed_signals
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -92,7 +93,11 @@ def _finish_jobs() -> None:
 
 
 class Offload:
-    """Threads of our own, since tools that hang can use up the loop's. With none, work is done in place."""
+    """Threads of our own, since tools that hang can use up the loop's.
+
+    With none, work is done in place. So it is for a task that has its loop to itself, as a hand-over to a thread costs
+    about as much as a commit.
+    """
 
     def __init__(self, threads: int, name: str) -> None:
         self._threads, self._name = threads, name
@@ -101,9 +106,30 @@ class Offload:
     async def __call__(self, work: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> T:
         if not self._threads:
             return work(*arguments, **keywords)
+        if not has_loop_to_itself():
+            return await self._on_thread(partial(work, *arguments, **keywords))
+        began = time.monotonic()
+        result = work(*arguments, **keywords)
+        if time.monotonic() - began > BRIEF_SEC:
+            await heed_signals()
+        return result
+
+    async def whole(self, work: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        """If the caller is cancelled, it still waits for the work, which it may then have to undo."""
+        if not self._threads or has_loop_to_itself():
+            return await self(work, *arguments, **keywords)
+        job = asyncio.ensure_future(self._on_thread(partial(work, *arguments, **keywords)))
+        try:
+            return await asyncio.shield(job)
+        finally:
+            while not job.done():
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([job])
+
+    async def _on_thread(self, work: Callable[[], T]) -> T:
         if (pool := self._pool) is None or pool.pid != os.getpid():  # A forked child has none of the threads.
             pool = self._pool = _Pool(self._threads, self._name)
-        job, is_alone = _Job(partial(contextvars.copy_context().run, work, *arguments, **keywords)), not pool.unfinished
+        job, is_alone = _Job(partial(contextvars.copy_context().run, work)), not pool.unfinished
         pool.submit(job)
         if not (is_alone and job.undone.acquire(timeout=BRIEF_SEC)):
             job.waiter = asyncio.get_running_loop().create_future()

@@ -49,6 +49,10 @@ class Store(Index, Leases):
     def call(self, method: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> Awaitable[T]:
         return self._offload(method, *arguments, **keywords)
 
+    def call_whole(self, method: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> Awaitable[T]:
+        """A call that its caller sees to its end, even if that is cancelled."""
+        return self._offload.whole(method, *arguments, **keywords)
+
     def create(self, entry: RunEntry, run: NewRun, lease: Lease | None = None) -> None:
         """Keep a new run as its commit 0, and hold it if a `lease` is given. Raises KeyTaken.
 
