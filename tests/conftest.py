@@ -1,8 +1,12 @@
+import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from acm_schemas.system.collector import collect_seldom
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -10,6 +14,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_configure():
+    collect_seldom()
+    # A shell starts a background job with Ctrl-C ignored. Our children would inherit that, and never take one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The tests and all that they import stay to the end, so no later scan need visit them.
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,7 @@ from acm_planner.cli import (
 )
 from acm_planner.cli.output import Exit, Output, Reply, claim_stdout, discard_unwritten, terse_logs, without_passwords
 from acm_schemas.diagnostics import AcmError, Diagnostic, UsageError
-from acm_schemas.system.collector import allow_collector_pauses
+from acm_schemas.system.collector import allow_collector_pauses, collect_seldom
 from acm_schemas.system.sigterm import treat_sigterm_as_ctrl_c
 
 Command = Callable[..., Reply]
@@ -117,6 +117,7 @@ class _GroupedByJob(TyperGroup):
 
 def main() -> NoReturn:
     allow_collector_pauses()
+    collect_seldom()
     if "worker" not in sys.argv[1:2]:  # For a worker SIGTERM is the ordinary end, which it handles itself.
         treat_sigterm_as_ctrl_c()
     stdout = claim_stdout()

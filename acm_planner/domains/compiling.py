@@ -11,6 +11,7 @@ from acm_schemas.binding import context_ref
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.documents import Capability, Edge, Goal, JsonSchema, Plan, PlanSet, Selection, Task
 from acm_schemas.expressions import template_references
+from acm_schemas.expressions.expression import outputs_named
 from acm_schemas.reading import ContextSource, as_catalogue, as_goal
 
 
@@ -100,7 +101,7 @@ def _contracts(plans: list[Plan], contracts: list[Capability]) -> list[Capabilit
 
 def tasks_read(template: Any) -> set[str]:
     """The ids of the tasks whose outputs an input reads."""
-    return {str(read.path[0]) for read in template_references(template) if read.root == "outputs" and read.path}
+    return set(outputs_named(template_references(template)))
 
 
 def fewest_edges(tasks: list[Task], before: Mapping[str, Iterable[str]]) -> list[Edge]:

@@ -39,13 +39,12 @@ async def ask_checked(session: Session, request: Request, read: Callable[[list[A
         except AcmError as error:
             faults = error.diagnostics
         if values and (values, faults) in seen:
-            raise given_up(session, "model-repeated", "gave the same faulty answer again", faults)
+            raise repeated_itself(session, faults)
         seen.append((values, faults))
         if faults[0].code in ("empty-reply", "cut-off"):  # Thinking counts against the limit too.
             request = replace(request, max_tokens=reply_room(session, request.max_tokens * _MORE_ROOM))
         asked = _repair(session, request, values, faults, attempt)
-    tries = "1 try" if len(seen) == 1 else f"{len(seen)} tries"
-    raise given_up(session, "model-bad-reply", f"gave no usable answer in {tries}", seen[-1][1])
+    raise out_of_tries(session, len(seen), seen[-1][1])
 
 
 def reply_room(session: Session, wanted: int) -> int:
@@ -135,3 +134,12 @@ def quoted(fault: Diagnostic) -> str:
 def given_up(session: Session, code: str, predicate: str, faults: Sequence[Diagnostic]) -> ModelError:
     shown = " ".join(f"{quoted(fault)} [{fault.code}]" for fault in faults[:_MOST_FAULTS_QUOTED])
     return ModelError.of(code, f"{session.model.spec} {predicate}: {shown}")
+
+
+def repeated_itself(session: Session, faults: Sequence[Diagnostic]) -> ModelError:
+    return given_up(session, "model-repeated", "gave the same faulty answer again", faults)
+
+
+def out_of_tries(session: Session, tries: int, faults: Sequence[Diagnostic]) -> ModelError:
+    spent = "1 try" if tries == 1 else f"{tries} tries"
+    return given_up(session, "model-bad-reply", f"gave no usable answer in {spent}", faults)

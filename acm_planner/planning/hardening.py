@@ -91,7 +91,7 @@ class _Hardening:
 
         for text in self._problem.contracts[task.capability].requires:
             try:
-                parts = [(part, rewrite(part, substitute)) for part in _conjuncts(text)]
+                parts = [(part, rewrite(part, substitute)) for part in nodes.conjuncts(parse(text).tree)]
             except ExpressionError:
                 continue  # The checker reports it.
             for part, restated in parts:
@@ -117,13 +117,8 @@ class _Hardening:
                 self._edges[at] = edge.model_copy(update={"guard": " && ".join(parts) if edge.guard else guard})
 
 
-def _conjuncts(text: str) -> list[nodes.Node]:
-    tree = parse(text).tree
-    return list(tree.operands) if isinstance(tree, nodes.Logical) and tree.op == "&&" else [tree]
-
-
 def _conjunct_texts(guard: str | None) -> list[str]:
     try:
-        return [nodes.describe(part) for part in _conjuncts(guard)] if guard else []
+        return [nodes.describe(part) for part in nodes.conjuncts(parse(guard).tree)] if guard else []
     except ExpressionError:
         return []  # The checker reports it.

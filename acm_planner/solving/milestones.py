@@ -16,12 +16,13 @@ from acm_planner.planning.strategies.hiplan import (
     compile_milestones,
     generate_milestones,
 )
+from acm_planner.planning.strategies.hiplan.library import library_record, open_library
 from acm_planner.search.waiting import blocking_form
 from acm_planner.solving.entry import plan_async
 from acm_planner.solving.executors import StepExecutor, executor_tools
 from acm_planner.solving.lessons import plan_of
 from acm_planner.solving.outcome import result_fields, shortfalls
-from acm_planner.solving.reports import MilestoneReport, by_milestone, keep_what_worked, open_library
+from acm_planner.solving.reports import MilestoneReport, by_milestone, keep_what_worked
 from acm_runtime.api.admission import PlanSource
 from acm_runtime.api.service import Location, Runtime
 from acm_runtime.policy import PolicySource
@@ -162,14 +163,13 @@ class HiPlan:
         faults = check_plan(plan, known, context=context, goal=goal)
         if errors := [fault for fault in faults if fault.severity == "error"]:
             raise AcmError(errors)
-        learnt = {} if library is None else {"library": {"digest": library.digest, "milestones": len(library)}}
         return PlanSet(
             goal=goal,
             context_ref=plan.context_ref,
             capabilities=list(used.values()),
             plans=[plan],
             selection=Selection(chosen_plan_id=plan.id, method="hiplan", rationale="It is the generator's one plan."),
-            planner={"strategy": "hiplan", **learnt},
+            planner={"strategy": "hiplan", **library_record(library)},
         )
 
     async def _executor_tools(self, plans: PlanSet) -> ToolSource:

@@ -1,7 +1,6 @@
 """A run told by milestone, and the library fed with the milestones that worked."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from acm_planner.planning.strategies.hiplan import MilestoneLibrary
@@ -80,10 +79,6 @@ def _standing(steps: dict[str, TaskResult], not_taken: set[str]) -> tuple[TaskSt
     counted = {key: step for key, step in steps.items() if key not in not_taken} or steps
     found = ((status, key) for status in _TELLING for key, step in counted.items() if step.status == status)
     return next(found, ("succeeded", None) if steps else ("skipped", None))
-
-
-def open_library(library: str | Path | MilestoneLibrary | None) -> MilestoneLibrary | None:
-    return library if library is None or isinstance(library, MilestoneLibrary) else MilestoneLibrary(library)
 
 
 def keep_what_worked(library: MilestoneLibrary | None, record: RunRecord) -> list[Diagnostic]:

@@ -10,13 +10,14 @@ from acm_planner.llm.settings import answering_model
 from acm_planner.planning.english.frontend import schemas_of
 from acm_planner.planning.entry import GoalSource
 from acm_planner.planning.strategies.direct.trials import TryReads
+from acm_planner.planning.strategies.hiplan.library import open_library
 from acm_planner.planning.strategies.options import ModelOptions
 from acm_planner.search.waiting import blocking_form
 from acm_planner.solving.chain import Chain, Job, Review
 from acm_planner.solving.entry import plan_async
 from acm_planner.solving.lessons import failures_of, was_refused
 from acm_planner.solving.outcome import Solution, StopReason, solution_of
-from acm_planner.solving.reports import keep_what_worked, open_library
+from acm_planner.solving.reports import keep_what_worked
 from acm_planner.solving.trials import previewer
 from acm_planner.solving.workarounds import DeadEnd, Replanner
 from acm_runtime.api.service import Location, Runtime

@@ -1,4 +1,4 @@
-"""Comparing JSON values, and changing parts of one without changing the original."""
+"""JSON values by path: walking one, comparing two, and changing parts of one without changing the original."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -40,3 +40,26 @@ def differences(first: Any, second: Any) -> Iterator[Segments]:
 
 def is_same(first: Any, second: Any) -> bool:
     return next(differences(first, second), None) is None
+
+
+def leaves(value: Any, path: Segments = ()) -> Iterator[tuple[Segments, Any]]:
+    """Each value that is no list or object, with its path."""
+    if isinstance(value, dict | list):
+        for segment, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, segment))
+    else:
+        yield path, value
+
+
+def reach(value: Any, path: Segments) -> tuple[Any, Segments]:
+    """Follow `path` as far as `value` goes. Returns what is there and the segments taken."""
+    taken: list[str | int] = []
+    for segment in path:
+        if isinstance(value, dict) and str(segment) in value:
+            taken.append(str(segment))
+        elif isinstance(value, list) and str(segment).isdecimal() and int(segment) < len(value):
+            taken.append(int(segment))
+        else:
+            break
+        value = value[taken[-1]]
+    return value, tuple(taken)

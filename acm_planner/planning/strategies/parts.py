@@ -12,6 +12,7 @@ from acm_planner.planning.strategies.by_rules import Search
 from acm_planner.planning.strategies.direct.strategy import Direct
 from acm_planner.planning.strategies.direct.trials import TryReads
 from acm_planner.planning.strategies.hiplan import Generator, Limits, MilestoneLibrary
+from acm_planner.planning.strategies.hiplan.library import library_record, open_library
 from acm_planner.planning.strategies.hiplan.strategy import Hierarchical
 from acm_planner.planning.strategy import Parts
 from acm_schemas.diagnostics import UsageError
@@ -55,8 +56,8 @@ async def open_model_parts(
                 raise UsageError.of("model-needed", "The direct strategy needs a model.", hint)
             yield Parts(Direct(session, candidates or 2, try_reads), record=session.record)
         elif strategy == "hiplan":
-            known = library if library is None or isinstance(library, MilestoneLibrary) else MilestoneLibrary(library)
-            stored = {} if known is None else {"library": {"digest": known.digest, "milestones": len(known)}}
+            known = open_library(library)
+            stored = library_record(known)
             hierarchical = Hierarchical(session, generator, known, limits or Limits(), bool(adaptive), try_reads)
             yield Parts(hierarchical, record=lambda: session.record() | stored)
         else:

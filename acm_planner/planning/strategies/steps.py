@@ -1,14 +1,14 @@
 """Steps, which say what they read and wait for, and the plan that code builds from them by drawing the edges."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from pydantic import Field
 
-from acm_planner.planning.graphs import ancestors
+from acm_planner.planning.graphs import ancestors, outputs_read
 from acm_schemas.diagnostics import AcmError, child_path
 from acm_schemas.documents import Capability, Edge, Plan, Task
-from acm_schemas.expressions import Expression, ExpressionError, parse, template_expressions
+from acm_schemas.expressions import Expression, ExpressionError, parse
+from acm_schemas.expressions.expression import outputs_named
 
 
 class Step(Task):
@@ -45,7 +45,8 @@ def _further_sources(step: Step, condition: Expression | None, edges: Sequence[E
     """What it waits for, reads or tests, and has no edge from yet."""
     drawn = [edge.source for edge in step.edges or ()]
     waited = [*drawn, *(step.after or ())]
-    read = _tasks_in([*_expressions_in([step.input, step.for_each]), *([condition] if condition else [])])
+    read = [str(path[0]) for path in outputs_read([step.input, step.for_each])]
+    read += outputs_named(condition.references) if condition else []
     behind = {known for source in waited for known in ancestors(edges, source)}
     # Under `join: any`, an edge from what it merely reads would start it whichever branch was taken.
     unordered = [] if step.join == "any" and waited else [source for source in read if source not in behind]
@@ -62,18 +63,6 @@ def _guarded(incoming: Sequence[Edge], condition: str, step: Step) -> list[Edge]
         else edge
         for edge in incoming
     ]
-
-
-def _expressions_in(template: Any) -> list[Expression]:
-    try:
-        return template_expressions(template)
-    except ExpressionError:  # The checker reports it, with its place.
-        return []
-
-
-def _tasks_in(expressions: Iterable[Expression]) -> list[str]:
-    references = (reference for expression in expressions for reference in expression.references)
-    return [str(found.path[0]) for found in references if found.root == "outputs" and found.path]
 
 
 def _condition(step: Step, index: int) -> Expression | None:

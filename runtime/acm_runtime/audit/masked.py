@@ -15,9 +15,9 @@ from acm_runtime.machine.program import Node
 from acm_runtime.policy import Policy
 from acm_runtime.policy.sheets import SheetPolicy
 from acm_runtime.redaction.masks import MARK, hides
-from acm_runtime.values.paths import reach
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import parse, render, template_expressions
+from acm_schemas.json_paths import reach
 
 _BARE_PATH = re.compile(r"\$\{\s*[\w$.]+\s*\}")
 

@@ -5,9 +5,8 @@ from typing import Any
 
 from acm_runtime.machine.previewed import PreviewedWrites
 from acm_runtime.redaction.masks import hides
-from acm_runtime.values.paths import reach
 from acm_schemas.diagnostics import Segments
-from acm_schemas.json_paths import replaced_at
+from acm_schemas.json_paths import reach, replaced_at
 
 
 def as_previewed(

@@ -10,10 +10,9 @@ from acm_runtime.machine.commands import Receive
 from acm_runtime.machine.events import BoundCall, Received
 from acm_runtime.redaction.envelopes import unseal
 from acm_runtime.redaction.masks import hidden_paths
-from acm_runtime.values.paths import leaves, reach
 from acm_schemas.builtin_calls import SLEEP, WAIT_FOR
 from acm_schemas.diagnostics import AcmError, child_path
-from acm_schemas.json_paths import replaced_at
+from acm_schemas.json_paths import leaves, reach, replaced_at
 from acm_schemas.quantities import DURATION, QuantityText, read_quantity
 from acm_schemas.values import SchemaValidator
 

@@ -20,13 +20,13 @@ from acm_runtime.redaction.secrecy import SecretsMet
 from acm_runtime.redaction.sensitivity import Sensitivity, compiled
 from acm_runtime.spec import RunSpec, stated_tasks
 from acm_runtime.values.blobs import Values
-from acm_runtime.values.paths import leaves, reach
 from acm_schemas.binding import context_scope
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Segments
 from acm_schemas.documents import Capability
 from acm_schemas.expressions import Expression, template_expressions
 from acm_schemas.expressions.numbers import integers_as_doubles
+from acm_schemas.json_paths import leaves, reach
 from acm_schemas.values import SchemaValidator
 
 # What a capability would make of a stated input, given the call's index too. None if it takes it as it is.

@@ -9,9 +9,9 @@ from acm_runtime.machine import commands as cmd
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.program import Node
 from acm_runtime.previewing.unknowns import UNKNOWN, digests_read, holds_unknown, reads_unknown, render_known
-from acm_runtime.values.paths import reach
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import Expression, parse, render, template_expressions
+from acm_schemas.json_paths import reach
 
 
 class Pretender:

@@ -7,7 +7,7 @@ the thing that their tools are named after. A wrong guess is safe, since a run h
 from functools import lru_cache
 from typing import Any
 
-from acm_runtime.values.paths import leaves
+from acm_schemas.json_paths import leaves
 from acm_schemas.names import words_in
 
 _ID_WORDS = frozenset({"id", "key", "sku", "ref", "reference", "number", "uuid", "path"})

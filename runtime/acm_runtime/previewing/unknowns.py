@@ -7,11 +7,11 @@ from typing import Any
 
 from acm_runtime.machine.commands import Compute, Reads
 from acm_runtime.machine.program import variables_set
-from acm_runtime.values.paths import leaves, reach
 from acm_schemas import documents
 from acm_schemas.compute import free_names
 from acm_schemas.diagnostics import Segments
 from acm_schemas.expressions import Expression, render, template_expressions
+from acm_schemas.json_paths import leaves, reach
 
 # It stands for a whole value. No tool is ever given it, and none can return it by chance.
 UNKNOWN = "\0unknown-6f1d0c7e"

@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from acm_runtime.values.paths import leaves, reach
 from acm_schemas.canonical import canonical_json
 from acm_schemas.diagnostics import Segments
+from acm_schemas.json_paths import leaves, reach
 
 MARK = "<sensitive:"
 

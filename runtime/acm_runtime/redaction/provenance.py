@@ -7,10 +7,10 @@ from functools import cached_property
 
 from acm_runtime.machine.program import Graph, Node, variables_set
 from acm_runtime.redaction.written_texts import Assignments, listed_texts
-from acm_runtime.values.paths import reach
 from acm_schemas.compute import free_names
 from acm_schemas.diagnostics import Segments
 from acm_schemas.expressions import Reference, template_references
+from acm_schemas.json_paths import reach
 
 # A path from a root such as `outputs`. With a reference, the value is that part of each item of the list there.
 Source = tuple[Segments, Reference | None]

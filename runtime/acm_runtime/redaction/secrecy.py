@@ -5,7 +5,7 @@ from typing import Any
 
 from acm_runtime.redaction.masks import Echoes, secrets_in
 from acm_runtime.values.blobs import Values
-from acm_runtime.values.paths import leaves
+from acm_schemas.json_paths import leaves
 
 
 class SecretsMet:

@@ -10,11 +10,11 @@ from acm_runtime.machine.program import UNDO, Graph, Program
 from acm_runtime.redaction.masks import Echoes, Masker, secrets_in
 from acm_runtime.redaction.provenance import Provenance
 from acm_runtime.spec import RunSpec, stated_tasks
-from acm_runtime.values.paths import leaves, reach
 from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.diagnostics import Segments
 from acm_schemas.documents import Capability
 from acm_schemas.expressions import Reference, template_expressions, template_references
+from acm_schemas.json_paths import leaves, reach
 from acm_schemas.values import SchemaValidator
 
 

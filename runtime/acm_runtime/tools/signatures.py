@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from functools import cached_property, partial
 from inspect import Parameter
@@ -21,6 +21,7 @@ from acm_runtime.tools.secrets import redact_environment
 from acm_schemas.canonical import canonical_json, rounded_integers
 from acm_schemas.diagnostics import AcmError, child_path
 from acm_schemas.documents import JsonSchema
+from acm_schemas.json_paths import leaves
 
 
 def definition_of(function: Any) -> Any:
@@ -170,16 +171,7 @@ def _may_be_in_annotation(value: Any) -> bool:
 def _describe(error: ErrorDetails) -> str:
     """The value may be sensitive, and a validator's own words may quote it."""
     message = error["msg"]
-    if {"error", "tag"} & error.get("ctx", {}).keys() and any(
-        text in message.casefold() for text in _texts(error["input"]) if text
-    ):
+    texts = (str(leaf).strip().casefold() for _, leaf in leaves(error["input"]))
+    if {"error", "tag"} & error.get("ctx", {}).keys() and any(text in message.casefold() for text in texts if text):
         message = f"The value was refused ({error['type']})"
     return f"{child_path('input', *error['loc'])}: {message}"
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    else:
-        yield str(value).strip().casefold()

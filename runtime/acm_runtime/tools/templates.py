@@ -1,7 +1,7 @@
 """The `${...}` templates of a tool file: checking them, and filling them so that values stay data."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from acm_runtime.tools.secrets import Secrets, looks_secret
 from acm_schemas.canonical import canonical_json
 from acm_schemas.diagnostics import Diagnostic, child_path, near_matches
 from acm_schemas.expressions import ExpressionError, Reference, render, template_references
+from acm_schemas.json_paths import leaves
 
 _NEVER_SECRET = frozenset({"HOME", "LANG", "PATH", "PWD", "TEMP", "TMPDIR", "USER", "USERPROFILE"})
 
@@ -26,7 +27,7 @@ class FileScope:
 
     def admit(self, templates: Any, path: str, *, roots: tuple[str, ...], need_env: bool) -> Iterator[Diagnostic]:
         """Check each template, and take in the variables that it names."""
-        for place, key, text in _texts(templates, path, ""):
+        for place, key, text in _texts(templates, path):
             try:
                 found = template_references(text)
             except ExpressionError as error:
@@ -116,18 +117,13 @@ def implied_input_schema(templates: Any) -> dict[str, Any]:
 def unknown_inputs(templates: Mapping[str, Any], schema: Mapping[str, Any], path: str) -> Iterator[Diagnostic]:
     if "properties" not in schema or schema.get("additionalProperties") or "patternProperties" in schema:
         return
-    for place, _, text in _texts(templates, path, ""):
+    for place, _, text in _texts(templates, path):
         for name in {str(reference.path[0]) for reference in inputs_read(text) if reference.path}:
             if name not in schema["properties"]:
                 message = f"The template reads input.{name}, which is not in inputSchema."
                 yield Diagnostic("unknown-input", message, near_matches(name, schema["properties"]), place)
 
 
-def _texts(value: Any, path: str, key: str) -> Iterator[tuple[str, str, str]]:
+def _texts(templates: Any, path: str) -> Iterator[tuple[str, str, str]]:
     """Each string, with its path and the key that it lies under."""
-    if isinstance(value, str):
-        yield path, key, value
-    elif isinstance(value, dict | list):
-        members: Iterable[tuple[Any, Any]] = value.items() if isinstance(value, dict) else enumerate(value)
-        for segment, member in members:
-            yield from _texts(member, child_path(path, segment), str(segment))
+    return ((child_path(path, *at), str(at[-1]), leaf) for at, leaf in leaves(templates) if isinstance(leaf, str))

@@ -1,12 +1,13 @@
 """Where a plan decides by means that the checker cannot see into, so that a `requires` is left to the run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from acm_schemas.checks.computes import may_refuse
 from acm_schemas.checks.logic.paths import Paths
 from acm_schemas.expressions import ExpressionError, Reference, template_references
+from acm_schemas.expressions.expression import outputs_named
 
 
 class Deferral:
@@ -78,5 +79,5 @@ def _references(template: Any) -> list[Reference]:
         return []
 
 
-def _outputs_read(template: Any) -> Iterator[str]:
-    return (str(ref.path[0]) for ref in _references(template) if ref.root == "outputs" and ref.path)
+def _outputs_read(template: Any) -> list[str]:
+    return outputs_named(_references(template))

@@ -15,7 +15,7 @@ from acm_schemas.diagnostics import Severity
 from acm_schemas.documents import Capability
 from acm_schemas.expressions import ExpressionError, escape, nodes, parse, truthy
 from acm_schemas.expressions.evaluation import Frame, compile_node
-from acm_schemas.expressions.expression import references_of
+from acm_schemas.expressions.expression import outputs_named, references_of
 from acm_schemas.expressions.nodes import Accessor, Field, Node, describe
 
 _MAX_COMBINATIONS = 4096
@@ -43,12 +43,11 @@ class Preconditions:
         if not all(supplied):
             return
         for text in contract.requires:
-            tree = parse(text).tree
-            for part in tree.operands if isinstance(tree, nodes.Logical) and tree.op == "&&" else [tree]:
+            for part in nodes.conjuncts(parse(text).tree):
                 references = references_of(part)
                 if faulty_input and any(reference.root == "input" for reference in references):
                     continue
-                if names := dict.fromkeys(str(ref.path[0]) for ref in references if ref.root == "outputs"):
+                if names := outputs_named(references):
                     if deferred.isdisjoint(names):
                         self._check_supplied(task, text, part, {name: matches[name] for name in names})
                 elif not self._check_own(task, text, self._restated(task, part, {})):

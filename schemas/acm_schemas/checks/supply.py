@@ -18,6 +18,7 @@ from acm_schemas.checks.rewriting import template_tree, with_loop_ids
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.documents import Capability, Plan
 from acm_schemas.expressions import ExpressionError, parse, render, template_references
+from acm_schemas.expressions.expression import Reference, outputs_named
 from acm_schemas.expressions.nodes import describe
 
 _LOOPS_TRIED = 16
@@ -55,11 +56,11 @@ def suppliers(plan: Plan, contracts: Mapping[str, Capability]) -> dict[str, dict
 
 
 def capabilities_read(contract: Capability) -> list[str]:
-    names: dict[str, None] = {}
+    references: list[Reference] = []
     for text in contract.requires:
         with suppress(ExpressionError):
-            names |= {str(ref.path[0]): None for ref in parse(text).references if ref.root == "outputs" and ref.path}
-    return list(names)
+            references += parse(text).references
+    return outputs_named(references)
 
 
 class Callers:

@@ -1,6 +1,6 @@
 """A parsed expression: what it reads and what it gives."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -72,6 +72,11 @@ class Expression:
 def parse(text: str) -> Expression:
     """Read an expression. Raises ExpressionError."""
     return Expression(text)
+
+
+def outputs_named(references: Iterable[Reference]) -> list[str]:
+    """The names read under `outputs`, each once: ids of tasks in a plan, and capabilities in a contract."""
+    return list(dict.fromkeys(str(read.path[0]) for read in references if read.root == "outputs" and read.path))
 
 
 def _builds_container(node: Node) -> bool:

@@ -154,6 +154,11 @@ def accessor_operands(accessor: Accessor) -> Sequence[Node]:
     return () if isinstance(accessor, Field) else (accessor.key,) if isinstance(accessor, Index) else accessor.args
 
 
+def conjuncts(node: Node) -> Sequence[Node]:
+    """The parts of `a && b`, or else the node alone."""
+    return node.operands if isinstance(node, Logical) and node.op == "&&" else [node]
+
+
 def descendants(node: Node) -> Iterator[tuple[Node, int]]:
     """The node and all below it, with their depths."""
     pending = [(node, 1)]

@@ -4,7 +4,13 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_ALLOCATIONS_BETWEEN_SCANS = 20_000
 _may_pause = False
+
+
+def collect_seldom() -> None:
+    """At Python's own pace, scanning what the imports build is a tenth of a short command's time."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_SCANS)
 
 
 def allow_collector_pauses() -> None:

@@ -18,6 +18,7 @@ from acm_planner.planning.strategies.direct.trials import Trial
 from acm_planner.planning.strategies.trust.review import hold_made_up_values
 from acm_schemas.diagnostics import AcmError, Diagnostic
 from acm_schemas.documents import Plan, PlanSet
+from acm_schemas.json_paths import leaves
 
 _MOST_SEARCHES = 3
 _NOTE_TOKENS = 60
@@ -161,7 +162,8 @@ class Author:
     def _for_the_model(self, fault: Diagnostic, lines_before: int, script: str) -> Diagnostic:
         """The checker may quote a fact that makes a call or a branch impossible."""
         message, hint, known = fault.message, fault.hint, script + self._problem.goal.intent
-        for value in _texts(self._problem.context.facts):
+        facts = (leaf for _, leaf in leaves(self._problem.context.facts) if not isinstance(leaf, bool | None))
+        for value in map(str, facts):
             if len(value) >= _SHORTEST_SECRET and value not in known:
                 whole = rf"(?<!\w){re.escape(value)}(?!\w)"
                 message, hint = (re.sub(whole, "(a fact)", text) if value in text else text for text in (message, hint))
@@ -171,9 +173,3 @@ class Author:
 
 def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
-
-
-def _texts(value: object) -> list[str]:
-    if isinstance(value, dict | list):
-        return [text for part in (value.values() if isinstance(value, dict) else value) for text in _texts(part)]
-    return [] if value is None or isinstance(value, bool) else [str(value)]

@@ -1,6 +1,6 @@
 """The search over candidates and their repairs.
 
-The tree's root has a branch for each candidate. Each step down a branch is one question to the model: first for a
+The tree's root has a branch for each candidate. Each move down a branch is one question to the model: first for a
 script, and then for its repair. A branch ends with a script that stands, or when its repairs are spent.
 
 Tree of Thoughts goes depth first, which is all that one or two candidates need. More of them share the repairs of two,
@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import Any
 
 from acm_planner.llm.exchange import ModelError
-from acm_planner.llm.structured import given_up
+from acm_planner.llm.structured import out_of_tries, repeated_itself
 from acm_planner.planning.problem import Problem
 from acm_planner.planning.strategies.direct.author import Attempt, Author, Build
 from acm_planner.planning.strategies.direct.trials import Trial, TryReads
@@ -86,14 +86,14 @@ class Exploration:
                 await self._extend(number)
             except ModelError as error:
                 self._failure = error
-        return _promise(branch[asked - 1]) if asked <= len(branch) else 0.0
+        return _worth(branch[asked - 1]) if asked <= len(branch) else 0.0
 
     async def _extend(self, number: int) -> None:
         branch = self._branches[number]
         self._repairs_left -= bool(branch)
         task = self._tasks.setdefault(number, self._task + self._another_way())
         attempts = [await self._tried(one) for one in await self._author.write(task, branch, self._build)]
-        best = max(attempts, key=_promise)
+        best = max(attempts, key=_worth)
         if best.plans:
             self.found = [one for one in self.found if not any(one is earlier for earlier in branch)]
         self.found += [attempt for attempt in attempts if attempt.plans]
@@ -126,16 +126,15 @@ class Exploration:
     def _gave_up(self, branch: Sequence[Attempt]) -> ModelError:
         session, last = self._author.session, branch[-1]
         if last.script and any(last.script == earlier.script for earlier in branch[:-1]):
-            return given_up(session, "model-repeated", "gave the same faulty answer again", last.faults)
-        tries = "1 try" if len(branch) == 1 else f"{len(branch)} tries"
-        return given_up(session, "model-bad-reply", f"gave no usable answer in {tries}", last.faults)
+            return repeated_itself(session, last.faults)
+        return out_of_tries(session, len(branch), last.faults)
 
 
 def _follow(state: _State, action: str) -> _State:
     return (state[0], state[1] + 1) if state[0] else (int(action.split()[1]), 0)
 
 
-def _promise(attempt: Attempt) -> float:
+def _worth(attempt: Attempt) -> float:
     if not attempt.faults:
         return 1.0
     return _FAILED_TRIAL if attempt.plans else _REFUSED / len(attempt.faults) if attempt.script else 0.0
@@ -144,9 +143,8 @@ def _promise(attempt: Attempt) -> float:
 def _faults_of(trial: Trial, attempt: Attempt) -> list[Diagnostic]:
     if trial.failure is None or attempt.plans is None:
         return []
-    lines_before = attempt.plans.chosen.metadata["source"].rstrip().count("\n") - (attempt.script or "").rstrip().count(
-        "\n"
-    )
+    whole, own = attempt.plans.chosen.metadata["source"], attempt.script or ""
+    lines_before = whole.rstrip().count("\n") - own.rstrip().count("\n")
     line = trial.failure.line - lines_before if trial.failure.line and trial.failure.line > lines_before else None
     shapes = " ".join(f"{name} gave {shape}." for name, shape in sorted(trial.shapes.items()))
     return [replace(trial.failure, line=line, hint=f"{trial.failure.hint} {shapes}".strip())]

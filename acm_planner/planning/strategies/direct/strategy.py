@@ -108,13 +108,13 @@ def _remarks(entries: Sequence[_Entry], problem: Problem) -> Iterator[str]:
         yield f"The chosen plan would fail{f' at line {failure.line}' if failure.line else ''}. {failure.message}"
     rivals = [one for one in others if _vote(one.plan, one.trial, problem) != _vote(best.plan, best.trial, problem)]
     for rival in rivals:
-        ours, theirs = _deeds(best, rival, problem), _deeds(rival, best, problem)
+        ours, theirs = _writes_in_words(best, rival, problem), _writes_in_words(rival, best, problem)
         yield f"The candidates disagree on the writes: the chosen one {ours}, and another {theirs}."
     if best.trial and not best.trial.failure and best.points.evidence > 1 and not rivals:
         yield f"The previews of {best.points.evidence:g} candidates agree on the writes."
 
 
-def _deeds(entry: _Entry, rival: _Entry, problem: Problem) -> str:
+def _writes_in_words(entry: _Entry, rival: _Entry, problem: Problem) -> str:
     if entry.trial is None:
         names = dict.fromkeys(name for name in _tools(entry.plan, problem) if problem.contracts[name].side_effects)
         return f"writes with {', '.join(names) or 'no tool'}"

@@ -1,9 +1,8 @@
 """Milestones that worked, kept in a folder with one file each, so that writers need no lock."""
 
-import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -11,7 +10,7 @@ from acm_planner.planning.english.frontend import similarity
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import UsageError
 from acm_schemas.documents import BUILTIN_PREFIX, Document, Name, Plan
-from acm_schemas.reading import as_document
+from acm_schemas.reading import as_document, dump
 from acm_schemas.system.files import replace_file
 
 _LEAST_SIMILARITY = 0.4
@@ -63,10 +62,9 @@ class MilestoneLibrary:
         """The same description and capabilities are one entry, whose hints are the latest."""
         key = "m-" + digest([description, list(capabilities)])[-_ID_DIGITS:]
         entry = KnownMilestone(id=key, description=description, capabilities=list(capabilities), hints=list(hints))
-        text = json.dumps(entry.to_dict(), indent=2, ensure_ascii=False) + "\n"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            replace_file(self._folder / f"{key}.json", text.encode())
+            replace_file(self._folder / f"{key}.json", dump(entry).encode())
         except OSError as error:
             message = f"The milestone library cannot be written: {error.strerror}."
             raise UsageError.of("bad-library", message, "Name a writable folder.", file=str(self._folder)) from None
@@ -83,3 +81,12 @@ class MilestoneLibrary:
                 hints = dict.fromkeys(hint for task in tasks for hint in task.metadata.get("hints", ()))
                 kept.append(self.add(milestone["description"], [task.capability for task in tasks], hints=list(hints)))
         return kept
+
+
+def open_library(library: str | Path | MilestoneLibrary | None) -> MilestoneLibrary | None:
+    return library if library is None or isinstance(library, MilestoneLibrary) else MilestoneLibrary(library)
+
+
+def library_record(library: MilestoneLibrary | None) -> dict[str, Any]:
+    """What a plan file's `planner` says of the library that it was made with."""
+    return {} if library is None else {"library": {"digest": library.digest, "milestones": len(library)}}
