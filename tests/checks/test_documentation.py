@@ -1,4 +1,4 @@
-"""The examples in docs/diagnostics.md give the codes that they stand beside, and no code is left out."""
+"""Each code in docs/diagnostics.md is given for a fault, with the severity stated there, and none is left out."""
 
 import ast
 import hashlib
@@ -17,16 +17,17 @@ from acm_schemas.expressions.library import FUNCTIONS, METHODS_BY_NAME
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "diagnostics.md").read_text(encoding="utf-8")
-FILES = {name: yaml.safe_load(text) for name, text in re.findall(r'```yaml title="(\w+)\.yaml"\n(.*?)```', PAGE, re.S)}
+ERRORS, WARNINGS = (re.findall(r"^\| `([\w-]+)` \|", part, re.M) for part in PAGE.split("\n## Warnings\n"))
+SEVERITIES = dict.fromkeys(ERRORS, "error") | dict.fromkeys(WARNINGS, "warning")
+FILES = yaml.safe_load(Path(__file__).with_name("faults.yaml").read_text(encoding="utf-8"))
 PLAN = FILES["plan"]
 GIVEN = {"capabilities": FILES["capabilities"], "context": FILES["context"]}
+KINDS = ("guards", "tasks", "blocks", "plans", "plan_files", "texts")
 
 
-def examples(heading):
-    section = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    rows = re.findall(r"^\| `([\w-]+)` \| (\w+) \| .* \| `(.*)` \|$", section, re.M)
-    assert len(rows) == section.count("\n| `")
-    return pytest.mark.parametrize(("code", "severity", "example"), rows, ids=[row[0] for row in rows])
+def examples(kind):
+    rows = [(code, SEVERITIES[code], example) for code, example in FILES[kind].items()]
+    return pytest.mark.parametrize(("code", "severity", "example"), rows, ids=list(FILES[kind]))
 
 
 def found(plans, read=validate, **given):
@@ -45,35 +46,35 @@ def test_the_starting_point_is_clean():
     assert found(PLAN, **GIVEN) == []
 
 
-@examples("Expressions")
+@examples("guards")
 def test_expressions(code, severity, example):
     assert (code, severity) in found(PLAN | {"edges": [PLAN["edges"][0] | {"guard": example}]}, **GIVEN)
 
 
-@examples("Tasks")
+@examples("tasks")
 def test_tasks(code, severity, example):
     assess, refund = PLAN["tasks"]
     assert (code, severity) in found(PLAN | {"tasks": [assess, refund | keys(example)]}, **GIVEN)
 
 
-@examples("Plans")
+@examples("plans")
 def test_plans(code, severity, example):
     assert (code, severity) in found(PLAN | keys(example), **GIVEN)
 
 
-@examples("Blocks and compute tasks")
+@examples("blocks")
 def test_blocks(code, severity, example):
     assert (code, severity) in found(PLAN | {"tasks": [*PLAN["tasks"], {"id": "b"} | keys(example)]}, **GIVEN)
 
 
-@examples("Plan files")
+@examples("plan_files")
 def test_plan_files(code, severity, example):
     assert (code, severity) in found(
         {"plans": [PLAN], "selection": {"chosenPlanId": "plan-a"}} | keys(example), **GIVEN
     )
 
 
-@examples("Reading a document")
+@examples("texts")
 def test_reading(code, severity, example, tmp_path):
     path = tmp_path / "plan.yaml"
     path.write_text(example, encoding="utf-8")
@@ -101,16 +102,15 @@ ON_FILES = {
 }
 ON_REPLAY = {"bad-digest", "record-mismatch", "wrong-decision"}  # Each is provoked in tests/audit/test_reference.py.
 WEAK_REF = hashlib.sha256(json.dumps(FILES["context"], separators=(",", ":")).encode()).hexdigest()
-LAST_TABLE = dict(re.findall(r"^\| `([\w-]+)` \| (\w+) \|", PAGE.split("\n## Files, bundles and limits\n")[1], re.M))
 
 
-@pytest.mark.parametrize("code", sorted(LAST_TABLE.keys() - ON_REPLAY))
+@pytest.mark.parametrize("code", ON_FILES)
 def test_files_bundles_and_limits(code, tmp_path):
     def write(name, content):
         (tmp_path / name).write_bytes(content)
         return tmp_path / name
 
-    assert (code, LAST_TABLE[code].replace("either", "error")) in ON_FILES[code](write)
+    assert (code, SEVERITIES[code]) in ON_FILES[code](write)
 
 
 def test_every_code_is_listed():
@@ -121,7 +121,11 @@ def test_every_code_is_listed():
     texts = (arg for call in calls if reporting.search(ast.unparse(call.func)) for arg in call.args[:2])
     codes = {arg.value for arg in texts if re.fullmatch(r"'[a-z-]+'", ast.unparse(arg))} - {"error", "warning"}
     assert len(codes) > 50
-    assert codes - set(re.findall(r"^\| `([\w-]+)` \|", PAGE, re.M)) == set()
+    assert codes - SEVERITIES.keys() == set()
+
+
+def test_every_listed_code_has_an_example():
+    assert SEVERITIES.keys() == {code for kind in KINDS for code in FILES[kind]} | ON_FILES.keys() | ON_REPLAY
 
 
 def test_every_function_is_listed():
