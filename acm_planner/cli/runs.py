@@ -213,6 +213,8 @@ def next_commands(
     if result.status in ("waiting", "running"):
         remark, words = resume_command(result.run_id, place, tools, sign)
         return [*decision_commands(result, place.flags()), (remark, [*words, *model_flags])]
+    if any(note.code == "run-removed" for note in result.diagnostics):
+        return []
     subject = [str(result.bundle)] if result.bundle else [result.run_id, *Place(place.store).flags()]
     return [*_retry_commands(result, place, tools), ("To audit it:", ["acm", "replay", *subject])]
 

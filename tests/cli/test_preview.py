@@ -122,3 +122,15 @@ def test_a_word_in_the_wrong_place_gets_one_error_that_says_where_it_goes(acm, l
     acm("preview pay.py --tools tools.py -o preview.json")
     (fault,) = acm(f"{line} --json").json["diagnostics"]
     assert advice in fault["hint"]
+
+
+def test_an_output_named_like_a_page_is_one(acm):
+    seen = acm("preview pay.py --tools tools.py -o preview.html")
+    assert Path("preview.html").read_text(encoding="utf-8").lower().startswith("<!doctype html>")
+    assert not seen.offered("run")
+
+
+def test_a_removed_run_is_not_offered_for_audit(acm):
+    assert acm("run pay.py --tools tools.py").offered("replay")
+    acm("gc --older-than 0s")
+    assert not acm("run pay.py --tools tools.py").offered("replay")

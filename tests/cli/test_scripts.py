@@ -10,7 +10,25 @@ import acm_schemas
 SOURCES = "--tools tools.py --context context.yaml"
 GIVEN = {"tools": "tools.py", "context": "context.yaml"}
 PAGE = (Path(__file__).parents[2] / "docs/scripts.md").read_text(encoding="utf-8")
-EXAMPLES = re.findall(r"^\| `([\w-]+)` \| .* \| `(.*)` \|$", PAGE.split("\n## Errors\n")[1], re.MULTILINE)
+CODES = (Path(__file__).parents[2] / "docs/diagnostics.md").read_text(encoding="utf-8")
+EXAMPLES = {
+    "script-syntax": "return 1",
+    "unknown-tool": "list_laons()",
+    "unknown-name": "print(total)",
+    "unknown-fact": "print(facts.tody)",
+    "unknown-field": "print(list_loans()[0].deu)",
+    "unknown-method": "facts.today.weekday()",
+    "unknown-argument": "list_loans(limit=5)",
+    "missing-argument": 'send_mail(to="a")',
+    "repeated-argument": 'send_mail("a", "b", to="c")',
+    "wrong-type": "print(list_loans()[0].due < facts.today)",
+    "wrong-value": 'size: Literal["small"]; print(size == "smal")',
+    "bad-annotation": "ids: set[int]",
+    "unsupported-construct": 'open("notes.txt")',
+    "shared-state": "for x in each(list_loans()): break",
+    "bad-option": "with options(retry=0): list_loans()",
+    "never-runs": "if 2 < len(list_loans()) < 1: list_loans()",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -23,8 +41,9 @@ def change(old, new, name="changed.py"):
     Path(name).write_text(Path("remind.py").read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
 
 
-@pytest.mark.parametrize(("code", "example"), EXAMPLES, ids=[code for code, _ in EXAMPLES])
-def test_each_example_in_the_manual_gives_its_code(code, example):
+@pytest.mark.parametrize(("code", "example"), EXAMPLES.items(), ids=list(EXAMPLES))
+def test_each_fault_gives_a_code_that_the_manual_lists(code, example):
+    assert f"| `{code}` |" in CODES
     with pytest.raises(acm_schemas.AcmError) as caught:
         acm_planner.compile_script(example, **GIVEN)
     assert code in [fault.code for fault in caught.value.diagnostics]
