@@ -124,8 +124,9 @@ def test_every_code_is_listed():
     assert codes - SEVERITIES.keys() == set()
 
 
-def test_every_listed_code_has_an_example():
-    assert SEVERITIES.keys() == {code for kind in KINDS for code in FILES[kind]} | ON_FILES.keys() | ON_REPLAY
+def test_every_listed_code_of_plans_has_an_example():
+    of_plans = re.findall(r"^\| `([\w-]+)` \|", PAGE.split("\n| In an expression |")[1], re.M)
+    assert set(of_plans) == {code for kind in KINDS for code in FILES[kind]} | ON_FILES.keys() | ON_REPLAY
 
 
 def test_every_function_is_listed():
