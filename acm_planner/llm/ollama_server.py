@@ -11,6 +11,7 @@ import ollama
 from acm_planner.llm.exchange import Reply, Request, closed, reply_text
 from acm_planner.llm.settings import Model
 from acm_planner.llm.wire import Wire
+from acm_schemas.system.tls import tls_context
 
 
 class OllamaServer:
@@ -24,6 +25,7 @@ class OllamaServer:
                 host,
                 auth=self._wire.login,  # The client drops it from the URL.
                 follow_redirects=False,
+                verify=tls_context(),
                 headers={"authorization": f"Bearer {self._wire.key}"} if self._wire.key else None,
                 event_hooks={
                     "request": [self._wire.note_request, _forbid_cuts],

@@ -12,6 +12,7 @@ from acm_planner.llm.exchange import ModelError, Reply, Request, reply_text
 from acm_planner.llm.openai_dialect import Dialect
 from acm_planner.llm.settings import Model
 from acm_planner.llm.wire import Wire
+from acm_schemas.system.tls import tls_context
 
 _DEFAULT_URL = "https://api.openai.com/v1"
 _COMPLAINT_KEYS = ("error", "message", "detail", "loc", "msg", "param")
@@ -95,6 +96,7 @@ class OpenAIServer:
         self._url = url
         self._client = httpx.AsyncClient(
             headers=_key_headers(url, self._wire.key),
+            verify=tls_context(),
             timeout=None,  # The session limits the whole call, which a trickle of bytes cannot prolong.
             event_hooks={"request": [self._wire.note_request], "response": [self._wire.bound_response]},
         )

@@ -67,7 +67,7 @@ def service(tmp_path, monkeypatch):
         if kind == "file":
             Path(name).write_text(text, encoding="utf-8")
     with Service() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("BILLING_URL", f"http://127.0.0.1:{server.server_port}")
         yield server
         server.shutdown()

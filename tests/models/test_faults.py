@@ -2,6 +2,7 @@
 
 import itertools
 import socket
+import time
 
 import pytest
 
@@ -58,7 +59,7 @@ def test_a_body_that_floods_is_not_kept(server, model):
 
 
 def test_the_deadline_covers_all_repairs(server, model):
-    server.will(lambda _: server.closing.wait(0.1) or Say("hm"))
+    server.will(lambda _: time.sleep(0.1) or Say("hm"))
     assert "0.35 s allowed for all its calls" in fallback_reason(direct(model(deadline_sec=0.35, repairs=50)))
     assert len(server.seen) <= 4
 

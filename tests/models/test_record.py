@@ -27,7 +27,7 @@ def test_planning_again_from_the_file(server, model, tmp_path, case):
 
 
 def test_a_time_out_is_on_the_record_too(server, ollama):
-    server.will(lambda _: server.closing.wait(5) or Say())
+    server.will(lambda _: (server.closing.wait(5), Say())[1])
     first = direct(ollama(timeout_sec=0.1))
     assert dump(direct(first)) == dump(first)
 

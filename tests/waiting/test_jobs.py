@@ -69,7 +69,7 @@ def refunds(monkeypatch):
             self.wfile.write(json.dumps({"id": f"R{len(asked)}"}).encode())
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("PROVIDER_URL", f"http://127.0.0.1:{server.server_port}")
         yield asked
         server.shutdown()

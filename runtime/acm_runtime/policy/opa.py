@@ -9,6 +9,7 @@ import httpx
 from acm_runtime.policy.quantities import for_opa
 from acm_runtime.policy.verdicts import OutsidePolicy, Request, Verdict
 from acm_schemas.diagnostics import UsageError
+from acm_schemas.system.tls import tls_context
 
 TOKEN_VARIABLE = "ACM_OPA_TOKEN"
 
@@ -20,7 +21,6 @@ class OpaPolicy(OutsidePolicy):
         self._url = url
         # Without this, a built-in's error makes a rule undefined, and a rule that denies lets the call through.
         self._strict_url = httpx.URL(url).copy_set_param("strict-builtin-errors", "true")
-        self._tls = httpx.create_ssl_context()  # The costly part of a client. The rest belongs to one event loop.
 
     async def ask(self, request: Request) -> Any:
         token = os.environ.get(TOKEN_VARIABLE, "").strip()
@@ -28,7 +28,7 @@ class OpaPolicy(OutsidePolicy):
             return Verdict("deny", f"{TOKEN_VARIABLE} holds characters that a header cannot.")
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         try:
-            async with httpx.AsyncClient(verify=self._tls, timeout=None) as client:
+            async with httpx.AsyncClient(verify=tls_context(), timeout=None) as client:
                 response = await client.post(self._strict_url, content=for_opa({"input": request}), headers=headers)
         except httpx.TransportError as error:
             return Verdict("deny", f"OPA at {self._url} cannot be reached: {str(error) or type(error).__name__}.")

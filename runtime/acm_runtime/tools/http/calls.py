@@ -14,6 +14,7 @@ from acm_runtime.tools.secrets import Secrets
 from acm_runtime.tools.templates import header_bytes
 from acm_schemas.documents import JsonSchema
 from acm_schemas.retry_after import retry_after
+from acm_schemas.system.tls import tls_context
 from acm_schemas.tool_files import HttpTool
 
 _CONNECT_SEC = 10
@@ -88,7 +89,7 @@ class Connections:
         if reuse not in self._clients:
             limits = httpx.Limits(max_connections=None, max_keepalive_connections=20 if reuse else 0)
             cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-            self._clients[reuse] = httpx.AsyncClient(limits=limits, cookies=cookies)
+            self._clients[reuse] = httpx.AsyncClient(limits=limits, cookies=cookies, verify=tls_context())
         return self._clients[reuse]
 
 
