@@ -173,7 +173,7 @@ def _with_model(request: Request, plans: list[Plan], offered: Mapping[str, Capab
     if request.engine in (SIMULATION, PREVIEW):
         return {**offered, LLM: BUILTIN_CALLS[LLM]}
     hint = "Give one with --model ollama:NAME or openai:NAME, or as model=. On Temporal, give it to the workers."
-    message = "The plan has an llm() step, and the run has no model."
+    message = "The plan has an llm() call, and the run has no model."
     raise AcmError([Diagnostic("model-needed", message, hint, line=asking.line)])
 
 
