@@ -20,6 +20,7 @@ from acm_runtime.machine.events import Computed
 from acm_runtime.machine.messages import frozen_sentence
 from acm_runtime.redaction.masks import MARK
 from acm_runtime.sandbox import Caught, Input, Outcome, Round, SandboxLost, Step
+from acm_schemas import documents
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import render, template_expressions
 
@@ -46,29 +47,41 @@ def evaluate(data: RunData, command: Compute, foreseen: Sequence[Foreseen] = ())
 
 def evaluate_at_once(data: RunData, command: Compute) -> Evaluated | None:
     """None unless the outcome can be had with no trip to the sandbox. It never blocks."""
-    kept = data.sandboxes[command.plan]
-    session = kept.real
-    if session.ran != len(kept.recorded) or session.lost or not _follows_record(session, kept):
-        return None
-    if has_met_masked(data, command):
+    if (session := _ready_session(data, command)) is None:
         return None
     if session.ahead:
         return Evaluated(_take_from_ahead(session, command), None) if _was_foreseen(session, command) else None
-    task = data.program.node(command.plan, command.job).task
-    if not (task.compute and session.sandbox.may_hold(task.compute)):
-        return None
-    with suppress(AcmError):
-        _forget_spent(session, command)
-        if session.sandbox.hold(_step(data, session, command, masked=False)):
-            session.note(command, outcome := Outcome({}))
-            return Evaluated(outcome, None)
+    if session.sandbox.may_hold(_code_of(data, command)):
+        with suppress(AcmError):
+            _forget_spent(session, command)
+            if session.sandbox.hold(_step(data, session, command, masked=False)):
+                session.note(command, outcome := Outcome({}))
+                return Evaluated(outcome, None)
     return None
 
 
-def is_routine(data: RunData, command: Compute) -> bool:
-    """Whether the sandbox has run this code before and has nothing to catch up on, so that it is likely to be quick."""
-    kept, code = data.sandboxes[command.plan], data.program.node(command.plan, command.job).task.compute
-    return kept.real.ran == len(kept.recorded) and code is not None and kept.real.sandbox.knows(code)
+def evaluate_again(data: RunData, command: Compute, foreseen: Sequence[Foreseen]) -> Evaluated | None:
+    """None unless it takes one trip, with code that the sandbox has run before. That is likely to be quick."""
+    session = _ready_session(data, command)
+    if session is None or session.ahead or not session.sandbox.knows(_code_of(data, command)):
+        return None
+    with suppress(AcmError, SandboxLost):
+        return Evaluated(_run(data, session, command, False, foreseen), None)
+    return None
+
+
+def _ready_session(data: RunData, command: Compute) -> Session | None:
+    """The real one, if it has nothing to catch up on and needs no shadow."""
+    kept = data.sandboxes[command.plan]
+    session = kept.real
+    is_ready = session.ran == len(kept.recorded) and not session.lost and _follows_record(session, kept)
+    return session if is_ready and not has_met_masked(data, command) else None
+
+
+def _code_of(data: RunData, command: Compute) -> documents.Compute:
+    code = data.program.node(command.plan, command.job).task.compute
+    assert code is not None
+    return code
 
 
 def evaluate_masked(data: RunData, command: Compute) -> Outcome:
@@ -109,11 +122,7 @@ def _run_after_recorded(data: RunData, command: Compute, foreseen: Sequence[Fore
         with suppress(SandboxLost):
             for earlier, event in kept.recorded.since(session.ran):
                 _run_again(data, session, earlier, event, masked)
-            if session.lost:
-                return Outcome(limit=session.lost)
-            return _run(data, session, command, masked, foreseen if session.may_run_ahead else ())
-        session.reset()
-        session.may_run_ahead &= not foreseen  # Computes that share a trip share its limits.
+            return Outcome(limit=session.lost) if session.lost else _run(data, session, command, masked, foreseen)
     return Outcome(limit="lost")
 
 
@@ -156,12 +165,17 @@ def _run(
 ) -> Outcome:
     steps = [_step(data, session, command, masked)]
     with suppress(AcmError):  # An input that cannot be bound is told of when its turn comes.
-        for following in foreseen:
+        for following in foreseen if session.may_run_ahead else ():
             step = _step(data, session, following.command, masked)
             step.ref, step.if_given = session.ran + len(steps), following.if_given
             steps.append(step)
     _forget_spent(session, command)
-    outcome, *later = session.sandbox.run_all(steps, patient=patient)
+    try:
+        outcome, *later = session.sandbox.run_all(steps, patient=patient)
+    except SandboxLost:
+        session.reset()
+        session.may_run_ahead &= len(steps) == 1  # Steps that share a trip share its limits.
+        raise
     session.note(command, outcome)
     session.ahead.extend(zip((following.command for following in foreseen), later, strict=False))
     return outcome
