@@ -9,11 +9,11 @@ from typing import Any
 from acm_runtime.engines.aside import Aside
 from acm_runtime.evaluation.computing import computed
 from acm_runtime.evaluation.foresight import Foresight
-from acm_runtime.evaluation.variables import evaluate, evaluate_at_once
+from acm_runtime.evaluation.variables import evaluate, evaluate_again, evaluate_at_once
 from acm_runtime.journal.history import History
 from acm_runtime.machine.commands import Compute
 from acm_runtime.machine.events import Computed
-from acm_runtime.threads import ToolThreads
+from acm_runtime.threads import ToolThreads, has_loop_to_itself
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +43,9 @@ class Computer:
         if evaluated := evaluate_at_once(data, command):
             return computed(data, command, evaluated)
         foreseen = list(takewhile(lambda next_: self._will_run(next_.command), self._foresight.after(command)))
+        # A hand-over to a thread costs half as much as the trip.
+        if has_loop_to_itself() and (evaluated := evaluate_again(data, command, foreseen)):
+            return computed(data, command, evaluated)
         self._under_way = self._thread.call(_caught, evaluate, data, command, foreseen)
         return self._take(command) if self._under_way.done() else None
 

@@ -5,7 +5,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from acm_runtime.engines import late
@@ -13,20 +12,19 @@ from acm_runtime.engines.aside import Aside
 from acm_runtime.engines.base import Session
 from acm_runtime.engines.changes import unrecorded_changes
 from acm_runtime.engines.clock import keep_time
+from acm_runtime.engines.computing import Computer
 from acm_runtime.engines.invoker import UNWINDING_SEC, Invoker
 from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.trials import Turn
 from acm_runtime.evaluation import policy_request, ruling
-from acm_runtime.evaluation.computing import computed
 from acm_runtime.evaluation.effort import is_long
-from acm_runtime.evaluation.variables import evaluate
 from acm_runtime.journal.history import Agenda
 from acm_runtime.journal.observers import publish
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.commands import AskPolicy, AwaitPermit, Command, Compute, Invoke, Sleep
 from acm_runtime.policy import Policy
 from acm_runtime.stores import Change, Lease, Recorder, Signal, StaleCommit, Store, StoreUnavailable, now_ms
-from acm_runtime.threads import ToolThreads
+from acm_runtime.threads import heed_signals
 from acm_runtime.tools.running import RunningCode
 from acm_schemas.diagnostics import AcmError, Diagnostic
 from acm_schemas.system.collector import collector_paused
@@ -37,18 +35,6 @@ GRACE_SEC = 5.0
 COMPUTE_STREAK_SEC = 0.005
 ANSWERS_A_TURN = 500
 _MANY_SIGNALS = 100
-
-
-@dataclass(frozen=True, slots=True)
-class _Crashed:
-    error: BaseException
-
-
-def _caught(work: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return work(*arguments)
-    except BaseException as error:  # It is raised again on the event loop.
-        return _Crashed(error)
 
 
 def _is_on_trial(command: Command) -> bool:
@@ -63,8 +49,7 @@ class Driver:
         self._history, self._session, self._policy = recorder.history, session, policy
         self._aside = Aside()
         self._invoker = Invoker(session.toolbox, self._aside)
-        self._sandbox_thread = ToolThreads()
-        self._evaluation: asyncio.Future[Any] | None = None
+        self._computer = Computer(self._history, self._aside)
         self._unsaved: deque[Change] = deque()
         self._taken: list[str] = []
         self._only_reads = False
@@ -100,7 +85,7 @@ class Driver:
             self._turn.end()
             self._permits.close()
             self._invoker.close()
-            self._sandbox_thread.close()
+            self._computer.close()
             await self._leave_writes()
 
     @collector_paused()
@@ -122,7 +107,8 @@ class Driver:
 
     async def _loop(self) -> None:
         while True:
-            self._compute_while_quick()
+            if self._history.state.progress.computing:
+                await self._compute_while_quick()
             if self._history.state.progress.has_trial and any(map(_is_on_trial, self._agenda.outside)):
                 await self._turn.take()  # Before its start is on disk, or another's crash would count as its own.
             await self._commit()
@@ -146,24 +132,18 @@ class Driver:
                 self._apply(tick)
             self._take_finished()
 
-    def _compute_while_quick(self) -> None:
+    async def _compute_while_quick(self) -> None:
         """A compute has no effect, so it need not wait for a commit. Quick ones share the next call's."""
-        data, give_up = self._history.data, time.monotonic() + COMPUTE_STREAK_SEC
-        while data.program.has_computes and (command := self._next_compute()):
-            self._evaluation = self._sandbox_thread.call(_caught, evaluate, data, command)
-            if not self._evaluation.done() or time.monotonic() > give_up:
-                return
+        give_up = time.monotonic() + COMPUTE_STREAK_SEC
+        while (command := self._next_compute()) and (event := self._computer.begin(command)):
             self._agenda.outside.remove(command)
-            self._apply(self._computed(command, self._evaluation.result()))
+            self._apply(event)
+            if time.monotonic() > give_up:
+                await heed_signals()
+                return
 
     def _next_compute(self) -> Compute | None:
         return next((command for command in self._agenda.outside if isinstance(command, Compute)), None)
-
-    def _computed(self, command: Compute, result: Any) -> ev.Computed:
-        self._evaluation = None
-        if isinstance(result, _Crashed):
-            raise result.error
-        return computed(self._history.data, command, result)
 
     def _tick_later(self) -> None:
         self._ticker = asyncio.get_running_loop().call_later(SIGNAL_POLL_SEC, self._tick)
@@ -258,10 +238,7 @@ class Driver:
         if isinstance(command, Invoke):
             return await self._invoke(command)
         if isinstance(command, Compute):
-            evaluation = self._evaluation or self._sandbox_thread.call(_caught, evaluate, data, command)
-            result = await evaluation
-            await self._aside.over()
-            return self._computed(command, result)
+            return await self._computer.answer(command)
         if isinstance(command, AskPolicy) and self._policy:
             verdict = await self._policy.decide(policy_request(data, command))
             await self._aside.over()
