@@ -73,7 +73,9 @@ class _Writer:
         head = [f"def {name}({', '.join(text for text, _ in parameters)}) -> {result}:"]
         if len(head[0]) > _WIDTH or any(remark for _, remark in parameters):
             head = [f"def {name}(", *_indented(f"{text},{remark}" for text, remark in parameters), f") -> {result}:"]
-        return [*head, *_indented(_docstring([*tool.contract.description.strip().splitlines(), self._effects(tool)]))]
+        description = tool.contract.description.strip()
+        description += "." if description[-1:].isalnum() and "\n" not in description else ""  # Its effects follow.
+        return [*head, *_indented(_docstring([*description.splitlines(), self._effects(tool)]))]
 
     def _effects(self, tool: ScriptTool) -> str:
         contract = tool.contract

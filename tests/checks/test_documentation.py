@@ -14,10 +14,12 @@ import yaml
 import acm_schemas
 from acm_schemas import AcmError, load, validate
 from acm_schemas.expressions.library import FUNCTIONS, METHODS_BY_NAME
+from tests.cli.test_scripts import EXAMPLES as OF_SCRIPTS
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "diagnostics.md").read_text(encoding="utf-8")
-ERRORS, WARNINGS = (re.findall(r"^\| `([\w-]+)` \|", part, re.M) for part in PAGE.split("\n## Warnings\n"))
+CODES_OF_A_ROW = r"(?:^\| |, |[a-z)] \| )`([a-z-]+)`(?=,| \|)"
+ERRORS, WARNINGS = (re.findall(CODES_OF_A_ROW, part, re.M) for part in PAGE.split("\n## Warnings\n"))
 SEVERITIES = dict.fromkeys(ERRORS, "error") | dict.fromkeys(WARNINGS, "warning")
 FILES = yaml.safe_load(Path(__file__).with_name("faults.yaml").read_text(encoding="utf-8"))
 PLAN = FILES["plan"]
@@ -124,9 +126,9 @@ def test_every_code_is_listed():
     assert codes - SEVERITIES.keys() == set()
 
 
-def test_every_listed_code_of_plans_has_an_example():
-    of_plans = re.findall(r"^\| `([\w-]+)` \|", PAGE.split("\n| In an expression |")[1], re.M)
-    assert set(of_plans) == {code for kind in KINDS for code in FILES[kind]} | ON_FILES.keys() | ON_REPLAY
+def test_every_listed_code_has_an_example():
+    of_plans = {code for kind in KINDS for code in FILES[kind]} | ON_FILES.keys() | ON_REPLAY
+    assert SEVERITIES.keys() - of_plans - OF_SCRIPTS.keys() == {"script-too-large", "script-too-deep"}
 
 
 def test_every_function_is_listed():

@@ -43,7 +43,7 @@ def change(old, new, name="changed.py"):
 
 @pytest.mark.parametrize(("code", "example"), EXAMPLES.items(), ids=list(EXAMPLES))
 def test_each_fault_gives_a_code_that_the_manual_lists(code, example):
-    assert f"| `{code}` |" in CODES
+    assert f"`{code}`" in CODES
     with pytest.raises(acm_schemas.AcmError) as caught:
         acm_planner.compile_script(example, **GIVEN)
     assert code in [fault.code for fault in caught.value.diagnostics]

@@ -109,3 +109,7 @@ def test_an_annotation_reads_back_from_its_schema(text):
 def test_the_manual_holds_what_models_are_told():
     assert language_in_brief() in (Path(__file__).parents[2] / "docs/scripts.md").read_text(encoding="utf-8")
     assert [name for name in FUNCTIONS if f"{name}(" not in language_in_brief()] == []
+
+
+def test_a_description_without_a_full_stop_does_not_run_into_the_effects():
+    assert '"""Get an order. Writes."""' in stubs([Capability(name="get", description="Get an order")])
