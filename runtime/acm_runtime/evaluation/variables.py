@@ -61,7 +61,7 @@ def evaluate_at_once(data: RunData, command: Compute) -> Evaluated | None:
 
 
 def evaluate_again(data: RunData, command: Compute, foreseen: Sequence[Foreseen]) -> Evaluated | None:
-    """None unless it takes one trip, with code that the sandbox has run before. That is likely to be quick."""
+    """None unless it takes one trip, with code that the sandbox has run before."""
     session = _ready_session(data, command)
     if session is None or session.ahead or not session.sandbox.knows(_code_of(data, command)):
         return None
