@@ -271,6 +271,18 @@ def test_appends_in_a_row_share_their_trips_and_keep_their_order(monkeypatch, in
     assert len(trips) < 10
 
 
+@pytest.mark.parametrize("lacking", [{}, {"who": None}, {"who": {"name": 1}}, {"who": "id"}, [], None])
+def test_appends_of_fields_share_their_trips_until_an_input_lacks_one(monkeypatch, lacking):
+    sandbox, trips, session = Sandbox(), [], workers.Workers.session
+    run(sandbox, "found = []")
+    monkeypatch.setattr(workers.Workers, "session", lambda *arguments: trips.append(1) or session(*arguments))
+    code = "found.append({'ids': [row.who['id'], 0]})"
+    raised = [run(sandbox, code, "", {"row": Input({"who": {"id": n}})}).raised for n in range(50)]
+    assert (raised, len(trips)) == ([None] * 50, 1)
+    assert run(sandbox, code, "", {"row": Input(lacking)}).raised
+    assert run(sandbox, "x = found").gives == {"x": [{"ids": [n, 0]} for n in range(50)]}
+
+
 def test_an_append_that_can_fail_fails_in_its_own_round():
     sandbox, one = Sandbox(), {"n": Input({"k": 1})}
     run(sandbox, "found = []")

@@ -10,11 +10,13 @@ from acm_runtime.machine.commands import Compute
 from acm_runtime.machine.events import Computed
 from acm_runtime.machine.program import Node
 from acm_runtime.redaction.masks import MARK, is_token
+from acm_schemas.canonical import digest
 from acm_schemas.compute import EXCEPTIONS, limits
 from acm_schemas.diagnostics import AcmError, Segments
 from acm_schemas.limits import MIB
 
 _LONGEST_MESSAGE = 2000
+_NOTHING = digest({})
 _LIMITS = {
     "time": f"The code ran past its limit of {limits.MAX_SECONDS:g} s.",
     "memory": f"The variables grew past their limit of {limits.MAX_MEMORY_BYTES // MIB} MiB.",
@@ -57,6 +59,8 @@ def _script_line(node: Node, line_in_code: int | None) -> int | None:
 
 def _keep(data: RunData, command: Compute, evaluated: Evaluated) -> str:
     gives = evaluated.real.gives or {}
+    if not gives and _NOTHING in data.values.public.entries:
+        return _NOTHING
     if not data.sensitivity.any:
         return data.values.put(gives, gives)
     marked = data.sensitivity.output_paths(command.plan, command.job, gives)

@@ -1,22 +1,25 @@
 """Sparing a loop that only appends to a list a trip to the sandbox in every round.
 
-Such code gives nothing. Once it has succeeded, its variable is known to be a list, so it cannot raise until other code
-has run. Its repeats are therefore held back, and sent together before any other code.
+Such code gives nothing. Once it has succeeded, its variable is known to be a list, so until other code has run it can
+raise only for a field that an input lacks. Repeats that lack none are held back, and sent before any other code.
 """
 
 import ast
 from functools import lru_cache
 from typing import Any
 
-from acm_runtime.sandbox.messages import Step
+from acm_runtime.sandbox.messages import Input, Step
 from acm_schemas.documents import Compute
 
 MOST_HELD_CHARACTERS = 32_000
+
+_Path = tuple[str, ...]
 
 
 class Gathering:
     def __init__(self) -> None:
         self._proven: Step | None = None
+        self._fields: list[_Path] = []
         self._rounds_met: set[str] = set()
         self._held: list[tuple[Any, ...]] = []
         self._size = 0
@@ -30,13 +33,15 @@ class Gathering:
         proven = self._proven
         if proven is None or step.inputs.keys() != proven.inputs.keys() or len(step.rounds) != len(proven.rounds):
             return False
+        if not all(_has(step, path) for path in self._fields):
+            return False
         if not step.rounds:
             return True
         (*around, own), (*proven_around, proven_own) = step.rounds, proven.rounds
         return around == proven_around and own.names == proven_own.names and self._is_first_in_round(step)
 
     def hold(self, step: Step, request: tuple[Any, ...]) -> None:
-        self._rounds_met.update(each.key for each in step.rounds)
+        self._meet(step)
         self._held.append(request)
         self._size += len(repr(request))
 
@@ -45,10 +50,14 @@ class Gathering:
         return held
 
     def has_run(self, step: Step, *, succeeded: bool) -> None:
-        compute = step.compute
-        appends = succeeded and not compute.gives and _only_appends(compute.code, frozenset(step.inputs))
-        self._proven = step if appends and self._is_first_in_round(step) else None
-        self._rounds_met.update(each.key for each in step.rounds)
+        may_repeat = succeeded and not step.compute.gives and self._is_first_in_round(step)
+        fields = _fields_appended(step.compute.code, frozenset(step.inputs)) if may_repeat else None
+        self._proven, self._fields = None if fields is None else step, fields or []
+        self._meet(step)
+
+    def _meet(self, step: Step) -> None:
+        for each in step.rounds:
+            self._rounds_met.add(each.key)
 
     def _is_first_in_round(self, step: Step) -> bool:
         """A round that has run code before may have a list of its own, or something else under that name."""
@@ -58,14 +67,46 @@ class Gathering:
         self._rounds_met.discard(key)
 
 
+def _has(step: Step, path: _Path) -> bool:
+    given = step.inputs[path[0]]
+    value = given.value if isinstance(given, Input) else None
+    for key in path[1:]:
+        if not (isinstance(value, dict) and key in value):
+            return False
+        value = value[key]
+    return True
+
+
 @lru_cache(maxsize=4096)
-def _only_appends(code: str, inputs: frozenset[str]) -> bool:
+def _fields_appended(code: str, inputs: frozenset[str]) -> list[_Path] | None:
+    """The fields of its inputs that the code reads, if all that it does is to append something made of those."""
     try:
-        body = ast.parse(code).body if ".append(" in code and "\n" not in code else []
+        match ast.parse(code).body if ".append(" in code else []:
+            case [ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [item], []))] if name not in inputs:
+                paths = [_path_of(part) for part in _parts_of(item)]
+                return [path for path in paths if path[1:]] if all(path[0] in inputs for path in paths) else None
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    match body:
-        case [ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [item], []))] if name not in inputs:
-            parts = item.elts if isinstance(item, ast.Tuple | ast.List) else [item]
-            return all(type(part) is ast.Constant or (type(part) is ast.Name and part.id in inputs) for part in parts)
-    return False
+        pass
+    return None
+
+
+def _parts_of(item: ast.expr) -> list[ast.expr]:
+    """What is neither a constant nor a display that cannot fail."""
+    match item:
+        case ast.Constant():
+            return []
+        case ast.Tuple(within) | ast.List(within):
+            return [part for one in within for part in _parts_of(one)]
+        case ast.Dict(keys, within) if all(isinstance(key, ast.Constant) for key in keys):
+            return [part for one in within for part in _parts_of(one)]
+    return [item]
+
+
+def _path_of(part: ast.expr) -> _Path:
+    """It begins with an empty name unless the part is a variable, or a field within one."""
+    match part:
+        case ast.Name(name):
+            return (name,)
+        case ast.Attribute(owner, key) | ast.Subscript(owner, ast.Constant(str(key))):
+            return (*_path_of(owner), key)
+    return ("",)
