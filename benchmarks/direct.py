@@ -134,6 +134,8 @@ def live(arguments: argparse.Namespace) -> None:
     )
     for name, goal in list(bench.goals.items())[::2]:
         plans = plan(goal, strategy="direct", model=model, candidates=1, on_event=meter, **bench.options)
+        if meter["failures"]:
+            sys.exit(f"The server failed on {name}, which would count as a refusal. The replies so far are cached.")
         rows.append(bench.row(name, plans))
         print(" ", rows[-1], json.dumps([call.get("reply") for call in plans.planner["modelCalls"]]), file=sys.stderr)
     print_desk(arguments.model, rows)

@@ -2,16 +2,19 @@
 
 import asyncio
 import contextvars
+import os
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from queue import SimpleQueue
+from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any
 
 # Quick work on another thread is waited for in place, this long at most. That costs less than waking the event loop.
 BRIEF_SEC = 0.001
+_IDLE_SEC = 30
 
 _Work = tuple[asyncio.Future[Any], Callable[[], Any]]
 
@@ -37,8 +40,49 @@ async def heed_signals() -> None:
     await asyncio.sleep(0)
 
 
+class _Daemons:
+    """As many threads as are needed. They are used again, since libraries keep connections by thread.
+
+    Unlike the standard pool's, they are daemons: a tool that overran its time must not keep the process alive.
+    """
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._work: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._idle: SimpleQueue[None] = SimpleQueue()  # One item for each thread that waits and is not spoken for.
+
+    def run(self, work: Callable[[], None]) -> None:
+        self._work.put(work)
+        if not self._take_idle():
+            threading.Thread(target=self._serve, name="acm-tool", daemon=True).start()
+
+    def _take_idle(self) -> bool:
+        try:
+            self._idle.get_nowait()
+        except Empty:
+            return False
+        return True
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self._work.get(timeout=_IDLE_SEC)()
+            except Empty:
+                if self._take_idle():
+                    return
+            else:
+                self._idle.put(None)
+
+
+daemons = _Daemons()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=daemons.forget)
+
+
 class ToolThreads:
-    """Unlike the standard pool's, these are daemons: a tool that overran its time must not keep the process alive.
+    """The threads that one run has borrowed.
 
     The run already limits how many calls are under way, so each that has queued for a moment gets a new thread.
     Quick calls share one, which costs far less than starting dozens.
@@ -66,7 +110,7 @@ class ToolThreads:
         if alone:
             self._delivery_due = True
             self._result_ready.acquire(blocking=False)
-        self._work.put((future, lambda: context.run(function, *arguments)))
+        self._work.put((future, partial(context.run, function, *arguments)))
         if alone:
             self._result_ready.acquire(timeout=BRIEF_SEC)
             self._deliver()
@@ -81,7 +125,7 @@ class ToolThreads:
         self._threads = 0
 
     def _add_thread(self) -> None:
-        threading.Thread(target=self._serve, name="acm-tool", daemon=True).start()
+        daemons.run(self._serve)
         self._threads += 1
 
     def _grow(self) -> None:
@@ -93,8 +137,10 @@ class ToolThreads:
         while work := self._work.get():
             future, function = work
             self._results.append((future, function()))
-            with suppress(RuntimeError):  # Not locked: nobody is waiting.
+            try:  # noqa: SIM105, since whoever is woken must wait until this thread is done with Python.
                 self._result_ready.release()
+            except RuntimeError:  # Not locked: nobody is waiting.
+                pass
             # Waking the loop is a system call, so results that come close together share one.
             if not self._delivery_due:
                 self._delivery_due = True

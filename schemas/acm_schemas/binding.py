@@ -31,7 +31,11 @@ def context_ref(context: ContextSource = None) -> str:
 
 def context_scope(context: ContextSource) -> dict[str, Any]:
     """The `context` root of expressions. It holds nothing that the digest leaves out."""
-    scope = _bound_part(parsed_context(context))
+    return scope_of_parsed(parsed_context(context))
+
+
+def scope_of_parsed(context: dict[str, Any]) -> dict[str, Any]:
+    scope = _bound_part(context)
     return scope | {"facts": scope.get("facts") or {}}
 
 

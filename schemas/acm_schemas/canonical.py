@@ -17,7 +17,9 @@ from acm_schemas.limits import MAX_NESTING
 from acm_schemas.quantities import QuantityText
 
 SAFE_INTEGER = 2**53
-LARGEST_INTEGER = 10**4000  # Python and pydantic read no more than 4,300 digits.
+_MOST_DIGITS = 4000  # Python and pydantic read no more than 4,300 digits.
+LARGEST_INTEGER = 10**_MOST_DIGITS
+_SCALARS, _TEXT = frozenset({str, int, bool, type(None)}), frozenset({str})
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -29,6 +31,11 @@ def canonical_json(value: Any, *, keep_order: bool = False) -> bytes:
     """What this form cannot hold is refused with its path. Hash no text that was made with `keep_order`."""
     try:
         try:
+            # Most values are one small record. These tests of it run no Python for each field.
+            if type(value) is dict and _SCALARS.issuperset(map(type, value.values())) and _has_ascii_keys(value):
+                data = to_json(value if keep_order else dict(sorted(value.items())))
+                if len(data) <= _MOST_DIGITS:
+                    return data
             return to_json(_in_key_order(value, keep_order))
         except (_Unusual, PydanticSerializationError):
             return _encoded(value, "", keep_order)
@@ -44,13 +51,16 @@ def digest_bytes(data: bytes) -> str:
     return "sha256-" + hashlib.sha256(data).hexdigest()
 
 
+def _has_ascii_keys(value: dict[Any, Any]) -> bool:
+    return _TEXT.issuperset(map(type, value)) and "".join(value).isascii()
+
+
 def _in_key_order(value: Any, keep_order: bool) -> Any:
     """A copy for which a plain encoder, which is many times faster, gives the RFC's bytes."""
     kind = type(value)
     if kind is dict:
-        for key in value:
-            if type(key) is not str or not key.isascii():
-                raise _Unusual
+        if not _has_ascii_keys(value):
+            raise _Unusual
         ordered = {}
         for key in value if keep_order else sorted(value):
             item = value[key]

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from acm_runtime import Runtime, keygen, replay
-from acm_runtime.audit import destinations
+from acm_runtime.audit import archives, destinations
 from acm_schemas import AcmError, UsageError
 from acm_schemas.reading import bundle_files
 from tests.runtime.kit import Bench, codes, plan, task
@@ -109,7 +109,7 @@ def test_zip_bundles_are_one_file_a_run(local):
 
 
 def test_a_zip_that_packs_very_well_still_replays(local, tmp_path, monkeypatch):
-    for module in (destinations, bundle_files):
+    for module in (archives, bundle_files):
         monkeypatch.setattr(module, "INFLATION_FREE_BYTES", 1000)
     local.write("pay", "x" * 3_000_000)
     with zipfile.ZipFile(local.run(PAY, bundle=tmp_path / "b.zip").bundle) as archive:

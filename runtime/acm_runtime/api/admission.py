@@ -100,10 +100,14 @@ def admit(request: Request, offered: Mapping[str, Capability]) -> Admitted:
     offered = _with_model(request, to_run, offered)
     contracts = _contracts_used(to_run, offered)
     params, param_faults = _parameters(to_run, request.params)
-    document, bound_to = plans.to_dict(), context_ref(request.context)
+    document = plans.to_dict()
     plans_digest = digest_document(document)
     key = (plans_digest, first.id, second and second.id, fingerprint_of(request.context))
-    known = request.checked.once(key, offered.values(), lambda: list(_plan_faults(request, to_run, offered, contracts)))
+    known, bound_to = request.checked.once(
+        key,
+        offered.values(),
+        lambda: (list(_plan_faults(request, to_run, offered, contracts)), context_ref(request.context)),
+    )
     found = locate(list(dict.fromkeys(_faults(request, to_run, known))), plans) + param_faults
     if request.policy:
         found += request.policy.check(offered)

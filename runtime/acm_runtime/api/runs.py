@@ -7,7 +7,7 @@ from acm_runtime import decisions
 from acm_runtime.api.admission import Admitted
 from acm_runtime.api.recurring import not_run_again
 from acm_runtime.api.sessions import Caller
-from acm_runtime.audit.claims import reserving
+from acm_runtime.audit.claims import own_bundle, reserving
 from acm_runtime.engines.choice import Engines
 from acm_runtime.engines.late import record_after_end
 from acm_runtime.journal.history import History
@@ -40,9 +40,11 @@ class Runs:
         known = None if key is None or again or replaces else await self._store.call(self._store.entry_by_key, key)
         if known is None:
             new = NewRun(History(admitted.data), admitted.salt, again, replaces)
-            shared = {name: getattr(beside, name) for name in _SHARED_WITH_A_RETRY} if beside else {}
+            entry = self._new_entry(admitted, key)
+            if beside:
+                entry = replace(entry, **{name: getattr(beside, name) for name in _SHARED_WITH_A_RETRY})
             try:
-                return await self.drive(replace(self._new_entry(admitted, key), **shared), caller, bundle, new)
+                return await self.drive(entry, caller, bundle, new)
             except KeyTaken as taken:
                 known = taken.entry
         if known.fingerprint != admitted.fingerprint:
@@ -64,15 +66,17 @@ class Runs:
             intent=shown.plans.get("goal", {}).get("intent", ""),
             started=now_ms(),
             engine=self._engines.chosen.name,
-            bundle=str(folder / "bundles" / f"{shown.run_id}{self._bundle_suffix}") if folder else None,
+            bundle=own_bundle(folder, shown.run_id) + self._bundle_suffix if folder else None,
+            sign=self._sign,
         )
 
     async def drive(
         self, entry: RunEntry, caller: Caller, bundle: Location | None, new: NewRun | None = None
     ) -> RunResult:
         path = entry.bundle if bundle is None else str(Path(bundle).absolute())
-        aimed = replace(entry, bundle=path, sign=self._sign or entry.sign)
-        if entry.removed or (entry.ended and aimed == entry and _is_bundled(entry)):
+        sign = self._sign or entry.sign
+        aimed = entry if (path, sign) == (entry.bundle, entry.sign) else replace(entry, bundle=path, sign=sign)
+        if entry.removed or (entry.ended and aimed is entry and _is_bundled(entry)):
             return await self.result(entry)
         if new is None and await self._store.call(self._store.has_signal, entry.run_id, CANCEL):
             caller = replace(caller, only_cancelling=True)

@@ -122,8 +122,13 @@ class Runtime(decisions.Recording):
             raise UsageError.of("bad-option", "A role is that of whoever approved a preview, and none is `approved`.")
         given = preview if approved is None else approved
         async with self._caller(on_event) as caller:
-            request = replace(
-                await self._request(plans, context, params, plan, caller.toolbox),
+            request = await self._request(
+                plans,
+                context,
+                params,
+                plan,
+                caller.toolbox,
+                engine=self._engine.name,
                 failover=failover,
                 expect_digest=expect_digest,
                 preview=None if given is None else await off_loop(as_preview, given),
@@ -136,7 +141,8 @@ class Runtime(decisions.Recording):
             result = await self._runs.start(admitted, key, again, caller, bundle)
             if result.reused and (approved is not None or unattended) and _waits_before_any_write(result, admitted):
                 result = await self._supersede(result, admitted, key, caller, bundle)
-        return replace(result, diagnostics=result.diagnostics + admitted.warnings)
+        result.diagnostics.extend(admitted.warnings)
+        return result
 
     async def preview(
         self,
@@ -150,8 +156,7 @@ class Runtime(decisions.Recording):
         from acm_runtime.previewing.walk import make_preview
 
         async with self._caller(None) as caller:
-            request = await self._request(plans, context, params, plan, caller.toolbox)
-            request = replace(request, engine=PREVIEW, unattended=True)
+            request = await self._request(plans, context, params, plan, caller.toolbox, engine=PREVIEW, unattended=True)
             offered = {name: tool.contract for name, tool in caller.toolbox.tools.items()}
             admitted = await off_loop(admit, request, offered)
             return await make_preview(admitted.data, admitted.salt, caller.toolbox, self._policy)
@@ -302,6 +307,7 @@ class Runtime(decisions.Recording):
         params: Mapping[str, Any] | None,
         plan: str | None,
         toolbox: Toolbox,
+        **options: Any,
     ) -> Request:
         contracts = [tool.contract for tool in toolbox.tools.values() if tool is not self._model]
 
@@ -317,8 +323,8 @@ class Runtime(decisions.Recording):
             plan_id=plan,
             policy=self._policy,
             concurrency=self._concurrency,
-            engine=self._engine.name,
             checked=self._checked,
+            **options,
         )
 
     async def _supersede(

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acm_runtime.audit.destinations import BundleTooLarge, sealed_files, write_bundle, zipped
+from acm_runtime.audit.archives import zipped
+from acm_runtime.audit.destinations import BundleTooLarge, sealed_files, write_bundle
 from acm_runtime.engines.base import Engine, Session, ToolsNeeded, policy_of
 from acm_runtime.engines.changes import undoing_tools, unfit_tools
 from acm_runtime.evaluation.inputs import converter_of

@@ -14,11 +14,16 @@ from acm_runtime.stores.rows import key_digest
 from acm_schemas.diagnostics import UsageError
 
 
+def own_bundle(store_folder: Path, run_id: str) -> str:
+    """Where a store keeps a run's bundle, less the `.zip`. Nothing else is written there, so it needs no claim."""
+    return f"{store_folder}{os.sep}bundles{os.sep}{run_id}"
+
+
 @asynccontextmanager
 async def reserving(entry: RunEntry, store_folder: Path | None) -> AsyncIterator[None]:
     """The entry's bundle path and signing key are both tried now, so that neither fails after the writes."""
-    own = [f"{store_folder / 'bundles' / entry.run_id}{suffix}" for suffix in ("", ".zip") if store_folder]
-    path, claims = None if entry.bundle in own else entry.bundle, list[Path]()
+    is_own = store_folder and (entry.bundle or "").removesuffix(".zip") == own_bundle(store_folder, entry.run_id)
+    path, claims = None if is_own else entry.bundle, list[Path]()
 
     def reserve() -> None:
         check_destination(path, entry.sign, entry.run_id)

@@ -1,20 +1,17 @@
 """Writing a bundle, as a folder or as one zip file, and never over anything but the same run's."""
 
-import io
 import json
-import time
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from acm_runtime.audit import layout
+from acm_runtime.audit.archives import zipped
 from acm_runtime.journal.history import History
 from acm_runtime.journal.lines import File
 from acm_schemas.diagnostics import AcmError, UsageError
-from acm_schemas.limits import INFLATION_FREE_BYTES, MAX_BUNDLE_BYTES, MAX_INFLATION, MIB
+from acm_schemas.limits import MAX_BUNDLE_BYTES, MIB
 from acm_schemas.system.files import replace_file
-
-_LEAST_TO_DEFLATE = 2048
 
 
 class BundleTooLarge(AcmError):
@@ -47,7 +44,7 @@ def sealed_files(history: History, key: str | None) -> dict[str, File]:
     files = dict(layout.bundle_files(history))
     seal = _sealed(history, {name: layout.digest_of(file) for name, file in files.items()}, key)
     files |= {name: File(data) for name, data in seal.items()}
-    if (size := sum(file.size for file in files.values())) > MAX_BUNDLE_BYTES:
+    if (size := sum([file.size for file in files.values()])) > MAX_BUNDLE_BYTES:
         message = f"Run {history.run_id} has no bundle: it would be {size // MIB:,} MiB, which replay refuses."
         hint = f"The run is whole in its store. A bundle holds {MAX_BUNDLE_BYTES // MIB:,} MiB, so pass files by name."
         raise BundleTooLarge.of("bundle-too-large", message, hint)
@@ -64,28 +61,6 @@ def write_files(files: dict[str, File], path: Path, run_id: str) -> None:
     except OSError as error:
         message = f"Run {run_id} is recorded, but its bundle could not be written: {error.strerror}."
         raise AcmError.of("unwritable", message, "Resume the run to write it.", file=str(path)) from None
-
-
-def zipped(files: dict[str, File]) -> bytes:
-    """Replay takes a zip that inflates too much for a bomb. Then the smallest file that mends that is left plain."""
-    archive, size = _zipped(files, None), sum(file.size for file in files.values())
-    if size <= max(INFLATION_FREE_BYTES, MAX_INFLATION * len(archive)):
-        return archive
-    large_enough = (name for name in files if MAX_INFLATION * files[name].size >= size)
-    return _zipped(files, min(large_enough, key=lambda name: files[name].size))
-
-
-def _zipped(files: dict[str, File], plain: str | None) -> bytes:
-    now = time.localtime()[:6]
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for name, file in files.items():
-            member = zipfile.ZipInfo(name, now)
-            if name != plain and file.size >= _LEAST_TO_DEFLATE:
-                member.compress_type = zipfile.ZIP_DEFLATED
-            with archive.open(member, "w") as target:
-                for piece in file:
-                    target.write(piece)
-    return buffer.getvalue()
 
 
 def _sealed(history: History, digests: dict[str, str], key_path: str | None) -> dict[str, bytes]:
@@ -119,8 +94,12 @@ def _write_folder(folder: Path, files: dict[str, File]) -> None:
 
 
 def _write_zip(path: Path, files: dict[str, File]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(path, zipped(files))
+    archive = zipped(files)
+    try:
+        replace_file(path, archive)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(path, archive)
 
 
 def _refuse_if_taken(path: Path, run_id: str) -> None:

@@ -37,6 +37,7 @@ _SPEC_PARTS = {
     "policy": "policy/policy.json",
 }
 SUBSTANCE = (RUN, *_SPEC_PARTS.values(), EVENTS, VALUES)
+_EMPTY = File()
 _to_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 # The end of a line with a number that is very large or small. Encoders write those in different ways.
 _UNUSUAL_NUMBER = re.compile(rb"e[-+]?[0-9]+,?\n|\.0000[0-9]*,?\n")
@@ -57,7 +58,7 @@ def bundle_files(history: History) -> Iterator[tuple[str, File]]:
     }
     for name, document in documents.items():
         yield name, File(_document(document))
-    yield "planner/llm-calls.jsonl", _records(planner.get("modelCalls", []))
+    yield "planner/llm-calls.jsonl", _records(planner["modelCalls"]) if "modelCalls" in planner else _EMPTY
     yield "task-specs/tasks.jsonl", _records({"planId": p["id"], **task} for p in run_plans for task in p["tasks"])
     yield EVENTS, history.events.as_file()
     yield LEDGER, history.ledger.as_file()
@@ -67,8 +68,9 @@ def bundle_files(history: History) -> Iterator[tuple[str, File]]:
     yield "verification/results.jsonl", _records(_checks(history))
     answered = history.answered if history.spec.policy else ()
     rulings = [(ask, event) for ask, event in answered if type(ask) is AskPolicy and type(event) is Ruled]
-    yield "policy/requests/requests.jsonl", _records(_request(ask) for ask, _ in rulings)
-    yield "policy/responses/responses.jsonl", _records({"id": ask.ticket, **event.verdict} for ask, event in rulings)
+    responses = ({"id": ask.ticket, **event.verdict} for ask, event in rulings)
+    yield "policy/requests/requests.jsonl", _records(_request(ask) for ask, _ in rulings) if rulings else _EMPTY
+    yield "policy/responses/responses.jsonl", _records(responses) if rulings else _EMPTY
 
 
 def digest_of(file: File) -> str:

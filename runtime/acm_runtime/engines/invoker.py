@@ -50,12 +50,13 @@ class Invoker:
         run_id, tool, code = data.program.spec.run_id, self._toolbox.tools[command.capability], code or RunningCode()
         key = real_key(data, command.key) if data.sensitivity.any else command.key
         context = TaskContext(run_id, command.name, key, command.attempt, command.timeout_sec)
-        context.has_business_key = bool(data.program.node(command.plan, command.job).task.idem_key)
+        node = data.program.node(command.plan, command.job)
+        context.has_business_key = bool(node.task.idem_key)
         ids = {"run_id": run_id, "plan_id": command.plan, "task_id": command.name, "capability": command.capability}
         with span("acm.task", attempt=command.attempt, **ids) as traced:
             arguments = for_changed_tool(tool_input(data, command), data.program.contracts[command.capability], tool)
             if command.capability == LLM:
-                schema = data.program.node(command.plan, command.job).contract.output_schema
+                schema = node.contract.output_schema
                 approved = (data.program.spec.preview or {}).get("answers", {})
                 if (question := question_key(command.input, schema)) in approved:
                     return self._returned(data, command, approved[question], context)
@@ -155,8 +156,7 @@ def _call_blocking(tool: Tool, arguments: dict[str, Any], context: TaskContext, 
 async def _call_async(tool: Tool, arguments: dict[str, Any], context: TaskContext, code: RunningCode) -> None:
     began, result, raised = time.monotonic(), None, None
     try:
-        with code.taking_threads():
-            result = await tool.function(arguments, context)
+        result = await code.serving(tool.function, arguments, context)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         task = asyncio.current_task()
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():

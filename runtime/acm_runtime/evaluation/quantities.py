@@ -4,7 +4,7 @@ Items and the outputs of blocks have no schema. Their types are inferred from th
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from acm_runtime.machine.commands import Bind, Exchange, Question
@@ -37,10 +37,19 @@ class Quantities:
             name: self.by_schema(graph.plan.parameters.get(name), value) for name, value in program.spec.params.items()
         }
         self._types: dict[tuple[str, str], Type] = {}
-        # Each round of a loop may read the same long list.
-        self._output_at_hand = lru_cache(_VALUES_AT_HAND)(self._output)
-        self.supplied = lru_cache(_VALUES_AT_HAND)(self._supplied)
-        self._item_at_hand = lru_cache(_VALUES_AT_HAND)(self._item)
+
+    # Each round of a loop may read the same long list.
+    @cached_property
+    def _output_at_hand(self) -> Callable[[str, str], Any]:
+        return lru_cache(_VALUES_AT_HAND)(self._output)
+
+    @cached_property
+    def _item_at_hand(self) -> Callable[[str, str], Any]:
+        return lru_cache(_VALUES_AT_HAND)(self._item)
+
+    @cached_property
+    def supplied(self) -> Callable[[str, str], Any]:
+        return lru_cache(_VALUES_AT_HAND)(self._supplied)
 
     def mark(self, scope: dict[str, Any], command: Question, call: Exchange | None) -> None:
         """Replace the roots of a scope by their marked forms."""

@@ -20,7 +20,7 @@ from acm_runtime.redaction.secrecy import SecretsMet
 from acm_runtime.redaction.sensitivity import Sensitivity, compiled
 from acm_runtime.spec import RunSpec, stated_tasks
 from acm_runtime.values.blobs import Values
-from acm_schemas.binding import context_scope
+from acm_schemas.binding import scope_of_parsed
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import AcmError, Segments
 from acm_schemas.documents import Capability
@@ -188,7 +188,7 @@ class RunData:
 
 
 def _roots(spec: RunSpec) -> dict[str, Any]:
-    return {"context": context_scope(spec.context), "goal": spec.plans.get("goal") or {}, "params": spec.params}
+    return {"context": scope_of_parsed(spec.context), "goal": spec.plans.get("goal") or {}, "params": spec.params}
 
 
 def _with_reads(

@@ -25,7 +25,6 @@ from acm_runtime.machine.events import (
     event_to_json,
 )
 from acm_runtime.machine.program import Program
-from acm_runtime.machine.state import State
 from acm_runtime.policy import Policy
 from acm_runtime.spec import RULES_VERSION, RunSpec
 from acm_runtime.values.blobs import Values
@@ -53,22 +52,12 @@ class History:
     def __init__(self, data: RunData) -> None:
         self.data = data
         self.machine = Machine(data.program)
+        self.state, self.spec = self.machine.state, data.program.spec
+        self.run_id = self.spec.run_id
         self.chain = Chain()
         self.events, self.ledger = Lines(), Lines()
         self.answered: PackedList[tuple[Command, Answer]] = PackedList()
         self._committed = (0, 0)
-
-    @property
-    def state(self) -> State:
-        return self.machine.state
-
-    @property
-    def spec(self) -> RunSpec:
-        return self.data.program.spec
-
-    @property
-    def run_id(self) -> str:
-        return self.spec.run_id
 
     def apply(self, event: Event, line: str | None = None) -> list[Command]:
         """Give the machine one event, and record it with the ledger entries that it led to.
@@ -117,14 +106,15 @@ class History:
         self.data.sandboxes.clear()
 
     def take_commit(self) -> Commit:
-        (events, entries), self._committed = self._committed, (len(self.events), len(self.ledger))
-        values = self.data.values
-        return Commit(
+        (events, entries), values = self._committed, self.data.values
+        commit = Commit(
             self.events.since(events),
             self.ledger.since(entries),
             values.public.take_fresh(),
             values.private.take_fresh(),
         )
+        self._committed = events + len(commit.events), entries + len(commit.ledger)
+        return commit
 
     def add_values(self, commit: Commit) -> None:
         for blobs, entries in ((self.data.values.public, commit.public), (self.data.values.private, commit.private)):

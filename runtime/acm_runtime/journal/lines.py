@@ -45,6 +45,8 @@ class Lines:
 
     def as_file(self) -> "File":
         """Each line with a newline after it."""
+        if not self._blocks and len(self._recent) <= BLOCK_LINES:
+            return File(_joined(self._recent))
         blocks = range(0, len(self._recent), BLOCK_LINES)
         rest = [_joined(self._recent[start : start + BLOCK_LINES]) for start in blocks]
         return File(*rest, packed=self._blocks, packed_bytes=self._packed_bytes)
@@ -58,7 +60,7 @@ class File:
         self.size = packed_bytes + sum(map(len, pieces))
 
     def __iter__(self) -> Iterator[bytes]:
-        return chain(map(zlib.decompress, self._packed), self._pieces)
+        return chain(map(zlib.decompress, self._packed), self._pieces) if self._packed else iter(self._pieces)
 
 
 def _joined(lines: list[str]) -> bytes:

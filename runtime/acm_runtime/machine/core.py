@@ -40,7 +40,7 @@ class Core:
 
     def node(self, job: Job) -> Node:
         if job is not self._last_job:  # Every layer asks, and mostly of the same job.
-            self._last_job, self._last_node = job, self.graph.node(job.id)
+            self._last_job, self._last_node = job, self.graph.nodes.get(job.id) or self.graph.node(job.id)
         return self._last_node
 
     @property

@@ -59,7 +59,10 @@ def _may_start(core: Core, job: Job) -> bool:
 def _decide(core: Core, job: Job) -> None:
     """Guards are evaluated only if the task could still run: those of a doomed one may read a skipped task."""
     node = core.node(job)
-    live = _live_edges(core, job, node)
+    live = _live_edges(core, job, node) if node.incoming else []
+    if node.is_plainly_reached and len(live) == len(node.incoming) and _may_start(core, job):
+        core.changed.append(job)
+        return
     guards = {position: guard for position in live if (guard := node.incoming[position].guard)}
     if guards and _may_start(core, job) and _blocking_edge(node, live) is None:
         reads = core.reads(map(parse, guards.values()), job.frame)

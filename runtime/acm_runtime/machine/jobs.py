@@ -4,6 +4,7 @@ Every call of a job is bound and cleared before the first is made, so that one a
 """
 
 import hashlib
+from operator import attrgetter
 
 from acm_runtime.machine import failures, lanes
 from acm_runtime.machine.calls import approvals, attempts, edits, outcomes, reuse
@@ -13,6 +14,8 @@ from acm_runtime.machine.events import Bound, Settled
 from acm_runtime.machine.messages import say
 from acm_runtime.machine.phases import move
 from acm_runtime.machine.state import Call, Job, Outcome
+
+_outcome_of, _attempts_of = attrgetter("outcome"), attrgetter("attempts")
 
 
 def advance(core: Core, job: Job) -> None:
@@ -60,7 +63,7 @@ def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
     core.changed.append(job)
     if event.fault:
         failures.blame(core, job, "FATAL_ERROR", event.fault)
-    job.calls += (Call.of(bound, bound.key or _default_key(core, job, at)) for at, bound in enumerate(event.calls))
+    job.calls += [Call.of(bound, bound.key or _default_key(core, job, at)) for at, bound in enumerate(event.calls)]
     if core.program.spec.retry and job.undoes is None:
         reuse.claim_retried(core, job)
     for index, (call, bound) in enumerate(zip(job.calls, event.calls, strict=True)):
@@ -117,7 +120,7 @@ def _conclude(core: Core, job: Job) -> None:
         lanes.wait(core, job, AwaitPerson(job=job.id, reason="compensation", message=message, input=job.input))
     elif job.error:
         end(core, job, "failed")
-    elif any(call.outcome == "cancelled" for call in job.calls):
+    elif "cancelled" in map(_outcome_of, job.calls):
         cancel(core, job)
     elif core.node(job).task.for_each:
         _collect(core, job)
@@ -168,7 +171,7 @@ def end(core: Core, job: Job, outcome: Outcome) -> None:
     if outcome == "skipped":
         core.note("TASK_SKIPPED", task=job.id, reason=job.reason)
     else:
-        tries = sum(call.attempts for call in job.calls)
+        tries = sum(map(_attempts_of, job.calls))
         core.note(
             "TASK_END",
             task=job.id,

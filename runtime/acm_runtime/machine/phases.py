@@ -67,7 +67,6 @@ class _Phased(Protocol[P]):
 
 
 def move(thing: _Phased[P], phase: P) -> None:
-    kind = type(thing).__name__
-    if phase not in LEGAL_MOVES[kind].get(thing.phase, ()):
-        raise AssertionError(f"A {kind} cannot go from {thing.phase} to {phase}.")
+    if phase not in LEGAL_MOVES[type(thing).__name__].get(thing.phase, ()):
+        raise AssertionError(f"A {type(thing).__name__} cannot go from {thing.phase} to {phase}.")
     thing.phase = phase

@@ -52,6 +52,7 @@ class Node:
     loop: "Node | None" = None
     path: str = ""
     supplies: bool = False
+    is_plainly_reached: bool = True  # No edge into it has a guard or is for an error.
 
     @property
     def approvals(self) -> list[Approval]:
@@ -130,6 +131,8 @@ class Graph:
         for edge in body.edges:
             self.nodes[edge.source].outgoing.append(edge)
             self.nodes[edge.target].incoming.append(edge)
+            if edge.guard or edge.on_error:
+                self.nodes[edge.target].is_plainly_reached = False
 
     def _find_suppliers(self, contracts: Mapping[str, Capability]) -> None:
         for task_id, found in suppliers(self.plan, contracts).items():
@@ -174,7 +177,8 @@ class Program:
         self.shows_writes = marked or spec.preview is not None or spec.engine == PREVIEW
 
     def node(self, plan_id: str, job_id: str) -> Node:
-        return self.graphs[plan_id].node(job_id)
+        graph = self.graphs[plan_id]
+        return graph.nodes.get(job_id) or graph.node(job_id)
 
 
 def has_code(plans: Iterable[Plan]) -> bool:
@@ -232,9 +236,13 @@ def _node(task: Task, contracts: Mapping[str, Capability]) -> Node:
 
 
 def _task_expressions(task: Task, contract: Capability) -> list[Expression]:
-    templates: list[Any] = [part for part in (task.input, task.for_each, task.idem_key, task.policy_input) if part]
-    conditions = [rule.when for rule in (task.approval, contract.approval) if isinstance(rule, Approval)]
-    return template_expressions(templates) + _parse_all([*task.verification, *conditions])
+    found = template_expressions(task.input)
+    if task.for_each or task.idem_key or task.policy_input:
+        found += template_expressions([task.for_each, task.idem_key, task.policy_input])
+    if task.verification or task.approval or contract.approval:
+        conditions = [rule.when for rule in (task.approval, contract.approval) if isinstance(rule, Approval)]
+        found += _parse_all([*task.verification, *conditions])
+    return found
 
 
 def _parse_all(texts: Iterable[str | None]) -> list[Expression]:

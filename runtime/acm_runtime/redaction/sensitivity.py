@@ -1,10 +1,11 @@
 """Which values are sensitive: those a schema marks, and those a plan binds into a marked field."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from acm_runtime.machine.program import UNDO, Graph, Program
 from acm_runtime.redaction.masks import Echoes, Masker, secrets_in
@@ -28,13 +29,18 @@ def validators_of(contracts: Mapping[str, Capability]) -> dict[str, Validators]:
     return {name: Validators(compiled(c.input_schema), compiled(c.output_schema)) for name, c in contracts.items()}
 
 
+@cache
+def _builtin_validators() -> dict[str, Validators]:
+    return validators_of(BUILTIN_CALLS)
+
+
 def compiled(schema: Any) -> SchemaValidator:
-    return _compiled(json.dumps(schema))
+    return _compiled(to_json(schema))
 
 
 @lru_cache(maxsize=4096)
-def _compiled(schema_text: str) -> SchemaValidator:
-    return SchemaValidator(json.loads(schema_text))
+def _compiled(schema_text: bytes) -> SchemaValidator:
+    return SchemaValidator(from_json(schema_text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +83,7 @@ class Sensitivity:
     def __init__(self, program: Program) -> None:
         self._program = program
         stated = {contract.name: contract for contract in program.plans.capabilities}
-        self.validators = validators_of(BUILTIN_CALLS | stated | program.contracts)
+        self.validators = _builtin_validators() | validators_of(stated | program.contracts)
         self._parameters = [
             (name, compiled(schema))
             for graph in program.graphs.values()
@@ -86,7 +92,7 @@ class Sensitivity:
         marked = [v for pair in self.validators.values() for v in (pair.input, pair.output)]
         nodes = (node for graph in program.graphs.values() for node in graph.nodes.values())
         marked += [compiled(node.task.output_schema) for node in nodes if node.task.output_schema]
-        self.any = any(v.has_sensitive for v in (*marked, *(validator for _, validator in self._parameters)))
+        self.any = any([v.has_sensitive for v in marked] + [v.has_sensitive for _, v in self._parameters])
         self.any |= any(link and link["masked"] for link in (program.spec.replan, program.spec.retry))
         self._feeds: dict[tuple[str, ...], list[_Feed]] = {}
         self._secrets_in_code: list[str] = []

@@ -106,18 +106,12 @@ class Offload:
     async def __call__(self, work: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> T:
         if not self._threads:
             return work(*arguments, **keywords)
-        if not has_loop_to_itself():
-            return await self._on_thread(partial(work, *arguments, **keywords))
-        began = time.monotonic()
-        result = work(*arguments, **keywords)
-        if time.monotonic() - began > BRIEF_SEC:
-            await heed_signals()
-        return result
+        return await (_in_place if has_loop_to_itself() else self._on_thread)(partial(work, *arguments, **keywords))
 
     async def whole(self, work: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> T:
         """If the caller is cancelled, it still waits for the work, which it may then have to undo."""
         if not self._threads or has_loop_to_itself():
-            return await self(work, *arguments, **keywords)
+            return await _in_place(partial(work, *arguments, **keywords))
         job = asyncio.ensure_future(self._on_thread(partial(work, *arguments, **keywords)))
         try:
             return await asyncio.shield(job)
@@ -142,6 +136,13 @@ class Offload:
             raise job.error
         finally:
             job.error = None  # Its traceback holds the job.
+
+
+async def _in_place(work: Callable[[], T]) -> T:
+    began, result = time.monotonic(), work()
+    if time.monotonic() - began > BRIEF_SEC:
+        await heed_signals()
+    return result
 
 
 off_loop = Offload(8, "acm-work")

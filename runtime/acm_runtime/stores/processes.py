@@ -4,10 +4,12 @@ import json
 import os
 import socket
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Self
+
+from pydantic_core import to_json
 
 from acm_runtime.stores.records import new_token
 
@@ -36,7 +38,7 @@ class Process:
         return cls(**json.loads(text))
 
     def to_text(self) -> str:
-        return json.dumps(asdict(self), separators=(",", ":"))
+        return to_json(self).decode()
 
     def is_running(self) -> bool | None:
         """What the operating system says, or None if it cannot tell, as of a process on another machine."""

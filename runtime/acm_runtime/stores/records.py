@@ -152,7 +152,7 @@ class IndexUpdate:
     size: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Change:
     """One commit with what goes with it: the ids of the signals that it took, and the index if that changed.
 

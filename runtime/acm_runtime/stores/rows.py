@@ -91,7 +91,7 @@ def free_key(db: Connection, key: str | None, unless: str, only_from: str | None
 
 def commit_texts(commit: Commit) -> list[str]:
     """Its events, ledger and blobs, and only the names of its private values."""
-    return ["\n".join(lines) for lines in (commit.events, commit.ledger, blob_lines(commit.public), commit.private)]
+    return list(map("\n".join, (commit.events, commit.ledger, blob_lines(commit.public), commit.private)))
 
 
 def commit_from(events: str, ledger: str, blobs: str) -> Commit:

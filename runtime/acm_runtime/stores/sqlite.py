@@ -41,22 +41,23 @@ class SqliteDatabase(Database):
         self._connection: sqlite3.Connection | None = None
         self._presence: _Presence | None = None
         self._has_log, self._syncs = False, True
+        self._explaining = explaining(str(self._file))
 
     @property
     def exists(self) -> bool:
         if self._connection:
             return True
-        with self._explaining():
+        with self._explaining:
             if self.folder.exists() and not self.folder.is_dir():
                 raise UsageError.of("bad-store", "A store is a folder, and this is a file.", file=self.where)
             return self._was_used() or self._file.exists() or migration.has_shared_runs(self.folder)
 
     def read(self, query: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self._turn, self._explaining():
+        with self._turn, self._explaining:
             return self._open().execute(query, parameters).fetchall()
 
     def write(self, work: Callable[[Connection], T], *, one_statement: bool = False, synced: bool = True) -> T:
-        with self._turn, self._explaining():
+        with self._turn, self._explaining:
             connection = self._connection or self._open()
             self._set_syncing(connection, synced or not self._has_log)
             with self._only_writer():
@@ -66,7 +67,7 @@ class SqliteDatabase(Database):
                     return work(connection)
 
     def join(self) -> Process:
-        with self._turn, self._explaining():
+        with self._turn, self._explaining:
             if self._presence is None:
                 self._open()
                 process = Process.current()
@@ -75,7 +76,7 @@ class SqliteDatabase(Database):
             return self._presence.process
 
     def lives(self, process: Process) -> bool:
-        with self._explaining():
+        with self._explaining:
             if _is_locked(file := self._lock_file(process)):
                 return True
             # Its lock may have been removed, or dropped by a read in that process. A copy of a store has no holder.
@@ -84,7 +85,7 @@ class SqliteDatabase(Database):
 
     def erase_deleted(self) -> None:
         """Deleted rows live on in the write-ahead log until it is cut."""
-        with self._turn, self._explaining():
+        with self._turn, self._explaining:
             connection = self._open()
             self._set_syncing(connection, True)
             with self._only_writer():
@@ -221,9 +222,6 @@ class SqliteDatabase(Database):
         message = "The store has held runs, and its database is now empty or gone. Their writes could be made again."
         hint = f"Restore it from a backup. To forget those runs and their keys, remove all of {self.folder}."
         return UsageError.of("bad-store", message, hint, file=str(self._file))
-
-    def _explaining(self) -> AbstractContextManager[None]:
-        return explaining(str(self._file))
 
 
 class _Presence:

@@ -1,26 +1,25 @@
 """Knowing whether any code of a call still runs, also in threads that an async tool has started."""
 
 import asyncio
-import os
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar
 
 from acm_runtime.calls import TaskContext
+from acm_runtime.threads import daemons
 from acm_runtime.tools.limits import Permit
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _THREADS_A_CALL = 32
-_IDLE_SEC = 30
+_NO_PERMIT = nullcontext()
 
 
 @dataclass(slots=True)
@@ -62,7 +61,8 @@ class RunningCode(Executor):
     def leave(self) -> None:
         with self._lock:
             self._parts -= 1
-        self._tell_if_over()
+        if self._then:
+            self._tell_if_over()
 
     def when_over(self, then: Callable[[], None]) -> None:
         """`then` is called once, on whichever thread finds that all the code has ended."""
@@ -70,24 +70,24 @@ class RunningCode(Executor):
             self._then.append(then)
         self._tell_if_over()
 
-    @contextmanager
-    def holding_permit(self) -> Iterator[None]:
+    def holding_permit(self) -> AbstractContextManager[object]:
         """A call that has run past its time keeps its permit for as long as its code lives."""
-        try:
-            yield
-        finally:
-            if self.permit:
-                self.when_over(self.permit.end)
+        if self.permit is None:
+            return _NO_PERMIT
+        (held := ExitStack()).callback(self.when_over, self.permit.end)
+        return held
 
-    @contextmanager
-    def taking_threads(self) -> Iterator[None]:
+    async def serving(self, tool: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+        """Await a tool, whose work for threads comes here."""
         _divert_default_executor(asyncio.get_running_loop())
         token = _current.set(self)
         try:
-            yield
+            return await tool(*arguments)
         finally:
-            with suppress(ValueError):  # The collector closes a forgotten coroutine in any context.
+            try:  # noqa: SIM105
                 _current.reset(token)
+            except ValueError:  # The collector closes a forgotten coroutine in any context.
+                pass
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         future: Future[T] = Future()
@@ -97,7 +97,7 @@ class RunningCode(Executor):
                 return future
             self._threads += 1
             self._parts += 1
-        _daemons.run(self._drain)
+        daemons.run(self._drain)
         return future
 
     def _drain(self) -> None:
@@ -128,36 +128,7 @@ async def tell_of_program(pid: int) -> None:
         await code.on_program(pid)
 
 
-class _Daemons:
-    """As many threads as are needed. They are used again, since libraries keep connections by thread."""
-
-    def __init__(self) -> None:
-        self.forget()
-
-    def forget(self) -> None:
-        self._work: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._idle = threading.Semaphore(0)
-
-    def run(self, work: Callable[[], None]) -> None:
-        self._work.put(work)
-        if not self._idle.acquire(blocking=False):
-            threading.Thread(target=self._serve, name="acm-tool", daemon=True).start()
-
-    def _serve(self) -> None:
-        while True:
-            try:
-                self._work.get(timeout=_IDLE_SEC)()
-            except Empty:
-                if self._idle.acquire(blocking=False):
-                    return
-            else:
-                self._idle.release()
-
-
 _current: ContextVar[RunningCode | None] = ContextVar("acm_running_code", default=None)
-_daemons = _Daemons()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_daemons.forget)
 
 
 def _divert_default_executor(loop: asyncio.AbstractEventLoop) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -29,8 +29,11 @@ class BlobStore:
         self.order = list(self.entries)
         self.has_large = any(len(entry) >= LARGE_BYTES for entry in self.entries.values())
         self._fresh: dict[str, str] = {}
-        # For readers that change nothing: each item of a `forEach` may read the same long list.
-        self.peek = lru_cache(_VALUES_AT_HAND)(self.get)
+
+    @cached_property
+    def peek(self) -> Callable[[str], Any]:
+        """For readers that change nothing: each item of a `forEach` may read the same long list."""
+        return lru_cache(_VALUES_AT_HAND)(self.get)
 
     def put(self, value: Any, under: str | None = None, *, is_read: bool = False) -> str:
         """In a value that code will read, `keeps_order` also keeps an object's `2.0` from becoming `2`."""

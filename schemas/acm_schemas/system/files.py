@@ -3,7 +3,8 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 
@@ -13,11 +14,10 @@ def replace_file(path: Path, data: bytes, *, private: bool = False, durable: boo
     A link is followed, and a file keeps its permissions. A new `private` one is its owner's alone. A `durable` one is
     on the disk before it takes the old one's place.
     """
-    final = path.resolve()
+    final = path.resolve() if path.is_symlink() else path
     draft = final.with_name(f".acm-{os.urandom(8).hex()}.tmp")
     try:
-        draft.touch(0o600 if private else 0o666, exist_ok=False)
-        with draft.open("wb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             file.write(data)
             if durable:
                 file.flush()
@@ -25,8 +25,10 @@ def replace_file(path: Path, data: bytes, *, private: bool = False, durable: boo
         if final.exists():
             draft.chmod(final.stat().st_mode)
         draft.replace(final)
-    finally:
-        draft.unlink(missing_ok=True)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
 
 
 @contextmanager
