@@ -40,7 +40,7 @@ def preview(
     from acm_schemas.reading import dump
 
     if target and not html and Path(target).suffix.lower() in (".html", ".htm"):  # As with `acm show -o`.
-        target, html = None, Path(target)
+        html, target = Path(target), None
     target = checked_target(target, plan_file, context, policy, *tools)
     page = checked_target(html, plan_file, context, policy, *tools)
     if html and (page is None or (target and page.resolve() == target.resolve())):
