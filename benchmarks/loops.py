@@ -16,8 +16,9 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 
 from acm_planner import compile_script
-from acm_runtime import capability, replay, run
-from benchmarks.scaling import peak_memory
+from acm_runtime import capability, run
+from benchmarks.growth import cost_of, processor_time
+from benchmarks.scaling import verify
 from benchmarks.shared import best_times, print_table
 from benchmarks.workloads import step
 
@@ -47,26 +48,25 @@ def gather(plans, size, tool=step):
         assert run(plans, tools=[tool], params={"size": size}, store=store).outputs == {"count": size}
 
 
-def run_and_replay(plans, size, clock):
-    """The time to run, the bytes of the store with the run's bundle, and the time to replay."""
-    with tempfile.TemporaryDirectory() as store:
-        started = clock()
-        result = run(plans, tools=[step], params={"size": size}, store=store)
-        ran = clock()
-        assert (result.outputs, replay(result.bundle).verified) == ({"count": size}, True)
-        replayed = clock()
+def run_into(store, plans, size):
+    result = run(plans, tools=[step], params={"size": size}, store=store)
+    assert result.outputs == {"count": size}
+    return result.bundle
+
+
+def costs(plans, size, cpu):
+    """The time and memory to run, the bytes of the store with the run's bundle, and the time and memory to replay."""
+    with tempfile.TemporaryDirectory() as store, tempfile.TemporaryDirectory() as other:
+        ran = cost_of(partial(run_into, store, plans, size), partial(gather, plans, 2), cpu=cpu)
         stored = sum(path.stat().st_size for path in Path(store).rglob("*") if path.is_file())
-        return ran - started, stored, replayed - ran
+        replayed = cost_of(partial(verify, ran.result), partial(verify, run_into(other, plans, 2)), cpu=cpu)
+        return ran.seconds, ran.mebibytes, stored, replayed.seconds, replayed.mebibytes
 
 
-def growth(name, rounds, clock):
+def growth(name, rounds, cpu):
     plans = compiled(SCRIPTS[name], step)
-    run_and_replay(plans, 1, clock)
-    tries = [[run_and_replay(plans, size, clock) for size in SIZES] for _ in range(rounds)]
-    small, large = (
-        [*map(min, zip(*found, strict=True)), peak_memory(partial(gather, plans, size))]
-        for size, found in zip(SIZES, zip(*tries, strict=True), strict=True)
-    )
+    tries = [[costs(plans, size, cpu) for size in SIZES] for _ in range(rounds)]
+    small, large = (map(min, zip(*found, strict=True)) for found in zip(*tries, strict=True))
     return [name, *(more / less for less, more in zip(small, large, strict=True))]
 
 
@@ -98,18 +98,18 @@ def beside_langgraph(names, rounds, clock):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, help="The tries, of which the best counts: 3 for speed, 1 for growth.")
     parser.add_argument("--only", choices=["speed", "growth"])
     parser.add_argument("--loop", default="", help="Only the loops whose names begin so.")
-    parser.add_argument("--cpu", action="store_true", help="This process's CPU time, without disk or sandbox.")
+    parser.add_argument("--cpu", action="store_true", help="CPU time, with the sandbox's, in place of elapsed time.")
     options = parser.parse_args()
     names = [name for name in SCRIPTS if name.startswith(options.loop)]
-    clock = time.process_time if options.cpu else time.perf_counter
+    clock = processor_time if options.cpu else time.perf_counter
     if options.only != "growth":
-        beside_langgraph(names, options.rounds, clock)
+        beside_langgraph(names, options.rounds or 3, clock)
     if options.only != "speed":
-        rows = [growth(name, options.rounds, clock) for name in names]
-        print_table(["Loop, 10,000 rounds / 1,000", "Time", "Store", "Replay", "Peak memory"], rows)
+        rows = [growth(name, options.rounds or 1, options.cpu) for name in names]
+        print_table(["Loop, 10,000 rounds / 1,000", "Time", "Memory", "Store", "Replay time", "Replay memory"], rows)
 
 
 if __name__ == "__main__":

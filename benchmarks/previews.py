@@ -15,6 +15,7 @@ from importlib import import_module
 
 from acm_planner import compile_script
 from acm_runtime import Runtime, capability, preview
+from benchmarks.growth import processor_time
 from benchmarks.scaling import peak_memory
 from benchmarks.shared import best_times, print_table, shared_path
 from benchmarks.workloads import step
@@ -104,7 +105,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-growth", action="store_true")
     parser.add_argument("--no-agreement", action="store_true")
-    parser.add_argument("--cpu", action="store_true", help="This process's CPU time, without the sandbox's.")
+    parser.add_argument("--cpu", action="store_true", help="CPU time, with the sandbox's, in place of elapsed time.")
     options = parser.parse_args()
     header = [
         "Scripts",
@@ -118,7 +119,7 @@ def main():
     if not options.no_agreement:
         print_table(header, agreement())
     if not options.no_growth:
-        rows = growth(options.rounds, time.process_time if options.cpu else time.perf_counter)
+        rows = growth(options.rounds, processor_time if options.cpu else time.perf_counter)
         print_table(["A preview of a batch", "1,000 items", "10,000", "Ratio"], rows)
 
 
