@@ -119,7 +119,7 @@ def _verify(files: dict[str, bytes], trusted: str | None) -> tuple[History, list
         raise integrity.broken("replay-differs", fault.message, layout.PREVIEW)
     integrity.check_values(history.data.values.public)
     redrive = Redrive(history, ledger)
-    redrive.over(layout.each_line(files.pop(layout.EVENTS)))
+    redrive.over(Lines(layout.each_line(files.pop(layout.EVENTS))))
     if name := _first_difference(history, manifest, files[layout.MANIFEST]):
         raise integrity.broken("replay-differs", "The file does not say what the run's events say.", name)
     if history.state.status == "waiting":

@@ -226,7 +226,8 @@ def _end_round(core: Core, frame: Frame) -> None:
     if exit_ and not goes_on and frame.phase != "undoing" and not isinstance(loop.exit, Failure):
         loop.exit = exit_
     loop.previous = frame.output
-    if outer := next(lanes.isolated_rounds(core, job.frame), None):
+    if frame.to_undo and (outer := next(lanes.isolated_rounds(core, job.frame), None)):
+        outer.to_undo = outer.to_undo or []
         outer.to_undo += frame.to_undo
     _close_round(core, frame, loop)
 
@@ -234,7 +235,7 @@ def _end_round(core: Core, frame: Frame) -> None:
 def _close_round(core: Core, frame: Frame, loop: Loop) -> None:
     job = core.progress.jobs[frame.block]
     move(frame, "ended")
-    frame.tasks, frame.to_undo = [], []
+    frame.tasks, frame.to_undo = (), None
     loop.open_rounds -= 1
     if core.graph.has_computes and core.node(job).task.has_independent_rounds:
         core.progress.spent_rounds.append(frame.id)

@@ -26,8 +26,8 @@ def has_free_lane(core: Core, job: Job) -> bool:
 def take_lane(core: Core, frame: Frame) -> None:
     _loop_of(core, frame).lanes_taken += 1
     frame.has_lane = True
-    core.progress.queue.extend(frame.held_calls)
-    frame.held_calls.clear()
+    core.progress.queue.extend(frame.held_calls or ())
+    frame.held_calls = None
 
 
 def free_lane(core: Core, frame: Frame) -> None:
@@ -75,6 +75,7 @@ def hold_for_lane(core: Core, job: Job, index: int) -> bool:
             continue
         if not frame.held_calls:
             _loop_of(core, frame).held_rounds.append(frame.id)
+            frame.held_calls = []
         frame.held_calls.append((job.id, index))
         return True
     return False

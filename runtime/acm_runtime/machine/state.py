@@ -1,6 +1,10 @@
-"""The state of a run. It is plain data, and follows from the spec and the events."""
+"""The state of a run. It is plain data, and follows from the spec and the events.
+
+A large run has jobs, calls and frames by the hundred thousand, so their seldom used lists start as None.
+"""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import Any, Literal, Self
@@ -66,7 +70,7 @@ class Call:
     reason: Text | None = None
     wait_ms: int | None = None
     entry: int | None = None
-    doubts: list[int] = field(default_factory=list)
+    doubts: tuple[int, ...] = ()
     late: LateOutput | None = None
     forced: bool = False
     crashes: int = 0
@@ -150,16 +154,16 @@ class Frame:
     index: int | None = None
     item: str | None = None
     phase: FramePhase = "new"
-    tasks: list[str] = field(default_factory=list)
+    tasks: Sequence[str] = ()
     open_jobs: int = 0
     exit: Failure | Jump | None = None
     postponed: Failure | Jump | None = None
     caught: Failure | None = None
     output: str | None = None
     outcome: Outcome | None = None
-    to_undo: list[tuple[str, int]] = field(default_factory=list)
+    to_undo: list[tuple[str, int]] | None = None
     has_lane: bool = False
-    held_calls: list[tuple[str, int]] = field(default_factory=list)
+    held_calls: list[tuple[str, int]] | None = None
 
 
 @dataclass(slots=True)
@@ -193,7 +197,7 @@ class Job:
     open_calls: int = 0
     next_call: int = 0
     calls_aside: int = 0
-    calls_returning: list[int] = field(default_factory=list)
+    calls_returning: list[int] | None = None
     calls: list[Call] = field(default_factory=list)
     input: str | None = None
     approval: Text | None = None

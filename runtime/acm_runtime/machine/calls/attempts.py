@@ -28,6 +28,7 @@ def enqueue(core: Core, job: Job, index: int, phase: CallPhase) -> None:
     if job.calls[index].phase != phase:
         move(job.calls[index], phase)
     if job.calls[index].is_aside:
+        job.calls_returning = job.calls_returning or []
         job.calls_returning.append(index)
         core.changed.append(job)
     # A call that policy has just cleared goes first, so that the verdict is fresh when it is made.

@@ -21,7 +21,7 @@ def note_settlement(core: Core, job: Job, index: int, event: Settled) -> None:
     for call in job.calls[index : index + 1]:
         for doubt in (core.state.doubts[ticket] for ticket in call.doubts):
             doubt.settled, doubt.by, doubt.output = event.outcome, event.by, event.output
-        call.doubts.clear()
+        call.doubts = ()
 
 
 def on_ended_late(core: Core, event: EndedLate) -> None:
@@ -80,7 +80,7 @@ def _end_doubt(core: Core, job: Job, index: int, event: EndedLate) -> None:
     if event.failure is None:
         call.late = LateOutput(event.output, event.message)
     elif event.changed_nothing:
-        call.doubts.remove(event.call)
+        call.doubts = tuple(ticket for ticket in call.doubts if ticket != event.call)
         call.in_doubt = bool(call.doubts)
     if call.phase != "unknown" or (call.in_doubt and not call.late):
         return

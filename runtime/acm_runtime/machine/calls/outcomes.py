@@ -25,12 +25,13 @@ def take_result(
     node, call = core.node(job), job.calls[index]
     move(call, "calling")
     call.output, call.in_doubt, call.reason, call.late = output, False, None, None
-    call.doubts.clear()
+    call.doubts = ()
     if node.contract.side_effects and job.undoes is None:
         call.effect, call.output_fault = "standing", fault
         if _may_undo(core, job, call):
             core.progress.to_undo.append((job.id, index))
             if isolated := next(lanes.isolated_rounds(core, job.frame), None):
+                isolated.to_undo = isolated.to_undo or []
                 isolated.to_undo.append((job.id, index))
     if fault or checked or not node.checks_output:
         _after_checks(core, job, index, fault)

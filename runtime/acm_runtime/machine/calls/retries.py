@@ -41,7 +41,7 @@ def _take_error(
     call.reason = cause
     if contract.side_effects and event.failure not in ("retryable", "fatal"):
         call.in_doubt = True
-        call.doubts.append(command.ticket)
+        call.doubts += (command.ticket,)
         core.state.doubts[command.ticket] = Doubt(command.plan, job.id, index, command.name, command.attempt)
     if event.failure == "timeout" and command.until_deadline:
         limits.halt_at_deadline(core)
