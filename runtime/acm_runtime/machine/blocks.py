@@ -139,7 +139,7 @@ def _new_frame(core: Core, frame: Frame) -> Frame:
 
 def _open_body(core: Core, frame: Frame, phase: FramePhase, body: Body) -> None:
     move(frame, phase)
-    frame.tasks, frame.open_jobs = [task.id for task in body.tasks], len(body.tasks)
+    frame.tasks, frame.open_jobs = tuple([task.id for task in body.tasks]), len(body.tasks)
     if not body.tasks:
         core.idle_frames.append(frame)
     edges.open_body(core, body.tasks, frame.id)

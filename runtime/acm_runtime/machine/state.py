@@ -4,7 +4,6 @@ A large run has jobs, calls and frames by the hundred thousand, so their seldom 
 """
 
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import Any, Literal, Self
@@ -154,7 +153,7 @@ class Frame:
     index: int | None = None
     item: str | None = None
     phase: FramePhase = "new"
-    tasks: Sequence[str] = ()
+    tasks: tuple[str, ...] = ()
     open_jobs: int = 0
     exit: Failure | Jump | None = None
     postponed: Failure | Jump | None = None
