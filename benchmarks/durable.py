@@ -42,9 +42,11 @@ def their_runs(folder):
             assert compiled.invoke({"n": 0}, config, durability="sync")["n"] == STEPS
 
 
-def our_runs(tool, bundles, folder):
+def our_runs(tool, bundles, folder, *, shared=False):
+    """On a `shared` event loop, as in a web server, blocking work goes to threads."""
+
     async def serve():
-        plan = chain(STEPS)
+        plan, _other = chain(STEPS), asyncio.create_task(asyncio.sleep(3600)) if shared else None
         async with Runtime(tools=[tool], store=folder, bundles=bundles) as runtime:
             for number in range(RUNS):
                 assert (await runtime.run(plan, key=str(number))).status == "succeeded"
@@ -87,6 +89,7 @@ def short_runs(rounds):
         for bundles in ("zip", "folder")
         for kind, tool in TOOLS.items()
     }
+    ours |= {f"zip, {kind}, shared loop": partial(our_runs, tool, "zip", shared=True) for kind, tool in TOOLS.items()}
     best, used = measure({"LangGraph": their_runs, **ours}, rounds)
     rows = ([name, best[name] / RUNS * 1e3, best["LangGraph"] / best[name], used[name] / RUNS / 1e3] for name in best)
     print_table(["Five-task runs", "ms a run", "Times as fast", "KB a run"], rows)

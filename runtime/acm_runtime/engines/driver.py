@@ -152,8 +152,8 @@ class Driver:
         self._wake.set()
         self._tick_later()
 
-    def _apply(self, event: ev.Event) -> None:
-        now, is_behind = keep_time(self._history), bool(self._agenda.questions)
+    def _apply(self, event: ev.Event, now: int | None = None) -> None:
+        now, is_behind = now or keep_time(self._history), bool(self._agenda.questions)
         self._agenda.add(self._history.take(event, now))
         if not is_behind:
             self._answer_while_quick(now)
@@ -189,11 +189,12 @@ class Driver:
                 task.cancel()
 
     def _take_finished(self) -> None:
+        now = keep_time(self._history) if self._finished else None
         while self._finished:
             task = self._running.pop(ticket := self._finished.popleft())
-            self._only_reads &= not self._is_write(self._history.state.pending.get(ticket))
+            self._only_reads = self._only_reads and not self._is_write(self._history.state.pending.get(ticket))
             if not task.cancelled():  # As when the event loop shuts down. The call then counts as cut off.
-                self._apply(task.result())
+                self._apply(task.result(), now)
 
     async def _commit(self) -> None:
         await self._aside.over()

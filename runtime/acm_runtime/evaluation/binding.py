@@ -44,7 +44,8 @@ def bind(data: RunData, command: Bind) -> Bound:
     edited: Any = unseal(data.values, command.edit.envelope) if command.edit else ...
     if node.task.for_each is None:
         only = _bind_call(data, command, node, scope, suppliers, 0, edited)
-        return _bound(command, [only], only.call.input)
+        call, rules_met = only.call, only.rules_met or None
+        return Bound(ticket=command.ticket, calls=[call], input=call.input, approval=only.approval, rules_met=rules_met)
     if isinstance(items := items_of(data, scope, node.task.for_each), str):
         return Bound(ticket=command.ticket, fault=items)
     if command.edit and not (isinstance(edited, list) and len(edited) == len(items)):
@@ -54,14 +55,14 @@ def bind(data: RunData, command: Bind) -> Bound:
         _bind_call(data, command, node, item_scope, suppliers, at, edited[at] if command.edit else ...)
         for at, item_scope in enumerate(scopes)
     )
-    bound = _bound(command, bindings, None)
+    bound = _bound(command, bindings)
     _separate_keys(data, bound.calls)
     bound.input = data.values.put_list([call.input for call in bound.calls])
     return bound
 
 
-def _bound(command: Bind, bindings: Iterable[_Binding], whole: str | None) -> Bound:
-    bound, rules_met = Bound(ticket=command.ticket, input=whole), set[int]()
+def _bound(command: Bind, bindings: Iterable[_Binding]) -> Bound:
+    bound, rules_met = Bound(ticket=command.ticket), set[int]()
     for binding in bindings:
         bound.calls.append(binding.call)
         bound.approval = bound.approval or binding.approval
@@ -122,7 +123,7 @@ def _keep_input(data: RunData, command: Bind, node: Node, scope: Scope, binding:
         except FatalError as refusal:  # The call reports that of a plan's input, but an approver can try again.
             if binding.edited is not ...:
                 fault, call.converted = str(refusal), False
-    binding.real, binding.shown = real, shown_form(real)
+    binding.real, binding.shown = real, shown_form(real) if data.sensitivity.any else real
     call.input = data.values.put(real, binding.shown)
     if rules.stated_inputs and not fault and (call.converted or stated != real):
         call.stated = data.values.put(stated, shown_form(stated))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 from acm_runtime.journal.history import History
@@ -146,7 +147,7 @@ def _task(history: History, shown: Viewer, task_id: str, status: TaskStatus, wai
     return TaskResult(
         capability=name,
         status=status,
-        attempts=sum(call.attempts for call in job.calls),
+        attempts=sum(map(attrgetter("attempts"), job.calls)),
         input=shown(job.input),
         output=shown(output),
         error=job.error,
@@ -154,7 +155,7 @@ def _task(history: History, shown: Viewer, task_id: str, status: TaskStatus, wai
         items=items,
         kind=node.kind,
         line=node.task.line,
-        undo=_undo(history, shown, task_id),
+        undo=node.undo and _undo(history, shown, task_id),
     )
 
 
@@ -188,7 +189,8 @@ def _round(history: History, shown: Viewer, loop: Job, frame: Frame) -> TaskResu
 def _job_status(job: Job) -> TaskStatus:
     if job.outcome is None:
         return "running" if job.phase == "open" or any(call.attempts for call in job.calls) else "pending"
-    return "compensated" if {call.effect for call in job.calls if call.effect} == {"undone"} else job.outcome
+    effects = set(map(attrgetter("effect"), job.calls))
+    return "compensated" if "undone" in effects and "standing" not in effects else job.outcome
 
 
 def _call_status(call: Call) -> TaskStatus:
@@ -217,8 +219,8 @@ def _diagnostics(history: History) -> list[Diagnostic]:
     for said in dict.fromkeys(progress.uncovered):
         message = f"No tool serves a part of the goal: {history.data.values.shown(said)['reason']}"
         found.append(Diagnostic("uncovered", message, "Do that part by other means.", severity="warning"))
-    standing = [job.id for job in progress.jobs.values() if any(call.effect == "standing" for call in job.calls)]
-    if standing and state.status in ("failed", "cancelled"):
+    stopped = progress.jobs.values() if state.status in ("failed", "cancelled") else ()
+    if standing := [job.id for job in stopped if any(call.effect == "standing" for call in job.calls)]:
         hint = "A new run would make them again. Undo them by hand, or give them a compensation."
         message = f"These writes were not undone: {listed(standing)}."
         found.append(Diagnostic("writes-stand", message, hint, severity="warning"))

@@ -82,13 +82,12 @@ class Core:
             self.commands.append(command)
 
     def note(self, entry_type: str, actor: str = "engine", /, **details: Any) -> None:
-        stated = {}
-        for key, value in details.items():
-            if type(value) is Message:
-                stated[key] = value.to_json() if self.rules.coded_messages else frozen_sentence(value)
-            elif value is not None:
-                stated[key] = value
-        self.notes.append(Note(entry_type, actor, stated))
+        if None in details.values():
+            details = {key: value for key, value in details.items() if value is not None}
+        if Message in map(type, details.values()):
+            spell = Message.to_json if self.rules.coded_messages else frozen_sentence
+            details = {key: spell(value) if type(value) is Message else value for key, value in details.items()}
+        self.notes.append(Note(entry_type, actor, details))
 
     def reads(self, expressions: Iterable[Expression], frame_id: str | None) -> Reads:
         reads = Reads()

@@ -21,7 +21,8 @@ _outcome_of, _attempts_of = attrgetter("outcome"), attrgetter("attempts")
 def advance(core: Core, job: Job) -> None:
     if job.phase in ("blocked", "edited"):
         _bind(core, job)
-    if job.phase == "clearing" and _under_way(job) == 0 and job.edit:
+        return
+    if job.edit and job.phase == "clearing" and _under_way(job) == 0:
         edits.conclude(core, job)
     if job.phase == "clearing" and job.open_calls == 0:
         job.ask_at = approvals.first_to_approve(core, job)
@@ -66,6 +67,7 @@ def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
     job.calls += [Call.of(bound, bound.key or _default_key(core, job, at)) for at, bound in enumerate(event.calls)]
     if core.program.spec.retry and job.undoes is None:
         reuse.claim_retried(core, job)
+    is_judged = outcomes.is_under_policy(core, job)
     for index, (call, bound) in enumerate(zip(job.calls, event.calls, strict=True)):
         if bound.same_as_earlier is not None and call.earlier_write is None:
             reuse.claim_replanned(core, job, call, bound.same_as_earlier)
@@ -74,7 +76,7 @@ def on_bound(core: Core, job: Job, _: Bind, event: Bound) -> None:
         if bound.error and call.earlier_write is None:
             job.open_calls += 1
             outcomes.fail(core, job, index, bound.error, bound.fault or "")
-        elif outcomes.is_under_policy(core, job) and call.earlier_write is None:
+        elif is_judged and call.earlier_write is None:
             job.open_calls += 1
             attempts.enqueue(core, job, index, "to-ask")
 
@@ -90,6 +92,9 @@ def _under_way(job: Job) -> int:
 
 def _make_calls(core: Core, job: Job) -> None:
     """Unless it is set aside, an `unknown` item keeps its place, so a sequence does not run past it."""
+    if job.open_calls == 0 and job.next_call == len(job.calls) and job.ask_at is None:
+        _conclude(core, job)
+        return
     most_at_once = core.node(job).task.concurrency or core.program.spec.concurrency
     held_from = len(job.calls) if job.ask_at is None or core.stops(job) else job.ask_at
     while job.calls_returning and _under_way(job) < most_at_once:
@@ -106,7 +111,7 @@ def _make_calls(core: Core, job: Job) -> None:
             outcomes.give_up(core, job, index)
         else:
             attempts.enqueue(core, job, index, "to-call")
-    if _under_way(job) == 0 and held_from < len(job.calls):
+    if held_from < len(job.calls) and _under_way(job) == 0:
         approvals.ask(core, job, held_from)
     elif job.open_calls == 0:
         _conclude(core, job)

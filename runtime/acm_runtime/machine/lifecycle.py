@@ -26,6 +26,8 @@ class Machine:
     def accepts(self, event: ev.Event) -> bool:
         """False for an answer that came too late, such as a timer that a halt withdrew. Engines drop those."""
         state = self.state
+        if isinstance(event, ev.Answer) and (command := state.pending.get(event.ticket)):
+            return (type(command), type(event)) in _TRANSITIONS and not state.ended
         if isinstance(event, ev.EndedLate):
             return late.is_awaited(state, event)
         if state.ended or state.started == isinstance(event, ev.Started):
@@ -34,8 +36,6 @@ class Machine:
             return event.id not in state.event_ids.get(event.name, ())
         if not isinstance(event, ev.Answer):
             return True
-        if command := state.pending.get(event.ticket):
-            return (type(command), type(event)) in _TRANSITIONS
         if (wait := state.waiting.get(event.ticket)) is None:
             return False
         if wait.reason == "approval":
@@ -82,8 +82,7 @@ class Machine:
 
     def _settle(self) -> tuple[list[cmd.Command], list[cmd.Note]]:
         core = self._core
-        while _step(core):
-            pass
+        _work_off(core)
         commands, notes, core.commands, core.notes = core.commands, core.notes, [], []
         return commands, notes
 
@@ -205,20 +204,21 @@ def _on_settled(core: Core, job: Job, wait: cmd.AwaitPerson, event: ev.Settled) 
         jobs.on_undo_settled(core, job, event)
 
 
-def _step(core: Core) -> bool:
-    """Do the most urgent thing that needs no event. Calls start last, after every failure has had its effect."""
-    if core.newly_stopped:
-        _withdraw_waits(core)
-    elif core.ended:
-        edges.on_task_ended(core, core.ended.popleft())
-    elif core.changed:
-        job = core.changed.popleft()
-        _ADVANCES[core.node(job).kind](core, job)
-    elif core.idle_frames:
-        blocks.advance_frame(core, core.idle_frames.popleft())
-    else:
-        return not (core.state.paused or core.state.ended) and _start_next(core)
-    return True
+def _work_off(core: Core) -> None:
+    """Do all that needs no event, the most urgent first. Calls start last, after every failure has had its effect."""
+    state = core.state
+    while True:
+        if core.newly_stopped:
+            _withdraw_waits(core)
+        elif core.ended:
+            edges.on_task_ended(core, core.ended.popleft())
+        elif core.changed:
+            job = core.changed.popleft()
+            _ADVANCES[core.node(job).kind](core, job)
+        elif core.idle_frames:
+            blocks.advance_frame(core, core.idle_frames.popleft())
+        elif state.paused or state.ended or not _start_next(core):
+            return
 
 
 def _start_next(core: Core) -> bool:

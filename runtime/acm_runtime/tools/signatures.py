@@ -104,11 +104,13 @@ class Signature:
         if self._takes_any_key:
             named = self._schema["properties"]
             return {key: deepcopy(value) for key, value in given.items() if key not in named} | keywords
-        if unknown := self.unknown_keys(given):
-            raise FatalError(f"The function has no argument {unknown[0]!r}.")
+        if not given.keys() <= self._schema["properties"].keys():
+            raise FatalError(f"The function has no argument {self.unknown_keys(given)[0]!r}.")
         return keywords
 
     def arguments(self, keywords: dict[str, Any], context: TaskContext) -> tuple[list[Any], dict[str, Any]]:
+        if not (self._contexts or self._positional):
+            return [], keywords
         keywords = keywords | dict.fromkeys(self._contexts, context)
         return [keywords.pop(p.name, p.default) for p in self._positional], keywords
 

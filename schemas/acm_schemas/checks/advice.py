@@ -37,7 +37,7 @@ def _fragile_after(graph: Graph) -> list[int]:
     """For each task, one that follows its success and whose failure nothing handles."""
     fragile = [NO_TASK] * len(graph.tasks)
     for task in reversed(graph.order):
-        handled = any(link.edge.on_error == "FATAL_ERROR" for link in graph.outgoing[task])
+        handled = "FATAL_ERROR" in [link.edge.on_error for link in graph.outgoing[task]]
         passed_back = fragile[task] if handled or not _may_fail_the_run(graph, task) else task
         for link in graph.incoming[task] if passed_back != NO_TASK else ():
             if link.edge.on_error is None:
@@ -49,6 +49,8 @@ def _may_fail_the_run(graph: Graph, node: int) -> bool:
     task, scope = graph.tasks[node], graph.outline.scopes[node]
     if not task.compute and (not task.capability or task.capability in BUILTIN_CALLS):
         return False
+    if not scope.blocks:
+        return True
     inner = [*(graph.outline.scopes[nest.entry] for nest in scope.blocks[1:]), scope]
     bodies = (nest for nest, body in zip(scope.blocks, inner, strict=False) if body.part == "body")
     return not any(nest.block.handlers or nest.task.on_item_error == "continue" for nest in bodies)

@@ -39,7 +39,7 @@ def spend_inherited_entries(core: Core) -> None:
 
 def first_to_approve(core: Core, job: Job) -> int | None:
     """The position of the job's first call that needs a person. The calls before it go ahead."""
-    if core.stops(job) or not (job.approval or _holds_writes(core, job) or core.program.spec.retry):
+    if not (job.approval or core.program.spec.retry or _holds_writes(core, job)) or core.stops(job):
         return None
     new = (index for index, call in enumerate(job.calls) if call.phase != "ended" and call.earlier_write is None)
     return next((index for index in new if _reason(core, job, job.calls[index])), None)

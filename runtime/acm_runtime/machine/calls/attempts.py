@@ -25,15 +25,16 @@ UNDO_TIMEOUT_SEC = 300
 
 
 def enqueue(core: Core, job: Job, index: int, phase: CallPhase) -> None:
-    if job.calls[index].phase != phase:
-        move(job.calls[index], phase)
-    if job.calls[index].is_aside:
+    call = job.calls[index]
+    if call.phase != phase:
+        move(call, phase)
+    if call.is_aside:
         job.calls_returning = job.calls_returning or []
         job.calls_returning.append(index)
         core.changed.append(job)
     # A call that policy has just cleared goes first, so that the verdict is fresh when it is made.
     # So does a suspect, which is then the only call under way.
-    elif phase == "to-call" and ((job.verdict is not None and len(job.calls) == 1) or job.calls[index].suspect):
+    elif phase == "to-call" and ((job.verdict is not None and len(job.calls) == 1) or call.suspect):
         core.progress.queue.appendleft((job.id, index))
     else:
         core.progress.queue.append((job.id, index))
@@ -120,7 +121,7 @@ def _invoke(core: Core, job: Job, index: int, permit: int | None) -> None:
     assert call.input is not None
     begin_attempt(core, job, index)
     own_limit = UNDO_TIMEOUT_SEC if job.undoes is not None else node.task.timeout_sec or math.inf
-    time_left = math.inf if job.undoes is not None else limits.time_left_ms(core) / 1000
+    time_left = limits.time_left_ms(core) / 1000 if core.program.is_limited and job.undoes is None else math.inf
     timeout = min(own_limit, time_left)
     core.issue(
         Invoke(
