@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any
 
 from pydantic_core import from_json
@@ -39,7 +38,7 @@ _SUBJECTS: dict[type[cmd.Command], str] = {
 
 class Redrive:
     def __init__(self, history: History, ledger: Lines) -> None:
-        self._history, self._data, self._ledger = history, history.data, ledger
+        self._history, self._data, self._recorded = history, history.data, ledger.drain()
         policy = history.spec.policy
         self._sheet = restore_policy(policy) if policy and policy["kind"] == "sheet" else None
         self._masked: dict[str, dict[str, None]] = defaultdict(dict)
@@ -48,7 +47,7 @@ class Redrive:
 
     def over(self, events: Iterable[str]) -> None:
         """Raises AcmError at the first entry that differs."""
-        history, recorded = self._history, iter(self._ledger)
+        history, recorded = self._history, self._recorded
         for line in events:
             event, before = ev.event_from_json(from_json(line)), len(history.ledger)
             if not history.machine.accepts(event):
@@ -59,10 +58,10 @@ class Redrive:
                 raise self._differs(before, fault)
             history.apply(event, line)
             for index, entry in enumerate(history.ledger.since(before), before):
-                if entry != next(recorded, None):
-                    raise self._differs(index, f"Replay gives {_outline(entry)}.")
-        if len(self._ledger) > len(history.ledger):
-            raise self._differs(len(history.ledger), "No recorded event leads to it.")
+                if entry != (found := next(recorded, None)):
+                    raise self._differs(index, f"Replay gives {_outline(entry)}.", found)
+        if (found := next(recorded, None)) is not None:
+            raise self._differs(len(history.ledger), "No recorded event leads to it.", found)
         if history.state.status == "running":
             raise self._differs(len(history.ledger), "The record stops while the run is under way.")
 
@@ -78,8 +77,10 @@ class Redrive:
         for subject, masked in self._masked.items():
             yield f"Sensitive values are masked, so {subject} of {', '.join(masked)} could not be recomputed in full."
 
-    def _differs(self, index: int, why: str) -> AcmError:
-        recorded = next(map(_outline, islice(self._ledger, index, None)), "missing")
+    def _differs(self, index: int, why: str, entry: str | None = None) -> AcmError:
+        """`entry` is the recorded one at `index`, if that has been read already."""
+        entry = entry or next(self._recorded, None)
+        recorded = _outline(entry) if entry else "missing"
         return broken("replay-differs", f"Entry {index + 1} ({recorded}) differs. {why}", layout.LEDGER, index + 1)
 
     def _fault_in(self, event: ev.Event) -> str | None:

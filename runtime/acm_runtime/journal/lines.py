@@ -43,6 +43,13 @@ class Lines:
         block, within = divmod(first, BLOCK_LINES)
         return [*islice(chain.from_iterable(map(_unpacked, self._blocks[block:])), within, None), *self._recent]
 
+    def drain(self) -> Iterator[str]:
+        """Each line, with every block freed once it has been read. Nothing else may use the list afterwards."""
+        while self._blocks:
+            yield from _unpacked(self._blocks.pop(0))
+        recent, self._recent = self._recent, []
+        yield from recent
+
     def as_file(self) -> "File":
         """Each line with a newline after it."""
         if not self._blocks and len(self._recent) <= BLOCK_LINES:

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-UNPACKED_ITEMS = 32_768
+UNPACKED_ITEMS = 8192
 BLOCK_ITEMS = 256
 
 
