@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from decimal import Decimal
-from pprint import pformat
 from typing import Annotated
 
 import pytest
@@ -208,6 +207,15 @@ def a_script_with_nested_loops_under_a_preview(bench):
     yield result
 
 
+@case("succeeded")
+def a_script_sees_keys_in_their_order_and_whole_floats(bench):
+    bench.read("stock", {"pears": 2.0, "apples": 1})
+    bench.write("order")
+    script = "for name, count in stock().items():\n    order(what=name, count=str(count))"
+    yield bench.run(compile_script(script, tools=bench.tools))
+    assert [list(given.values()) for _, given, _ in bench.calls[1:]] == [["pears", "2.0"], ["apples", "1"]]
+
+
 def _raise(error):
     raise error
 
@@ -217,7 +225,7 @@ def observe(scenario, bench):
     for result in scenario(bench):
         seen = {key: value for key, value in result.to_dict().items() if key not in ("runId", "bundle", "diagnostics")}
         rests.append(seen | {"codes": [diagnostic.code for diagnostic in result.diagnostics]})
-    calls = sorted((name, pformat(given), context.attempt) for name, given, context in bench.calls)  # Keys are sorted.
+    calls = sorted((name, repr(given), context.attempt) for name, given, context in bench.calls)
     return rests, calls, Counter(entry["type"] for entry in bench.do("record", result.run_id).ledger)
 
 

@@ -125,6 +125,8 @@ def own_data(shared: RunData, command: Invoke) -> RunData:
     """The run's data with blob stores of the call's own, so that what is fresh in them is exactly what it adds."""
     data = copy(shared)
     data.values = Values()
+    if shared.values.public.keeps_order:
+        data.values.keep_order()
     needed = [name for name in (command.input, command.stated) if name]
     if shared.sensitivity.any and (key := digest(command.key)) in shared.values.private.entries:
         needed.append(key)
