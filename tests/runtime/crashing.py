@@ -12,9 +12,10 @@ import signal
 import time
 from pathlib import Path
 
-from acm_runtime import FatalError, RetryableError, Runtime, replay
+from acm_runtime import FatalError, RetryableError, Runtime, replay, threads
 from acm_runtime.audit import layout
 from acm_runtime.calls import Tool
+from acm_runtime.engines import driver
 from acm_runtime.stores.sqlite import SqliteDatabase
 from acm_schemas.documents import Capability
 from tests.runtime.kit import edge, plan, retry, task
@@ -100,6 +101,8 @@ def die_at_boundary(folder, number, job=run, *arguments):
             boundary()
         return file
 
+    # A slow compute gets a commit of its own. Then a boundary's number would mean another place in each process.
+    threads.BRIEF_SEC = driver.COMPUTE_STREAK_SEC = 60
     SqliteDatabase.write, Path.open = watched_writing, watched_file
     job(folder, boundary, *arguments)
 

@@ -46,8 +46,7 @@ def test_a_kill_at_every_boundary_of_a_script_with_nested_loops_repeats_no_write
         settled += crashing_script.recover(folder, crashing_script.NESTED)
         if child.exitcode != -signal.SIGKILL:
             break
-    # `recover` checks the writes. These only show that kills landed, as the number of boundaries varies with load.
-    assert (child.exitcode, number > 10, settled >= 3) == (0, True, True)
+    assert (child.exitcode, number > 20, settled >= 4 * len(crashing_script.CHARGES)) == (0, True, True)
 
 
 SCRIPT = """
