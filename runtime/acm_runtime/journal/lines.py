@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from mmap import mmap
 
 UNPACKED_LINES = 8192
 BLOCK_LINES = 512
@@ -12,7 +13,7 @@ class Lines:
     """A list of lines that only grows. Beyond `UNPACKED_LINES`, the oldest are kept compressed, a block at a time."""
 
     def __init__(self, lines: Iterable[str] = ()) -> None:
-        self._blocks: list[bytes] = []
+        self._blocks: list[mmap] = []
         self._packed_bytes = 0
         rest = iter(lines)
         self._recent = list(islice(rest, UNPACKED_LINES))
@@ -32,7 +33,7 @@ class Lines:
         self._recent.append(line)
         if len(self._recent) > UNPACKED_LINES:
             data = _joined(self._recent[:BLOCK_LINES])
-            self._blocks.append(zlib.compress(data, 1))
+            self._blocks.append(_packed(data))
             self._packed_bytes += len(data)
             del self._recent[:BLOCK_LINES]
 
@@ -62,7 +63,7 @@ class Lines:
 class File:
     """The bytes of a file in pieces, so that a long one is never in memory whole. The `packed` ones come first."""
 
-    def __init__(self, *pieces: bytes, packed: Iterable[bytes] = (), packed_bytes: int = 0) -> None:
+    def __init__(self, *pieces: bytes, packed: Iterable[mmap] = (), packed_bytes: int = 0) -> None:
         self._pieces, self._packed = pieces, tuple(packed)
         self.size = packed_bytes + sum(map(len, pieces))
 
@@ -74,5 +75,13 @@ def _joined(lines: list[str]) -> bytes:
     return "\n".join([*lines, ""]).encode()
 
 
-def _unpacked(block: bytes) -> list[str]:
+def _packed(data: bytes) -> mmap:
+    """In pages of its own. Once freed they can hold objects, which a gap in the C heap cannot."""
+    compressed = zlib.compress(data, 1)
+    block = mmap(-1, len(compressed))
+    block.write(compressed)
+    return block
+
+
+def _unpacked(block: mmap) -> list[str]:
     return zlib.decompress(block).decode().split("\n")[:-1]

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-UNPACKED_ITEMS = 8192
+UNPACKED_ITEMS = 16_384
 BLOCK_ITEMS = 256
 
 
