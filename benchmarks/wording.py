@@ -3,7 +3,7 @@
 usage: python -m benchmarks.wording [--limit N] [--strategy S] [--model M] [--embed M] [--base-url URL]
 
 The goals in wording.txt are model-written and model-labelled. They use the four catalogues of `conditions` and the
-library's below.
+library's and the hotel's below.
 """
 
 import json
@@ -41,6 +41,13 @@ VALUES = {
     "reserved": [False, True],
     "membership": ["child", "adult", "staff"],
     "blocked": [False, True],
+    "nights": [1, 3, 7, 10],
+    "balance": [0, 240, 1800],
+    "refundable": [True, False],
+    "loyalty": ["basic", "silver", "gold"],
+    "banned": [False, True],
+    "clean": [True, False],
+    "damaged": [False, True],
 }
 """What the outputs that goals speak of can be."""
 FIRST_FACT = {"orders": "order_id", "releases": "serviceName", "incidents": "incidentId", "invoices": "invoice_id"}
@@ -70,6 +77,28 @@ LIBRARY = [
     contract("suspend_member", "Suspend a member's card.", MEMBER),
     contract("mark_book_lost", "Mark the book of a loan as lost.", LOAN),
 ]
+BOOKING, GUEST, ROOM = {"reservation_id": str}, {"guest_id": str}, {"room_id": str}
+STAY = GUEST | ROOM | {"nights": int, "balance": float, "refundable": bool}
+HOTEL = [
+    contract("get_reservation", "Look up a reservation.", BOOKING, STAY),
+    contract("get_guest", "Look up a guest's profile.", GUEST, {"loyalty": VALUES["loyalty"], "banned": bool}),
+    contract("inspect_room", "Report the condition of a room.", ROOM, {"clean": bool, "damaged": bool}),
+    contract("cancel_reservation", "Cancel a booking and release its room.", BOOKING),
+    contract("check_in_guest", "Check in the guest of a reservation.", BOOKING),
+    contract("check_out_guest", "Check out the guest of a reservation.", BOOKING),
+    contract("upgrade_room", "Move a reservation to a better class of room.", BOOKING),
+    contract("extend_stay", "Add nights to a reservation.", BOOKING | {"extra_nights": int}),
+    contract("add_breakfast", "Add breakfast to a reservation.", BOOKING),
+    contract("charge_card", "Charge an amount to the guest's card.", GUEST | {"amount": float}),
+    contract("refund_deposit", "Return the deposit of a reservation.", BOOKING),
+    contract("award_points", "Give a guest loyalty points.", GUEST | {"points": int}),
+    contract("send_confirmation", "Email the booking confirmation to the guest.", BOOKING),
+    contract("message_guest", "Send the guest a text message.", GUEST | {"text": str}),
+    contract("request_housekeeping", "Ask housekeeping to clean a room.", ROOM),
+    contract("block_room", "Take a room out of service.", ROOM),
+    contract("notify_manager", "Alert the duty manager about a reservation.", BOOKING),
+]
+OWN = {"library": ({"loan_id": "LN-204"}, LIBRARY), "hotel": ({"reservation_id": "RES-5120"}, HOTEL)}
 
 
 def domains() -> dict[str, tuple[Json, dict[str, Json], Json]]:
@@ -81,8 +110,10 @@ def domains() -> dict[str, tuple[Json, dict[str, Json], Json]]:
         goal = next(goal for goal in goals if fact in goal["facts"])
         offered = {one["name"]: one for one in contracts if one["name"] in goal["capabilities"]}
         found[name] = goal["facts"], offered, goal["worlds"][0]["outputs"]
-    outputs = {one["name"]: dict.fromkeys(one["outputSchema"]["properties"], "M-8") for one in LIBRARY}
-    return found | {"library": ({"loan_id": "LN-204"}, {one["name"]: one for one in LIBRARY}, outputs)}
+    for name, (facts, tools) in OWN.items():
+        outputs = {one["name"]: dict.fromkeys(one["outputSchema"]["properties"], "M-8") for one in tools}
+        found[name] = facts, {one["name"]: one for one in tools}, outputs
+    return found
 
 
 def worlds(label: str, outputs: Json) -> Iterator[Json]:
