@@ -106,3 +106,38 @@ def test_tools_whose_every_word_is_common_are_still_found():
     tools += [*pair("sales", "order"), *(write(f"add_sales_{kind}", "Add sales.", {}) for kind in kinds[:30])]
     chosen = plan('Send the sales order "B2"', capabilities=tools).chosen
     assert calls(chosen) == [("send_sales_order", {"sales_order_id": "B2"})]
+
+
+TOOLS = [
+    write("sign_in_visitor", "Sign a visitor in.", {}),
+    write("check_out_book", "Lend a book.", {}),
+    read("get_book", "Look up a book.", {}, {"torn": "bool"}),
+    write("discard_book", "Discard a book.", {}),
+    write("notify_librarian", "Notify the librarian.", {}),
+    write("increase_quota", "Increase the quota.", {"amount": "int"}),
+    write("adjust_stock", "Adjust the stock.", {"delta": "int"}),
+    write("change_limit", "Change the limit.", {"limit": "int"}),
+]
+
+
+@pytest.mark.parametrize(
+    ("goal", "writes"),
+    [
+        ("Sign the visitor in", ["sign_in_visitor"]),
+        ("Sign for the visitor", []),
+        ("Check the book out", ["check_out_book"]),
+        ("Check the book out and notify the librarian", ["check_out_book", "notify_librarian"]),
+        ("Check whether the book is out", []),
+        ("Increase the quota by 5", ["increase_quota"]),
+        ("Increase the quota to 5", []),
+        ("Adjust the stock by 5", ["adjust_stock"]),
+        ("Adjust the stock to 5", []),
+        ("Change the limit to 5", ["change_limit"]),
+        ("Change the limit by 5", []),
+        ("Discard the book if it is torn and notify the librarian", ["discard_book"]),
+        ("Discard the book if it is torn, and notify the librarian either way", ["discard_book", "notify_librarian"]),
+        ("Discard the book if it is torn. Notify the librarian.", ["discard_book", "notify_librarian"]),
+    ],
+)
+def test_small_words_that_change_the_meaning_are_heeded(goal, writes):
+    assert unattended(plan(goal, capabilities=TOOLS)) == writes

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import product
 
 from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.catalogue.profiles import Profile
@@ -13,7 +14,7 @@ from acm_planner.planning.english.lowering.acceptance import template_for
 from acm_planner.planning.english.parsing.logic import constant, leaves
 from acm_planner.planning.english.parsing.requests import ALWAYS, Request
 from acm_planner.planning.english.parsing.verbs import is_approval, is_drastic, senses, tells, undoes
-from acm_planner.planning.english.parsing.words import pieces
+from acm_planner.planning.english.parsing.words import pieces, stem_set
 from acm_planner.planning.english.selection.applicability import Level
 from acm_planner.planning.english.selection.matching import Match
 from acm_planner.planning.proposals import Doubt, DoubtKind, Proposal, Review
@@ -22,6 +23,9 @@ from acm_schemas.documents import Plan, Task
 
 _WORST_FIT = -3.0
 _MOST_QUOTED = 4
+_OF_DEGREE = stem_set("increase decrease increment decrement raise lower reduce extend shorten prolong add subtract")
+_DIFFERENCES = stem_set("extra additional delta increment decrement difference change adjustment offset")
+_LEVELS = stem_set("new target total id")
 
 
 def review(proposal: Proposal, analysis: Analysis) -> Review:
@@ -68,6 +72,8 @@ def _doubts(
         if not profile.seems_to_read:
             yield from _awaited(task, plan, matches)
             yield from _overruled(match, matches, analysis)
+            yield from _misread_amounts(task, match, analysis)
+            yield from _shared_condition(match, analysis)
             if proposal.origin(task).request is not None and (words := accounts.unaccounted(match.request)):
                 quoted = ", ".join(f'"{text}"' for text in words[:_MOST_QUOTED])
                 yield Doubt(DoubtKind.UNACCOUNTED, f"the plan makes nothing of {quoted}")
@@ -106,6 +112,32 @@ def _overruled(match: Match, matches: Mapping[str, Match], analysis: Analysis) -
         opposes = undoes(verb) or (may_clash and (not tells(verb) or verb == "send"))
         if operators and opposes and not is_added:
             yield Doubt(DoubtKind.UNGUARDED, f'"{request.text}" may be meant in its place')
+
+
+def _shared_condition(match: Match, analysis: Analysis) -> Iterator[Doubt]:
+    """Brackets show where a condition ends, and so does a condition of the request's own."""
+    request = match.request
+    before = [token.text for token in analysis.parsed.tokens if token.start < request.tokens[0].start]
+    if request.may_share and ")" not in before[-3:] and analysis.guard(request, match.profile) == constant(True):
+        yield Doubt(DoubtKind.UNGUARDED, "the condition before it may be meant for it too")
+
+
+def _misread_amounts(task: Task, match: Match, analysis: Analysis) -> Iterator[Doubt]:
+    """ "To 5" gives a new level and "by 5" a difference, and an input takes only one of them."""
+    parsed, request, profile = analysis.parsed, match.request, match.profile
+    for mention, field in product(parsed.mentions_in(request), profile.inputs):
+        amount = mention.quantity and mention.quantity.expressed_in(field.unit, as_fraction=field.is_fraction)
+        if amount is None or amount != task.input.get(field.name):
+            continue
+        shifts = not _OF_DEGREE.isdisjoint(profile.verbs) and _LEVELS.isdisjoint(field.stems)
+        is_difference = shifts or not _DIFFERENCES.isdisjoint(field.stems) or "by" in pieces(field.name)
+        changes = request.verb in _OF_DEGREE | stem_set("scale resize") or "change" in senses(request.verb)
+        word = parsed.beside(parsed.tokens[mention.first], -1)
+        if word == ("to" if is_difference else "by") and (is_difference or changes):
+            meant = "a difference" if is_difference else "the new value"
+            yield Doubt(
+                DoubtKind.UNACCOUNTED, f'the goal says "{word} {mention.text}", and {field.name} may be {meant}'
+            )
 
 
 def _is_required(profile: Profile, plan: Plan, analysis: Analysis) -> bool:

@@ -141,11 +141,21 @@ def verb_at(tokens: Sequence[Token], place: int, verbs: Verbs) -> str | None:
     for (verb, particle), meaning in PHRASAL.items():
         # These particles are more often prepositions, unless they stand close to the verb.
         reach = 3 if particle in ("on", "up", "out", "in", "over") else 6
-        if stem(verb) == root and any(token.low == particle for token in tokens[place + 1 : place + reach]):
+        near = (token.low for token in tokens[place + 1 : place + reach])
+        if stem(verb) == root and particle in (*near, _word_after_object(tokens, place)):
             return stem(meaning)
     known = word in BASE_FORMS or verbs.names(root) or (word.endswith("ing") and root in VERBS)
     known = known or (word.endswith(("ize", "ify")) or (word.endswith("ise") and after in PREPOSITIONS))
     return root if known or after in _OBJECT_STARTS - {"that", "i", "we", "you", "if"} else None
+
+
+def _word_after_object(tokens: Sequence[Token], verb: int) -> str:
+    """The "out" of "check the guest out". A preposition would have an object of its own."""
+    end = verb + 1
+    while end < len(tokens) and (tokens[end].is_content or tokens[end].low in DETERMINERS | {"'s"}):
+        end += 1
+    governs = end + 1 < len(tokens) and (tokens[end + 1].is_content or tokens[end + 1].low in _OBJECT_STARTS - {"if"})
+    return "" if governs else word_at(tokens, end)
 
 
 def has_finite_verb(tokens: Sequence[Token]) -> bool:

@@ -93,6 +93,8 @@ class Request:
     """Whether it is one side of an "or", with nothing to choose by."""
     adds: bool = False
     """Whether "also" puts it on top of what went before."""
+    may_share: bool = False
+    """Whether it may fall under the condition before it, as in "stop it if it is late and [tell them]"."""
     borrows: bool = False
     """Whether it is a bare verb that took the words of the next request, as in "sign and send the form"."""
     aside: bool = False

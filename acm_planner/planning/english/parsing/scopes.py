@@ -113,7 +113,8 @@ class _Reader:
         elif "else" in joints or (is_instead and unconditioned and self.branches and (place == 0 or ";" in joints)):
             self._otherwise(trailing=trailing)
         elif "always" in joints and trailing and self.requests:
-            self.requests[-1].premise, self.requests[-1].after = self.gate, True
+            last = self.requests[-1]
+            last.premise, last.after, last.may_share = self.gate, True, False
         elif "always" in joints or (";" in joints and not self.unused):
             self.outer = self.leading = ALWAYS
             self._start_run([] if clause.role == "action" or rest else self.run)
@@ -368,6 +369,9 @@ class _Reader:
             self.branches = []
             self._start_run([])
         request.premise = all_of(self.gate, self.outer, self.leading)
+        if previous and previous.sentence == self.sentence and not clause.joints & {"always", "else", ";", "then"}:
+            follows_a_trailing_condition = not self.run and previous.premise != request.premise
+            request.may_share = previous.may_share or (follows_a_trailing_condition and not previous.negated)
         request.after, self.after, request.adds = self.after, False, _ALSO.within(clause.tokens)
         if request.mood == "fragment" and word_at(clause.tokens, 0) in ("just", "only"):
             request.mood = "wish"

@@ -323,6 +323,10 @@ class _Judge:
             return "the goal mentions it without clearly asking for it"
         if request.alternative:
             return "the goal leaves open whether to do it"
+        if profile.particle and request.verb == profile.stems[0]:  # To check a guest is not to check them in.
+            said = {piece for token in request.tokens for piece in pieces(token.text)}
+            if profile.particle not in said:
+                return f'the goal says "{request.tokens[0].text}" without "{profile.particle}"'
         is_done = "mark" in senses(request.verb) or (request.mood == "wish" and request.tokens[-1].low.endswith("ed"))
         if "approve" in senses(profile.verb) and not self._has_verb and not is_done:
             return "the goal may be asking for someone's approval, not giving it"

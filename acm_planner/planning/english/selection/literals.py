@@ -230,6 +230,8 @@ class Literals:
             own_side = "start" if field.sort == "text" else "end" if side == "end" else ""
             side = side or ("start" if is_object and shape == "quote" else "")
             side = "" if before == "from" else side
+        if field.sort == "id" and shape == "quote" and " " in mention.text and tells(self._profile.verb):
+            fit = False  # A quoted sentence is what is told.
         sided = bool(side and own_side) and mention.is_distinct and mention in self._own
         return {
             "form agrees": (agrees or fit is True) and mention in self._own,
