@@ -113,6 +113,24 @@ def test_a_handler_gets_the_very_exception_or_a_new_one():
     assert run(sandbox, "raise f").raised == Raised(("ToolError", "Exception", "BaseException"), "down", 1)
 
 
+@pytest.mark.parametrize(
+    "before, code",
+    [
+        ("pass", "x = 1"),
+        ("pass", "for x in [1]: pass"),
+        ("def fill():\n    global x\n    x = 1", "fill()"),
+        ("it = ((x := n) for n in [1])", "next(it)"),
+    ],
+)
+def test_a_variable_that_had_no_value_is_seen_however_it_gets_one(before, code):
+    sandbox = Sandbox()
+    first, second = ([Round(key, frozenset({"x"}))] for key in ("t1[0]", "t1[1]"))
+    assert run(sandbox, "pass").gives == run(sandbox, before).gives == run(sandbox, "pass", rounds=second).gives == {}
+    assert run(sandbox, code, rounds=first).gives == {"x": 1}
+    assert run(sandbox, "pass", rounds=second).gives == run(sandbox, "pass").gives == {}
+    assert run(sandbox, "pass", rounds=first).gives == {"x": 1}
+
+
 def test_each_round_has_its_own_variables():
     sandbox, own = Sandbox(), frozenset({"x", "y"})
     a, b, inner = Round("a", own), Round("b", own), Round("a.0", frozenset({"x"}))

@@ -1,6 +1,7 @@
 """The text that a session is fed: the prelude, each compute's function, and the accessors of variables."""
 
 import ast
+import warnings
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from acm_schemas.compute import dialect, faults, limits
 from acm_schemas.compute.refusals import Fault
 from acm_schemas.compute.rewriting import rewrite
-from acm_schemas.compute.scopes import bound_names, free_names, name_bound_by
+from acm_schemas.compute.scopes import assigned_names, bound_names, free_names, name_bound_by
 
 _PRELUDE_FILES = (
     *(
@@ -109,7 +110,12 @@ def program(code: str) -> str | Fault:
     found = faults(code, dialect.PREDEFINED)  # An earlier compute may have assigned any of these.
     if found:
         return found[0]
-    return f"{rewrite(code, '_acm_code', prelude().mended_methods)}\n_acm_CODES.append(_acm_code)"
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(code)
+    later = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
+    later |= {node.target.id for node in ast.walk(tree) if isinstance(node, ast.NamedExpr)}
+    added = f"_acm_add_code(_acm_code, {sorted(assigned_names(tree))!r}, {sorted(later)!r})"
+    return f"{rewrite(code, '_acm_code', prelude().mended_methods)}\n{added}"
 
 
 def accessors(name: str) -> str:

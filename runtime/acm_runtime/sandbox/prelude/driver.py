@@ -9,10 +9,15 @@ from acm_runtime.sandbox.prelude.records import ABSENT, as_records, builtin_Tool
 from acm_runtime.sandbox.prelude.tables import INITIAL, MAX_GIVEN_BYTES, MAX_MESSAGE_CHARACTERS
 from acm_runtime.sandbox.prelude.texts import text_of
 
-CODES: list[Callable[[], None]] = []
+CODES: list[tuple[Callable[[], None], list[str]]] = []
+"""Each compute's function, with the names that it assigns."""
 NAME_SETS: list[list[str]] = []
 VARIABLES: dict[str, Any] = {}
 """For each name, the functions that read, assign and unbind it."""
+UNBOUND: set[str] = set()
+"""Variables that are known to have no value. Reading one would cost a trip, as Monty asks the host for it."""
+BOUND_LATER: set[str] = set()
+"""Those that a function or a generator may assign at any time, so that this is never known."""
 
 ENTERED: list[tuple[str, dict[str, Any]]] = []
 """The rounds whose variables are in place, outermost first, each with the values that it hides."""
@@ -53,11 +58,14 @@ def run(
         enter(rounds, forgotten)
     try:
         for name, value in values.items():
-            VARIABLES[name][1](as_records(value))
+            set_value(name, as_records(value))
         if errors:
             for name, described in errors.items():
-                VARIABLES[name][1](caught(*described))
-        CODES[code]()
+                set_value(name, caught(*described))
+        function, assigned = CODES[code]
+        for name in assigned:
+            UNBOUND.discard(name)
+        function()
         room = [MAX_GIVEN_BYTES]
         given = {}
         for name in gives:
@@ -78,11 +86,35 @@ def caught(name: str, message: str, ref: int) -> BaseException:
     return error
 
 
+def add_code(function: Callable[[], None], assigned: list[str], bound_later: list[str]) -> None:
+    CODES.append((function, assigned))
+    for name in bound_later:
+        BOUND_LATER.add(name)
+        UNBOUND.discard(name)
+
+
 def value_of(name: str) -> Any:
+    if name in UNBOUND:
+        return ABSENT
     try:
         return VARIABLES[name][0]()
     except NameError:
+        note_unbound(name)
         return ABSENT
+
+
+def note_unbound(name: str) -> None:
+    if name not in BOUND_LATER:
+        UNBOUND.add(name)
+
+
+def set_value(name: str, value: Any) -> None:
+    if value is not ABSENT:
+        VARIABLES[name][1](value)
+        UNBOUND.discard(name)
+    elif name not in UNBOUND:
+        VARIABLES[name][2]()
+        note_unbound(name)
 
 
 def swap(values: dict[str, Any]) -> dict[str, Any]:
@@ -90,10 +122,7 @@ def swap(values: dict[str, Any]) -> dict[str, Any]:
     before = {}
     for name, value in values.items():
         before[name] = value_of(name)
-        if value is not ABSENT:
-            VARIABLES[name][1](value)
-        elif before[name] is not ABSENT:
-            VARIABLES[name][2]()
+        set_value(name, value)
     return before
 
 
