@@ -17,6 +17,7 @@ FUNCTIONS = {
 """Each function with its parameters. One named `type` takes a type as an annotation writes it."""
 
 SCRIPT_NAMES = frozenset({*FUNCTIONS, "facts", "ToolError"})
+EXIT = "<exit>"  # The function that ends a script well, under a name that no script can spell.
 TIME_MEMBERS = frozenset({"sleep", "time"})  # All of the module `time` that a script can use, as recorded calls.
 
 _BRIEF = """\

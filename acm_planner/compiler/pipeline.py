@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from acm_planner.compiler.catalogue import ScriptTools
 from acm_planner.compiler.checks import check_script
+from acm_planner.compiler.desugaring import desugar
 from acm_planner.compiler.drawing import Drawing
 from acm_planner.compiler.hoisting import hoist
 from acm_planner.compiler.lowering import Advice, Analysis, lower
@@ -91,7 +92,8 @@ def _by_name(capabilities: Contracts) -> Mapping[str, Capability]:
 def _compile(
     script: Script, contracts: Mapping[str, Capability], context: Context | None, goal: Goal | None
 ) -> _Compiled:
-    faults, tools = Faults(script), ScriptTools(contracts.values())
+    tools = ScriptTools(contracts.values())
+    faults = Faults(script := desugar(script, tools))
     stated = context or Context.model_validate(parsed_context(None))
     goal = goal or Goal(intent=_intent(script))
     check_script(script, tools, stated.facts, faults)

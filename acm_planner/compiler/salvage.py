@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from acm_planner.compiler.catalogue import ScriptTools
+from acm_planner.compiler.desugaring import desugar
 from acm_planner.compiler.source import Script
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.diagnostics import Diagnostic, close_names
@@ -26,7 +27,7 @@ class Salvage:
 
     def __init__(self, script: Script, tools: ScriptTools) -> None:
         with warnings.catch_warnings(action="ignore"):
-            self.script = replace(script, tree=ast.parse(script.text))
+            self.script = desugar(replace(script, tree=ast.parse(script.text)), tools)
         self._faulty_lines: set[int | None] = set()
         self._spoilt: set[str] = set()
         self._left_out = 0

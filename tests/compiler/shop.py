@@ -6,6 +6,7 @@ import datetime
 import json
 import math
 import re
+import sys
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -140,11 +141,14 @@ def under_cpython(source):
         "math": math,
         "re": re,
         "one": one,
+        "exit": sys.exit,  # The built-in one closes standard input.
         "ToolError": ToolError,
         "print": lambda *_, **__: None,
     }
     try:
         exec(source, names | {name: serve(name) for name in CONTRACTS} | {"facts": as_script_value(FACTS)})
+    except SystemExit as leaving:
+        return shop.calls, not leaving.code
     except Exception:
         return shop.calls, False
     return shop.calls, True

@@ -163,7 +163,7 @@ WRONG = {
         open("f")  # unsupported-construct: no file
         eval("1")  # unsupported-construct: code itself
         if __name__ == "__main__": pass  # unsupported-construct: top level
-        exit()  # unsupported-construct: else
+        anything() or exit()  # unsupported-construct: statement of its own
         __import__("os")  # unsupported-construct: reserved
         ().__doc__  # unsupported-construct: __doc__
         with anything(): pass  # unsupported-construct: try

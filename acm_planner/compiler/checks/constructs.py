@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterator, Mapping
 
 from acm_planner.compiler.catalogue import ScriptTools
+from acm_planner.compiler.desugaring.borrowed import BORROWED
+from acm_planner.compiler.desugaring.mentions import Mentions
 from acm_planner.compiler.language import SCRIPT_NAMES, TIME_MEMBERS
 from acm_planner.compiler.source import Faults, syntax_fault
 from acm_schemas import compute
@@ -42,6 +44,7 @@ def check_constructs(tools: ScriptTools, faults: Faults) -> None:
         # The clock is a recorded call, and members are judged with the values that names really have.
         if fault.code not in ("clock", "unknown-member") and (fault.line, fault.column) not in excused:
             _report(fault, faults)
+    _check_groups(tools, faults)
     if not faults.has_errors:
         _check_placement(faults)
 
@@ -62,6 +65,19 @@ def check_recursion(calls: Mapping[ast.AST, Mapping[ast.AST, ast.Call]], faults:
                 )
             elif callee not in finished:
                 path[callee] = iter(calls.get(callee, {}).items())
+
+
+def _check_groups(tools: ScriptTools, faults: Faults) -> None:
+    """A group of tools has no value at run time. Desugaring has written out the short names that it could."""
+    if not tools.groups:
+        return
+    mentions = Mentions(faults.script.tree)
+    for group in filter(mentions.is_predefined, sorted(tools.groups & tools.roots)):
+        for use in mentions.reads[group]:
+            parent = mentions.parents[use]
+            if not isinstance(parent, ast.Attribute) and getattr(parent, "func", None) is not use:
+                hint = f"Call its tools in full, or give it one short name above all uses, as in `short = {group}`."
+                faults.error(use, "unsupported-construct", f"The group of tools {group} is used as a value here.", hint)
 
 
 def _is_options(node: ast.With) -> bool:
@@ -88,7 +104,12 @@ def _check_import(node: ast.Import | ast.ImportFrom, tools: ScriptTools, faults:
             else ast.Import([alias])
         )
         for fault in compute.faults(ast.copy_location(alone, node)):
-            _report(fault, faults)
+            _report(_of_some_members(fault, module) if module in BORROWED else fault, faults)
+
+
+def _of_some_members(fault: compute.Fault, module: str) -> compute.Fault:
+    message = f"Of {module}, a script can use only {', '.join(BORROWED[module])}."
+    return fault._replace(message=message, hint="Do without the rest. Import it once, and hide no built-in.")
 
 
 def _report(fault: compute.Fault, faults: Faults) -> None:

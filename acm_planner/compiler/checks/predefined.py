@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from acm_planner.compiler.checks.analysis import Analysis
 from acm_planner.compiler.checks.scopes import Scope
 from acm_planner.compiler.checks.values import ANYTHING, Named, Value, only
-from acm_planner.compiler.language import FUNCTIONS, TIME_MEMBERS
+from acm_planner.compiler.language import EXIT, FUNCTIONS, TIME_MEMBERS
 from acm_schemas.compute import METHODS, MODULES, PREDEFINED
 from acm_schemas.compute.dialect import CLOCK_METHODS, PREDEFINED_MEMBERS, PREDEFINED_MODULES
 from acm_schemas.diagnostics import close_names, near_matches
@@ -16,7 +16,7 @@ _MODULES = MODULES | {"time": TIME_MEMBERS}
 _CLASSES = ("date", "datetime", "time", "timedelta")
 _CLASS_MEMBERS = CLOCK_METHODS | {"min", "max", "resolution", "year", "month", "day", "hour", "minute", "days"}
 _NO_CODE = "Write the code itself."
-_NO_EXIT = "To stop early, put the rest under an `else`. To fail, raise an exception."
+_NO_EXIT = "Write exit() as a statement of its own, and do not catch it."
 _NO_NAMES = "Keep the values in a dict."
 _WITHHELD = {
     "__name__": "A script is never imported. Leave out the test, and call the function at the top level.",
@@ -37,6 +37,8 @@ def lookup(analysis: Analysis, name: str) -> Value | None:
         return only(Named(name, "group"))
     if name == "facts":
         return analysis.facts
+    if name == EXIT:
+        return ANYTHING
     if name in PREDEFINED_MODULES:
         return only(Named(name, "module"))
     return only(Named(name)) if name in FUNCTIONS or (name in PREDEFINED and not name.startswith("_")) else None

@@ -6,6 +6,8 @@ One object then walks the script. Its class is built up over `emitter`,
 `sharing` then rewrites the loops whose rounds run side by side.
 """
 
+from collections.abc import Iterator
+
 from acm_planner.compiler.catalogue import ScriptTools
 from acm_planner.compiler.hoisting.dispatch import with_dispatch
 from acm_planner.compiler.hoisting.linking import link
@@ -13,7 +15,7 @@ from acm_planner.compiler.hoisting.sharing import separate_rounds
 from acm_planner.compiler.hoisting.statements import Statements
 from acm_planner.compiler.scopes import Names
 from acm_planner.compiler.source import Faults
-from acm_planner.compiler.steps import Program, Pure
+from acm_planner.compiler.steps import Group, Jump, Label, Program, Pure, ScriptStep, Try, all_steps
 from acm_planner.compiler.syntax import statement
 
 
@@ -26,7 +28,25 @@ def hoist(tools: ScriptTools, names: Names, faults: Faults) -> Program:
     walker.declare(body)
     walker.statements(body)
     separate_rounds(walker.steps, names, faults)
+    steps = _with_exits(walker.steps, walker.on_exit, faults)
     names.builtin("iter")  # Lowering may need it.
     aliases = [Pure(1, statement(f"{alias} = {name}", 1)) for name, alias in names.builtin_aliases.items()]
     printed = {"printed": linked.printed} if linked.printed else {}
-    return Program([*aliases, *walker.steps], printed | walker.outputs)
+    return Program([*aliases, *steps], printed | walker.outputs)
+
+
+def _with_exits(steps: list[ScriptStep], label: Label, faults: Faults) -> list[ScriptStep]:
+    """From the first step that may exit, the rest of the script is a group for it to leave."""
+
+    def exits(body: list[ScriptStep]) -> Iterator[Jump]:
+        return (step for step in all_steps(body) if isinstance(step, Jump) and step.label is label)
+
+    for step in all_steps(steps):
+        if isinstance(step, Try) and any("BaseException" in handler.catch for handler in step.handlers):
+            for jump in exits(step.body):
+                message = f"The `try` at line {step.line} would catch this exit."
+                faults.error(jump.line, "unsupported-construct", message, "Write `except Exception:` there.")
+    first = next((at for at, step in enumerate(steps) if any(exits([step]))), None)
+    if first is None:
+        return steps
+    return [*steps[:first], Group(steps[first].line, label, "until the script exits", steps[first:])]

@@ -87,6 +87,7 @@ class Emitter(ABC):
         self.assigned_once: set[str] = set()
         self.may_be_unassigned: set[str] = set()
         self.may_be_none: set[str] = set()
+        self.on_exit = Label()
         self.loop_depth = 0
         self.is_in_each = self.is_deferring = False
         self._step_count = self._inlined_nodes = 0

@@ -8,7 +8,8 @@ from acm_planner.compiler.hoisting.consumers import Consumers
 from acm_planner.compiler.hoisting.emitter import Helper
 from acm_planner.compiler.hoisting.functions import RuntimeCall
 from acm_planner.compiler.hoisting.linking import External
-from acm_planner.compiler.steps import CallStep, Condition, If, Junction
+from acm_planner.compiler.language import EXIT
+from acm_planner.compiler.steps import CallStep, Condition, If, Jump, Junction
 from acm_planner.compiler.syntax import AnyNode, changed, expression, load, mapped, negation
 from acm_planner.compiler.types import schema_of_annotation
 from acm_schemas.builtin_calls import BUILTIN_CALLS
@@ -168,6 +169,9 @@ class Expressions(Consumers):
             return self._tool(external.target, node, into)
         if isinstance(external.target, RuntimeCall):
             return self._runtime_call(external.spelling, external.target, node)
+        if external.target == EXIT:
+            self.emit(Jump(node.lineno, "break", self.on_exit))
+            return ast.Constant(None, lineno=node.lineno)
         if external.target != "output" or node.args or any(given.arg is None for given in node.keywords):
             return self.refuse(node, f"{external.spelling}() cannot be used like this.", _USAGE[external.target])
         for given in self._arguments(node).keywords:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from acm_planner.compiler.language import EXIT
 from acm_schemas.builtin_calls import ASK, CANNOT, LLM, NOW, SLEEP, WAIT_FOR
 
 
@@ -37,5 +38,5 @@ RUNTIME_CALLS = {
     "llm": RuntimeCall(LLM, ("prompt", "type")),
     "cannot": RuntimeCall(CANNOT, ("reason",)),
 }
-FORMS = frozenset({"each", "options", "output"})
+FORMS = frozenset({"each", "options", "output", EXIT})
 """Functions that shape the graph, and are no call."""

@@ -203,6 +203,9 @@ def _import(node: ast.AST) -> Iterator[_Reason]:
 def _unknown_module(module: str) -> _Reason:
     hint = {
         "calendar": "A month ends on (day.replace(day=28) + timedelta(days=4)).replace(day=1) - timedelta(days=1).",
+        "csv": 'Write ",".join(...) for each row.',
+        "dataclasses": "Use a dict or a namedtuple.",
+        "logging": "Write print(...).",
         "time": "Write now() for the time, and sleep(seconds) to wait.",
         "zoneinfo": "Use a fixed offset, such as timezone(timedelta(hours=-5)).",
     }.get(module, f"It can import {', '.join(MODULES)}.")

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from acm_planner.compiler.catalogue import ScriptTools
+from acm_planner.compiler.desugaring import desugar
 from acm_planner.compiler.hoisting import hoist
 from acm_planner.compiler.scopes import Names
 from acm_planner.compiler.source import Faults, read_script
@@ -28,8 +29,9 @@ def hold_made_up_values(
     """`plan` is compiled from a script. A line that is inlined twice is held in both places."""
     if not _writes(plan, contracts):
         return plan
-    script = read_script(plan.metadata["source"])
-    program = hoist(ScriptTools(contracts.values()), Names(script.tree), Faults(script))
+    tools = ScriptTools(contracts.values())
+    script = desugar(read_script(plan.metadata["source"]), tools)
+    program = hoist(tools, Names(script.tree), Faults(script))
     given = Stated(goal and goal.model_dump(mode="json", exclude={"id"}, exclude_defaults=True), dict(facts))
     doubts: defaultdict[tuple[int | None, str], list[Doubt]] = defaultdict(list)
     for flow in literal_flows(program, given.has_number):
