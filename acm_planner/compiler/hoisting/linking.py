@@ -5,6 +5,7 @@ need not think of imports or of scopes that hide it. `print` becomes an addition
 """
 
 import ast
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,7 @@ from acm_planner.compiler.hoisting.functions import FORMS, RUNTIME_CALLS, Runtim
 from acm_planner.compiler.scopes import Names, in_scopes
 from acm_planner.compiler.syntax import assignment, changed, defined_function, expression, own_nodes, statement
 from acm_schemas.compute import MODULES, PREDEFINED
+from acm_schemas.compute.scopes import name_bound_by
 
 _ORIGINS = {"date": "datetime.date", "datetime": "datetime.datetime"}
 
@@ -45,9 +47,13 @@ class _Linker:
         self._origins = self._linked.origins
         self._imported: set[str] = set()
         self._prints: list[ast.expr] = []
+        self._rebound: set[str | None] = set()  # Names that lose their predefined value, which an import brings back.
         for node in ast.walk(module):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._note_import(node)
+                self._rebound.update(name_bound_by(alias) for alias in node.names if _changes_a_name(node, alias))
+            elif not isinstance(node, ast.alias):
+                self._rebound.add(node.arg if isinstance(node, ast.arg) else name_bound_by(node))
         self._functions = {name for node in own_nodes(module) if (name := defined_function(node))}
 
     def link(self) -> Linked:
@@ -71,7 +77,7 @@ class _Linker:
     def _visit(self, node: Any, hidden: frozenset[str]) -> Any:
         match node:
             case ast.Import() | ast.ImportFrom():
-                kept = [alias for alias in node.names if _changes_a_name(node, alias)]
+                kept = [alias for alias in node.names if _changes_a_name(node, alias, self._rebound)]
                 return changed(node, names=kept) if kept else statement("pass", node.lineno)
             case ast.arg():
                 return changed(node, annotation=None)
@@ -142,8 +148,8 @@ def _is_standard(module: str | None) -> bool:
     return module in MODULES or module == "time"
 
 
-def _changes_a_name(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:
+def _changes_a_name(node: ast.Import | ast.ImportFrom, alias: ast.alias, rebound: Container[str | None] = ()) -> bool:
     """Whether the sandbox must see this import: it is of a standard module, and gives what is not predefined."""
     module = node.module if isinstance(node, ast.ImportFrom) else alias.name
     is_predefined = alias.name in PREDEFINED and (isinstance(node, ast.ImportFrom) or module != "datetime")
-    return module in MODULES and (alias.asname is not None or not is_predefined)
+    return module in MODULES and (alias.asname is not None or not is_predefined or alias.name in rebound)
