@@ -155,7 +155,7 @@ def _task(history: History, shown: Viewer, task_id: str, status: TaskStatus, wai
         items=items,
         kind=node.kind,
         line=node.task.line,
-        undo=node.undo and _undo(history, shown, task_id),
+        undo=_undo(history, shown, task_id) if node.undo else None,
     )
 
 
