@@ -15,11 +15,23 @@ settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+# Workers take whole files in this order. A long one that began last would leave the other worker idle.
+LONGEST_FIRST = (
+    *("project/test_docs", "server/test_lifetime", "runtime/test_crashes", "server/test_pages", "views/test_page"),
+    *("models/test_live", "temporal/test_processes", "compiler/test_scorers", "planning/test_goal_sets"),
+    *("waiting/test_jobs", "server/test_mcp", "solving/test_solve"),
+)
+
 
 def pytest_configure():
     collect_seldom()
     # A shell starts a background job with Ctrl-C ignored. Our children would inherit that, and never take one.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: places.get(f"{item.path.parent.name}/{item.path.stem}", len(places)))
 
 
 def pytest_collection_finish():

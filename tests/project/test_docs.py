@@ -7,12 +7,15 @@ A block fenced with title="NAME" is written to that file, and one fenced with no
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests import forked_acm
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +29,8 @@ for _kind, _name, _code in json.loads(pathlib.Path(sys.argv[1]).read_text()):
         pathlib.Path(_name).parent.mkdir(parents=True, exist_ok=True)
         pathlib.Path(_name).write_text(_code, encoding="utf-8")
     elif _kind == "sh":
-        _printed = subprocess.run(["bash", "-ec", _code], check=True, stdout=subprocess.PIPE, text=True).stdout
+        _command = ["bash", "-ec", sys.argv[2] + _code]
+        _printed = subprocess.run(_command, check=True, stdout=subprocess.PIPE, text=True).stdout
     elif _kind == "output":
         assert _code in _printed, _printed
     else:
@@ -46,13 +50,15 @@ def steps_of(page):
             yield language, f"<{page.name}>", "\n" * text.count("\n", 0, block.start(3)) + code
 
 
-@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+@pytest.mark.skipif(os.name != "posix" or not shutil.which("bash"), reason="needs bash and fork")
 @pytest.mark.parametrize("page", [page for page in PAGES if any(steps_of(page))], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
     (tmp_path / "steps.json").write_text(json.dumps(list(steps_of(page))))
     (tmp_path / "work").mkdir()
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    command = [sys.executable, "-c", RUNNER, tmp_path / "steps.json"]
+    # The README tries the installed command.
+    quick_acm = f'acm() {{ {shlex.join(forked_acm.command())} "$@"; }}\n'
+    command = [sys.executable, "-c", RUNNER, tmp_path / "steps.json", "" if page == PAGES[0] else quick_acm]
     done = subprocess.run(
         command, cwd=tmp_path / "work", env={**os.environ, "PATH": path}, capture_output=True, text=True
     )

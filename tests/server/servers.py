@@ -1,8 +1,7 @@
 """Real `acm serve` processes on loopback."""
 
 import json
-import subprocess
-import sys
+import os
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import httpx
 
 from acm_planner.server.users import add_user
+from tests.forked_acm import Forked
 
 TOOLS = Path(__file__).with_name("shop.py")
 USERS = {
@@ -90,17 +90,17 @@ class Server:
 @contextmanager
 def started(folder, *words):
     """The process, and the address that it printed."""
-    command = [sys.executable, "-m", "acm_planner", *words, "--port", "0"]
-    with (
-        (folder / "log.txt").open("a") as log,
-        subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=log, text=True) as process,
-    ):
+    reader, writer = os.pipe()
+    with os.fdopen(reader) as printed, Path(os.devnull).open() as nothing, (folder / "log.txt").open("a") as log:
+        process = Forked([*words, "--port", "0"], folder, [nothing.fileno(), writer, log.fileno()])
+        os.close(writer)
         try:
-            line = process.stdout.readline()
+            line = printed.readline()
             assert "http://127.0.0.1:" in line, (folder / "log.txt").read_text()
             yield process, line.split()[-1]
         finally:
             process.kill()
+            process.wait()
 
 
 def eventually(condition, seconds=90):

@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from acm_planner.server.mcp.replies import shortened
 from acm_runtime import Runtime, replay
+from tests import forked_acm
 
 TOOLS = """
 import sys
@@ -62,7 +63,7 @@ def refunds():
 @asynccontextmanager
 async def agent(*flags, **options):
     program = StdioServerParameters(
-        command=sys.executable, args=["-m", "acm_planner", "mcp", "--tools", "tools.py", *flags]
+        command=forked_acm.command()[0], args=[*forked_acm.command()[1:], "mcp", "--tools", "tools.py", *flags]
     )
     async with Client(stdio_client(program, subprocess.DEVNULL), **options) as client:
         yield client
