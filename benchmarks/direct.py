@@ -10,7 +10,6 @@ usage: python -m benchmarks.direct workbench [--every N]
 import argparse
 import asyncio
 import copy
-import importlib
 import json
 import sys
 from collections import Counter
@@ -23,14 +22,8 @@ from acm_runtime import Runtime
 from acm_schemas import AcmError, PlanSet
 from acm_schemas.documents import FALLBACK_PLAN_ID
 from benchmarks.models import CACHE, COSTS, Meter
-from benchmarks.shared import print_table, shared_path
+from benchmarks.shared import print_table, shared_module, shared_path
 from tests.models.server import ModelServer, emit_plan
-
-
-def shared_module(name: str, *folder: str) -> Any:
-    sys.dont_write_bytecode = True
-    sys.path.insert(0, str(shared_path(*folder)))
-    return importlib.import_module(name)
 
 
 def replayed(server: ModelServer, script: str, goal: str, **options: Any) -> PlanSet:

@@ -1,8 +1,11 @@
 """What every benchmark needs: the outside data, fair timing and a table."""
 
+import importlib
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -42,3 +45,9 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return f"{value:,}" if type(value) is int else str(value)
+
+
+def shared_module(name: str, *folder: str) -> Any:
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(shared_path(*folder)))
+    return importlib.import_module(name)
