@@ -3,7 +3,7 @@
 import pytest
 
 from acm_schemas.checks import invariant_scope
-from acm_schemas.expressions import ExpressionError, Reference, parse, truthy
+from acm_schemas.expressions import ExpressionError, Reference, evaluation, parse, truthy
 
 SCOPE = {
     "context": {"facts": {"region": "EU"}},
@@ -153,7 +153,8 @@ def test_messages_never_quote_a_value(text):
     ],
     ids=lambda text: text[:30],
 )
-def test_limits(text):
+def test_limits(text, monkeypatch):
+    monkeypatch.setattr(evaluation, "MAX_COST", 200_000)  # Spending the whole budget takes seconds.
     assert fault(text, {"xs": list(range(200)), "deep": "[" * 100_000}).code == "expression-limit"
 
 
