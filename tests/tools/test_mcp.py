@@ -256,6 +256,10 @@ def test_overrides_prefix_and_filters():
     assert (fault.code, fault.hint) == ("unknown-tool", "Did you mean 'echo'?")
 
 
+def test_a_list_of_tools_does_not_widen_include_tools():
+    assert list(contracts(raw(tools=["*"], includeTools=["echo"]))) == ["echo"]
+
+
 def test_settings_pasted_from_other_clients(tmp_path):
     variables = ["${env:API_TOKEN}", "${API_TOKEN}", "${UNSET_NAME:-x}", "${workspaceFolder}", 80]
     pasted = raw(*variables, type="stdio", alwaysAllow=[], timeout=60, tools=["*"], env={"TOKEN": 5})["mcpServers"]

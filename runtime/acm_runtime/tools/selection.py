@@ -16,25 +16,24 @@ def warn(message: str) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """`included` and `excluded` hold names or patterns; `overridden` holds names."""
+    """A tool must match every list in `included`. Those and `excluded` hold names or patterns; `overridden` names."""
 
-    included: list[str] | None
+    included: list[list[str]]
     excluded: list[str]
     overridden: Collection[str]
 
     @classmethod
     def of(cls, spec: McpServer | OpenApi) -> Self:
-        if isinstance(spec.tools, list):
-            return cls(spec.tools, spec.exclude_tools, ())
-        return cls(spec.include_tools, spec.exclude_tools, spec.tools)
+        included = [names for names in (spec.tools, spec.include_tools) if isinstance(names, list)]
+        return cls(included, spec.exclude_tools, spec.tools if isinstance(spec.tools, dict) else ())
 
     def takes(self, *names: str) -> bool:
         """Whether a tool that goes by these names is offered."""
-        return (self.included is None or _any_match(names, self.included)) and not _any_match(names, self.excluded)
+        return all(_any_match(names, allowed) for allowed in self.included) and not _any_match(names, self.excluded)
 
     def faults(self, names: Collection[str], owner: str, path: str) -> Iterator[Diagnostic]:
         """A misspelt override would silently drop an approval, and a misspelt exclusion would offer the tool."""
-        patterns = [*(self.included or ()), *self.excluded]
+        patterns = [pattern for listed in (*self.included, self.excluded) for pattern in listed]
         unknown = {pattern: path for pattern in patterns if not _any_match(names, [pattern])}
         unknown |= {name: child_path(path, "tools", name) for name in self.overridden if name not in names}
         for name, place in unknown.items():
