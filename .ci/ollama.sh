@@ -38,8 +38,7 @@ start() {
     port=$("$python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
     url=http://127.0.0.1:$port
     record=$cache/ollama-$port
-    # On a CPU, flash attention takes two thirds of the time.
-    OLLAMA_HOST=$url OLLAMA_MODELS=$cache/ollama-models OLLAMA_NO_CLOUD=1 OLLAMA_NOPRUNE=1 OLLAMA_FLASH_ATTENTION=0 \
+    OLLAMA_HOST=$url OLLAMA_MODELS=$cache/ollama-models OLLAMA_NO_CLOUD=1 OLLAMA_NOPRUNE=1 \
         nohup "$program" serve >"$record.log" 2>&1 </dev/null &
     echo $! >"$record.pid"
 

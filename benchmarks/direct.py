@@ -5,6 +5,7 @@ usage: python -m benchmarks.direct workbench [--every N]
        python -m benchmarks.direct live --base-url "$(.ci/ollama.sh start smollm2-1.7b)" [--threads 1]
 
 `workbench` and `desk` ask no model: a local server replays scripts that models wrote earlier. `live` asks a real one.
+On a CPU, start that with OLLAMA_FLASH_ATTENTION=0, as flash attention would take two thirds of the time.
 """
 
 import argparse
