@@ -7,7 +7,7 @@ from acm_runtime import decisions
 from acm_runtime.api.admission import Admitted
 from acm_runtime.api.recurring import not_run_again
 from acm_runtime.api.sessions import Caller
-from acm_runtime.audit.claims import own_bundle, reserving
+from acm_runtime.audit.claims import reserving
 from acm_runtime.engines.choice import Engines
 from acm_runtime.engines.late import record_after_end
 from acm_runtime.journal.history import History
@@ -16,6 +16,7 @@ from acm_runtime.stores import KeyTaken, NewRun, RunEntry, housekeeping, now_ms
 from acm_runtime.stores import Location as Location
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.stores.records import CANCEL
+from acm_runtime.stores.rows import own_bundle
 from acm_schemas.diagnostics import AcmError
 
 _SHARED_WITH_A_RETRY = ("engine", "address", "namespace", "queue", "sign")
@@ -67,7 +68,6 @@ class Runs:
             started=now_ms(),
             engine=self._engines.chosen.name,
             bundle=own_bundle(folder, shown.run_id) + self._bundle_suffix if folder else None,
-            sign=self._sign,
         )
 
     async def drive(

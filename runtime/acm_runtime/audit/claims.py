@@ -10,13 +10,8 @@ from acm_runtime.audit.destinations import check_destination
 from acm_runtime.stores import RunEntry
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.stores.processes import Process
-from acm_runtime.stores.rows import key_digest
+from acm_runtime.stores.rows import key_digest, own_bundle
 from acm_schemas.diagnostics import UsageError
-
-
-def own_bundle(store_folder: Path, run_id: str) -> str:
-    """Where a store keeps a run's bundle, less the `.zip`. Nothing else is written there, so it needs no claim."""
-    return f"{store_folder}{os.sep}bundles{os.sep}{run_id}"
 
 
 @asynccontextmanager

@@ -33,7 +33,5 @@ _ANSWERS: dict[type[cmd.Question], Callable[[RunData, Any], Answer]] = {
 
 def answer(data: RunData, question: cmd.Question) -> Answer:
     """The event that answers `question`. New values are put in `data.values`."""
-    if data.program.rules.exact_values:
-        return _ANSWERS[type(question)](data, question)
     with data.arithmetic():
         return _ANSWERS[type(question)](data, question)

@@ -53,7 +53,7 @@ def _jump_past(core: Core, job: Job) -> Jump | None:
 
 
 def _may_start(core: Core, job: Job) -> bool:
-    return not core.stops(job) and (job.frame is None or _jump_past(core, job) is None)
+    return not core.stops(job) and _jump_past(core, job) is None
 
 
 def _decide(core: Core, job: Job) -> None:

@@ -9,6 +9,7 @@ from typing import get_args
 
 from acm_runtime.results import RunStatus
 from acm_runtime.stores.records import OPEN_STATUSES, RunEntry, RunFilter, now_ms
+from acm_runtime.stores.rows import own_bundle
 from acm_runtime.stores.store import Store
 from acm_schemas.canonical import is_plain
 from acm_schemas.diagnostics import UsageError, near_matches
@@ -79,7 +80,7 @@ def remove(store: Store, entries: list[RunEntry]) -> list[str]:
     """With their bundles in the store's folder. Those go first, so that a removal that is cut short can be repeated."""
     for entry in entries:
         if store.database.folder:
-            own = store.database.folder / "bundles" / entry.run_id
+            own = Path(own_bundle(store.database.folder, entry.run_id))
             shutil.rmtree(own, ignore_errors=True)
             Path(f"{own}.zip").unlink(missing_ok=True)
         store.remove(entry.run_id)

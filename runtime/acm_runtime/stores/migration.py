@@ -19,6 +19,7 @@ from acm_runtime.stores.database import FORMAT_VERSION, refuse_newer
 from acm_runtime.stores.processes import Process
 from acm_runtime.stores.recorder import Recorder
 from acm_runtime.stores.records import RunEntry, RunHeld, Signal
+from acm_runtime.stores.rows import own_bundle
 from acm_schemas.diagnostics import AcmError
 
 _OLD_COLUMNS = ("run_id", "key", "fingerprint", "plan_id", "intent", "started", "status", "bundle", "sign")
@@ -127,7 +128,7 @@ def _shared_entry(run: Path, folder: Path, db: sqlite3.Connection) -> tuple[RunE
     rows.free_key(db, key, unless=run.name)
     # The folder may have had another path on the machine that began the run.
     is_default = entry.bundle and Path(entry.bundle).parts[-2:] == ("bundles", run.name)
-    own = folder / "bundles" / run.name
+    own = Path(own_bundle(folder, run.name))
     bundle = str(own) if is_default and (own.exists() or not Path(entry.bundle or "").exists()) else entry.bundle
     return replace(entry, key=key, bundle=bundle, engine="temporal"), stated["bundled"]
 

@@ -47,6 +47,11 @@ def signal_id(name: str) -> str:
     return name if len(name) <= _LONGEST_ID and name.isprintable() else str(key_digest(name))
 
 
+def own_bundle(store_folder: Path, run_id: str) -> str:
+    """Where a store keeps a run's bundle, less the `.zip`. Nothing else is written there, so it needs no claim."""
+    return f"{store_folder}{os.sep}bundles{os.sep}{run_id}"
+
+
 def stored_path(bundle: str | None, folder: Path | None) -> str | None:
     """A bundle within the store is kept by its relative path, so that the store can be moved."""
     if folder and bundle and bundle.startswith(inside := f"{folder}{os.sep}"):

@@ -152,10 +152,8 @@ def end(core: Core, job: Job, index: int, outcome: Outcome) -> None:
     node, call = core.node(job), job.calls[index]
     move(call, "ended")
     call.outcome = outcome
-    if call.is_aside:
-        lanes.take_item_back(job, index)
-    if core.progress.judged:
-        counting.judge_next(core, job, index)
+    lanes.take_item_back(job, index)
+    counting.judge_next(core, job, index)
     if outcome != "succeeded" and call.effect != "standing":
         counting.discount(core, job, call)
     job.open_calls -= 1
