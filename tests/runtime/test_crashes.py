@@ -9,10 +9,11 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 
 import pytest
 
-from acm_runtime.engines import driver
+from acm_runtime.engines import holding
 from acm_runtime.stores import sqlite
 from acm_schemas import AcmError
 from tests.runtime import crashing, crashing_script
@@ -115,7 +116,7 @@ def test_several_processes_create_and_share_one_store(tmp_path):
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(sqlite, "BUSY_SEC", 0.05)
-    monkeypatch.setattr(driver, "STORE_PATIENCE_SEC", 0)
+    monkeypatch.setattr(holding, "STORE_PATIENCE_SEC", 0)
 
 
 def lock(bench):
@@ -141,6 +142,15 @@ def test_a_lock_that_stays_stops_the_run_before_its_next_write(bench, impatient)
         assert codes(error.value) == expected
     locks[0].close()
     assert (statuses(bench.run(chain(task("a"), task("b")))), bench.called) == ({"a": "unknown", "b": "pending"}, ["a"])
+
+
+def test_a_run_whose_first_commit_fails_is_not_begun_and_keeps_no_key(bench, impatient):
+    bench.write("a")
+    bench.run(plan(task("a")), key="first")
+    with closing(lock(bench)), pytest.raises(AcmError) as error:
+        bench.run(plan(task("a")), key="second")
+    assert (codes(error.value), bench.called) == (["store-unavailable"], ["a"])
+    assert (bench.run(plan(task("a")), key="second").reused, bench.called) == (False, ["a", "a"])
 
 
 def test_a_full_disk_stops_the_run_before_its_next_write(bench, impatient):

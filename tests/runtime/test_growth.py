@@ -13,9 +13,9 @@ from acm_runtime import evaluation, replay, run
 from acm_runtime.api import admission, checked
 from acm_runtime.audit import layout
 from acm_runtime.engines import driver, invoker
+from acm_runtime.engines.holding import Holder
 from acm_runtime.journal import history, lines
 from acm_runtime.machine import commands
-from acm_runtime.stores.store import Store
 from acm_runtime.values.blobs import BlobStore
 from acm_schemas import AcmError
 from acm_schemas.canonical import digest
@@ -160,9 +160,9 @@ def test_a_runtime_compiles_a_script_again_only_when_it_has_changed(bench, monke
 def test_only_commits_that_begin_and_end_no_write_skip_their_fsync(bench, monkeypatch):
     bench.read("look")
     bench.write("send")
-    made = calls_of(monkeypatch, Store, "commit")
+    made = calls_of(monkeypatch, Holder, "commit")
     bench.run(chain(*(task(f"t{n}", name) for n, name in enumerate(["look"] * 3 + ["send"] + ["look"] * 3))))
-    assert [change.synced for _, _, change, _ in made] == [True, False, False, True, True, False, False, True]
+    assert [change.synced for _, _, change in made] == [True, False, False, True, True, False, False, True]
 
 
 @pytest.mark.parametrize("verb", ["run", "preview"])

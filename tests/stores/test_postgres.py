@@ -73,6 +73,7 @@ def test_several_users_create_the_tables_at_once(postgres):
         ("UPDATE acm_notes SET note = '99' WHERE name = 'format'", "newer-format"),
         ("TRUNCATE acm_notes, acm_runs", "bad-store"),
         ("DROP TABLE acm_runs", "bad-store"),
+        ("DELETE FROM acm_commits WHERE number = 0", "bad-store"),
         ("DELETE FROM acm_commits WHERE number = 1", "bad-store"),
     ],
 )

@@ -16,7 +16,7 @@ from acm_schemas.documents import Capability
 
 def unfit_tools(history: History, offered: Mapping[str, Capability], *, cancelling: bool) -> list[Diagnostic]:
     """Why these tools cannot carry on with the run. One that is being cancelled needs only those that undo."""
-    began_with = _contracts_of(history)
+    began_with = history.data.program.stated_contracts
     names = undoing_tools(history) if cancelling else list(began_with)
     found = []
     if LLM in names and LLM not in offered:
@@ -37,8 +37,8 @@ def unrecorded_changes(history: History, toolbox: Toolbox) -> Iterator[ToolChang
     paced = paced_tools({name: toolbox.tools[name].contract for name in program.contracts if name in toolbox.tools})
     if paced != (program.paced if known is None else known):
         yield Paced(capabilities=paced)
-    planned = {contract.name: contract for contract in history.data.program.plans.capabilities}
-    for name, began_with in _contracts_of(history).items():
+    planned = {contract.name: contract for contract in program.plans.capabilities}
+    for name, began_with in program.stated_contracts.items():
         if (tool := toolbox.tools.get(name)) is None:
             continue
         earlier = (contract for contract in (began_with, planned.get(name)) if contract and contract != tool.contract)
@@ -47,11 +47,6 @@ def unrecorded_changes(history: History, toolbox: Toolbox) -> Iterator[ToolChang
             contract = digest(tool.contract.to_dict())
             if history.state.changed_tools.get(name) != contract:
                 yield ToolChanged(capability=name, contract=contract, paths=paths)
-
-
-def _contracts_of(history: History) -> dict[str, Capability]:
-    """As the tools stated them. The program's have the goal's approvals added."""
-    return {stated["name"]: Capability.model_validate(stated) for stated in history.spec.contracts}
 
 
 def undoing_tools(history: History) -> list[str]:

@@ -3,9 +3,8 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 from acm_runtime.engines import late
 from acm_runtime.engines.aside import Aside
@@ -13,6 +12,7 @@ from acm_runtime.engines.base import Session
 from acm_runtime.engines.changes import unrecorded_changes
 from acm_runtime.engines.clock import keep_time
 from acm_runtime.engines.computing import Computer
+from acm_runtime.engines.holding import Holder
 from acm_runtime.engines.invoker import UNWINDING_SEC, Invoker
 from acm_runtime.engines.pacing import Permits
 from acm_runtime.engines.trials import Turn
@@ -23,14 +23,13 @@ from acm_runtime.journal.observers import publish
 from acm_runtime.machine import events as ev
 from acm_runtime.machine.commands import AskPolicy, AwaitPermit, Command, Compute, Invoke, Sleep
 from acm_runtime.policy import Policy
-from acm_runtime.stores import Change, Lease, Recorder, Signal, StaleCommit, Store, StoreUnavailable, now_ms
+from acm_runtime.stores import Change, Recorder, Signal, StaleCommit, StoreUnavailable, now_ms
 from acm_runtime.threads import heed_signals
 from acm_runtime.tools.running import RunningCode
 from acm_schemas.diagnostics import AcmError, Diagnostic
 from acm_schemas.system.collector import collector_paused
 
 SIGNAL_POLL_SEC = 0.25
-STORE_PATIENCE_SEC = 20.0
 GRACE_SEC = 5.0
 COMPUTE_STREAK_SEC = 0.005
 ANSWERS_A_TURN = 500
@@ -44,8 +43,8 @@ def _is_on_trial(command: Command) -> bool:
 class Driver:
     """Whatever ends while one commit is being written goes into the next, so concurrent calls share an fsync."""
 
-    def __init__(self, store: Store, lease: Lease, recorder: Recorder, session: Session, policy: Policy | None) -> None:
-        self._store, self._lease, self._recorder = store, lease, recorder
+    def __init__(self, holder: Holder, recorder: Recorder, session: Session, policy: Policy | None) -> None:
+        self._holder, self._store, self._recorder = holder, holder.store, recorder
         self._history, self._session, self._policy = recorder.history, session, policy
         self._aside = Aside()
         self._invoker = Invoker(session.toolbox, self._aside)
@@ -70,11 +69,12 @@ class Driver:
             await self._loop()
         except asyncio.CancelledError:
             await self._aside.over()
-            await self._pause()
+            if self._holder.is_stored:
+                await self._pause()
             raise
         except StoreUnavailable as error:
             await self._wait_for_writes()
-            raise self._stranded(error) from None
+            raise (self._stranded(error) if self._holder.is_stored else error) from None
         except StaleCommit:
             await self._wait_for_writes()
             raise
@@ -125,7 +125,7 @@ class Driver:
             # Before the ended calls let others start, so that a cancel which came meanwhile stops those.
             signals = []
             with suppress(StoreUnavailable):
-                signals = await self._store.poll_signals(self._lease.run_id)
+                signals = await self._store.poll_signals(self._history.run_id)
             await self._aside.over()
             self._read(signals)
             for tick in self._recorder.ticks(now_ms()):
@@ -203,19 +203,8 @@ class Driver:
             self._unsaved.append(change)
             self._taken, self._only_reads = [], True
         while self._unsaved:
-            await self._patiently(self._store.commit, self._unsaved[0], self._lease)
+            await self._holder.commit(self._unsaved[0])
             publish(self._unsaved.popleft().commit.ledger, self._session.on_event)
-
-    async def _patiently(self, method: Callable[..., object], *arguments: Any) -> None:
-        give_up = time.monotonic() + STORE_PATIENCE_SEC
-        while True:
-            try:
-                await self._store.call(method, *arguments)
-                return
-            except StoreUnavailable:
-                if time.monotonic() >= give_up:
-                    raise
-            await asyncio.sleep(SIGNAL_POLL_SEC)
 
     def _launch(self) -> None:
         commands, self._agenda.outside = self._agenda.outside, []
@@ -261,7 +250,7 @@ class Driver:
                 self._store, self._invoker, data, command, code, alone=len(self._running) == 1
             )
         if late.outlives(data, command, code, event):
-            await self._patiently(self._store.begin_call, self._lease.run_id, command.ticket, command.name)
+            await self._holder.patiently(self._store.begin_call, self._history.run_id, command.ticket, command.name)
             late.follow(self._store, self._invoker, data, command, code)
         self._writes.pop(command.ticket, None)
         return event
@@ -274,7 +263,7 @@ class Driver:
         with suppress(AcmError):
             for command, code in list(self._writes.values()):
                 if late.outlives(data, command, code, None):
-                    await self._store.call(self._store.begin_call, self._lease.run_id, command.ticket, command.name)
+                    await self._store.call(self._store.begin_call, self._history.run_id, command.ticket, command.name)
                     late.follow(self._store, self._invoker, data, command, code)
 
     async def _pause(self) -> None:

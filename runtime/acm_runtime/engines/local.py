@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from acm_runtime.engines.base import Session
 from acm_runtime.engines.driver import Driver
-from acm_runtime.engines.holding import finish, holding
+from acm_runtime.engines.holding import Holder
 from acm_runtime.journal.history import History
 from acm_runtime.stores import NewRun, Recorder, RunEntry, RunHeld, Store
 from acm_runtime.stores.offloading import off_loop
@@ -39,14 +39,14 @@ class LocalEngine:
 
     async def _drive_once(self, entry: RunEntry, session: Session, new: NewRun | None) -> History:
         store = self._store
-        async with holding(store, entry, new) as lease:
-            history, commits = (new.history, 1) if new else await off_loop(store.load, entry.run_id)
+        async with Holder(store, entry, new) as holder:
+            history, commits = (new.history, 0) if new else await off_loop(store.load, entry.run_id)
             if not history.state.ended:
                 policy, recorder = session.prepare(history), Recorder(history, commits)
                 signals = [] if new else await store.call(store.signals, entry.run_id)
                 if not new:
                     await store.call(store.keep_settings, entry)
-                await Driver(store, lease, recorder, session, policy).drive(signals)
+                await Driver(holder, recorder, session, policy).drive(signals)
                 commits = recorder.commits
-            await finish(store, lease, entry, session, history, commits)
+            await holder.finish(session, history, commits)
             return history

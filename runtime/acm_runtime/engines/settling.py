@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from acm_runtime.engines.clock import keep_time
-from acm_runtime.engines.holding import holding
+from acm_runtime.engines.holding import Holder
 from acm_runtime.journal.history import History
 from acm_runtime.machine.commands import Invoke
 from acm_runtime.machine.events import EndedLate, Event, Interrupted, Raised
@@ -54,8 +54,8 @@ async def _find_cut_off(store: Store, entry: RunEntry, task: str) -> None:
         await off_loop(_record_lost_worker, store, entry.run_id, task)
         return
     try:
-        async with holding(store, entry) as lease:
-            await off_loop(_record_interruption, store, lease, task)
+        async with Holder(store, entry) as holder:
+            await off_loop(_record_interruption, store, holder.lease, task)
     except RunHeld:
         if _under_way((await off_loop(store.load, entry.run_id))[0], task):
             _refuse_under_way(task)

@@ -152,7 +152,8 @@ class Program:
         self.spec = spec
         self.rules = RULES[spec.rules_version]
         self.plans = plans or PlanSet.model_validate(spec.plans)
-        self.contracts = {entry["name"]: Capability.model_validate(entry) for entry in spec.contracts}
+        self.stated_contracts = {entry["name"]: Capability.model_validate(entry) for entry in spec.contracts}
+        self.contracts = self.stated_contracts
         if self.plans.goal and self.plans.goal.policy_context.approvals_required:
             self.contracts = {name: _always_approved(contract) for name, contract in self.contracts.items()}
         self.goal_roles = (

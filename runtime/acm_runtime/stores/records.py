@@ -151,12 +151,17 @@ class IndexUpdate:
     closed: list[int]
     size: int = 0
 
+    @property
+    def ends(self) -> bool:
+        return self.status not in OPEN_STATUSES
+
 
 @dataclass(slots=True)
 class Change:
     """One commit with what goes with it: the ids of the signals that it took, and the index if that changed.
 
-    One that is not `synced` outlives a killed process, but a power cut may undo it.
+    One that is not `synced` outlives a killed process, but a power cut may undo it. One that `releases` the run
+    also ends its lease, and has an `index`.
     """
 
     run_id: str
@@ -165,6 +170,7 @@ class Change:
     taken: Collection[str] = ()
     index: IndexUpdate | None = None
     synced: bool = True
+    releases: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -145,10 +145,13 @@ def insert_signal(db: Connection, run_id: str, signal: Signal, sending: str) -> 
     return True
 
 
-def update_index(db: Connection, run_id: str, revision: int, index: IndexUpdate, updated: int) -> None:
+def update_index(
+    db: Connection, run_id: str, revision: int, index: IndexUpdate, updated: int, *, releases: bool = False
+) -> None:
     """A run with signals that it has not taken stays due."""
+    lease = " lease = NULL, holder = NULL, held_since = NULL," if releases else ""
     db.execute(
-        "UPDATE acm_runs SET status = ?, waiting = ?, revision = ?, updated = ?, size = ?,"
+        f"UPDATE acm_runs SET status = ?, waiting = ?, revision = ?, updated = ?, size = ?,{lease}"
         " due = CASE WHEN unread_signals > 0 AND ? = 1 THEN coalesce(due, updated) ELSE ? END WHERE run_id = ?",
         (
             index.status,
@@ -156,7 +159,7 @@ def update_index(db: Connection, run_id: str, revision: int, index: IndexUpdate,
             revision,
             updated,
             index.size,
-            int(index.status in OPEN_STATUSES),
+            int(not index.ends),
             index.due,
             run_id,
         ),

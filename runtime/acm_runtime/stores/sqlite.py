@@ -132,7 +132,7 @@ class SqliteDatabase(Database):
         """
         if self._gate is None:
             self._gate = self._connect(self.folder / "writer.lock", "journal_mode = MEMORY")
-        return transaction(self._gate, "BEGIN EXCLUSIVE", end="ROLLBACK")
+        return transaction(self._gate, end="ROLLBACK")
 
     def _connect(self, file: Path, *pragmas: str) -> sqlite3.Connection:
         with suppress(FileExistsError):  # It will hold sensitive values. A shared folder says which group may use it.
@@ -265,11 +265,11 @@ def create_sqlite_tables(connection: sqlite3.Connection) -> None:
 
 
 class transaction:
-    def __init__(self, connection: sqlite3.Connection, begin: str = "BEGIN IMMEDIATE", end: str = "COMMIT") -> None:
-        self._connection, self._begin, self._end = connection, begin, end
+    def __init__(self, connection: sqlite3.Connection, end: str = "COMMIT") -> None:
+        self._connection, self._end = connection, end
 
     def __enter__(self) -> None:
-        self._connection.execute(self._begin)
+        self._connection.execute("BEGIN IMMEDIATE")
 
     def __exit__(self, kind: object, *_: object) -> None:
         try:

@@ -1,14 +1,12 @@
-"""`Store`: creating runs, their commits and signals, and removing them."""
+"""`Store`: creating runs, keeping and loading their commits, and removing them."""
 
 import json
-import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from acm_runtime.journal.history import Commit, History
-from acm_runtime.machine.events import event_from_json
 from acm_runtime.stores import rows
 from acm_runtime.stores.database import TABLES_OF_A_RUN, Connection, Database, damaged
 from acm_runtime.stores.index import Index
@@ -23,28 +21,27 @@ from acm_runtime.stores.records import (
     RunEntry,
     Signal,
     StaleCommit,
-    new_token,
     now_ms,
 )
+from acm_runtime.stores.signals import Signals, mark_taken
+from acm_schemas.diagnostics import AcmError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 SIGNAL_STALE_SEC = 0.01
 
-Delivery = Literal["kept", "repeat", "late"]
-
 _SMALL_SIZE = 500
 _SMALL_SPEC = 100_000
 
 
-class Store(Index, Leases):
+class Store(Index, Leases, Signals):
     """Its methods block, and any thread may call them. On an event loop, write `await store.call(store.entry, id)`."""
 
     def __init__(self, database: Database) -> None:
-        super().__init__(database)
+        Leases.__init__(self, database)
+        Signals.__init__(self, database)
         self._offload = Offload(database.threads, "acm-store")
-        self._polling, self._polled_at, self._signalled = threading.Lock(), 0.0, set[str]()
 
     def call(self, method: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> Awaitable[T]:
         return self._offload(method, *arguments, **keywords)
@@ -53,14 +50,14 @@ class Store(Index, Leases):
         """A call that its caller sees to its end, even if that is cancelled."""
         return self._offload.whole(method, *arguments, **keywords)
 
-    def create(self, entry: RunEntry, run: NewRun, lease: Lease | None = None) -> None:
-        """Keep a new run as its commit 0, and hold it if a `lease` is given. Raises KeyTaken.
+    def create(self, entry: RunEntry, run: NewRun, lease: Lease | None = None, first: Change | None = None) -> None:
+        """Keep a new run with its commit 0, and hold it if a `lease` is given. Raises KeyTaken.
 
-        A held run is not synced yet, since its holder commits before it does anything.
+        That commit is `first`, where the run has taken events already.
         """
         history, shown = run.history, run.history.data.shown_spec
-        first, spec = Change(entry.run_id, 0, history.take_commit()), rows.to_text(shown.to_dict())
-        secrets = first.commit.private | ({"salt": run.salt} if history.data.sensitivity.any else {})
+        first, spec = first or Change(entry.run_id, 0, history.take_commit()), rows.to_text(shown.to_dict())
+        secrets = {"salt": run.salt} if history.data.sensitivity.any else {}
         if shown is not history.spec:
             secrets["spec"] = rows.to_text(history.spec.to_dict())
         holder = {"lease": lease.token, "holder": self._join().to_text(), "held_since": entry.started} if lease else {}
@@ -72,14 +69,16 @@ class Store(Index, Leases):
                 return bool(db.execute("SELECT 1 FROM acm_runs WHERE run_id = ?", (entry.run_id,)).fetchone())
             db.execute("INSERT INTO acm_specs VALUES (?, ?)", (entry.run_id, spec))
             rows.keep_secrets(db, entry.run_id, secrets)
-            return self._insert_commit(db, first, None)
+            return self._write_change(db, first, None)
 
         if lease:
             self._held.add(lease.token)
-        while not self.database.write(work, synced=lease is None):
+        while not self.database.write(work):
             if not run.again and (other := self.entry_by_key(entry.key or "")):
                 self._held.discard(lease.token if lease else "")
                 raise KeyTaken(other)
+        if lease and first.releases:
+            self._held.discard(lease.token)
 
     def keep_settings(self, entry: RunEntry) -> None:
         """Keep the entry's bundle path, the path of its signing key, and its place on Temporal, where they are new."""
@@ -93,32 +92,24 @@ class Store(Index, Leases):
 
     def commit(self, change: Change, lease: Lease | None = None) -> None:
         """Make a change durable, or raise StaleCommit. With no `lease`, the first to write each number wins."""
-        run_id, commit = change.run_id, change.commit
-
-        def work(db: Connection) -> bool:
-            if not self._insert_commit(db, change, lease):
-                return False
-            rows.keep_secrets(db, run_id, commit.private)
-            if change.taken:
-                _mark_taken(db, run_id, [rows.signal_id(name) for name in change.taken])
-            if change.index:
-                rows.update_index(db, run_id, change.number + 1, change.index, now_ms())
-            return True
-
-        is_plain = not (commit.private or change.taken or change.index)
-        is_written = self.database.write(work, one_statement=is_plain, synced=change.synced)
+        is_plain = not (change.commit.private or change.taken or change.index)
+        is_written = self.database.write(
+            lambda db: self._write_change(db, change, lease), one_statement=is_plain, synced=change.synced
+        )
         if not is_written and not self._has_already(change, lease):
-            message = f"Run {run_id} was taken over by another process, so this one has stopped driving it."
+            message = f"Run {change.run_id} was taken over by another process, so this one has stopped driving it."
             raise StaleCommit.of(
                 "lease-lost", message, "Look at the run: a write that was under way may need settling."
             )
+        if lease and change.releases:
+            self._held.discard(lease.token)
 
     def commits(self, run_id: str, first: int = 0) -> list[Commit]:
         """The commits from number `first` on, without their private values."""
         query = "SELECT number, events, ledger, blobs FROM acm_commits WHERE run_id = ? AND number >= ? ORDER BY number"
         found = self.database.read(query, (run_id, first))
         if found and found[-1][0] != first + len(found) - 1:
-            raise damaged(f"a commit of run {run_id} is missing", self.database.where)
+            raise self._lacks_commit(run_id)
         return [rows.commit_from(*texts) for _, *texts in _emptying(found)]
 
     def commit_count(self, run_id: str) -> int:
@@ -130,7 +121,7 @@ class Store(Index, Leases):
 
         Without `events`, only its documents and secrets.
         """
-        commits = self.commits(run_id)[:first] if events else []
+        commits = self._all_commits(run_id)[:first] if events else []
         count = len(commits)
         return rows.history_from(self._spec(run_id), self._secrets(run_id), _emptying(commits)), count
 
@@ -155,50 +146,11 @@ class Store(Index, Leases):
             rows.apply_commits(history, [replace(commits[0], private=private), *commits[1:]])
         return known + len(commits)
 
-    def send(self, run_id: str, signal: Signal) -> Delivery:
-        """Keep a signal durably, and make the run due.
-
-        It is a `repeat` if its id has come before. One that is `late`, for a run that has ended, is kept to be read,
-        without its private values.
-        """
-        sending = new_token()
-
-        def work(db: Connection) -> Delivery:
-            query = f"SELECT status FROM acm_runs WHERE run_id = ? AND removed = 0 {self.database.row_lock}"
-            if (status := db.execute(query, (run_id,)).fetchone()) is None:
-                return "late"
-            query = "SELECT 1 FROM acm_signals WHERE run_id = ? AND id = ? AND sending = ?"
-            is_new = rows.insert_signal(db, run_id, signal, sending)
-            if not (is_new or db.execute(query, (run_id, rows.signal_id(signal.id), sending)).fetchone()):
-                return "repeat"
-            return "kept" if status[0] in OPEN_STATUSES else "late"
-
-        return self.database.write(work)
-
-    def signals(self, run_id: str) -> list[Signal]:
-        """The signals that no commit has taken, in the order in which they came."""
-        query = (
-            "SELECT id, event, blobs, secret_names FROM acm_signals WHERE run_id = ? AND taken = 0 ORDER BY position"
-        )
-        return [
-            Signal(
-                event_from_json(json.loads(event)),
-                replace(rows.commit_from("", "", blobs), private=self._private_values(run_id, secret_names.split())),
-                name,
-            )
-            for name, event, blobs, secret_names in self.database.read(query, (run_id,))
-        ]
-
     async def poll_signals(self, run_id: str) -> list[Signal]:
         """The signals of a held run, less any of the last moment. One query serves all the runs that ask meanwhile."""
         if self._polled_at < (since := time.monotonic() - SIGNAL_STALE_SEC):
             await self.call(self._poll, since)
         return await self.call(self.signals, run_id) if run_id in self._signalled else []
-
-    def has_signal(self, run_id: str, name: str) -> bool:
-        """Whether a signal with this id has come, taken or not."""
-        query = "SELECT 1 FROM acm_signals WHERE run_id = ? AND id = ?"
-        return bool(self.database.read(query, (run_id, rows.signal_id(name))))
 
     def archive(self, run_id: str) -> bytes | None:
         """The zipped bundle that `release` was last given."""
@@ -237,6 +189,27 @@ class Store(Index, Leases):
     def erase_deleted(self) -> None:
         self.database.erase_deleted()
 
+    def _all_commits(self, run_id: str) -> list[Commit]:
+        """Without its last commits a run would look unfinished, and its writes could be made again."""
+        indexed = self.database.read("SELECT revision FROM acm_runs WHERE run_id = ? AND removed = 0", (run_id,))
+        commits = self.commits(run_id)
+        if indexed and len(commits) < indexed[0][0]:
+            raise self._lacks_commit(run_id)
+        return commits
+
+    def _lacks_commit(self, run_id: str) -> AcmError:
+        return damaged(f"a commit of run {run_id} is missing", self.database.where)
+
+    def _write_change(self, db: Connection, change: Change, lease: Lease | None) -> bool:
+        if not self._insert_commit(db, change, lease):
+            return False
+        rows.keep_secrets(db, change.run_id, change.commit.private)
+        if change.taken:
+            mark_taken(db, change.run_id, change.taken)
+        if change.index:
+            rows.update_index(db, change.run_id, change.number + 1, change.index, now_ms(), releases=change.releases)
+        return True
+
     def _insert_commit(self, db: Connection, change: Change, lease: Lease | None) -> bool:
         """One statement both tests the lease and writes, so no takeover can come between the two."""
         fence, token = (" AND lease = ?", [lease.token]) if lease else ("", [])
@@ -245,19 +218,10 @@ class Store(Index, Leases):
         given = (change.number, *rows.commit_texts(change.commit), change.run_id, *token)
         return bool(db.execute(statement, given).rowcount)
 
-    def _poll(self, since: float) -> None:
-        with self._polling:
-            if self._polled_at < since:
-                query, now = (
-                    "SELECT run_id FROM acm_runs WHERE unread_signals > 0 AND lease IS NOT NULL",
-                    time.monotonic(),
-                )
-                self._signalled, self._polled_at = {run_id for (run_id,) in self.database.read(query)}, now
-
     def _has_already(self, change: Change, lease: Lease | None) -> bool:
         """Whether an earlier try, whose fate was unknown, did write it."""
         query = "SELECT 1 FROM acm_runs WHERE run_id = ? AND lease = ?"
-        if lease and not self.database.read(query, (lease.run_id, lease.token)):
+        if lease and not change.releases and not self.database.read(query, (lease.run_id, lease.token)):
             return False
         kept = self.commits(change.run_id, change.number)
         return bool(kept) and kept[0].events == change.commit.events
@@ -276,24 +240,9 @@ class Store(Index, Leases):
         )
         return self._private_values(run_id, [name for (names,) in found for name in names.split()])
 
-    def _private_values(self, run_id: str, names: list[str]) -> dict[str, str]:
-        found: dict[str, str] = {}
-        for some in rows.batches(names):
-            query = f"SELECT name, entry FROM acm_secrets WHERE run_id = ? AND name IN ({rows.marks(len(some))})"
-            found.update(self.database.read(query, (run_id, *some)))
-        return found
-
 
 def _emptying(items: list[T]) -> Iterator[T]:
     """Each item is let go as it is given, so that a large run is not in memory twice."""
     items.reverse()
     while items:
         yield items.pop()
-
-
-def _mark_taken(db: Connection, run_id: str, names: list[str]) -> None:
-    """The row stays, to tell a repeat."""
-    changes = "taken = 1, event = '', blobs = '', secret_names = ''"
-    statement = f"UPDATE acm_signals SET {changes} WHERE run_id = ? AND id = ? AND taken = 0"
-    count = sum(db.execute(statement, (run_id, name)).rowcount for name in names)
-    db.execute("UPDATE acm_runs SET unread_signals = unread_signals - ? WHERE run_id = ?", (count, run_id))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acm_runtime.engines.base import Session
-from acm_runtime.engines.holding import finish, holding
+from acm_runtime.engines.holding import Holder
 from acm_runtime.engines.temporal import limits
 from acm_runtime.engines.temporal.fitness import check_fitness
 from acm_runtime.journal.history import History
@@ -72,11 +72,11 @@ class TemporalEngine:
         store = self._store
         while True:
             with suppress(RunHeld):
-                async with holding(store, entry) as lease:
+                async with Holder(store, entry) as holder:
                     kept = await store.call(store.entry, entry.run_id) or entry
                     same = (kept.bundle, kept.sign) == (entry.bundle, entry.sign)
                     if not (same and kept.bundled >= commits and Path(entry.bundle or "").exists()):
-                        await finish(store, lease, entry, session, history, commits)
+                        await holder.finish(session, history, commits)
                     return
             await asyncio.sleep(_TURN_SEC)
 
