@@ -1,11 +1,15 @@
 """What descriptions say that FastAPI's never do."""
 
+import asyncio
 import json
 from urllib.parse import unquote
 
 import pytest
 
 from acm_runtime import FatalError
+from acm_runtime.tools import read_contracts
+from acm_schemas import AcmError
+from acm_schemas.reading import as_catalogue
 from acm_schemas.values import SchemaValidator
 from tests.tools.helpers import SECRET, call, contracts, faults
 
@@ -193,3 +197,12 @@ def test_faults_in_an_entry(described, changes, code):
 def test_contracts_need_no_secret_and_no_server(described):
     tools = described({"/x": {"get": operation()}}, baseUrl="${env.UNSET_URL}", headers={"Key": "${env.UNSET_NAME}"})
     assert list(contracts(tools)) == ["tool"]
+
+
+@pytest.mark.parametrize("version", ["openapi: 3.0.3", "openapi: 3.1", "swagger: '2.0'"])
+@pytest.mark.parametrize("read", [as_catalogue, lambda file: asyncio.run(read_contracts(file))])
+def test_a_description_given_in_place_of_its_tool_file_is_told_so(tmp_path, version, read):
+    (tmp_path / "api.yaml").write_text(f"{version}\ninfo: {{title: Shop}}\npaths: {{}}\n")
+    with pytest.raises(AcmError) as error:
+        read(tmp_path / "api.yaml")
+    assert [(fault.code, "spec: FILE" in fault.hint) for fault in error.value.diagnostics] == [("wrong-document", True)]

@@ -16,7 +16,7 @@ from acm_schemas.documents import Capability, Catalogue, Context, Document, Goal
 from acm_schemas.reading.bundle_files import is_bundle
 from acm_schemas.reading.bundles import Bundle
 from acm_schemas.reading.contexts import context_data, context_from
-from acm_schemas.reading.kinds import expect, kind_of_document, likeliest_kind
+from acm_schemas.reading.kinds import expect, kind_of_document, likeliest_kind, refuse_api_description
 from acm_schemas.reading.models import Model, build
 from acm_schemas.reading.origins import located, origin_of, remember
 from acm_schemas.reading.places import Fields, Items, Place, Placed, entries, place_of, value_at
@@ -125,7 +125,7 @@ def as_document(model: type[Model], document: PathLike | Mapping[str, Any] | Mod
     """Any other kind of document, such as a policy sheet, with the same leniency and the same messages."""
     if isinstance(document, model):
         return document
-    data = _data(document, None)
+    refuse_api_description(data := _data(document, None))
     if model not in SPELLINGS:
         with suppress(ValidationError):
             built = model.model_validate(data.value)

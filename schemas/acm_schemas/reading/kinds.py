@@ -68,10 +68,23 @@ def expect(model: type[Document], data: Placed) -> None:
     value, place = data
     if not isinstance(value, dict):
         return
-    found = kind_of_document(value)
+    if (found := kind_of_document(value)) is None:
+        refuse_api_description(data)
     for kind, (keys, hint) in _OTHERS.items():
         if value.get("kind") == kind or (found is None and not keys.isdisjoint(value)):
             raise AcmError([place.fault("wrong-document", f"This is a {kind}, but {_NAMES[model]} is expected.", hint)])
     if found is not None and _NAMES[found] != _NAMES[model]:
         message = f"This is {_NAMES[found]}, but {_NAMES[model]} is expected."
         raise AcmError([place.fault("wrong-document", message, "Check which file is given where.")])
+
+
+def refuse_api_description(data: Placed) -> None:
+    """It shares the key `openapi` with the tool file that must name it."""
+    value, place = data
+    if (
+        isinstance(value, dict)
+        and "paths" in value
+        and isinstance(value.get("openapi", value.get("swagger")), str | float)
+    ):
+        hint = "Name it in a tool file, as in `openapi: {api: {spec: FILE}}`, and give that with --tools."
+        raise AcmError([place.fault("wrong-document", "This is an OpenAPI description.", hint)])
