@@ -170,7 +170,10 @@ def _advise(reply: Reply, *, diagnostics: bool) -> None:
 
         print(file=sys.stderr)
         commands = [(remark, list(map(without_passwords, words))) for remark, words in reply.next_commands]
-        commands_sheet(commands).print(sys.stderr)
+        sheet = commands_sheet(commands)
+        if any(list(words) != shown for (_, words), (_, shown) in zip(reply.next_commands, commands, strict=True)):
+            sheet.field("", "The store's password is left out here. Set PGPASSWORD, or add it again.")
+        sheet.print(sys.stderr)
 
 
 @contextmanager

@@ -84,13 +84,17 @@ def run(
       acm run plan.json --tools tools.py --context context.yaml --policy policy.yaml --param orderId=O123
     """
     from acm_planner.solving.scripts import read_plans
+    from acm_schemas.reading.scripts import is_script
 
     if not tools and place.engine != "temporal":
         raise values.wrong_call(
             "There are no tools to call.", "Give --tools FILE. Only Temporal's workers bring their own."
         )
     facts = values.read_context(context)
-    plans, warnings = read_plans(plan_file, tools, None, facts)
+    contracts = None
+    if not tools and is_script(plan_file):
+        contracts = with_runtime(lambda runtime: runtime._workers_contracts(), **place.keywords())
+    plans, warnings = read_plans(plan_file, tools, contracts, facts)
     params = values.params_for(plans, plan, param)
     keywords = given(context=facts, plan=plan, expect_digest=expect_digest, approved=approved, by=by)
     keywords |= given(roles=roles or None, requester=requester)
@@ -215,8 +219,19 @@ def next_commands(
         return [*decision_commands(result, place.flags()), (remark, [*words, *model_flags])]
     if any(note.code == "run-removed" for note in result.diagnostics):
         return []
-    subject = [str(result.bundle)] if result.bundle else [result.run_id, *Place(place.store).flags()]
-    return [*_retry_commands(result, place, tools), ("To audit it:", ["acm", "replay", *subject])]
+    return [*_retry_commands(result, place, tools), *_audit_commands(result, place)]
+
+
+def _audit_commands(result: "RunResult", place: Place) -> list[NextCommand]:
+    if result.bundle:
+        return [("To audit it:", ["acm", "replay", str(result.bundle)])]
+    if any(note.code == "bundle-too-large" for note in result.diagnostics):
+        return []
+    stored = [result.run_id, *Place(place.store).flags()]
+    return [
+        ("To audit it:", ["acm", "replay", *stored]),
+        ("Its bundle is in the store. To write it to a file:", ["acm", "export", *stored]),
+    ]
 
 
 def _retry_commands(result: "RunResult", place: Place, tools: Sequence[str] | None) -> list[NextCommand]:

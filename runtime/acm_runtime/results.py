@@ -74,7 +74,10 @@ class Waiting:
 
 @dataclass(frozen=True, slots=True)
 class RunResult:
-    """`retry_of` is the run that this one retries, and `retried_by` the run that retries this one."""
+    """`retry_of` is the run that this one retries, and `retried_by` the run that retries this one.
+
+    `bundle` is None where the store is no folder and no path was given. `Runtime.export` then writes it.
+    """
 
     run_id: str
     plan_id: str

@@ -1,8 +1,11 @@
 """Listing, exporting and removing runs, and where their bundles go."""
 
 import asyncio
+import json
 import zipfile
 from datetime import timedelta
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -10,6 +13,7 @@ from acm_runtime import Runtime, keygen, replay
 from acm_runtime.audit import archives, destinations
 from acm_schemas import AcmError, UsageError
 from acm_schemas.reading import bundle_files
+from tests.cli.conftest import acm  # noqa: F401
 from tests.runtime.kit import Bench, codes, plan, task
 from tests.temporal.kit import holds
 
@@ -33,6 +37,7 @@ def test_listing(bench):
     assert (keys(status="waiting"), keys(key="a*"), keys(key=ids[1])) == (["a2", "b1"], ["a1", "a2"], ["a2"])
     assert (keys(older_than=HOUR), len(keys(newer_than=HOUR)), keys(due=True)) == ([], 3, ["b1"])
     assert (keys(limit=1, after=ids[0]), keys(newest_first=True, limit=1)) == (["a2"], ["b1"])
+    assert keys(after="a2") == ["b1"]
     assert bench.do("list", key="a2")[0].waiting == {"approval": 1}
 
 
@@ -136,3 +141,33 @@ def test_two_runs_cannot_share_a_bundle_path_even_from_two_stores(local, tmp_pat
     local.write("other")
     assert (local.run(PAY, bundle=tmp_path / name).tasks["pay"].output, local.called) == ("refused", ["pay"])
     assert sorted(file.name for file in tmp_path.iterdir()) == [name, "store"]
+
+
+@pytest.mark.parametrize("url", ["s3://audits/march.zip", Path("postgresql://acm:hunter2@db/acm")])
+def test_a_url_is_no_place_for_a_bundle(local, tmp_path, monkeypatch, url):
+    monkeypatch.chdir(tmp_path)
+    local.write("pay")
+    local.run(PAY, key="k")
+    for attempt in (lambda: local.run(PAY, key="other", bundle=url), lambda: local.do("export", "k", url)):
+        with pytest.raises(UsageError, match="not to a URL") as error:
+            attempt()
+        assert "hunter2" not in str(error.value)
+    assert (local.called, list(tmp_path.glob("*:"))) == (["pay"], [])
+
+
+def test_a_run_with_its_own_key_is_not_told_to_add_again(local):
+    local.write("pay")
+    local.run(PAY, key="k")
+    assert "--again" not in local.run(PAY, key="k").diagnostics[0].hint
+
+
+def test_a_run_in_postgres_says_how_to_get_its_bundle(acm, postgres, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.chdir(tmp_path)
+    Path("tools.py").write_text("from acm_runtime import capability\n@capability\ndef pay() -> int:\n    return 1\n")
+    Path("plan.json").write_text(json.dumps(PAY))
+    ran = acm(f"run plan.json --tools tools.py --store '{postgres}'")
+    assert "PGPASSWORD" in ran.err
+    monkeypatch.setenv("PGPASSWORD", urlsplit(postgres).password)
+    exported = acm(f"{ran.offered('export')[0]} --json")
+    assert replay(exported.json["bundle"]).verified
+    assert "PGPASSWORD" not in acm(ran.offered("replay")[0].replace("replay", "resume", 1)).err

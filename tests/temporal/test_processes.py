@@ -107,3 +107,11 @@ def test_the_commands_need_the_engines_flags_only_to_start_a_run(site):
     code, result = site.acm("resume", waiting["runId"], *site.store)
     assert (code, result["tasks"]["pay"]["output"]) == (0, {"task": "pay"})
     assert site.acm("replay", result["bundle"])[1]["verified"]
+
+
+def test_a_caller_with_no_tools_compiles_a_script_against_those_of_a_worker(site, bench):
+    site.worker()
+    (script := site.folder / "job.py").write_text("n: int\nlook()\noutput(twice=2 * n)\n")
+    code, result = site.acm("run", "job.py", "--param", "n=2", "--engine", "temporal", *site.place)
+    assert (code, result.get("outputs")) == (0, {"twice": 4}), result
+    assert bench.run(script, params={"n": 3}).outputs == {"twice": 6}

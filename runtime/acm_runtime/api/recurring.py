@@ -13,10 +13,9 @@ def not_run_again(earlier: RunSummary, *, has_own_key: bool, is_watched: bool) -
         f"The job was not run again, and no tool was called. This is the result of {earlier.run_id}, "
         f"which began at {earlier.started} with {same}."
     )
-    hint = (
-        "Give each run of a recurring job its own key, such as --key nightly-$(date +%F), or key= in Python. "
-        "To repeat it just now, use --again, or again=True."
-    )
+    hint = "Give each run of a recurring job its own key, such as --key nightly-$(date +%F), or key= in Python."
+    if not has_own_key:
+        hint += " To repeat it just now, use --again, or again=True."
     warning = Diagnostic("not-run-again", message, hint, severity="warning")
     if not (has_own_key or is_watched):
         logging.getLogger("acm_runtime").warning("%s", warning)

@@ -8,6 +8,7 @@ from acm_runtime.api.admission import Admitted
 from acm_runtime.api.recurring import not_run_again
 from acm_runtime.api.sessions import Caller
 from acm_runtime.audit.claims import reserving
+from acm_runtime.audit.destinations import bundle_path
 from acm_runtime.engines.choice import Engines
 from acm_runtime.engines.late import record_after_end
 from acm_runtime.journal.history import History
@@ -50,7 +51,8 @@ class Runs:
                 known = taken.entry
         if known.fingerprint != admitted.fingerprint:
             message = f"Run {known.run_id} ({known.status}) has this key, with another plan or other inputs."
-            raise AcmError.of("run-exists", message, "Resume that run, or start a new one with --again or a new --key.")
+            hint = "Resume that run, or start a new one: give a new --key, or no key and --again."
+            raise AcmError.of("run-exists", message, hint)
         result = await self.drive(await self._with_late_results(known), caller, bundle)
         if known.ended:
             has_own_key, is_watched = key != admitted.default_key, caller.on_event is not None
@@ -73,7 +75,7 @@ class Runs:
     async def drive(
         self, entry: RunEntry, caller: Caller, bundle: Location | None, new: NewRun | None = None
     ) -> RunResult:
-        path = entry.bundle if bundle is None else str(Path(bundle).absolute())
+        path = entry.bundle if bundle is None else str(bundle_path(bundle))
         sign = self._sign or entry.sign
         aimed = entry if (path, sign) == (entry.bundle, entry.sign) else replace(entry, bundle=path, sign=sign)
         if entry.removed or (entry.ended and aimed is entry and _is_bundled(entry)):

@@ -17,6 +17,7 @@ from acm_runtime.api.inheriting import copy_values, inherit
 from acm_runtime.api.retrying import ended_history, retry_request
 from acm_runtime.api.runs import Runs
 from acm_runtime.api.sessions import Caller
+from acm_runtime.audit.destinations import bundle_path
 from acm_runtime.audit.exports import export_bundle
 from acm_runtime.audit.previews import PreviewSource, as_preview
 from acm_runtime.engines.base import Engine, ToolsNeeded
@@ -32,11 +33,13 @@ from acm_runtime.stores.housekeeping import is_name, time_ago
 from acm_runtime.stores.offloading import off_loop
 from acm_runtime.tools import Toolbox, ToolSource, open_tools
 from acm_runtime.tools.model import ModelSource, model_tool, with_model
+from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.diagnostics import AcmError, UsageError
 from acm_schemas.documents import Capability, Context, PlanSet
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context
+from acm_schemas.reading.scripts import is_script
 
 _CANCEL_PATIENCE_SEC = 30
 _DUE_AT_ONCE = 32
@@ -245,7 +248,7 @@ class Runtime(decisions.Recording):
     async def export(self, run_id: str, bundle: Location | None = None) -> Path:
         """Write the run's bundle as it stands to a folder or a .zip file: by default `RUN.zip`, here."""
         entry = decisions.unless_removed(await self._runs.entry(run_id))
-        path = Path(f"{entry.run_id}.zip" if bundle is None else bundle).absolute()
+        path = bundle_path(f"{entry.run_id}.zip" if bundle is None else bundle)
         await off_loop(export_bundle, self._store, entry, path, self._sign)
         return path
 
@@ -310,6 +313,8 @@ class Runtime(decisions.Recording):
         **options: Any,
     ) -> Request:
         contracts = [tool.contract for tool in toolbox.tools.values() if tool is not self._model]
+        if not contracts and options["engine"] != PREVIEW and is_script(plans):
+            contracts = await self._workers_contracts()
 
         def read() -> tuple[PlanSet, Context | None]:
             known = None if context is None else as_context(context)
@@ -326,6 +331,11 @@ class Runtime(decisions.Recording):
             checked=self._checked,
             **options,
         )
+
+    async def _workers_contracts(self) -> builtins.list[Capability]:
+        """What a caller with no tools compiles a script against."""
+        offered = {} if self._engine.calls_tools_here else await self._engine.contracts()
+        return [contract for name, contract in offered.items() if name not in BUILTIN_CALLS]
 
     async def _supersede(
         self, waiting: RunResult, admitted: Admitted, key: str | None, caller: Caller, bundle: Location | None

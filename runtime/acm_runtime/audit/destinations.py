@@ -1,6 +1,8 @@
 """Writing a bundle, as a folder or as one zip file, and never over anything but the same run's."""
 
 import json
+import os
+import re
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +15,20 @@ from acm_schemas.diagnostics import AcmError, UsageError
 from acm_schemas.limits import MAX_BUNDLE_BYTES, MIB
 from acm_schemas.system.files import replace_file
 
+# A URL that has passed through `Path` has one slash. A drive has one letter.
+_URL = re.compile(r"([a-z][a-z0-9+.-]+):/", re.IGNORECASE)
+
 
 class BundleTooLarge(AcmError):
     """Replay would refuse it, so it is not written."""
+
+
+def bundle_path(given: str | os.PathLike[str]) -> Path:
+    """A URL would become a local folder of that name. It is not repeated, as it may hold a password."""
+    if url := _URL.match(os.fspath(given)):
+        message = f"A bundle is written to a folder or a .zip file, not to a URL ({url[1]}://)."
+        raise UsageError.of("bad-option", message, "Give a path on this machine. A store is named with --store.")
+    return Path(given).absolute()
 
 
 def check_destination(path: str | None, key: str | None, run_id: str) -> None:

@@ -56,7 +56,7 @@ def _verb(event: Reviewed | Settled | Answered) -> str:
 
 def _removal(entry: RunEntry) -> Diagnostic:
     message = f"Run {entry.run_id} ended as {entry.status}, and was removed by `acm gc`. Only its key is kept."
-    return Diagnostic("run-removed", message, "To do the job once more, start a new run with --again.")
+    return Diagnostic("run-removed", message, "To do the job once more, give it a new --key, or no key and --again.")
 
 
 def unless_removed(entry: RunEntry) -> RunEntry:

@@ -66,12 +66,11 @@ class Index:
         found = self._read(f"SELECT {rows.ENTRY_COLUMNS} FROM acm_runs WHERE {where}", parameters)
         return [rows.entry_from(row, self.database.folder) for row in found]
 
-    def _place_of(self, run_id: str) -> list[Any]:
-        if found := self._read("SELECT started, position FROM acm_runs WHERE run_id = ?", [run_id]):
-            return list(found[0])
-        raise UsageError.of(
-            "unknown-run", f"There is no run {run_id!r} to list from.", "Give the id that ended a page."
-        )
+    def _place_of(self, name: str) -> list[Any]:
+        if (entry := self.entry(name) or self.entry_by_key(name)) is None:
+            message = f"There is no run {name!r} to list from."
+            raise UsageError.of("unknown-run", message, "Give the id that ended a page.")
+        return list(self._read("SELECT started, position FROM acm_runs WHERE run_id = ?", [entry.run_id])[0])
 
     def _read(self, query: str, parameters: list[Any]) -> list[Any]:
         return self.database.read(query, parameters) if self.database.exists else []

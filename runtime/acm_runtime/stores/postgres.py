@@ -182,7 +182,7 @@ class PostgresDatabase(Database):
             hint = "Check that PostgreSQL is up and takes writes, and the URL. PGPASSWORD may give the password."
             return StoreUnavailable.of("store-unavailable", message, hint)
         if isinstance(error, psycopg.errors.InsufficientPrivilege | psycopg.errors.InvalidSchemaName):
-            hint = "Its user needs a schema in which it may create tables at first, and then change their rows."
+            hint = "Its schema must exist, and its user may need to create tables there, and to change their rows."
             return UsageError.of("store-unavailable", message, hint)
         if isinstance(error, psycopg.DataError):
             return UsageError.of("bad-option", message, "Keys and names hold no NUL, and the database is UTF8.")
