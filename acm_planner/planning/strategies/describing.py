@@ -3,14 +3,13 @@
 import json
 from typing import Any
 
+from acm_planner.planning.plain_schemas import plain_schema
 from acm_schemas.documents import Capability, Context, JsonSchema
-from acm_schemas.subschemas import resolve
 
 _MOST_CHARACTERS = 200
 _MOST_CHOICES = 12
 _MOST_LESSONS = 6
 _LESSON_CHARACTERS = 400
-_MOST_HOPS = 8
 
 
 def summary(capability: Capability) -> str:
@@ -27,27 +26,17 @@ def lessons(context: Context) -> list[str]:
 
 
 def fields(schema: JsonSchema) -> dict[str, JsonSchema]:
-    properties = plain(schema, schema).get("properties", {})
-    return {name: plain(field, schema) for name, field in properties.items()}
+    properties = plain_schema(schema, schema).get("properties", {})
+    return {name: _of_one_type(schema, field) for name, field in properties.items()}
 
 
 def required_fields(schema: JsonSchema) -> list[str]:
-    return list(plain(schema, schema).get("required", ()))
+    return list(plain_schema(schema, schema).get("required", ()))
 
 
-def plain(schema: Any, root: JsonSchema) -> JsonSchema:
-    """A schema with its reference followed and "or null" taken off, as generated schemas have both."""
-    found: JsonSchema = dict(schema) if isinstance(schema, dict) else {}
-    for _ in range(_MOST_HOPS):
-        if "$ref" in found:
-            inner = resolve(root, found.pop("$ref"))
-        else:
-            branches = [b for b in found.get("anyOf") or found.get("oneOf") or () if b != {"type": "null"}]
-            if len(branches) != 1:
-                break
-            found = {key: value for key, value in found.items() if key not in ("anyOf", "oneOf")}
-            inner = branches[0]
-        found = {**inner, **found} if isinstance(inner, dict) else found
+def _of_one_type(root: JsonSchema, schema: Any) -> JsonSchema:
+    """A plain schema whose list of types has lost its "null". A list of several others is left out."""
+    found = plain_schema(root, schema)
     if isinstance(found.get("type"), list):
         kinds = [kind for kind in found.pop("type") if kind != "null"]
         found |= {"type": kinds[0]} if len(kinds) == 1 else {}
@@ -60,7 +49,7 @@ def value_schema(schema: JsonSchema, root: JsonSchema, depth: int = 3) -> JsonSc
         return {"enum": listed}
     kind = schema.get("type")
     if kind == "array" and depth:
-        return {"type": kind, "items": value_schema(plain(schema.get("items"), root), root, depth - 1)}
+        return {"type": kind, "items": value_schema(_of_one_type(root, schema.get("items")), root, depth - 1)}
     if kind in ("string", "number", "integer", "boolean", "object"):
         return {"type": kind}
     return {"anyOf": [{"type": "string"}, {"type": "number"}]}

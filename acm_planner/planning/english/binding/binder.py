@@ -17,7 +17,7 @@ from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.guards import implies
 from acm_planner.planning.english.parsing.mentions import Mention
 from acm_planner.planning.english.parsing.requests import Request
-from acm_planner.planning.english.parsing.tokens import word_at
+from acm_planner.planning.english.parsing.tokens import has_any, word_at
 from acm_planner.planning.english.parsing.words import DETERMINERS
 from acm_schemas.expressions import escape
 
@@ -173,7 +173,7 @@ class Binder:
         served = [step for step in self._earlier if step.request]
         for step in self._earlier[-12:]:
             distance = len(served) - 1 - served.index(step) if step in served else 1
-            for offered in step.profile.outputs[:60]:
+            for offered in step.profile.first_outputs:
                 if link := self.link(field, step, offered):
                     features = link_features(field, offered, step.profile, self._step.profile, self._request, distance)
                     yield replace(link, features=features)
@@ -275,7 +275,7 @@ class Binder:
         is_id = option.field.sort == "id" and self._step.profile.is_declared
         is_own = option.mention is not None and option.mention.shape == "code" and option.features.get("form agrees")
         if "used alike" in option.features:
-            return is_id or any(token.low == "it" for token in self._request.tokens)
+            return is_id or has_any(self._request.tokens, {"it"})
         return is_id and bool(is_own)
 
     def _is_the_only_value(self, option: Option) -> bool:
@@ -300,16 +300,13 @@ class Binder:
         if not takes_text or not all(map(self._known, others)):
             return None
         given = (step for step in reversed(self._earlier) if field.name in step.mentions and field.name in step.input)
-        if (step := next(given, None)) and any(token.low in ("it", "that") for token in request.tokens):
+        if (step := next(given, None)) and has_any(request.tokens, {"it", "that"}):
             return Option(field, step.input[field.name], {})
         words = (token for token in request.tokens[1:] if token.is_content)
         spare = [token for token in words if not (token.kind == "word" and profile.bag.share(token.stems))]
         before = word_at(request.tokens, request.tokens.index(spare[0]) - 1) if spare else ""
         is_open = len(spare) == 1 and before not in DETERMINERS and field.sort in ("name", "other")
-        if (
-            not is_open
-            or spare[0].kind not in ("word", "code", "name")
-            or self._analysis.index.is_choice(spare[0].text)
-        ):
+        is_open = is_open and spare[0].kind in ("word", "code", "name")
+        if not is_open or self._analysis.index.is_choice(spare[0].text):
             return None
         return Option(field, escape(spare[0].text), {}, _SURE if self._request.verb in profile.verbs else _GUESS)

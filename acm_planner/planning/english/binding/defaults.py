@@ -13,7 +13,7 @@ from acm_planner.planning.english.catalogue.fields import SAME_THING, Field
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.parsing.mentions import Mention
 from acm_planner.planning.english.parsing.requests import Request
-from acm_planner.planning.english.parsing.tokens import stems_of, tokenize, word_at
+from acm_planner.planning.english.parsing.tokens import has_any, stems_of, tokenize, word_at
 from acm_planner.planning.english.parsing.words import Bag
 
 
@@ -55,7 +55,7 @@ class Defaults:
         if known.source is None or is_parameter(known) or known.each or self.spelled_by(option):
             return False
         # "It" is what the goal last named, and "this one" what the facts are about.
-        points_back = self._request.points_back and not any(token.low == "this" for token in self._request.tokens)
+        points_back = self._request.points_back and not has_any(self._request.tokens, {"this"})
         if option.step:
             is_last = points_back and option.field.sort == "id" and bool(option.step.sources_in_goal)
             return (option.features["link mentioned"] == 1 or is_last) and option.strength >= known.strength

@@ -17,6 +17,8 @@ from acm_schemas.documents import Task
 
 @dataclass(slots=True, eq=False)
 class Operation:
+    """A step: one call of a capability, before its edges are drawn."""
+
     profile: Profile
     request: Request | None
     reason: str

@@ -10,6 +10,7 @@ from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.parsing.mentions import Mention
 from acm_planner.planning.english.parsing.parser import ParsedGoal
 from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import has_any
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,7 @@ class Scope:
 
     @property
     def _refers_back(self) -> bool:
-        return self.request.points_back or any(token.low == "same" for token in self.request.tokens)
+        return self.request.points_back or has_any(self.request.tokens, {"same"})
 
     def _rivals(self, value: Mention) -> list[Mention]:
         return [one for one in self.parsed.mentions if one.text != value.text and self.parsed.are_alike(one, value)]

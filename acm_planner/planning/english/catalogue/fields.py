@@ -258,4 +258,4 @@ def is_prefix_of(code: str, field: Field) -> bool:
 def accessor(root: str, path: tuple[str | int, ...]) -> str:
     """The expression that reads `path` under `root`."""
     plain = re.compile(r"[A-Za-z_]\w*", re.ASCII).fullmatch
-    return root + "".join(f".{step}" if plain(str(step)) else f"[{json.dumps(step)}]" for step in path)
+    return root + "".join(f".{segment}" if plain(str(segment)) else f"[{json.dumps(segment)}]" for segment in path)

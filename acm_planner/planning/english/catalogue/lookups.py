@@ -58,7 +58,7 @@ def accepts(key: Field, value: Mention) -> bool:
 
 
 def _best_offer(wanted: Field, profile: Profile) -> Field | None:
-    alike = (offered for offered in profile.outputs[:60] if offered.sort == wanted.sort)
+    alike = (offered for offered in profile.first_outputs if offered.sort == wanted.sort)
     best = max(alike, key=lambda offered: affinity(wanted, offered), default=None)
     return best if best and affinity(wanted, best) >= SAME_THING else None
 

@@ -120,6 +120,11 @@ class Profile:
         words = [word for word in pieces(self.name) if stem(word) in self.nouns] or pieces(self.name)
         return output_fields(self.contract.output_schema, self.nouns, "_".join(words))
 
+    @property
+    def first_outputs(self) -> tuple[Field, ...]:
+        """Those that are weighed as values, which keeps a very wide schema cheap."""
+        return self.outputs[:60]
+
     @cached_property
     def key(self) -> Field | None:
         """The one input by which a read finds things: the required one, or with none required, a first that could."""

@@ -9,14 +9,14 @@ from acm_planner.planning.english.catalogue.environment import Environment, Sour
 from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.guards import Atom, Guard, unknown
-from acm_planner.planning.english.conditions.resolution import NEGATING_PREFIX, Resolution, resolve_claim
+from acm_planner.planning.english.conditions.resolution import Resolution, resolve_claim
 from acm_planner.planning.english.parsing.comparisons import BAD, Claim, claims
-from acm_planner.planning.english.parsing.logic import Is, all_of, combine, leaves, negate
+from acm_planner.planning.english.parsing.logic import Is, all_of, atoms_of, combine, negate
 from acm_planner.planning.english.parsing.predicates import has_finite_verb
 from acm_planner.planning.english.parsing.quantities import unit_named
 from acm_planner.planning.english.parsing.tokens import Token, Tokens, stems_of, word_at
 from acm_planner.planning.english.parsing.verbs import LIGHT_VERBS, are_synonyms
-from acm_planner.planning.english.parsing.words import Bag, content_stems, stem, stem_set
+from acm_planner.planning.english.parsing.words import Bag, content_stems, stem_set, without_denial
 
 _NEUTRAL = LIGHT_VERBS - stem_set("need want require try") | stem_set(
     "come show say turn find return report consider look seem appear stay remain fall drop rise climb stand sit "
@@ -82,10 +82,10 @@ class Grounder:
 
     def _sources(self, claim: Claim, carried: Source | None) -> list[Source]:
         stems = stems_of(claim.words)
-        positive = [stem(found[1]) for word in claim.words if (found := NEGATING_PREFIX.fullmatch(word.low))]
+        positive = [bare for word in claim.words if (bare := without_denial(word.low))]
         near = self._index.nearest([*stems, *positive], 40 if len(self._index.profiles) <= 40 else _SOURCES)
         profiles = dict.fromkeys([*self._recent, *(profile for profile in near if profile.seems_to_read)])
-        fields = ((field, profile) for profile in profiles for field in profile.outputs[:60] if not field.children)
+        fields = ((field, profile) for profile in profiles for field in profile.first_outputs if not field.children)
         outputs = (Source(field, profile) for field, profile in fields if self._of_items or field.within is None)
         return list(dict.fromkeys([*([carried] if carried else []), *self._known, *outputs]))
 
@@ -158,7 +158,7 @@ class Grounder:
 
 
 def unknown_parts(guard: Guard) -> list[str]:
-    return [str(part.leaf.value) for part in leaves(guard) if part.leaf.operator == "unknown"]
+    return [str(atom.value) for atom in atoms_of(guard) if atom.operator == "unknown"]
 
 
 def _is_only_counted(token: Token, claim: Claim, resolution: Resolution) -> bool:

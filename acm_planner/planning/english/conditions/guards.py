@@ -8,7 +8,16 @@ from typing import Any, Literal
 
 from acm_planner.planning.english.catalogue.environment import Source
 from acm_planner.planning.english.catalogue.fields import accessor
-from acm_planner.planning.english.parsing.logic import Formula, Group, Is, all_of, constant, leaves, rewrite, spell
+from acm_planner.planning.english.parsing.logic import (
+    Formula,
+    Group,
+    Is,
+    all_of,
+    atoms_of,
+    constant,
+    rewrite,
+    spell,
+)
 
 Operator = Literal["===", ">", ">=", "any", "includes", "failed", "unknown"]
 
@@ -47,6 +56,10 @@ def unknown(words: str) -> Guard:
     return Is(Atom("unknown", value=words))
 
 
+def sources_of(guard: Guard) -> list[Source]:
+    return [source for atom in atoms_of(guard) for source in atom.sources]
+
+
 def with_sources(guard: Guard, swap: Callable[[Source], Source]) -> Guard:
     def swapped(part: Is[Atom]) -> Guard:
         atom = part.leaf
@@ -64,8 +77,8 @@ def at_most(guard: Guard) -> Guard:
 def item_filter(guard: Guard, locate: Locate) -> str | None:
     """The `forEach` of a guard on the items of one list. None if there is no such guard, or it is mixed with others."""
     parts = guard.parts if isinstance(guard, Group) and guard.every else (guard,)
-    about = [part for part in parts if any(leaf.leaf.is_of_items for leaf in leaves(part))]
-    sources = [leaf.leaf.source for part in about for leaf in leaves(part)]
+    about = [part for part in parts if any(atom.is_of_items for atom in atoms_of(part))]
+    sources = [atom.source for part in about for atom in atoms_of(part)]
     lists = {
         source and source.field.within is not None and accessor(locate(source), source.field.within)
         for source in sources
@@ -99,7 +112,7 @@ def holds(guard: Guard, world: Mapping[Atom, bool]) -> bool:
 
 
 def _worlds(*guards: Guard) -> Iterator[dict[Atom, bool]]:
-    atoms = list(dict.fromkeys(part.leaf for guard in guards for part in leaves(guard)))
+    atoms = list(dict.fromkeys(atom for guard in guards for atom in atoms_of(guard)))
     for values in product((False, True), repeat=len(atoms)):
         world = dict(zip(atoms, values, strict=True))
         if not any(_contradict(one, other, world) for one in atoms for other in atoms if world[one] and one != other):
@@ -132,6 +145,6 @@ def implies(one: Guard, other: Guard) -> bool:
     """False also when there are too many atoms to tell."""
     if other == constant(True) or one == other:
         return True
-    if len({part.leaf for guard in (one, other) for part in leaves(guard)}) > _MOST_ATOMS:
+    if len({*atoms_of(one), *atoms_of(other)}) > _MOST_ATOMS:
         return False
     return all(holds(other, world) for world in _worlds(one, other) if holds(one, world))

@@ -20,10 +20,19 @@ from acm_planner.planning.english.conditions.guards import (
 )
 from acm_planner.planning.english.conditions.topics import Topics
 from acm_planner.planning.english.parsing.comparisons import compares
-from acm_planner.planning.english.parsing.logic import Is, all_of, constant, is_constant, leaves, negate, rewrite
+from acm_planner.planning.english.parsing.logic import (
+    Is,
+    all_of,
+    atoms_of,
+    constant,
+    is_constant,
+    leaves,
+    negate,
+    rewrite,
+)
 from acm_planner.planning.english.parsing.parser import ParsedGoal
 from acm_planner.planning.english.parsing.requests import ALWAYS, Condition, Request
-from acm_planner.planning.english.parsing.tokens import Tokens
+from acm_planner.planning.english.parsing.tokens import Tokens, has_any
 from acm_planner.planning.english.parsing.verbs import tells
 from acm_planner.planning.english.parsing.words import Bag
 from acm_planner.planning.english.selection.evidence import Evidence
@@ -77,14 +86,14 @@ class Conditions:
         """Earlier cases that have had their action: the same write, or a higher rung of one ladder of thresholds."""
         if stated == _TRUE or not profile.writes or unknown_parts(stated):
             return
-        lows = {token.low for token in request.tokens}
+        again = has_any(request.tokens, {"again"})
         for earlier, other in self._before(request):
             case = self._stated(earlier, other)
             if not other.writes or case in (_TRUE, stated) or unknown_parts(case):
                 continue
             spells_facts = all(map(self._known.holds, request.values ^ earlier.values))
-            is_same = other is profile and "again" not in lows and (request.values <= earlier.values or spells_facts)
-            is_rung = all(part.leaf.operator in (">", ">=") for part in (*leaves(case), *leaves(stated)))
+            is_same = other is profile and not again and (request.values <= earlier.values or spells_facts)
+            is_rung = all(atom.operator in (">", ">=") for atom in (*atoms_of(case), *atoms_of(stated)))
             if is_same or (is_rung and implies(case, stated) and not request.adds and not earlier.adds):
                 yield case
 
@@ -133,20 +142,20 @@ class Conditions:
 
     def _was_acted_on(self, guard: Guard, words: Tokens, request: Request) -> bool:
         """In "restart it if it is down, and page us if it is still down", one read cannot answer both."""
-        writes = ((earlier, profile) for earlier, profile in self._before(request) if profile.surely_writes)
-        others = (
-            w
-            for w in writes
-            if all(part.leaf.tokens[0].start < words[0].start for part in leaves(w[0].premise) if part.leaf.tokens)
+        cases = (
+            self._stated(earlier, profile)
+            for earlier, profile in self._before(request)
+            if profile.surely_writes
+            if all(one.tokens[0].start < words[0].start for one in atoms_of(earlier.premise) if one.tokens)
+            if earlier.tokens[0].start < words[0].start
         )
-        cases = (self._stated(*write) for write in others if write[0].tokens[0].start < words[0].start)
-        is_still = any(token.low in ("still", "again") for token in words)
+        is_still = has_any(words, {"still", "again"})
         return any(case != _TRUE and implies(guard if is_still else negate(guard), case) for case in cases)
 
     def _carried(self, request: Request) -> Source | None:
         """What the last condition before it is about."""
-        found = (list(leaves(self._stated(earlier, profile))) for earlier, profile in self._before(request))
-        source = next((parts[-1].leaf.source for parts in found if parts), None)
+        found = (atoms_of(self._stated(earlier, profile)) for earlier, profile in self._before(request))
+        source = next((atoms[-1].source for atoms in found if atoms), None)
         return source and replace(source, topic=None)
 
     def _grounder(self, request: Request, before: int) -> Grounder:

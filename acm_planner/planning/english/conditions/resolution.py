@@ -13,12 +13,11 @@ from acm_planner.planning.english.conditions.guards import Atom, Guard, Operator
 from acm_planner.planning.english.parsing.comparisons import BAD, GOOD, SCALE, Claim
 from acm_planner.planning.english.parsing.logic import Is, all_of, combine, negate
 from acm_planner.planning.english.parsing.quantities import iso_date
-from acm_planner.planning.english.parsing.tokens import stems_of, word_at
+from acm_planner.planning.english.parsing.tokens import has_any, stems_of, word_at
 from acm_planner.planning.english.parsing.verbs import is_drastic
-from acm_planner.planning.english.parsing.words import Bag, content_stems, pieces, stem, stem_set
+from acm_planner.planning.english.parsing.words import Bag, content_stems, pieces, stem, stem_set, without_denial
 
 _MONEY = stem_set("amount price cost total balance fee sum value budget")
-NEGATING_PREFIX = re.compile(r"(?:un|in|im|dis|non-?)(\w{4,})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +90,7 @@ def _against_field(claim: Claim, source: Source, sources: Sequence[Source]) -> R
 def _choice(claim: Claim, source: Source, values: Sequence[str]) -> Resolution | None:
     said = Bag(stems_of(claim.words))
     squeezed = "".join(piece for token in claim.tokens for piece in pieces(token.text))
-    positive = {stem(bare[1]): w for w in claim.words if (bare := NEGATING_PREFIX.fullmatch(w.low))}
+    positive = {bare: word for word in claim.words if (bare := without_denial(word.low))}
     lows = {token.low for token in claim.tokens}
 
     def is_said(value: str) -> bool:
@@ -174,11 +173,11 @@ def _flag(claim: Claim, source: Source, loosely: bool) -> Resolution | None:
         return None
     if opposites := _opposites(claim, field, own):
         return Resolution(negate(true), source, 2.5, opposites)
-    spoiled = {word.low for word in claim.words if _without_denial(word.low) in GOOD}
+    spoiled = {word.low for word in claim.words if without_denial(word.low) in GOOD}
     verdict = False if spoiled else _valence([word for word in said if not field.name_bag.match(word)])
     valence = _valence((*own, *field.told))
     if Bag(said).share(tuple(own)) > 0.5 and verdict in (None, valence):
-        says_false = any(word.low == "false" for word in claim.words)
+        says_false = has_any(claim.words, {"false"})
         return Resolution(negate(true) if says_false else true, source, 0.5, frozenset({"fals"}))
     if loosely:
         return None
@@ -191,16 +190,12 @@ def _flag(claim: Claim, source: Source, loosely: bool) -> Resolution | None:
     return Resolution(true, source, 0.6) if described and said[-1] not in subjects and verdict is None else None
 
 
-def _without_denial(word: str) -> str | None:
-    return stem(found[1]) if (found := NEGATING_PREFIX.fullmatch(word)) else None
-
-
 def _opposites(claim: Claim, field: Field, own: Sequence[str]) -> frozenset[str]:
     """The words that are a flag's opposite: "unpaid" for `paid`, "paid" for `unpaid`, "offline" for `online`."""
     names = set(pieces(field.name))
     switched = {re.sub("^(on|off)", lambda m: "off" if m[0] == "on" else "on", name) for name in names} - names
-    opposed = (word.low for word in claim.words if word.low in switched or _without_denial(word.low) in own)
-    return frozenset((*opposed, *(word for word in stems_of(claim.words) if word in map(_without_denial, names))))
+    opposed = (word.low for word in claim.words if word.low in switched or without_denial(word.low) in own)
+    return frozenset((*opposed, *(word for word in stems_of(claim.words) if word in map(without_denial, names))))
 
 
 def _text(claim: Claim, source: Source) -> Resolution | None:

@@ -7,13 +7,13 @@ from acm_planner.planning.english.catalogue.fields import SAME_THING, Field, aff
 from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.lookups import accepts, takes
 from acm_planner.planning.english.catalogue.profiles import Profile
-from acm_planner.planning.english.conditions.guards import Atom, Guard, unknown, with_sources
-from acm_planner.planning.english.parsing.logic import leaves
+from acm_planner.planning.english.conditions.guards import Guard, sources_of, unknown, with_sources
+from acm_planner.planning.english.parsing.logic import atoms_of
 from acm_planner.planning.english.parsing.mentions import Mention
 from acm_planner.planning.english.parsing.parser import ParsedGoal
 from acm_planner.planning.english.parsing.predicates import has_finite_verb
 from acm_planner.planning.english.parsing.requests import Request
-from acm_planner.planning.english.parsing.tokens import Tokens, text_of
+from acm_planner.planning.english.parsing.tokens import Tokens, has_any, text_of
 from acm_planner.planning.english.parsing.words import FUNCTION_WORDS, PRONOUNS
 from acm_planner.planning.english.selection.evidence import Evidence
 
@@ -45,15 +45,14 @@ class Topics:
 
     def fits(self, guard: Guard, value: Mention) -> bool:
         """Whether everything that the guard reads can be read of `value`."""
-        owners = [source.owner for part in leaves(guard) for source in part.leaf.sources]
+        owners = [source.owner for source in sources_of(guard)]
         return all(self._opens(o, value) if isinstance(o, Profile) else self._known.holds(value.text) for o in owners)
 
     def apply(self, guard: Guard, words: Tokens, request: Request) -> Guard:
         """The guard with each output tied to its topic. It is unknown if there could be two."""
-        compared = {str(part.leaf.value) for part in leaves(guard)}
-        atoms: list[Atom] = [part.leaf for part in leaves(guard) if part.leaf.operator != "failed"]
+        compared = {str(atom.value) for atom in atoms_of(guard)}
         topics: dict[Source, Source] = {}
-        for source in (source for atom in atoms for source in atom.sources):
+        for source in (source for atom in atoms_of(guard) if atom.operator != "failed" for source in atom.sources):
             if words and isinstance(source.owner, Profile) and not self._known.has(source.owner.key, [PARAMS]):
                 found = {value.text for value in self._candidates(source.owner, words, request, compared)}
                 if len(found) > 1 or (found and self._acts_on_a_fact(request, source.owner, min(found), words)):
@@ -73,7 +72,7 @@ class Topics:
         own = [value for value in subjects if self._parsed.owner(value) is request]
         if own and (own[0] in earlier or not earlier):
             return own[:1]
-        return earlier[-1:] + ([] if any(word.low in _POINTING for word in words) else own[:1])
+        return earlier[-1:] + ([] if has_any(words, _POINTING) else own[:1])
 
     def _within(self, words: Tokens) -> list[Mention]:
         tokens = self._parsed.tokens

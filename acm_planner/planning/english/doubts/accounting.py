@@ -10,14 +10,14 @@ from itertools import groupby
 
 from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.conditions.grounding import unknown_parts
-from acm_planner.planning.english.conditions.guards import Guard
+from acm_planner.planning.english.conditions.guards import Guard, sources_of
 from acm_planner.planning.english.doubts import inert
 from acm_planner.planning.english.doubts.request_words import RequestAccount
 from acm_planner.planning.english.doubts.vocabulary import Vocabulary
 from acm_planner.planning.english.parsing.comparisons import claims, comparing_words
-from acm_planner.planning.english.parsing.logic import constant, leaves
+from acm_planner.planning.english.parsing.logic import atoms_of, constant
 from acm_planner.planning.english.parsing.requests import Condition, Part, Request
-from acm_planner.planning.english.parsing.tokens import Token, stems_of, text_of
+from acm_planner.planning.english.parsing.tokens import Token, has_any, stems_of, text_of
 from acm_planner.planning.english.parsing.verbs import LIGHT_VERBS, is_approval, only_reads, senses
 from acm_planner.planning.english.parsing.words import ARTICLES, NEGATIONS
 from acm_planner.planning.english.selection.matching import Match
@@ -36,7 +36,7 @@ class Accounts:
         for request in analysis.requests:
             account = RequestAccount(request, plan, matches, self._whole)
             closed.update(request.tokens if self._stands_apart(request) else account.accounted())
-            for condition in (part.leaf for part in leaves(request.premise) if not part.leaf.embedded):
+            for condition in (one for one in atoms_of(request.premise) if not one.embedded):
                 if guard := analysis.conditions.meaning(condition, request):
                     enclosed.update(condition.tokens)
                     closed.update(self._in_condition(condition, guard, request))
@@ -45,7 +45,7 @@ class Accounts:
 
     def unaccounted(self, request: Request) -> list[str]:
         """The stretches that the plan makes nothing of. An unknown condition may reach over its whole sentence."""
-        own = {token for part in leaves(request.premise) for token in part.leaf.tokens}
+        own = {token for condition in atoms_of(request.premise) for token in condition.tokens}
         near = [token for token, sentence in self._unknown.items() if sentence == request.sentence and token not in own]
         return self._stretches({*self._open, *near})
 
@@ -92,10 +92,10 @@ class Accounts:
             self._unknown |= dict.fromkeys(tokens, request.sentence)
             yield from tokens
             return
-        atoms = [part.leaf for part in leaves(guard)]
-        words = {word for atom in atoms for source in atom.sources for word in source.field.spelled}
-        words |= inert.IN_A_TEST | inert.ANYWHERE - {"to", "about", "only"} | {str(c.value).lower() for c in atoms}
-        words |= {"yet"} if any(token.low in NEGATIONS for token in tokens) else {"only"}
+        words = {word for source in sources_of(guard) for word in source.field.spelled}
+        words |= {str(atom.value).lower() for atom in atoms_of(guard)}
+        words |= inert.IN_A_TEST | inert.ANYWHERE - {"to", "about", "only"}
+        words |= {"yet"} if has_any(tokens, NEGATIONS) else {"only"}
         for claim in claims(tokens):
             for token in claim.tokens:
                 is_name = token.text.istitle() and not any(map(self._analysis.index.knows, token.stems))

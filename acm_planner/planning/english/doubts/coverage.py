@@ -38,11 +38,11 @@ def _likeliest(profile: Profile, settled: list[Match], analysis: Analysis) -> Ma
 
 
 def wanted(analysis: Analysis) -> list[Request]:
-    """The requests that call for a task, as against statements and asides."""
-    return [request for request in analysis.requests if not request.negated and _calls_for_a_task(request, analysis)]
+    """The requests that need a task, as against statements and asides."""
+    return [request for request in analysis.requests if not request.negated and _needs_a_task(request, analysis)]
 
 
-def _calls_for_a_task(request: Request, analysis: Analysis) -> bool:
+def _needs_a_task(request: Request, analysis: Analysis) -> bool:
     alone = all(other is request or other.mood in ("statement", "fragment") for other in analysis.requests)
     if request.mood in ("statement", "fragment"):
         return alone or request.condition is not None

@@ -9,8 +9,8 @@ from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.catalogue.environment import FACTS, PARAMS, Source
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.grounding import unknown_parts
-from acm_planner.planning.english.conditions.guards import Atom, Guard, at_most, item_filter, to_expression
-from acm_planner.planning.english.parsing.logic import Is, leaves, negate
+from acm_planner.planning.english.conditions.guards import Atom, Guard, at_most, item_filter, sources_of, to_expression
+from acm_planner.planning.english.parsing.logic import Is, atoms_of, leaves, negate
 from acm_planner.planning.graphs import ancestors
 from acm_planner.planning.proposals import Doubt, DoubtKind
 from acm_schemas.documents import Plan, Task
@@ -24,7 +24,7 @@ def condition_doubts(task: Task, plan: Plan, guard: Guard, analysis: Analysis) -
         quoted = " or ".join(f'"{text}"' for text in dict.fromkeys(words))
         yield Doubt(DoubtKind.UNKNOWN_CONDITION, f"no data tells whether {quoted}")
         return
-    if any(part.leaf.is_of_items for part in leaves(guard)):
+    if any(atom.is_of_items for atom in atoms_of(guard)):
         callers = {other.capability: f"outputs.{other.id}" for other in plan.tasks[: plan.tasks.index(task)]}
         expected = item_filter(guard, lambda s: s.owner if isinstance(s.owner, str) else callers.get(s.owner.name, ""))
         if expected is None or task.for_each != expected:
@@ -37,7 +37,7 @@ def condition_doubts(task: Task, plan: Plan, guard: Guard, analysis: Analysis) -
 
 def _when_unmet(guard: Guard) -> str | None:
     """A condition on parameters alone has no edge to sit on when its task comes first, but it can spare the person."""
-    if not all(isinstance(source.owner, str) for part in leaves(guard) for source in part.leaf.sources):
+    if not all(isinstance(source.owner, str) for source in sources_of(guard)):
         return None
     return to_expression(negate(guard), lambda source: str(source.owner))
 
@@ -59,9 +59,8 @@ def _follows_outcome(task: Task, plan: Plan, part: Is[Atom], guard: Guard) -> bo
 
 def _may_run_unless(task: Task, plan: Plan, guard: Guard, analysis: Analysis) -> bool:
     """Try the plan's guards on values either side of each atom: the task must not run where the goal's is false."""
-    atoms = [part.leaf for part in leaves(guard)]
     samples: dict[Source, list[Any]] = {}
-    for atom in atoms:
+    for atom in atoms_of(guard):
         for source in atom.sources:
             facts = analysis.known.values
             values = [facts[source]] if source in facts else _samples(atom, source, analysis)

@@ -11,8 +11,9 @@ from acm_planner.planning.english.doubts.accounting import Accounts
 from acm_planner.planning.english.doubts.coverage import align, uncovered, wanted
 from acm_planner.planning.english.doubts.guard_validation import condition_doubts
 from acm_planner.planning.english.lowering.acceptance import template_for
-from acm_planner.planning.english.parsing.logic import constant, leaves
+from acm_planner.planning.english.parsing.logic import atoms_of, constant
 from acm_planner.planning.english.parsing.requests import ALWAYS, Request
+from acm_planner.planning.english.parsing.tokens import has_any
 from acm_planner.planning.english.parsing.verbs import is_approval, is_drastic, senses, tells, undoes
 from acm_planner.planning.english.parsing.words import pieces, stem_set
 from acm_planner.planning.english.selection.applicability import Level
@@ -105,8 +106,8 @@ def _overruled(match: Match, matches: Mapping[str, Match], analysis: Analysis) -
     for later in (one for one in matches.values() if one.request.index > first.index and not one.profile.seems_to_read):
         request, verb = later.request, later.profile.verb
         between = (t.low for t in analysis.parsed.tokens if first.tokens[-1].end <= t.start < request.tokens[0].start)
-        operators = [part.leaf.operator for part in leaves(analysis.guard(request, later.profile))]
-        is_outcome = "failed" in operators or any(part.leaf.is_of_a_change for part in leaves(request.premise))
+        operators = [atom.operator for atom in atoms_of(analysis.guard(request, later.profile))]
+        is_outcome = "failed" in operators or any(one.is_of_a_change for one in atoms_of(request.premise))
         is_added = request.adds or request.after or "and" in list(between)[:2] or is_outcome or "revert" in senses(verb)
         may_clash = is_drastic(own) or "forward" in senses(verb) or verb == own
         opposes = undoes(verb) or (may_clash and (not tells(verb) or verb == "send"))
@@ -150,7 +151,7 @@ def _is_needless_repeat(task: Task, plan: Plan, matches: Mapping[str, Match]) ->
     for other in plan.tasks[: plan.tasks.index(task)]:
         if other.capability == task.capability and other.input == task.input and other.id in matches:
             first = matches[other.id].request
-            again = first is not request and any(token.low == "again" for token in request.tokens)
+            again = first is not request and has_any(request.tokens, {"again"})
             is_alike = not again and first.premise == request.premise
             if is_alike and (first is request or not matches[task.id].profile.seems_to_read):
                 return True

@@ -10,17 +10,17 @@ from acm_planner.planning.english.catalogue.environment import FACTS
 from acm_planner.planning.english.catalogue.fields import Field, accessor
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.conditions.guards import Guard
-from acm_planner.planning.english.conditions.resolution import NEGATING_PREFIX
 from acm_planner.planning.english.doubts import inert
 from acm_planner.planning.english.parsing.comparisons import comparison_at
-from acm_planner.planning.english.parsing.logic import leaves
+from acm_planner.planning.english.parsing.logic import atoms_of
 from acm_planner.planning.english.parsing.mentions import Mention
 from acm_planner.planning.english.parsing.quantities import quantity_at, unit_named
 from acm_planner.planning.english.parsing.requests import Request
 from acm_planner.planning.english.parsing.tokens import Token
 from acm_planner.planning.english.parsing.verbs import MESSAGES, are_synonyms, moves_money, senses, tells
-from acm_planner.planning.english.parsing.words import content_stems, pieces, stem, stem_set
+from acm_planner.planning.english.parsing.words import content_stems, pieces, stem, stem_set, without_denial
 from acm_planner.planning.graphs import outputs_read
+from acm_schemas import json_paths
 from acm_schemas.documents import Plan, Task
 from acm_schemas.expressions import escape
 
@@ -108,7 +108,8 @@ class Vocabulary:
             unchosen = {word for choice in wanted.choices for word in content_stems(str(choice))}
             self.stems.update(wanted.stems, set(wanted.gist) - unchosen)
             values = [template, *(escape(value) for value in self._facts_in(template))]
-            self.texts += [_spaced(text) for text in _strings(values) if "${" not in text.replace("$${", "")]
+            texts = (value for _, value in json_paths.leaves(values) if isinstance(value, str))
+            self.texts += [_spaced(text) for text in texts if "${" not in text.replace("$${", "")]
             if request:
                 self._add_mentions(self._sources(wanted, values, profile, request))
 
@@ -144,15 +145,13 @@ class Vocabulary:
         """`words` are those that it was found in."""
         tokens = self.analysis.parsed.tokens
         amounts = [m for m in self.analysis.parsed.mentions if m.quantity and tokens[m.first] in words]
-        for atom in (part.leaf for part in leaves(guard)):
+        for atom in atoms_of(guard):
             self.stems.update(content_stems(atom.value) if atom.source and isinstance(atom.value, str) else ())
             for tested in atom.sources:
                 own = tested.field
                 self.stems.update(own.bag.stems, own.owner, *map(content_stems, map(str, own.choices)))
                 self.texts += [_spaced(str(choice)) for choice in own.choices]
-                self.values.update(
-                    w for w in words if (m := NEGATING_PREFIX.fullmatch(w.low)) and stem(m[1]) in self.stems
-                )
+                self.values.update(word for word in words if without_denial(word.low) in self.stems)
                 self.values.update(word for word in words if word.kind == "word" and own.name_bag.share(word.stems))
                 self._add_mentions(
                     m
@@ -178,14 +177,6 @@ def _given(fields: Sequence[Field], values: dict[str, Any]) -> Iterator[tuple[Fi
         yield wanted, values[wanted.name]
         if isinstance(values[wanted.name], dict):
             yield from _given(wanted.children, values[wanted.name])
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-    elif isinstance(value, str):
-        yield value
 
 
 def _spaced(text: str) -> str:

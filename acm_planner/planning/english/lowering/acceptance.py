@@ -23,6 +23,6 @@ def template_for(result: str, plan: Plan, analysis: Analysis) -> str | None:
     for task in reversed(plan.tasks):
         profile = analysis.index.profiles.get(task.capability)
         if profile and (path := place_of(result, profile)) is not None:
-            steps = ("?." + accessor("", (key,)).removeprefix(".") for key in (() if task.for_each else path))
-            return f"${{{accessor('outputs', (task.id,))}{''.join(steps)} ?? null}}"
+            segments = ("?." + accessor("", (key,)).removeprefix(".") for key in (() if task.for_each else path))
+            return f"${{{accessor('outputs', (task.id,))}{''.join(segments)} ?? null}}"
     return None

@@ -18,7 +18,7 @@ from acm_planner.planning.english.conditions.guards import implies, item_filter,
 from acm_planner.planning.english.lowering.acceptance import place_of
 from acm_planner.planning.english.lowering.scheduling import carried_inputs, changes_to
 from acm_planner.planning.english.parsing.comparisons import compares
-from acm_planner.planning.english.parsing.logic import leaves
+from acm_planner.planning.english.parsing.logic import atoms_of
 from acm_planner.planning.english.parsing.mentions import Mention
 from acm_planner.planning.english.parsing.requests import Request, describe
 from acm_planner.planning.english.parsing.tokens import stems_of
@@ -88,15 +88,14 @@ class Assembly:
 
     def _read_for_guard(self, step: Operation, request: Request) -> None:
         """Find or add the calls whose outputs the step's guard tests."""
-        for part in leaves(step.guard):
-            for source in part.leaf.sources:
+        for atom in atoms_of(step.guard):
+            for source in atom.sources:
                 if isinstance(source.owner, Profile):
                     known = list(self.steps)
                     reader = self._reader(source.owner, source, request)
-                    is_timed = part.leaf.operator != "failed"
-                    step.readers[source] = (
-                        self._timed(reader, request, is_new=reader not in known) if is_timed else reader
-                    )
+                    if atom.operator != "failed":
+                        reader = self._timed(reader, request, is_new=reader not in known)
+                    step.readers[source] = reader
 
     def _reader(self, profile: Profile, source: Source, request: Request) -> Operation:
         done = (step for step in reversed(self.steps) if step.profile is profile)
@@ -213,7 +212,7 @@ class Assembly:
         for profile in index.lookups.of(field, name.shape) if name else index.producers((*field.gist, *named)):
             if not self._may_add(profile, field, consumer, by_name=name is not None):
                 continue
-            fitting = (offered for offered in profile.outputs[:60] if offered.path or offered.type != "any")
+            fitting = (offered for offered in profile.first_outputs if offered.path or offered.type != "any")
             fitting = (o for o in fitting if fits_plainly(o, field) or conversion(o, field) == "listed")
             offered = max(fitting, key=fit, default=None)
             if offered and (strength := fit(offered)) >= SAME_THING:

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from acm_planner.planning.english.analysis import Analysis
 from acm_planner.planning.english.binding.operations import Operation
-from acm_planner.planning.english.conditions.guards import Guard, at_most, implies, to_expression
-from acm_planner.planning.english.parsing.logic import all_of, combine, constant, is_constant, leaves, negate
+from acm_planner.planning.english.conditions.guards import Guard, at_most, implies, sources_of, to_expression
+from acm_planner.planning.english.parsing.logic import all_of, combine, constant, is_constant, negate
+from acm_planner.planning.english.parsing.tokens import has_any
 from acm_planner.planning.english.parsing.verbs import tells
 from acm_planner.planning.english.parsing.words import PRONOUNS
 from acm_planner.planning.proposals import Proposal
@@ -108,14 +109,13 @@ class _Wiring:
         if tells(step.profile.verb):
             return writes
         # Two changes to one thing keep the goal's order.
-        points_back = any(token.low in PRONOUNS for token in request.tokens[1:2])
+        points_back = has_any(request.tokens[1:2], PRONOUNS)
         return [s for s in writes if points_back or any(value in s.input.values() for value in step.input.values())]
 
     @staticmethod
     def _guard(step: Operation) -> str | None:
         guard = at_most(step.guard)
-        sources = (source for part in leaves(guard) for source in part.leaf.sources)
-        repeated = any(step.readers[source].for_each for source in sources if source in step.readers)
+        repeated = any(step.readers[source].for_each for source in sources_of(guard) if source in step.readers)
         return None if guard == constant(True) or repeated else to_expression(guard, step.locate)
 
 

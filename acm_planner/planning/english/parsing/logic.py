@@ -62,6 +62,11 @@ def leaves(formula: Formula[Leaf]) -> Iterator[Is[Leaf]]:
             yield from leaves(part)
 
 
+def atoms_of(formula: Formula[Leaf]) -> list[Leaf]:
+    """Its leaves, whether they hold or not."""
+    return [part.leaf for part in leaves(formula)]
+
+
 def rewrite(formula: Formula[Leaf], replace: Callable[[Is[Leaf]], Formula[Other]]) -> Formula[Other]:
     if isinstance(formula, Is):
         return replace(formula)

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Literal
 
 from acm_planner.planning.english.parsing.clauses import Clause
-from acm_planner.planning.english.parsing.logic import Formula, constant, leaves, spell
+from acm_planner.planning.english.parsing.logic import Formula, atoms_of, constant, spell
 from acm_planner.planning.english.parsing.predicates import Opening, direct_object, has_finite_verb, noun_phrase
-from acm_planner.planning.english.parsing.tokens import Phrases, Token, Tokens, stems_of, text_of, word_at
+from acm_planner.planning.english.parsing.tokens import Phrases, Token, Tokens, has_any, stems_of, text_of, word_at
 from acm_planner.planning.english.parsing.words import DETERMINERS, NEGATIONS, Bag, word_set
 
 Mood = Literal["command", "question", "wish", "statement", "fragment"]
@@ -60,7 +60,7 @@ class Condition:
 
     @property
     def is_of_the_past(self) -> bool:
-        return any(token.low in ("was", "were", "had", "already") for token in self.tokens)
+        return has_any(self.tokens, {"was", "were", "had", "already"})
 
     @property
     def is_of_a_change(self) -> bool:
@@ -117,12 +117,12 @@ class Request:
     def is_plural(self) -> bool:
         """Whether it is to be done for each of several things."""
         head = self.object[-1].low if self.object and self.object[-1].text.islower() else ""
-        return (head.endswith("s") and not head.endswith(("ss", "us"))) or any(t.low in _EVERY for t in self.tokens)
+        return (head.endswith("s") and not head.endswith(("ss", "us"))) or has_any(self.tokens, _EVERY)
 
     @property
     def points_back(self) -> bool:
         """Whether a pronoun in it stands for something that went before."""
-        return any(token.low in _BACKWARD for token in self.tokens)
+        return has_any(self.tokens, _BACKWARD)
 
     @property
     def values(self) -> set[str]:
@@ -143,7 +143,7 @@ class Request:
     @property
     def condition(self) -> Condition | None:
         """The first condition that the goal states for it."""
-        return next((part.leaf for part in leaves(self.premise) if not part.leaf.implied), None)
+        return next((one for one in atoms_of(self.premise) if not one.implied), None)
 
 
 def request_of(clause: Clause, start: Opening, *, asks: bool) -> Request:
@@ -151,8 +151,8 @@ def request_of(clause: Clause, start: Opening, *, asks: bool) -> Request:
     body = tuple(token for token in clause.tokens[start.place :] if token.text != "?")
     mood = _mood(body, start, asks)
     verb = start.verb if mood in ("command", "question") else None
-    denied = mood != "question" and any(token.low in NEGATIONS | _NEEDLESS for token in _negatable(body, verb))
-    denied |= word_at(body, 0) in ("leave", "keep") and any(token.low in _UNTOUCHED for token in body[2:])
+    denied = mood != "question" and has_any(_negatable(body, verb), NEGATIONS | _NEEDLESS)
+    denied |= word_at(body, 0) in ("leave", "keep") and has_any(body[2:], _UNTOUCHED)
     negated = start.negated or "without" in clause.joints or denied
     lead = [token for token in clause.lead if token.kind == "word" and "without" in clause.joints]
     shown = [*lead, *clause.tokens]
@@ -177,7 +177,7 @@ def _mood(body: Tokens, start: Opening, asks: bool) -> Mood:
     if start.verb is not None and not subject_follows:
         return "question" if asks and not start.wished and not start.certain else "command"
     allows = _ALLOWING.within(body)
-    if start.wished or ((allows or any(token.low in _WISHING for token in body)) and not asks):
+    if start.wished or ((allows or has_any(body, _WISHING)) and not asks):
         return "wish"
     if asks:
         return "question"

@@ -1,7 +1,8 @@
 """A goal's text as tokens. A quotation, an address, a date or a bracketed value is one token, whatever it holds."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -107,6 +108,10 @@ def text_of(tokens: Sequence[Token]) -> str:
 
 def word_at(tokens: Sequence[Token], place: int) -> str:
     return tokens[place].low if 0 <= place < len(tokens) else ""
+
+
+def has_any(tokens: Iterable[Token], words: AbstractSet[str]) -> bool:
+    return any(token.low in words for token in tokens)
 
 
 class Phrases:

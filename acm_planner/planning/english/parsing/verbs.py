@@ -109,7 +109,7 @@ BASE_FORMS = word_set(
     " ".join([*_SENSES.values(), _OTHERS, "use utilize let take carry throw", *(v for v, _ in PHRASAL)])
 )
 VERBS = frozenset(map(stem, BASE_FORMS))
-_READING = frozenset({"look", "compute", "predict", "assess", "verify", "watch", "suggest", "convert", "summarize"})
+_READ_ONLY = frozenset({"look", "compute", "predict", "assess", "verify", "watch", "suggest", "convert", "summarize"})
 _TELLING = frozenset({"tell", "email", "text", "page", "publish"})
 _DESTROYING = frozenset({"delete", "cancel", "stop", "revert", "reject", "block", "disable"})
 _PAYING = frozenset({"pay", "repay", "charge"})
@@ -128,7 +128,7 @@ def are_synonyms(one: str | None, other: str | None) -> bool:
 
 
 def only_reads(verb: str | None) -> bool:
-    return not senses(verb).isdisjoint(_READING) and senses(verb).isdisjoint({"change", "buy"})
+    return not senses(verb).isdisjoint(_READ_ONLY) and senses(verb).isdisjoint({"change", "buy"})
 
 
 def tells(verb: str | None) -> bool:

@@ -63,6 +63,7 @@ _SPELLED_OUT = dict(
 _VARIANT_ENDINGS = (("ifi", "if"), ("ysi", "ys"), ("yz", "ys"), ("ll", "l"))
 _BRITISH = re.compile(r"(?<=\w{3})is(?=(?:e[ds]?|ing|ations?)$)")
 _PIECES = re.compile(r"\b[a-z][A-Z]\b|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_NEGATING_PREFIX = re.compile(r"(?:un|in|im|dis|non-?)(\w{4,})")
 _ROOT_LENGTH = 5
 
 
@@ -79,6 +80,11 @@ def stem(word: str) -> str:
 
 def stem_set(text: str) -> frozenset[str]:
     return frozenset(map(stem, text.split()))
+
+
+def without_denial(word: str) -> str | None:
+    """The stem of "paid" for "unpaid", and None for a word with no such prefix."""
+    return stem(found[1]) if (found := _NEGATING_PREFIX.fullmatch(word)) else None
 
 
 def pieces(text: str) -> list[str]:

@@ -264,15 +264,16 @@ class _Judge:
         takes_text = self._is_direct and any(field.sort == "text" for field in self.profile.inputs)
         if (self.request.borrows or takes_text) and self.index.knows(head):
             return False
-        is_bare = len(self.request.object) == 1 and word_at(tokens, tokens.index(nouns[-1]) - 1) not in DETERMINERS
+        is_undetermined = word_at(tokens, tokens.index(nouns[-1]) - 1) not in DETERMINERS
+        is_bare = len(self.request.object) == 1 and is_undetermined
         if is_bare and self._has_verb and any(f.is_needed and f.sort == "name" for f in self.profile.inputs):
             return False  # It may be a name: "check out main".
         is_mild = self._is_direct and not is_drastic(self.profile.verb) and not tells(self.profile.verb)
         if is_mild and any(head in supplier.subjects for supplier in self._suppliers):
             return False
         if moves_money(self.profile.verb):
-            return nouns[-1].stems[-1] not in self.index.subjects
-        is_name = "-" in nouns[-1].text and word_at(tokens, tokens.index(nouns[-1]) - 1) not in DETERMINERS
+            return head not in self.index.subjects
+        is_name = "-" in nouns[-1].text and is_undetermined
         return not is_name or tells(self.profile.verb)
 
     def _second_object(self) -> Tokens:

@@ -8,7 +8,7 @@ from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.parsing.parser import ParsedGoal
 from acm_planner.planning.english.parsing.requests import Request
-from acm_planner.planning.english.parsing.tokens import stems_of
+from acm_planner.planning.english.parsing.tokens import has_any, stems_of
 from acm_planner.planning.english.parsing.verbs import LIGHT_VERBS, are_synonyms, senses
 from acm_planner.planning.english.parsing.words import Bag
 from acm_planner.planning.english.selection.applicability import Applicability, Level, applicability
@@ -120,7 +120,7 @@ def _is_asked_anew(match: Match, first: Match) -> bool:
     request, other = match.request, first.request
     if request is other or "statement" in (request.mood, other.mood):
         return False
-    if any(token.low == "again" for token in request.tokens):
+    if has_any(request.tokens, {"again"}):
         return True
     if request.premise != other.premise and request.condition and other.condition:
         return True

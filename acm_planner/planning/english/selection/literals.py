@@ -12,11 +12,11 @@ from acm_planner.planning.english.catalogue.index import Index
 from acm_planner.planning.english.catalogue.profiles import Profile
 from acm_planner.planning.english.parsing.mentions import Mention
 from acm_planner.planning.english.parsing.parser import ParsedGoal
-from acm_planner.planning.english.parsing.quantities import clock_time, iso_date
 from acm_planner.planning.english.parsing.requests import Request
-from acm_planner.planning.english.parsing.tokens import stems_of, word_at
+from acm_planner.planning.english.parsing.tokens import has_any, stems_of, word_at
 from acm_planner.planning.english.parsing.verbs import VERBS, tells
 from acm_planner.planning.english.parsing.words import ARTICLES, Bag, content_stems, pieces, stem_set, word_set
+from acm_planner.planning.english.selection.values import scalar_of, values_of
 from acm_planner.planning.english.selection.weights import Features, weigh
 
 _TELLING_WORDS = word_set("in at from to for with of by on as is : = about between and using named titled called ( ,")
@@ -120,7 +120,7 @@ class Literals:
                     continue
                 if field in self._profile.named_inputs and self._index.is_choice(mention.text):
                     continue
-                for value, form in self._values(mention, field):
+                for value, form in values_of(mention, field, self._parsed, self._own):
                     yield Literal(value, self._features(slot, mention) | form, mention)
 
     def _flags(self, field: Field) -> Iterator[Literal]:
@@ -128,7 +128,7 @@ class Literals:
         wanted = [word for word in field.stems if word not in VERBS] or field.stems
         place = next((at for at, token in enumerate(scope) if wanted and wanted[-1] in token.stems), None)
         if place is not None:
-            denied = any(token.low in _DENIALS for token in scope[max(0, place - 3) : place])
+            denied = has_any(scope[max(0, place - 3) : place], _DENIALS)
             denied |= word_at(scope, place + 1) in ("off", "disabled", "false") or word_at(scope, place + 2) == "false"
             yield Literal(
                 not denied, {"flag": 1, "flag named": Bag(w for t in scope for w in t.stems).share(field.stems)}
@@ -152,39 +152,6 @@ class Literals:
         return (
             word_at(self._tokens, mention.last + 1) == "to" and sum(bool(f.choices) for f in self._profile.inputs) == 1
         )
-
-    def _values(self, mention: Mention, field: Field) -> Iterator[tuple[Any, Features]]:
-        """What a mention comes to as a value of this field."""
-        if field.type == "array":
-            yield from self._lists(mention, field)
-        elif mention.shape == "data":
-            if field.type in ("any", "object" if isinstance(mention.data, dict) else "") and mention.data is not None:
-                yield mention.data, {}
-        elif (value := _scalar(mention, field)) is not None:
-            yield value, {}
-
-    def _lists(self, mention: Mention, field: Field) -> Iterator[tuple[Any, Features]]:
-        if mention.shape == "data":
-            yield from [(mention.data, {})] if isinstance(mention.data, list) else ()
-            return
-        if mention.shape == "passage" or (field.item and field.item.type in ("object", "array")):
-            return
-        rows = (row for row in self._own if row.items and all(item.shape == mention.shape for item in row.items))
-        if mention.is_distinct and any(row.overlaps(mention) for row in rows):
-            return
-        items = [self._trimmed(item, field) for item in mention.items] or [mention]
-        values = [_scalar(item, field.item or field) for item in items]
-        if None not in values:
-            shapes = {item.shape for item in items}
-            yield values, {"items alike": len(shapes) == 1 and len(items) > 1, "items": min(len(items), 4) / 4}
-
-    def _trimmed(self, item: Mention, field: Field) -> Mention:
-        """A list's item less the words that say what the list is, as in "the colors blue"."""
-        inner = [m for m in self._parsed.mentions if item.first <= m.first and m.last <= item.last and not m.items]
-        named = [m for m in inner if m.shape in ("name", "code", "number") and (m.opens or m.closes)]
-        plain = [m for m in inner if m.shape != "passage" and not any(word in field.bag for word in m.stems)]
-        numeric = field.item is not None and field.item.is_numeric
-        return max((named if numeric else []) or plain or [item], key=lambda m: (m.last - m.first, m.shape == "number"))
 
     def _features(self, slot: _Slot, mention: Mention) -> Features:
         field, kind, shape = slot.field, slot.kind, mention.shape
@@ -312,7 +279,7 @@ class Literals:
 
     def _unit_features(self, field: Field, mention: Mention) -> Features:
         unit = mention.quantity.unit if mention.quantity else None
-        value = _scalar(mention, field)
+        value = scalar_of(mention, field)
         is_year = isinstance(value, int) and 1800 < value < 2100 and mention.text.isdigit()
         features: Features = {
             "a year": is_year and "year" in field.bag,
@@ -334,24 +301,3 @@ def _is_for_a_twin(owner: Request | None, request: Request) -> bool:
         return False
     has_same_object = bool(request.object) and stems_of(owner.object) == stems_of(request.object)
     return has_same_object and len(owner.values) == len(request.values)
-
-
-def _scalar(mention: Mention, field: Field) -> Any:
-    if mention.shape == "number":
-        if field.type == "string" or mention.quantity is None:
-            return None
-        number = mention.quantity.expressed_in(field.unit, as_fraction=field.is_fraction)
-        return None if field.type == "object" or (field.type == "integer" and isinstance(number, float)) else number
-    if field.is_numeric:
-        digits = mention.shape in ("quote", "code") and re.fullmatch(r"#?[1-9]\d{0,14}", mention.text, re.ASCII)
-        is_marked = digits and (not mention.text[0].isdigit() or mention.shape == "quote")
-        return int(mention.text.lstrip("#")) if is_marked else None
-    if field.type == "object" or mention.shape == "data":
-        return None
-    if field.sort in ("id", "name") and mention.shape == "phrase" and mention.text[0] in "$€£¥":
-        return None
-    if mention.shape == "date":
-        return iso_date(mention.text) or mention.text
-    if mention.shape == "time" and re.search(r"(?i)hh:mm(?! ?\(?[ap]m)|24", field.description):
-        return clock_time(mention.text)
-    return mention.text

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from acm_planner.planning.english.parsing.requests import Request
+from acm_planner.planning.english.parsing.tokens import has_any
 from acm_planner.planning.english.selection.evidence import Evidence
 from acm_planner.planning.english.selection.matching import Match
 
@@ -36,7 +37,7 @@ class Choice:
 
 
 class PlanSpace:
-    """A step's reward is its evidence given the steps before it, so a choice can pay off through a later link."""
+    """A choice's reward is its evidence given the steps before it, so it can pay off through a later link."""
 
     def __init__(self, evidence: Evidence, requests: tuple[Request, ...]) -> None:
         self._evidence = evidence
@@ -69,7 +70,7 @@ class PlanSpace:
         taken = [step for step in self.steps if step.request is request]
         if not taken:
             return [m for at, m in enumerate(options) if at < 2 or m.score > options[0].score - _OUT_OF_REACH]
-        is_list = any(token.low == "and" for token in request.tokens)
+        is_list = has_any(request.tokens, {"and"})
         rest = [match for match in options if match not in taken and (is_list or match.score > _WORTH_A_SECOND)]
         return rest if len(taken) < _MOST_FOR_A_REQUEST else []
 
