@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -245,6 +245,36 @@ def test_servers_that_do_not_start_are_all_reported(api):
     ]
     for fault, words in zip(found, expected, strict=True):
         assert words in fault.message
+
+
+@pytest.mark.skipif(not hasattr(os, "waitid"), reason="It needs waitid.")
+@pytest.mark.parametrize("write_raises", [False, True])
+def test_a_server_that_ends_before_the_first_request_has_its_exit_code_told(monkeypatch, write_raises):
+    from acm_runtime.tools.mcp import sdk
+
+    process_of = sdk.process_of
+
+    def once_it_has_ended(transport):
+        """Holds the event loop, so that the first write comes after the exit, and before anything hears of it."""
+        process = process_of(transport)
+        with suppress(ChildProcessError):  # asyncio's own thread may have reaped it.
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        return process
+
+    @asynccontextmanager
+    async def raising(transport):
+        """The broken pipe is raised before the link has seen the end of the server's output."""
+        async with transport:
+            raise BrokenPipeError
+        yield
+
+    monkeypatch.setattr(sdk, "process_of", once_it_has_ended)
+    if write_raises:
+        monkeypatch.setattr(sdk, "connect", raising)
+    program = "import sys; print('no key', file=sys.stderr); sys.exit(3)"
+    (fault,) = faults({"mcpServers": {"early": {"command": sys.executable, "args": ["-c", program]}}})
+    assert fault.code == "mcp-start-failed"
+    assert "It exited with 3. Its last output: no key" in fault.message
 
 
 def test_overrides_prefix_and_filters():
