@@ -132,8 +132,8 @@ class Drawing:
 
     def _call(self, node: flow.Invocation) -> dict[str, Any]:
         given = {key: self._template(tree, key in node.optional) for key, tree in node.input.items()}
-        fields = {"capability": node.call.tool.contract.name, **node.settings} | ({"input": given} if given else {})
-        return fields if node.call.output_schema is None else fields | {"output_schema": node.call.output_schema}
+        fields = {"capability": node.step.tool.contract.name, **node.settings} | ({"input": given} if given else {})
+        return fields if node.step.output_schema is None else fields | {"output_schema": node.step.output_schema}
 
     def _compute(self, node: Compute) -> dict[str, Any]:
         lines = [line for piece in node.pieces for code in piece.code for line in code_lines(code, self._script)]

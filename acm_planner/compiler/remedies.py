@@ -41,7 +41,7 @@ class Places:
     def restated(self, fault: Diagnostic) -> Diagnostic:
         task, hint = self.task_of(fault), fault.hint
         if task and task.id in self._calls and fault.code in ("missing-supplier", "requires-unguarded"):
-            hint = _lines_to_add(self._calls[task.id].call, self._tools)
+            hint = _lines_to_add(self._calls[task.id].step, self._tools)
         message = _TASK.sub(self._named, fault.message)
         return self._script.diagnostic(task.line if task else None, fault.code, message, hint, fault.severity)
 
@@ -49,7 +49,7 @@ class Places:
         if (task := self._tasks.get(mention[2])) is None:
             return mention[0]
         if call := self._calls.get(task.id):
-            name = call.call.tool.name
+            name = call.step.tool.name
             return f"{name}(...)" if mention[1] else f"the call of {name} at line {task.line}"
         return f"(the value at line {task.line})" if mention[1] else f"the code at line {task.line}"
 
@@ -59,7 +59,7 @@ def _lines_to_add(call: CallStep, tools: ScriptTools) -> str:
     variables, lines = {}, []
     for name in capabilities_read(call.tool.contract):
         if supplier := tools.by_capability.get(name):
-            keys = supplier.keys if supplier.keys else {key: key for key in given}
+            keys = supplier.keys or {key: key for key in given}
             needed = {alias: key for alias, key in keys.items() if key in given or supplier.field(key).is_required}
             arguments = ", ".join(f"{alias}={given.get(key, '...')}" for alias, key in needed.items())
             variables[name] = f"{supplier.name.rpartition('.')[2]}_result"

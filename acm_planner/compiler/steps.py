@@ -175,3 +175,7 @@ def all_steps(steps: Iterable[ScriptStep]) -> Iterator[ScriptStep]:
     while pending:
         yield (step := pending.pop())
         pending += [inner for body in step.bodies() for inner in body][::-1]
+
+
+def jumps_to(label: Label, steps: Iterable[ScriptStep]) -> list[Jump]:
+    return [step for step in all_steps(steps) if isinstance(step, Jump) and step.label is label]

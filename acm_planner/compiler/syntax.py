@@ -1,6 +1,7 @@
 """Copying and building Python syntax trees. No pass changes a tree in place, as a helper is inlined many times."""
 
 import ast
+import operator
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -8,6 +9,20 @@ from typing import Any, TypeVar
 AnyNode = TypeVar("AnyNode", bound=ast.AST)
 Function = ast.FunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+OPERATORS: dict[type[ast.AST], tuple[str, Callable[[Any, Any], Any]]] = {
+    ast.Add: ("+", operator.add),
+    ast.Sub: ("-", operator.sub),
+    ast.Mult: ("*", operator.mul),
+    ast.Div: ("/", operator.truediv),
+    ast.FloorDiv: ("//", operator.floordiv),
+    ast.Mod: ("%", operator.mod),
+    ast.Lt: ("<", operator.lt),
+    ast.LtE: ("<=", operator.le),
+    ast.Gt: (">", operator.gt),
+    ast.GtE: (">=", operator.ge),
+}
 
 
 def changed(node: AnyNode, **fields: Any) -> AnyNode:
@@ -50,6 +65,10 @@ def expression(text: str, line: int, **parts: ast.AST) -> ast.expr:
 
 def load(name: str, line: int) -> ast.Name:
     return ast.Name(name, ast.Load(), lineno=line)
+
+
+def none(line: int) -> ast.Constant:
+    return ast.Constant(None, lineno=line)
 
 
 def assignment(target: str | ast.expr, value: ast.expr, line: int) -> ast.Assign:

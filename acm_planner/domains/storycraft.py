@@ -1,4 +1,4 @@
-"""The passages of a story, and six measures of a reading of it. Each gives 0 to 1, from words and annotations."""
+"""The passages of a story, and six measures of a way through it. Each gives 0 to 1, from words and annotations."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -34,22 +34,22 @@ class Passage(Document):
 Judge = Callable[[Sequence[Passage]], float]
 
 
-def coherence(reading: Sequence[Passage]) -> float:
+def coherence(passages: Sequence[Passage]) -> float:
     """Neighbours share words, and nothing is assumed before it is established."""
-    links = [min(1, len(_stems(one) & _stems(other)) / 3) for one, other in pairwise(reading)]
+    links = [min(1, len(_stems(one) & _stems(other)) / 3) for one, other in pairwise(passages)]
     known: set[str] = set()
     gaps = 0
-    for passage in reading:
+    for passage in passages:
         gaps += len(set(passage.assumes) - known)
         known.update(passage.establishes)
     return fmean(links or [1]) / (1 + 2 * gaps)
 
 
-def consistency(reading: Sequence[Passage]) -> float:
+def consistency(passages: Sequence[Passage]) -> float:
     """Characters keep their traits, except in a passage that changes them."""
     shown: dict[tuple[str, str], str | bool] = {}
     slips = 0
-    for passage in reading:
+    for passage in passages:
         for name, traits in passage.characters.items():
             for trait, value in traits.items():
                 slips += shown.get((name, trait), value) != value and name not in passage.changes
@@ -57,37 +57,37 @@ def consistency(reading: Sequence[Passage]) -> float:
     return 1 / (1 + 2 * slips)
 
 
-def tension(reading: Sequence[Passage]) -> float:
+def tension(passages: Sequence[Passage]) -> float:
     """Tension rises to a peak three quarters of the way through, and then falls."""
     misses = []
-    for turn, passage in enumerate(reading):
-        progress = turn / max(1, len(reading) - 1)
+    for turn, passage in enumerate(passages):
+        progress = turn / max(1, len(passages) - 1)
         wanted = 0.2 + 0.8 * min(progress / _CLIMAX, (1 - progress) / (1 - _CLIMAX))
         felt = min(1, len(_stems(passage) & stem_set(_TENSE_WORDS)) / 3) if passage.tension is None else passage.tension
         misses.append(abs(felt - wanted))
     return 1 - fmean(misses)
 
 
-def agency(reading: Sequence[Passage]) -> float:
+def agency(passages: Sequence[Passage]) -> float:
     """The share of passages that end in a real choice."""
-    return fmean([len(set(passage.next)) > 1 for passage in reading[:-1]] or [0])
+    return fmean([len(set(passage.next)) > 1 for passage in passages[:-1]] or [0])
 
 
-def novelty(reading: Sequence[Passage]) -> float:
+def novelty(passages: Sequence[Passage]) -> float:
     """The share of each passage's words that are new."""
     seen: set[str] = set()
     shares = []
-    for stems in map(_stems, reading):
+    for stems in map(_stems, passages):
         shares.append(len(stems - seen) / max(1, len(stems)))
         seen |= stems
     return fmean(shares)
 
 
-def prose(reading: Sequence[Passage]) -> float:
+def prose(passages: Sequence[Passage]) -> float:
     """Sentences vary in length, and a passage does not repeat its words."""
-    sentences = (sentence for passage in reading for sentence in re.split(r"[.!?]+", passage.text))
+    sentences = (sentence for passage in passages for sentence in re.split(r"[.!?]+", passage.text))
     lengths = [length for sentence in sentences if (length := len(sentence.split()))] or [1]
-    variety = [len(set(words)) / max(1, len(words)) for words in (pieces(passage.text) for passage in reading)]
+    variety = [len(set(words)) / max(1, len(words)) for words in (pieces(passage.text) for passage in passages)]
     return (min(1, 2 * pstdev(lengths) / fmean(lengths)) + fmean(variety)) / 2
 
 

@@ -12,6 +12,7 @@ from acm_planner.search.options import check_numbers
 from acm_schemas.canonical import digest
 from acm_schemas.documents import Capability, Catalogue, Goal
 from acm_schemas.expressions import parse
+from acm_schemas.expressions.expression import outputs_named
 from acm_schemas.reading import as_catalogue, as_goal
 
 _CERTAINTY = 0.5
@@ -112,6 +113,5 @@ def select_tools(
 
 
 def _named_by(contract: Capability) -> list[str]:
-    references = (reference for condition in contract.requires for reference in parse(condition).references)
-    suppliers = [str(reference.path[0]) for reference in references if reference.root == "outputs" and reference.path]
+    suppliers = outputs_named(read for condition in contract.requires for read in parse(condition).references)
     return [*suppliers, contract.compensation.capability] if contract.compensation else suppliers

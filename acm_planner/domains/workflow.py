@@ -162,11 +162,7 @@ class Workflow(PlanDomain):
             raise AcmError.of("no-solution", message, "Raise budget or maxLatencySec, or add an agent.")
         tasks: list[Task] = []
         for stage, chosen in zip(stages, self.assignments, strict=True):
-            given = (
-                {"stage": escape(stage.name), "previous": _output_of(tasks[-1])}
-                if tasks
-                else {"stage": escape(stage.name)}
-            )
+            given = {"stage": escape(stage.name)} | ({"previous": _output_of(tasks[-1])} if tasks else {})
             arguments = {"mode": escape(chosen.mode)} | (given if stage.input is None else stage.input)
             tasks.append(Task(id=stage.name, capability=chosen.capability, title=str(chosen), input=arguments))
         return Plan(

@@ -12,7 +12,7 @@ from acm_planner.search.thoughts import Thought
 class BranchPolicy:
     """Keeps the best few of each branching, and holds those not chosen in a frontier.
 
-    It has no state, so one serves many searches. Override any of its five steps to search another way.
+    It has no state, so one serves many searches. Override any of its five methods to search another way.
     """
 
     keep: int = 3

@@ -147,12 +147,8 @@ class _Explorer:
                 continue
             part = "verifier" if self._verifier else "agent"
             with blaming(part):
-                score = (
-                    await awaited(self._verifier(situation, thought.content))
-                    if self._verifier
-                    else thought.content.score
-                )
-                thought.score = checked_score(score, thought, part)
+                score = self._verifier(situation, thought.content) if self._verifier else thought.content.score
+                thought.score = checked_score(await awaited(score), thought, part)
             thought.value, thought.status = self._policy.score(thought, self._chosen), "evaluated"
             allowed.append(thought)
         survivors = self._policy.prune(allowed)

@@ -110,8 +110,8 @@ class GeneratedThoughts:
             judgement = verdict if isinstance(verdict, Judgement) else Judgement(verdict)
             thought.score, thought.terminal = checked_score(judgement.score, thought, "evaluator"), judgement.terminal
         line = thought.lineage()
-        weights = [_DEPTH_WEIGHT ** (step.depth - thought.depth) for step in line]
-        thought.value = sum(weight * step.score for weight, step in zip(weights, line, strict=True)) / sum(weights)
+        weights = [_DEPTH_WEIGHT ** (one.depth - thought.depth) for one in line]
+        thought.value = sum(weight * one.score for weight, one in zip(weights, line, strict=True)) / sum(weights)
 
 
 class EnvironmentThoughts:

@@ -19,10 +19,6 @@ _DESCRIPTION = "Run plans and scripts, and decide on what they wait for. A route
 
 
 def create_app(site: Site, mcp: ASGIApp) -> Guard:
-    return Guard(create_routes(site, mcp), site, refuse)
-
-
-def create_routes(site: Site | None, mcp: ASGIApp) -> FastAPI:
     app = FastAPI(
         title="acm",
         version=metadata.version("acm-planner"),
@@ -39,7 +35,7 @@ def create_routes(site: Site | None, mcp: ASGIApp) -> FastAPI:
     for path in ("/openapi.json", "/v1/openapi.json"):
         app.add_api_route(path, describe, include_in_schema=False)
     app.router.add_route("/mcp", _ForSubmitters(mcp), methods=["GET", "POST", "DELETE"])  # type: ignore[arg-type]
-    return app
+    return Guard(app, site, refuse)
 
 
 async def health(site: TheSite) -> Response:

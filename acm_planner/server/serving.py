@@ -103,9 +103,8 @@ class _Server(uvicorn.Server):
 def _bound(settings: Settings) -> socket.socket:
     place = f"{settings.host}:{settings.port}"
     try:
-        family, kind, protocol, _, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[
-            0
-        ]
+        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, address = found[0]
         if settings.users is None and (settings.url or not ipaddress.ip_address(address[0]).is_loopback):
             message = "With no users file, only this machine is served."
             raise UsageError.of("bad-option", message, "Add a user with `acm user`, and give --users.")

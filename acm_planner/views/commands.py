@@ -5,12 +5,11 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Any
 
 from acm_planner.views.outline import Fact
 from acm_planner.views.sheet import Sheet
-from acm_planner.views.tallies import result_at
+from acm_planner.views.tallies import in_turns, result_at, round_around
 from acm_planner.views.words import clip, compact, count, moment, prose
 from acm_runtime.results import RunResult, Waiting
 from acm_runtime.spec import PREVIEW
@@ -42,8 +41,8 @@ class WaitReport:
     preview: Preview | None
 
 
-def report_of(wait: Waiting, result: RunResult | None = None) -> WaitReport:
-    task = result_at(result.tasks, wait.task) if result else None
+def report_of(wait: Waiting, result: RunResult) -> WaitReport:
+    task = result_at(result.tasks, wait.task)
     state = _STATES.get(wait.reason, f"waits for {wait.reason}")
     undos = [each.undo for each in ([task, *(task.items or ())] if task else ()) if each.undo]
     undo = next((each for each in undos if each.status != "succeeded" and each.input == wait.input), None)
@@ -52,7 +51,7 @@ def report_of(wait: Waiting, result: RunResult | None = None) -> WaitReport:
         facts.append(Fact("call", call.capability + (f", to undo {task.capability}" if undo else "")))
     if task and task.line:
         facts.append(Fact("line", str(task.line)))
-    around = result_at(result.tasks, wait.task[: wait.task.rfind("]") + 1]) if result else None
+    around = round_around(result.tasks, wait.task)
     if around and around.kind == "round" and around.input is not None:
         facts.append(Fact("item", clip(compact(around.input), _ITEM_WIDTH)))
     preview = _preview_in(wait)
@@ -85,8 +84,7 @@ def first_waits(waits: Sequence[Waiting], most: int = _WAITS_TOLD) -> list[Waiti
     by_reason: dict[str, list[Waiting]] = {}
     for wait in waits:
         by_reason.setdefault(wait.reason, []).append(wait)
-    in_turn = [wait for turn in zip_longest(*by_reason.values()) for wait in turn if wait]
-    return list(waits) if len(waits) <= most else in_turn[: max(most, len(by_reason))]
+    return list(waits) if len(waits) <= most else in_turns(by_reason.values())[: max(most, len(by_reason))]
 
 
 def decision_commands(result: RunResult, flags: Sequence[str] = ()) -> Iterator[NextCommand]:

@@ -1,7 +1,7 @@
 """`diff`: what changed between two plan files, contexts or runs, by name and not by line."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import acm_runtime
 from acm_planner.solving.scripts import compiled
-from acm_planner.views.matching import earlier_names, flattened, in_expression, in_templates, is_compiled
+from acm_planner.views.matching import earlier_names, flattened, in_expression, in_templates, is_compiled, renaming
 from acm_planner.views.sheet import Sheet
 from acm_planner.views.subjects import FilePath, Source, find_run
 from acm_planner.views.words import clip, compact, count
@@ -199,17 +199,14 @@ def _plan(plan: Plan, old: Plan, *, nested: bool) -> dict[str, Any]:
 def _nested_plan(plan: Plan, old: Plan, names: Mapping[str, str]) -> dict[str, Any]:
     """The tasks of every depth side by side, each under its old id, with its tool and its line to know it by."""
 
-    def rename(task_id: str) -> str:
-        return names.get(task_id, task_id)
-
-    earlier = {task.id: task for task in all_tasks(old.tasks)}
+    rename, earlier = renaming(names), {task.id: task for task in all_tasks(old.tasks)}
     tasks = []
     for task, fields in flattened(plan, names):
         known = earlier.get(names[task.id], task)
         title = f"{names[task.id]} {known.capability or known.kind}" + (f", line {known.line}" if known.line else "")
         tasks.append((title, fields))
     data = {key: value for key, value in plan.to_dict().items() if key != "edges"}
-    data |= {"tasks": _keyed(iter(tasks)), "outputs": in_templates(plan.outputs, rename)}
+    data |= {"tasks": _keyed(tasks), "outputs": in_templates(plan.outputs, rename)}
     data |= {"successWhen": in_expression(plan.success_when, rename)} if plan.success_when else {}
     if is_compiled(plan):
         data["metadata"] = dict(plan.metadata)
@@ -217,7 +214,7 @@ def _nested_plan(plan: Plan, old: Plan, names: Mapping[str, str]) -> dict[str, A
     return data
 
 
-def _keyed(pairs: Iterator[tuple[str, Any]]) -> dict[str, Any]:
+def _keyed(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     keyed: dict[str, Any] = {}
     for key, value in pairs:
         while key in keyed:

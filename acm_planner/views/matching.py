@@ -46,11 +46,14 @@ def is_compiled(plan: Plan) -> bool:
     return isinstance(plan.metadata.get("source"), str)
 
 
+def renaming(names: Mapping[str, str]) -> Rename:
+    return lambda task_id: names.get(task_id, task_id)
+
+
 def flattened(plan: Plan, names: Mapping[str, str]) -> Iterator[tuple[Task, dict[str, Any]]]:
     """Each task with its own fields, the body that it lies in and what it comes after, all in the terms of `names`."""
 
-    def rename(task_id: str) -> str:
-        return names.get(task_id, task_id)
+    rename = renaming(names)
 
     def walk(outlines: list[OutlinedTask], body: str | None) -> Iterator[tuple[Task, dict[str, Any]]]:
         for outlined in outlines:

@@ -27,14 +27,14 @@ _WIDEST_ID = 16
 def plan_sheet(subject: Subject) -> Sheet:
     plans = subject.plans
     sheet = _heading(subject).gap()
-    _plan(sheet.extend(script_sheet(subject.script)).gap(), plans, subject.plan, whole=True)
+    _plan(sheet.extend(_script_sheet(subject.script)).gap(), plans, subject.plan, whole=True)
     for other in plans.plans:
         if other is not subject.plan:
             _plan(sheet.gap(), plans, other, whole=False)
     return _ranking(sheet, plans)
 
 
-def script_sheet(script: KeptSource | None) -> Sheet:
+def _script_sheet(script: KeptSource | None) -> Sheet:
     sheet = Sheet()
     if script and script.doubt:
         sheet.field(("Script   ", "quiet"), (script.doubt, "warn"))

@@ -48,11 +48,10 @@ def _value(write: PreviewedWrite, name: str) -> Span:
 
 
 def _add_group(sheet: Sheet, group: WriteGroup) -> None:
-    """Writes that policy would stop come first, since those are what an approver must not miss."""
     first, shared = group.writes[0], group.shared_input
     sheet.line(("  + ", "write"), (group.capability, "strong"), f"  {count(len(group.writes), 'call')}")
     sheet.table(([name, _value(first, name)] for name in shared), indent=" " * 6)
-    examples = sorted(group.writes, key=lambda write: not write.policy or write.policy.effect == "allow")[:_EXAMPLES]
+    examples = group.stopped_first[:_EXAMPLES]
     for write in examples if len(shared) < max(len(write.input) for write in group.writes) else ():
         sheet.field((f"      {write.task}  ", "quiet"), _varying(write.input, shared))
     if len(group.writes) > _EXAMPLES:
@@ -89,7 +88,7 @@ def _add_doubts(sheet: Sheet, preview: Preview, *, in_full: bool) -> None:
             sheet.line((f"  and {len(failing) - len(shown):,} more; --all lists each", "quiet"))
     if preview.stale_reads:
         sheet.gap().line("These reads came after a write that was skipped, which might have changed them:")
-        sheet.table(([place_of(read), read.capability, _staleness(read)] for read in preview.stale_reads), indent="  ")
+        sheet.table(([place_of(read), read.capability, staleness(read)] for read in preview.stale_reads), indent="  ")
     if not preview.complete:
         sheet.gap().line(
             ("This preview is not complete.", "warn"), " A write that it does not list waits for approval."
@@ -100,7 +99,7 @@ def _add_doubts(sheet: Sheet, preview: Preview, *, in_full: bool) -> None:
         sheet.table(([place_of(write), (write.capability, "write")] for write in preview.may_run), indent="  ")
 
 
-def _staleness(read: StaleRead) -> str:
+def staleness(read: StaleRead) -> str:
     likely = f", likely changed by {', '.join(read.likely_changed_by)}" if read.likely_changed_by else ""
     return count(read.count, "call") + likely
 

@@ -15,6 +15,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from acm_planner.views.ledger.history import task_of
 from acm_planner.views.ledger.phrases import describe
 from acm_planner.views.outline import section
 from acm_planner.views.sheet import Sheet, console_on, styled
@@ -92,7 +93,7 @@ class Progress:
     def __call__(self, event: Mapping[str, Any]) -> None:
         kind, details = str(event.get("type")), section(event, "details")
         words, tone = describe(event)
-        task = str(details.get("task") or details.get("to") or "") if kind != "FAILOVER" else ""
+        task = task_of(event)
         self._latest = words
         self._is_resumed &= kind != "RUN_STARTED"
         if kind == "TASK_START":
@@ -114,7 +115,7 @@ class Progress:
     def _in_batch(self, name: str, item: str, event: Mapping[str, Any], told: tuple[str, str]) -> None:
         kind, details, now = str(event.get("type")), section(event, "details"), time.monotonic()
         batch = self._batches.get(name) or self._batches.setdefault(name, _Batch(now))
-        path = str(details.get("task") or details.get("to"))
+        path = task_of(event)
         if path == item and kind in ("TASK_END", "ROUND_END"):
             batch.noun = "round" if kind == "ROUND_END" and "item" not in details else "item"
             batch.note(item, str(details.get("status")))

@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from acm_planner.solving.task_paths import LAST_INDEX
 from acm_planner.views.words import count
 from acm_runtime.results import TaskResult
 
+T = TypeVar("T")
 PARTLY_FAILED = "partly failed"
 TROUBLES = ("unknown", "waiting", "failed")
 
@@ -96,7 +97,7 @@ class Tally:
             if member.result.status in TROUBLES:
                 cause = re.sub(r"\d+", "", _ANY_PATH.sub("", f"{member.result.status} {member.result.reason}"))
                 by_cause.setdefault(cause, []).append(member)
-        return [member for turn in zip_longest(*by_cause.values()) for member in turn if member]
+        return in_turns(by_cause.values())
 
 
 def tallies_of(tasks: Mapping[str, TaskResult]) -> list[Tally]:
@@ -123,6 +124,11 @@ def all_tallies(tallies: Sequence[Tally]) -> Iterator[Tally]:
         yield from all_tallies(tally.inner)
 
 
+def in_turns(groups: Iterable[Sequence[T]]) -> list[T]:
+    """The first of each group, then the second of each, and so on."""
+    return [member for turn in zip_longest(*groups) for member in turn if member]
+
+
 def counted(counts: Mapping[str, int]) -> str:
     ranked = sorted(counts, key=lambda status: _URGENCY.index(status) if status in _URGENCY else 0)
     return ", ".join(f"{counts[status]:,} {status}" for status in ranked if counts[status])
@@ -139,3 +145,8 @@ def result_at(tasks: Mapping[str, TaskResult], path: str) -> TaskResult | None:
         return tasks.get(path)
     whole, position = tasks.get(path[: index.start()]), int(index[0][1:-1])
     return whole.items[position] if whole and whole.items and position < len(whole.items) else None
+
+
+def round_around(tasks: Mapping[str, TaskResult], path: str) -> TaskResult | None:
+    """The result of the innermost round or item that a path lies in."""
+    return result_at(tasks, path[: path.rfind("]") + 1])

@@ -41,6 +41,11 @@ class WriteGroup:
         return {name: value for name, value in first.items() if all(other.get(name, ...) == value for other in rest)}
 
     @property
+    def stopped_first(self) -> list[PreviewedWrite]:
+        """Writes that policy would stop come first, since those are what an approver must not miss."""
+        return sorted(self.writes, key=lambda write: not write.policy or write.policy.effect == "allow")
+
+    @property
     def totals(self) -> list[Total]:
         by_currency: dict[tuple[str, str | None], list[Decimal | None]] = {}
         for write in self.writes:

@@ -1,7 +1,7 @@
 """Faults as data: a stable code, the place, the cause and the remedy."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -96,11 +96,15 @@ def close_names(name: str, known: Iterable[str], cutoff: float = 0.6) -> list[st
     return [by_folded[match] for match in get_close_matches(name.casefold(), by_folded, cutoff=cutoff)]
 
 
+def did_you_mean(close: Sequence[str]) -> str:
+    return f"Did you mean {' or '.join(map(repr, close[:3]))}?"
+
+
 def near_matches(name: str, known: Iterable[str]) -> str:
     """A hint that names the closest of `known`, or lists them when none is close."""
     names = sorted(set(known))
     if close := close_names(name, names):
-        return "Did you mean " + " or ".join(map(repr, close)) + "?"
+        return did_you_mean(close)
     if not names:
         return ""
     return "Known: " + ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8} more." if len(names) > 8 else ".")

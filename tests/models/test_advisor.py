@@ -153,3 +153,13 @@ def test_a_binding_is_never_touched():
 
 def test_a_value_is_data():
     assert filled({}, {"drink": "${context}"}, goal='Send bottles of "${context}"')[0] == {"drink": "$${context}"}
+
+
+def test_inputs_are_asked_for_through_references_and_merged_schemas(server, ollama):
+    inherited = {"properties": {"size": {"type": ["integer", "null"]}}, "required": ["size"]}
+    colour = {"anyOf": [{"$ref": "#/$defs/colour"}, {"type": "null"}]}
+    schema = {"allOf": [inherited], "properties": {"colour": colour}, "$defs": {"colour": {"enum": ["red", "blue"]}}}
+    server.will(answering("find_shoes"))
+    shoes = {"name": "find_shoes", "description": "Find shoes.", "inputSchema": schema, "sideEffects": False}
+    planned(ollama(), "Find shoes", capabilities=[shoes])
+    assert server.seen[-1].prompt.endswith('- size: integer\n- colour: "red"|"blue"')

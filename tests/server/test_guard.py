@@ -37,9 +37,9 @@ RIGHT_OF = {route: right for right, routes in ROUTES.items() for route in re.spl
 def test_each_route_is_listed_here():
     from fastapi.routing import iter_route_contexts
 
-    from acm_planner.server.app import create_routes
+    from acm_planner.server.app import create_app
 
-    routes = iter_route_contexts(create_routes(None, None).routes)
+    routes = iter_route_contexts(create_app(None, None)._app.routes)
     assert {f"{method} {route.path}" for route in routes for method in route.methods} == RIGHT_OF.keys() | OPEN
 
 

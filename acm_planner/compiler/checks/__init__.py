@@ -12,10 +12,10 @@ from typing import Any
 from acm_planner.compiler.catalogue import ScriptTools
 from acm_planner.compiler.checks.analysis import Analysis
 from acm_planner.compiler.checks.constructs import check_constructs, check_recursion, is_inert
-from acm_planner.compiler.checks.scopes import parameters
 from acm_planner.compiler.checks.statements import Statements
 from acm_planner.compiler.checks.values import ANYTHING
 from acm_planner.compiler.source import Faults, Script
+from acm_planner.compiler.syntax import parameters_of
 
 __all__ = ["check_script", "is_inert"]
 
@@ -46,9 +46,9 @@ def check_script(script: Script, tools: ScriptTools, facts: dict[str, Any] | Non
 def _widen_unused_parameters(analysis: Analysis) -> None:
     """A helper that nothing calls yet must not be judged as if it were given nothing."""
     for node, scope in analysis.scopes.items():
-        for parameter in parameters(node.args) if isinstance(node, ast.FunctionDef) else ():
-            if not scope.cells[parameter.arg].value:
-                analysis.heap.add(scope.cells[parameter.arg], ANYTHING)
+        for name in parameters_of(node) if isinstance(node, ast.FunctionDef) else ():
+            if not scope.cells[name].value:
+                analysis.heap.add(scope.cells[name], ANYTHING)
 
 
 def _run_pass(analysis: Analysis) -> None:

@@ -7,8 +7,8 @@ from acm_planner.compiler.checks import members, operators, predefined
 from acm_planner.compiler.checks.analysis import Analysis, CallSite
 from acm_planner.compiler.checks.arguments import check_arguments
 from acm_planner.compiler.checks.library import MUTATORS, Library
-from acm_planner.compiler.checks.scopes import Definition, Scope, parameters
-from acm_planner.compiler.checks.signatures import check_call, check_callable, type_argument
+from acm_planner.compiler.checks.scopes import Scope
+from acm_planner.compiler.checks.signatures import check_callable, check_signature, type_argument
 from acm_planner.compiler.checks.values import (
     ANYTHING,
     BOOL,
@@ -27,9 +27,10 @@ from acm_planner.compiler.checks.values import (
     constants,
     join,
     only,
+    scalar,
 )
 from acm_planner.compiler.source import Faults
-from acm_planner.compiler.syntax import Comprehension
+from acm_planner.compiler.syntax import Comprehension, defaults_of, parameters_of
 from acm_planner.compiler.types import schema_of_annotation, type_of_schema
 
 _MADE_BY: dict[type, BoxKind] = {
@@ -88,19 +89,13 @@ class Expressions:
         members.check_iterable(self.analysis, node, value)
         return self.heap.items(value)
 
-    def enter(self, node: Definition | Comprehension) -> Scope:
+    def enter(self, node: ast.FunctionDef | ast.Lambda | Comprehension) -> Scope:
         scope = self.analysis.scopes.get(node) or self.analysis.scopes.setdefault(node, Scope(node, self.scope))
         scope.latest, scope.assigned = {}, set()
-        if isinstance(node, Definition):
-            given = node.args
-            ordered = [*given.posonlyargs, *given.args]
-            defaults = [
-                *zip(ordered[::-1], given.defaults[::-1], strict=False),
-                *zip(given.kwonlyargs, given.kw_defaults, strict=True),
-            ]
-            for parameter, default in defaults:
-                self.heap.add(scope.cells[parameter.arg], self.value(default) if default else NOTHING)
-            scope.assigned = {one.arg for one in parameters(given)}
+        if not isinstance(node, Comprehension):
+            for name, default in defaults_of(node).items():
+                self.heap.add(scope.cells[name], self.value(default))
+            scope.assigned = set(parameters_of(node))
         return scope
 
     def apply(self, function: Value, call: CallSite) -> Value:
@@ -155,11 +150,7 @@ class Expressions:
                 return self.value(body) | self.value(other)
             case ast.UnaryOp(sign, operand):
                 kinds = {atom.kind if isinstance(atom, Scalar) else "any" for atom in self.value(operand)}
-                return (
-                    BOOL
-                    if isinstance(sign, ast.Not)
-                    else frozenset(Scalar(kind.replace("bool", "int")) for kind in kinds)
-                )
+                return BOOL if isinstance(sign, ast.Not) else scalar(*(kind.replace("bool", "int") for kind in kinds))
 
     def _construction(self, node: ast.expr) -> Value:
         """An expression that makes a collection, a generator, a function or a text."""
@@ -197,12 +188,8 @@ class Expressions:
             return owner.latest[name]
         hidden = predefined.lookup(analysis, name) if owner.parent is None else None
         is_early = is_now and name not in owner.assigned and name not in analysis.shared
-        if (
-            is_early
-            and hidden is None
-            and analysis.faults
-            and not {"NameError", "UnboundLocalError"} & {*analysis.caught}
-        ):
+        is_expected = not {"NameError", "UnboundLocalError"}.isdisjoint(analysis.caught)
+        if is_early and hidden is None and analysis.faults and not is_expected:
             is_outer = owner.parent is not None and owner.parent.owner(name)
             hint = f"To change the outer variable, declare `global {name}`." if is_outer else "Assign it first."
             analysis.faults.error(node, "unknown-name", f"{name!r} is read before it is assigned.", hint)
@@ -287,7 +274,7 @@ class Expressions:
         if len(tools) == 1 and all(one in tools or isinstance(one, Box) for one in callee):
             check_arguments(analysis, tools[0], node)
         elif len(callee) == 1 and isinstance(atom, Function | Named):
-            check_call(analysis, atom, node)
+            check_signature(analysis, atom, node)
         else:
             check_callable(analysis, callee, node)
 

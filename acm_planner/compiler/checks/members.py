@@ -25,7 +25,7 @@ from acm_planner.compiler.checks.values import (
     scalar,
 )
 from acm_schemas.compute import MODULES
-from acm_schemas.diagnostics import close_names, near_matches
+from acm_schemas.diagnostics import close_names, did_you_mean, near_matches
 
 _CONTAINERS: dict[str, type] = {"list": list, "tuple": tuple, "set": set, "dict": Counter, "record": dict}
 _NUMBER_PARTS = {"year", "month", "day", "hour", "minute", "second", "microsecond", "days", "seconds", "microseconds"}
@@ -193,7 +193,7 @@ def _no_member(analysis: Analysis, owner: Named, name: str) -> tuple[str, str, s
     siblings = {short: tool for short, tool in siblings.items() if short != tool}
     close = [siblings[short] for short in close_names(name, siblings)]
     close = [tool for tool in analysis.tools.by_name if tool.rpartition(".")[2] == name] or close
-    hint = f"Did you mean {' or '.join(map(repr, close[:3]))}?" if close else near_matches("", siblings.values())
+    hint = did_you_mean(close) if close else near_matches("", siblings.values())
     return "unknown-tool", f"There is no tool {whole!r}.", hint
 
 

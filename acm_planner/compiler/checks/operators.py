@@ -1,8 +1,6 @@
 """Arithmetic and comparisons. Python itself says what two types give, on a sample of each."""
 
 import ast
-import operator
-from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -24,6 +22,7 @@ from acm_planner.compiler.checks.values import (
     only,
     scalar,
 )
+from acm_planner.compiler.syntax import OPERATORS
 from acm_schemas.diagnostics import close_names, near_matches
 
 SAMPLES: dict[str, Any] = {
@@ -37,18 +36,6 @@ SAMPLES: dict[str, Any] = {
     "datetime": datetime.fromisoformat("2000-01-09"),
     "time": time(),
     "timedelta": timedelta(days=1),
-}
-_OPERATORS: dict[type, tuple[str, Callable[[Any, Any], Any]]] = {
-    ast.Add: ("+", operator.add),
-    ast.Sub: ("-", operator.sub),
-    ast.Mult: ("*", operator.mul),
-    ast.Div: ("/", operator.truediv),
-    ast.FloorDiv: ("//", operator.floordiv),
-    ast.Mod: ("%", operator.mod),
-    ast.Lt: ("<", operator.lt),
-    ast.LtE: ("<=", operator.le),
-    ast.Gt: (">", operator.gt),
-    ast.GtE: (">=", operator.ge),
 }
 _REMEDIES = (
     ({"date", "str"}, "Read the text with date.fromisoformat(...), or write the date with .isoformat()."),
@@ -68,13 +55,13 @@ def binary(analysis: Analysis, node: ast.expr | ast.stmt, sign: ast.AST, left: V
         return join(result for result in results if result is not None)
     is_only_none = scalar("None") in (left, right)  # Most likely behind a test for it.
     if not is_only_none and (faults := analysis.judging("TypeError", "Exception")):
-        message = f"{_OPERATORS[type(sign)][0]} does not work between {describe(left)} and {describe(right)}."
+        message = f"{OPERATORS[type(sign)][0]} does not work between {describe(left)} and {describe(right)}."
         faults.error(node, "wrong-type", message, _remedy(left, right))
     return ANYTHING
 
 
 def compare(analysis: Analysis, node: ast.Compare, sign: ast.cmpop, left: Value, right: Value) -> None:
-    if type(sign) in _OPERATORS:
+    if type(sign) in OPERATORS:
         binary(analysis, node, sign, left, right)
     elif isinstance(sign, ast.In | ast.NotIn) and isinstance(node.comparators[0], ast.Tuple | ast.List | ast.Set):
         for item in analysis.heap.items(right):
@@ -119,10 +106,10 @@ def _pair(analysis: Analysis, node: ast.AST, sign: type, left: Atom, right: Atom
 
 @cache
 def _of_scalars(sign: type, left: str, right: str) -> Value | None:
-    if sign not in _OPERATORS or left not in SAMPLES or right not in SAMPLES:
+    if sign not in OPERATORS or left not in SAMPLES or right not in SAMPLES:
         return ANYTHING
     try:
-        return scalar(type(_OPERATORS[sign][1](SAMPLES[left], SAMPLES[right])).__name__)
+        return scalar(type(OPERATORS[sign][1](SAMPLES[left], SAMPLES[right])).__name__)
     except TypeError:
         return None
 

@@ -10,7 +10,7 @@ from acm_planner.compiler.checks.values import ANYTHING, Named, Value, only
 from acm_planner.compiler.language import EXIT, FUNCTIONS, TIME_MEMBERS
 from acm_schemas.compute import METHODS, MODULES, PREDEFINED
 from acm_schemas.compute.dialect import CLOCK_METHODS, PREDEFINED_MEMBERS, PREDEFINED_MODULES
-from acm_schemas.diagnostics import close_names, near_matches
+from acm_schemas.diagnostics import close_names, did_you_mean, near_matches
 
 _MODULES = MODULES | {"time": TIME_MEMBERS}
 _CLASSES = ("date", "datetime", "time", "timedelta")
@@ -91,7 +91,7 @@ def report_unknown(analysis: Analysis, scope: Scope, node: ast.Name, use: ast.ex
         last = whole.rpartition(".")[2]
         same = [one for one, tool in tools.items() if last in (one.rpartition(".")[2], tool.contract.name)]
         close = same or close_names(whole, [*tools, *variables, *FUNCTIONS, *PREDEFINED])
-        hint = f"Did you mean {' or '.join(map(repr, close[:3]))}?" if close else _listing(analysis)
+        hint = did_you_mean(close) if close else _listing(analysis)
         faults.error(node, "unknown-tool", f"There is no tool or function {whole!r}.", hint)
     else:
         faults.error(node, "unknown-name", f"{name!r} is not defined.", _variable_hint(analysis, name, variables))
@@ -113,5 +113,5 @@ def _variable_hint(analysis: Analysis, name: str, variables: set[str]) -> str:
     if any(name in getattr(atom, "fields", ()) for atom in analysis.facts):
         return f"Write facts.{name}."
     if close := close_names(name, [*variables, *analysis.tools.roots, "facts", *PREDEFINED], 0.7):
-        return f"Did you mean {' or '.join(map(repr, close))}?"
+        return did_you_mean(close)
     return f"Assign it first, or make it a parameter with a line such as `{name}: str`."

@@ -5,14 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from acm_planner.compiler.checks.values import Cell, Value
-from acm_planner.compiler.syntax import Comprehension
+from acm_planner.compiler.syntax import Comprehension, Function, parameters_of
 from acm_schemas.compute.scopes import bound_names, in_scope
-
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Scope:
-    def __init__(self, node: ast.Module | Definition | Comprehension, parent: "Scope | None") -> None:
+    def __init__(self, node: ast.Module | Function | Comprehension, parent: "Scope | None") -> None:
         self.node, self.parent = node, parent
         self.cells: defaultdict[str, Cell] = defaultdict(Cell)
         self.returns = Cell()
@@ -25,7 +23,7 @@ class Scope:
         body = [node.body] if isinstance(node, ast.Lambda) else node.body
         self.names = bound_names(body)
         if not isinstance(node, ast.Module):
-            self.names |= {one.arg for one in parameters(node.args)}
+            self.names |= set(parameters_of(node))
             for statement in in_scope(body):
                 if isinstance(statement, ast.Global | ast.Nonlocal):
                     self.names -= set(statement.names)
@@ -51,8 +49,3 @@ class Scope:
         """Whether this code runs at the moment when `outer` comes to it, unlike a function or a generator."""
         is_eager = isinstance(self.node, ast.ListComp | ast.SetComp | ast.DictComp)
         return self is outer or (is_eager and self.parent is not None and self.parent.runs_with(outer))
-
-
-def parameters(arguments: ast.arguments) -> list[ast.arg]:
-    spread = [one for one in (arguments.vararg, arguments.kwarg) if one]
-    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *spread]

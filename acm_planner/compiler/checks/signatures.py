@@ -11,7 +11,7 @@ from acm_planner.compiler.source import Faults
 from acm_schemas.diagnostics import close_names, near_matches
 
 
-def check_call(analysis: Analysis, function: Function | Named, call: ast.Call) -> None:
+def check_signature(analysis: Analysis, function: Function | Named, call: ast.Call) -> None:
     if not (faults := analysis.judging("TypeError")):
         return
     if isinstance(function, Function):

@@ -85,9 +85,14 @@ def join(values: Iterable[Value]) -> Value:
     joined = NOTHING.union(*values)
     if len(joined) <= _MOST_POSSIBILITIES:
         return joined
-    general = frozenset(Scalar(atom.kind) if isinstance(atom, Scalar) else atom for atom in joined)
+    general = _widened(joined)
     is_few = len(general) <= _MOST_POSSIBILITIES
     return general if is_few else ANYTHING | {atom for atom in general if isinstance(atom, Function)}
+
+
+def _widened(value: Value) -> Value:
+    """With each particular scalar replaced by its kind."""
+    return frozenset(Scalar(atom.kind) if isinstance(atom, Scalar) else atom for atom in value)
 
 
 def boxes(value: Value) -> list[Box]:
@@ -123,7 +128,7 @@ class Heap:
             return
         grown = cell.value | value
         if len(grown) > _MOST_POSSIBILITIES or UNKNOWN in grown:
-            grown = frozenset(Scalar(atom.kind) if isinstance(atom, Scalar) else atom for atom in grown)
+            grown = _widened(grown)
         if len(grown) > _MOST_POSSIBILITIES:
             dropped = {atom for atom in grown - cell.value if isinstance(atom, Box)}
             grown = grown - dropped | ANYTHING
@@ -154,7 +159,7 @@ class Heap:
     def put(self, box: Box, key: Value | None, value: Value) -> None:
         names = constants(key) if key is not None and box.is_mapping else None
         if key is not None:
-            self.add(box.keys, frozenset(Scalar(atom.kind) if isinstance(atom, Scalar) else atom for atom in key))
+            self.add(box.keys, _widened(key))
         for name in names or ():
             self._put_at(box, name, value)
         if names is None:

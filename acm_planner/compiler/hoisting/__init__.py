@@ -6,8 +6,6 @@ One object then walks the script. Its class is built up over `emitter`,
 `sharing` then rewrites the loops whose rounds run side by side.
 """
 
-from collections.abc import Iterator
-
 from acm_planner.compiler.catalogue import ScriptTools
 from acm_planner.compiler.hoisting.dispatch import with_dispatch
 from acm_planner.compiler.hoisting.linking import link
@@ -15,7 +13,7 @@ from acm_planner.compiler.hoisting.sharing import separate_rounds
 from acm_planner.compiler.hoisting.statements import Statements
 from acm_planner.compiler.scopes import Names
 from acm_planner.compiler.source import Faults
-from acm_planner.compiler.steps import Group, Jump, Label, Program, Pure, ScriptStep, Try, all_steps
+from acm_planner.compiler.steps import Group, Label, Program, Pure, ScriptStep, Try, all_steps, jumps_to
 from acm_planner.compiler.syntax import statement
 
 
@@ -37,16 +35,12 @@ def hoist(tools: ScriptTools, names: Names, faults: Faults) -> Program:
 
 def _with_exits(steps: list[ScriptStep], label: Label, faults: Faults) -> list[ScriptStep]:
     """From the first step that may exit, the rest of the script is a group for it to leave."""
-
-    def exits(body: list[ScriptStep]) -> Iterator[Jump]:
-        return (step for step in all_steps(body) if isinstance(step, Jump) and step.label is label)
-
     for step in all_steps(steps):
         if isinstance(step, Try) and any("BaseException" in handler.catch for handler in step.handlers):
-            for jump in exits(step.body):
+            for jump in jumps_to(label, step.body):
                 message = f"The `try` at line {step.line} would catch this exit."
                 faults.error(jump.line, "unsupported-construct", message, "Write `except Exception:` there.")
-    first = next((at for at, step in enumerate(steps) if any(exits([step]))), None)
+    first = next((at for at, step in enumerate(steps) if jumps_to(label, [step])), None)
     if first is None:
         return steps
     return [*steps[:first], Group(steps[first].line, label, "until the script exits", steps[first:])]

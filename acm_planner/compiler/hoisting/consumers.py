@@ -4,7 +4,7 @@ import ast
 
 from acm_planner.compiler.hoisting.adapters import Adapters
 from acm_planner.compiler.steps import CallStep, Jump, ScriptStep, all_steps
-from acm_planner.compiler.syntax import changed, expression, load, negation
+from acm_planner.compiler.syntax import changed, expression, load, negation, none
 
 _DRAINING = frozenset(
     {"list", "tuple", "set", "frozenset", "dict", "sorted", "min", "max", "Counter", "deque", "OrderedDict"}
@@ -119,7 +119,7 @@ class Consumers(Adapters):
         assert isinstance(call.func, ast.Attribute)
         receiver, method, line = self.hold(self.value(call.func.value)), call.func.attr, call.lineno
         self.stream(call.args[0])(lambda item: self.write(f"TO.{method}([ITEM])", line, TO=receiver, ITEM=item))
-        return ast.Constant(None, lineno=line)
+        return none(line)
 
     def _by_key(self, call: ast.Call, name: str | None, key: ast.expr) -> ast.expr:
         """Each key is computed once and in order, as Python does. The built-in then works on (key, item) pairs."""

@@ -22,9 +22,9 @@ from acm_planner.compiler.steps import (
     Options,
     Pure,
     ScriptStep,
-    all_steps,
+    jumps_to,
 )
-from acm_planner.compiler.syntax import Function, assignment, load, own_nodes, statement
+from acm_planner.compiler.syntax import Function, assignment, load, none, own_nodes, statement
 from acm_schemas.diagnostics import AcmError
 
 MAX_STEPS = 50_000
@@ -169,7 +169,7 @@ class Emitter(ABC):
         return value if is_steady else self.copy(value, stem)
 
     def is_steady(self, name: str) -> bool:
-        """Whether reading a variable after a call is as good as reading it before."""
+        """Whether a variable may as well be read after a call as before it."""
         return name not in self.names.volatile and (self.is_in_each or name not in self.may_be_unassigned)
 
     def copy(self, value: ast.expr, stem: str) -> ast.expr:
@@ -181,7 +181,7 @@ class Emitter(ABC):
 
     def refuse(self, node: ast.AST, message: str, hint: str) -> ast.expr:
         self.faults.error(node, "unsupported-construct", message, hint)
-        return ast.Constant(None, lineno=getattr(node, "lineno", 1))
+        return none(getattr(node, "lineno", 1))
 
     @contextmanager
     def collecting(self) -> Iterator[list[ScriptStep]]:
@@ -200,7 +200,8 @@ class Emitter(ABC):
         """What is written inside runs only if the test holds."""
         with self.collecting() as body:
             yield
-        self.emit(If(line_of(test), Condition(test.lineno, [], test) if isinstance(test, ast.expr) else test, body, []))
+        condition = Condition(test.lineno, [], test) if isinstance(test, ast.expr) else test
+        self.emit(If(condition.line, condition, body, []))
 
     @contextmanager
     def group(self, title: str, line: int) -> Iterator[Label]:
@@ -210,17 +211,9 @@ class Emitter(ABC):
             yield label
         if body and isinstance(body[-1], Jump) and body[-1].label is label:
             body.pop()
-        jumps = _jumps(body, label)
-        if jumps and isinstance(last := body[-1], Loop) and not last.orelse and _jumps(last.body, label) == jumps:
+        jumps = jumps_to(label, body)
+        if jumps and isinstance(last := body[-1], Loop) and not last.orelse and jumps_to(label, last.body) == jumps:
             for jump in jumps:
                 jump.label = last.label
             jumps = []
         self.steps += [Group(line, label, title, body)] if jumps else body
-
-
-def line_of(test: Condition | Junction | ast.expr) -> int:
-    return test.lineno if isinstance(test, ast.expr) else test.line
-
-
-def _jumps(steps: list[ScriptStep], label: Label) -> list[Jump]:
-    return [step for step in all_steps(steps) if isinstance(step, Jump) and step.label is label]

@@ -10,7 +10,7 @@ from acm_planner.compiler.hoisting.functions import RuntimeCall
 from acm_planner.compiler.hoisting.linking import External
 from acm_planner.compiler.language import EXIT
 from acm_planner.compiler.steps import CallStep, Condition, If, Jump, Junction
-from acm_planner.compiler.syntax import AnyNode, changed, expression, load, mapped, negation
+from acm_planner.compiler.syntax import AnyNode, changed, expression, load, mapped, negation, none
 from acm_planner.compiler.types import schema_of_annotation
 from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.subschemas import subschemas
@@ -171,16 +171,16 @@ class Expressions(Consumers):
             return self._runtime_call(external.spelling, external.target, node)
         if external.target == EXIT:
             self.emit(Jump(node.lineno, "break", self.on_exit))
-            return ast.Constant(None, lineno=node.lineno)
+            return none(node.lineno)
         if external.target != "output" or node.args or any(given.arg is None for given in node.keywords):
             return self.refuse(node, f"{external.spelling}() cannot be used like this.", _USAGE[external.target])
         for given in self._arguments(node).keywords:
             name = self.outputs.setdefault(str(given.arg), self.names.scratch(f"_{given.arg}_output"))
             self.write(f"{name} = _as_json(VALUE)", node.lineno, VALUE=given.value)
-        return ast.Constant(None, lineno=node.lineno)
+        return none(node.lineno)
 
     def _arguments(self, node: ast.Call) -> ast.Call:
-        return self.in_order(changed(node, func=ast.Constant(None, lineno=node.lineno)))
+        return self.in_order(changed(node, func=none(node.lineno)))
 
     def _tool(self, tool: ScriptTool, node: ast.Call, into: str | None) -> ast.expr:
         pure = self._arguments(node)
@@ -220,7 +220,7 @@ class Expressions(Consumers):
         parts = {name.upper(): self.hold(value) for name, value in values.items() if name not in arguments}
         target = self.names.fresh(f"_{spelling.rpartition('.')[2]}")
         self.emit(CallStep(node.lineno, target, tool, arguments, self.around.options, output_schema=schema))
-        absent = {name.upper(): ast.Constant(None, lineno=node.lineno) for name in function.parameters}
+        absent = {name.upper(): none(node.lineno) for name in function.parameters}
         return expression(function.result, node.lineno, **absent | parts, OUTPUT=load(target, node.lineno))
 
     def _values(self, nodes: Sequence[ast.expr], line: int) -> list[ast.expr]:

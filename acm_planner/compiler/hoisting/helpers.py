@@ -15,6 +15,7 @@ from acm_planner.compiler.syntax import (
     defined_function,
     expression,
     load,
+    none,
     own_nodes,
     parameters_of,
 )
@@ -64,7 +65,7 @@ class Inliner(Emitter):
 
     def inline(self, helper: Helper, call: ast.Call) -> ast.expr:
         if (body := self._enter(helper, call)) is None:
-            return ast.Constant(None, lineno=call.lineno)
+            return none(call.lineno)
         result = self.names.fresh(f"_{helper.name}")
         self.write(f"{result} = None", call.lineno)
         inside = Surroundings(exception=self.around.exception, options=self.around.options)

@@ -14,8 +14,8 @@ from acm_planner.compiler.catalogue import dotted_name
 from acm_planner.compiler.hoisting.emitter import Consumer, Deferred, Helper, Stream
 from acm_planner.compiler.hoisting.helpers import Inliner
 from acm_planner.compiler.scopes import bindings, renamed
-from acm_planner.compiler.steps import For, Label, Pure
-from acm_planner.compiler.syntax import Comprehension, assignment, changed, expression, load, statement
+from acm_planner.compiler.steps import For, Label
+from acm_planner.compiler.syntax import Comprehension, assignment, changed, expression, load, none
 
 _TITLE_WIDTH = 80
 _SEVERAL = range(2, 100)
@@ -100,7 +100,7 @@ class Iteration(Inliner):
         items = self.value(expression("[*ITEMS]", node.lineno, ITEMS=given["items"]))
         assert isinstance(items, ast.List)
         assert isinstance(items.elts[0], ast.Starred)
-        concurrency = given.get("concurrency", ast.Constant(None, lineno=node.lineno))
+        concurrency = given.get("concurrency", none(node.lineno))
         at_once = self.copy(self.value(concurrency), "_concurrency")
         report = given.get("outcomes", ast.Constant(None))
         is_wanted = not (isinstance(report, ast.Constant) and report.value is None)
@@ -133,8 +133,8 @@ class Iteration(Inliner):
             index = self.names.scratch("_round")
             rounds = f"{self.names.builtin('range')}({self.names.builtin('len')}({step.outcomes}))"
             naming = f"for {index} in {rounds}: {step.outcomes}[{index}]['item'] = {step.holder}[{index}]"
-            self.emit(Pure(line, statement(naming, line)))
-            self.emit(Pure(line, statement(f"REPORT.extend({step.outcomes})", line, REPORT=each.report)))
+            self.write(naming, line)
+            self.write(f"REPORT.extend({step.outcomes})", line, REPORT=each.report)
 
     def title(self, line: int) -> str:
         text = re.sub(r":(\s*#.*)?$", "", self.faults.script.lines[line - 1].strip())

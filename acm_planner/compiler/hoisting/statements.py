@@ -21,9 +21,14 @@ from acm_planner.compiler.steps import (
     Unbind,
     While,
 )
-from acm_planner.compiler.syntax import assignment, changed, expression, load, statement
+from acm_planner.compiler.syntax import assignment, changed, expression, load, none, statement
 from acm_planner.compiler.types import schema_of_annotation, type_of_schema
 from acm_schemas.compute import EXCEPTIONS
+
+_YIELD_IN_TRY = (
+    "A `yield` cannot stand inside `try`, which would catch the failures of the loop that draws it.",
+    "Keep the value in a variable, and yield it after the `try` or in its `else`.",
+)
 
 
 class Statements(Expressions):
@@ -56,7 +61,7 @@ class Statements(Expressions):
     def _shapes_the_graph(self, node: ast.stmt) -> bool:
         is_bounded = isinstance(node, ast.For | ast.While) and "rounds" in self.around.options
         is_bare_raise = self.around.exception is not None and _raises_again(node)
-        return is_bounded or is_bare_raise or isinstance(node, ast.AnnAssign) or _is_left(node) or _is_a_check(node)
+        return is_bounded or is_bare_raise or isinstance(node, ast.AnnAssign) or _is_left(node) or _may_abort(node)
 
     def _body(self, body: Sequence[ast.stmt]) -> list[ScriptStep]:
         with self.collecting() as steps:
@@ -133,19 +138,14 @@ class Statements(Expressions):
                 self.emit(Jump(line, "continue" if around.continues_loop else "break", around.on_continue))
             case ast.Return(value) if around.on_return:
                 label, result = around.on_return
-                self.statements([assignment(result, value or ast.Constant(None, lineno=line), line)])
+                self.statements([assignment(result, value or none(line), line)])
                 self.emit(Jump(line, "break", label))
             case ast.Expr(ast.Yield(value)) if around.on_yield:
-                around.on_yield(self.copy(self.value(value or ast.Constant(None, lineno=line)), "_yielded"))
+                around.on_yield(self.copy(self.value(value or none(line)), "_yielded"))
             case ast.Expr(ast.YieldFrom(value)) if around.on_yield:
                 self.stream(value)(around.on_yield)
             case _:
-                message = (
-                    "A `yield` cannot stand inside `try`, which would catch the failures of the loop that draws it."
-                )
-                self.refuse(
-                    node, message, "Keep the value in a variable, and yield it after the `try` or in its `else`."
-                )
+                self.refuse(node, *_YIELD_IN_TRY)
 
     def _assign(self, node: ast.Assign) -> None:
         line = node.lineno
@@ -193,8 +193,8 @@ class Statements(Expressions):
         case, line = cases[0], cases[0].pattern.lineno
         with self.collecting() as steps:
             fits = _as_comparison(subject, case.pattern) or self._matched(subject, case.pattern)
-        check = Condition(line, steps, fits)
-        test = Junction(line, "and", [check, self.test(case.guard)]) if case.guard else check
+        matches = Condition(line, steps, fits)
+        test = Junction(line, "and", [matches, self.test(case.guard)]) if case.guard else matches
         body = self._body(case.body)
         with self.collecting() as orelse:
             self._cases(subject, cases[1:])
@@ -294,10 +294,10 @@ def _is_left(node: ast.AST, *, is_in_loop: bool = False) -> bool:
     return False
 
 
-def _is_a_check(node: ast.stmt) -> bool:
+def _may_abort(node: ast.stmt) -> bool:
     """Whether a statement ends the script on a condition, whose opposite then guards all that follows."""
     if isinstance(node, ast.If):
-        return any(isinstance(part, ast.Raise) or _is_a_check(part) for part in (*node.body, *node.orelse))
+        return any(isinstance(part, ast.Raise) or _may_abort(part) for part in (*node.body, *node.orelse))
     return isinstance(node, ast.Assert)
 
 

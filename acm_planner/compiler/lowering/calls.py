@@ -12,7 +12,7 @@ from acm_planner.compiler.lowering.terms import Term, reference
 from acm_planner.compiler.lowering.variables import Variables
 from acm_planner.compiler.scopes import free_names
 from acm_planner.compiler.steps import CallStep, Options
-from acm_planner.compiler.syntax import assignment
+from acm_planner.compiler.syntax import assignment, none
 from acm_planner.compiler.types import Type
 from acm_schemas.builtin_calls import ASK, CANNOT, NOW, SLEEP, WAIT_FOR
 from acm_schemas.checks.rewriting import follow
@@ -47,7 +47,7 @@ class Calls(Variables):
             settings = {}
         if (contract.idempotent or not contract.side_effects) and not contract.name.startswith(BUILTIN_PREFIX):
             settings.setdefault("retry", _RETRY)
-        node = Invocation(line=step.line, call=step, input=given, optional=optional, reads=reads, settings=settings)
+        node = Invocation(line=step.line, step=step, input=given, optional=optional, reads=reads, settings=settings)
         self.receive(step.target, reference(f"@{self.add(node).serial}", step.tool.gives), step.line)
 
     def _is_uncovered(self, step: CallStep) -> bool:
@@ -58,7 +58,7 @@ class Calls(Variables):
             self.flow.uncovered += [ast.unparse(reason)] if reason else []
             return False
         self.flow.uncovered.append(str(term.fixed[0]))
-        self.run(assignment(step.target, ast.Constant(None, lineno=step.line), step.line))
+        self.run(assignment(step.target, none(step.line), step.line))
         return True
 
     def _arguments(self, step: CallStep) -> dict[str, Tree]:

@@ -67,7 +67,7 @@ def gather_computes(flow: Flow, faults: Faults) -> None:
 
 
 def _holds_a_write(node: Node) -> bool:
-    return any(isinstance(one, Invocation) and one.call.tool.contract.side_effects for one in all_nodes([node]))
+    return any(isinstance(one, Invocation) and one.step.tool.contract.side_effects for one in all_nodes([node]))
 
 
 def _mark_needed(pieces: list[Piece], faults: Faults) -> None:
@@ -88,11 +88,11 @@ def _mark_needed(pieces: list[Piece], faults: Faults) -> None:
 
 def _colours(pieces: list[Piece], calls: list[Invocation]) -> dict[Piece, tuple[bool, ...]]:
     links = {piece: ({one.name for one in (*piece.needs, *piece.takes)}, piece.sets) for piece in pieces}
-    forward = [*links.values(), *((call.reads, {call.call.target}) for call in calls)]
-    written = _spread((call.call.target for call in calls if call.call.tool.contract.side_effects), forward)
-    schemas = {call.call.tool.name: call.call.tool.contract for call in calls}
+    forward = [*links.values(), *((call.reads, {call.step.target}) for call in calls)]
+    written = _spread((call.step.target for call in calls if call.step.tool.contract.side_effects), forward)
+    schemas = {call.step.tool.name: call.step.tool.contract for call in calls}
     giving = {name for name, contract in schemas.items() if is_sensitive(contract.output_schema)}
-    secret = _spread((call.call.target for call in calls if call.call.tool.name in giving), links.values())
+    secret = _spread((call.step.target for call in calls if call.step.tool.name in giving), links.values())
     backward = [(sets, reads) for reads, sets in links.values()]
     feeding = _spread((name for piece in pieces if piece.is_sensitive for name in piece.gives), backward)
 
@@ -125,10 +125,8 @@ def _merged(body: list[Node], colours: dict[Piece, tuple[bool, ...]]) -> list[No
             merged.append(node)
         elif node.is_needed:
             last = merged[-1] if merged else None
-            is_open = isinstance(last, Compute) and last.accepts(node)
-            if not (
-                isinstance(last, Compute) and is_open and (node.is_joined or colours[last.pieces[-1]] == colours[node])
-            ):
+            is_alike = isinstance(last, Compute) and (node.is_joined or colours[last.pieces[-1]] == colours[node])
+            if not (isinstance(last, Compute) and is_alike and last.accepts(node)):
                 merged.append(last := Compute(line=node.line, origin=node.origin))
             last.take(node)
     return merged

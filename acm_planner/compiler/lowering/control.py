@@ -110,14 +110,14 @@ class Control(Calls, ABC):
             yield
         self.condition_depth -= 1
 
-    def _guard(self, check: steps.Condition) -> tuple[Guard, list[Scope], list[Scope]]:
+    def _guard(self, test: steps.Condition) -> tuple[Guard, list[Scope], list[Scope]]:
         """The guard, and the paths on which it holds and fails."""
-        guard, node = Guard(line=check.line, before=[], condition=nodes.Literal(False)), check.condition
+        guard, node = Guard(line=test.line, before=[], condition=nodes.Literal(False)), test.condition
         with self.writing(guard.before):
-            self.sequence([*check.steps, check][: None if check in self._advice.unreached else -1])
+            self.sequence([*test.steps, test][: None if test in self._advice.unreached else -1])
             if not self.is_reached:
                 return guard, [], []
-            self.origin = check
+            self.origin = test
             term = self.translator.condition(node)
             if term and (term.is_literal or not self._advice.is_plain) and self.term(node, term):
                 guard.condition = term.tree

@@ -66,7 +66,7 @@ class Piece(Node):
 class Invocation(Node):
     """`reads` are the variables that its input comes from. Arguments in `optional` are left out if absent."""
 
-    call: CallStep
+    step: CallStep
     input: dict[str, Tree]
     optional: set[str]
     reads: set[str]

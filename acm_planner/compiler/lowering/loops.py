@@ -92,9 +92,7 @@ class Loops(Control):
             case ast.Call(ast.Name("range"), bounds) if not any("len(" in ast.unparse(bound) for bound in bounds):
                 span = self.translator.span(step.items)
                 if span is None or span[DEFAULT_ROUNDS:]:  # It may be huge, and meant to be left early.
-                    leaves = any(
-                        isinstance(inner, steps.Jump) and inner.kind == "break" for inner in all_steps(step.body)
-                    )
+                    leaves = any(isinstance(one, steps.Jump) and one.kind == "break" for one in all_steps(step.body))
                     if span is not None or leaves or self.catch_depth:
                         return False
         return self.analysis.can_list_items(step)

@@ -1,7 +1,6 @@
 """Python's operators on terms. Each gives None unless the expression language surely gives Python's answer."""
 
 import ast
-import operator
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,33 +11,21 @@ from acm_planner.compiler.lowering.terms import (
     INT,
     STR,
     Term,
+    accessed,
     boolean,
     built,
     joined,
     literal,
     negated,
-    stepped,
     text,
 )
+from acm_planner.compiler.syntax import OPERATORS
 from acm_planner.compiler.types import Type, union
 from acm_schemas.expressions import nodes
 from acm_schemas.expressions.nodes import Binary, Literal, Method
 
 _NUMBERS = frozenset({"int", "float"})
 _FALSY_ALIKE = frozenset({"None", "bool", "int", "float", "str", "date", "datetime", "time"})
-_Operators = dict[type[ast.AST], tuple[str, Callable[[Any, Any], Any]]]
-_ORDERINGS: _Operators = {
-    ast.Lt: ("<", operator.lt),
-    ast.LtE: ("<=", operator.le),
-    ast.Gt: (">", operator.gt),
-    ast.GtE: (">=", operator.ge),
-}
-_ARITHMETIC: _Operators = {
-    ast.Add: ("+", operator.add),
-    ast.Sub: ("-", operator.sub),
-    ast.Mult: ("*", operator.mul),
-    ast.Div: ("/", operator.truediv),
-}
 _NULL = Literal(None)
 
 
@@ -53,7 +40,7 @@ def truth(term: Term) -> Term | None:
     if term.kind == "record" and any(field.is_required for field in term.present.fields.values()):
         return term if term.is_nullable or term.may_fail else boolean(True)
     if term.kind == "list":
-        filled: nodes.Node = Binary(">", stepped(term, nodes.Field("length")), Literal(0))
+        filled: nodes.Node = Binary(">", accessed(term, nodes.Field("length")), Literal(0))
     elif term.kind in ("record", "dict"):
         filled = Binary(
             ">", nodes.Chain(nodes.FunctionCall("Object.keys", [term.tree]), [nodes.Field("length")]), Literal(0)
@@ -107,7 +94,7 @@ def compare(kind: ast.cmpop, left: Term, right: Term) -> Term | None:
         return None
     if isinstance(kind, ast.Eq | ast.Is):
         return _equal(left, right, is_identity=isinstance(kind, ast.Is))
-    return _ordered(*_ORDERINGS[type(kind)], left, right)
+    return _ordered(*OPERATORS[type(kind)], left, right)
 
 
 def _are_alike(left: Term, right: Term) -> bool:
@@ -169,15 +156,16 @@ def _contains(whole: Term, wanted: Term) -> Term | None:
     elif whole.kind not in ("str", "record", "dict") or wanted.kinds != {"str"}:
         return None
     method = Method("includes" if whole.kind in ("list", "str") else "hasOwnProperty", [wanted.tree])
-    return built(stepped(whole, method), BOOL, whole, wanted, may_fail=whole.is_nullable)
+    return built(accessed(whole, method), BOOL, whole, wanted, may_fail=whole.is_nullable)
 
 
 def arithmetic(kind: ast.operator, left: Term, right: Term) -> Term | None:
     if isinstance(kind, ast.Add) and left.kinds == right.kinds == {"str"}:
         return text([left, right])
-    if type(kind) not in _ARITHMETIC or not left.kinds | right.kinds <= _NUMBERS or not (left.kind and right.kind):
+    is_alike = isinstance(kind, ast.Add | ast.Sub | ast.Mult | ast.Div)
+    if not is_alike or not left.kinds | right.kinds <= _NUMBERS or not (left.kind and right.kind):
         return None
-    symbol, calculate = _ARITHMETIC[type(kind)]
+    symbol, calculate = OPERATORS[type(kind)]
     if symbol == "/" and not (right.is_literal and right.fixed != (0,)):
         return None
     if left.is_literal and right.is_literal and left.fixed and right.fixed:

@@ -96,7 +96,7 @@ def built(tree: Node, stated: Type, *parts: Term, may_fail: bool = False) -> Ter
     return Term(tree, stated, weight, fails) if weight <= MAX_WEIGHT else None
 
 
-def stepped(term: Term, accessor: nodes.Accessor) -> Node:
+def accessed(term: Term, accessor: nodes.Accessor) -> Node:
     tree = term.tree
     return (
         nodes.Chain(tree.base, [*tree.accessors, accessor])

@@ -10,7 +10,7 @@ from functools import reduce
 from itertools import pairwise
 
 from acm_planner.compiler.lowering import operators, terms
-from acm_planner.compiler.lowering.terms import BOOL, INT, MAX_WEIGHT, NONE, STR, Term, built, literal, stepped
+from acm_planner.compiler.lowering.terms import BOOL, INT, MAX_WEIGHT, NONE, STR, Term, accessed, built, literal
 from acm_planner.compiler.types import ANY, Type, type_of_value, union
 from acm_schemas.expressions import nodes
 from acm_schemas.expressions.prototypes import is_inherited
@@ -172,7 +172,7 @@ def _member(whole: Term, key: object, *, is_attribute: bool = False) -> Term | N
         with suppress(LookupError, TypeError):
             fixed, is_sure = (whole.fixed[0][key],), True
             found = type_of_value(fixed[0])
-    term = built(stepped(whole, nodes.Field(key)), found, whole, may_fail=whole.is_nullable or not is_sure)
+    term = built(accessed(whole, nodes.Field(key)), found, whole, may_fail=whole.is_nullable or not is_sure)
     return term and replace(term, is_path=whole.is_path, fixed=fixed)
 
 
@@ -181,7 +181,7 @@ def _function(name: str, given: list[Term]) -> Term | None:
         case "_as_json", [value]:
             return value
         case "len", [items] if items.kind == "list":
-            return built(stepped(items, nodes.Field("length")), INT, items, may_fail=items.is_nullable)
+            return built(accessed(items, nodes.Field("length")), INT, items, may_fail=items.is_nullable)
         case "str", [value]:
             return (part := operators.as_text(value)) and terms.text([part])
         case "bool", [value]:
@@ -206,7 +206,7 @@ def _method(receiver: Term, name: str, given: list[Term]) -> Term | None:
         method, count, gives = _TEXT_METHODS[name]
         if len(given) != count or any(argument.kinds != {"str"} for argument in given):
             return None
-        tree = stepped(receiver, nodes.Method(method, [argument.tree for argument in given]))
+        tree = accessed(receiver, nodes.Method(method, [argument.tree for argument in given]))
         return built(tree, gives, receiver, *given, may_fail=receiver.is_nullable)
     match name, given:
         case "isoformat", [] if receiver.kinds == {"date"}:
@@ -223,7 +223,7 @@ def _join(separator: Term, items: Term) -> Term | None:
         return terms.text([piece for part in items.parts.values() for piece in (separator, part)][1:])
     if {member.kind for member in (items.type.item or ANY).members} != {"str"}:
         return None
-    return built(stepped(items, nodes.Method("join", [separator.tree])), STR, items, separator)
+    return built(accessed(items, nodes.Method("join", [separator.tree])), STR, items, separator)
 
 
 def _get(whole: Term, key: str, default: Term) -> Term | None:
@@ -233,5 +233,5 @@ def _get(whole: Term, key: str, default: Term) -> Term | None:
     if found is None or not found.may_fail:
         return found
     has = nodes.Method("hasOwnProperty", [nodes.Literal(key)])
-    tree = nodes.Conditional(stepped(whole, has), found.tree, default.tree)
+    tree = nodes.Conditional(accessed(whole, has), found.tree, default.tree)
     return built(tree, union([found.type, default.type]), whole, whole, default, may_fail=whole.is_nullable)

@@ -133,10 +133,12 @@ def _parsed(field: Field, text: str, label: str) -> Any:
     if field.kind == "choice":
         if (chosen := {str(n): choice for n, choice in enumerate(field.choices)}).keys() >= {text}:
             return chosen[text]
-        raise AcmError.of("bad-field", f"{label}: choose one.", "Nothing was recorded.")
+        raise bad_field(f"{label}: choose one.")
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
-        raise AcmError.of(
-            "bad-field", f"{label}: this is not {_WANTED[field.kind]}.", "Nothing was recorded."
-        ) from None
+        raise bad_field(f"{label}: this is not {_WANTED[field.kind]}.") from None
+
+
+def bad_field(message: str) -> AcmError:
+    return AcmError.of("bad-field", message, "Nothing was recorded.")

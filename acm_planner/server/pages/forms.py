@@ -5,7 +5,7 @@ from typing import Any
 
 from acm_planner.server import bodies
 from acm_planner.server.inbox import Item
-from acm_planner.server.pages.fields import Fields, to_edit, to_fill
+from acm_planner.server.pages.fields import Fields, bad_field, to_edit, to_fill
 from acm_planner.server.users import User
 from acm_planner.views.page.markup import Content, Html, tag
 from acm_runtime.machine.commands import AwaitPerson
@@ -68,9 +68,7 @@ def decision_of(item: Item, form: Form) -> bodies.Decision:
         case "edit" if item.contract:
             edited = _input_fields(item).read(form)
             if not isinstance(edited, dict | list):
-                raise AcmError.of(
-                    "bad-field", "The inputs are a JSON list, with one for each call.", "Nothing was recorded."
-                )
+                raise bad_field("The inputs are a JSON list, with one for each call.")
             return bodies.Approval(**reasoned, input=None if edited == item.waiting.input else edited)
         case "reject":
             return bodies.Rejection(**reasoned)

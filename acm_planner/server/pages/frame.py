@@ -1,21 +1,20 @@
 """What the server's pages share: the bar on top, the response, and times."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cache
-from importlib import resources
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from acm_planner.server.users import User
 from acm_planner.views.page.markup import Content, Html, tag
-from acm_planner.views.page.shell import Extra, html_page, security_policy
+from acm_planner.views.page.shell import Extra, assets, html_page, security_policy
 from acm_planner.views.words import clip, moment, prose
 from acm_schemas.canonical import digest
 from acm_schemas.diagnostics import Diagnostic
 
 _PLACES = {"inbox": "Inbox", "runs": "Runs"}
 _LONGEST_TITLE = 200
+_PACKAGE = "acm_planner.server.pages"
 
 
 def extra(user: User | None, place: str = "", forms: Content = None, version: str | None = None) -> Extra:
@@ -27,7 +26,7 @@ def extra(user: User | None, place: str = "", forms: Content = None, version: st
         tag("nav.site", tag("span.brand", "acm"), signed_in, aria_label="Site", data_version=version),
         tag("p.news", id="news", role="status", hidden=True),
     ]
-    return Extra(header=header, forms=forms, style=_asset("site.css"), script=_asset("site.js"))
+    return Extra(header, forms, style=assets(_PACKAGE, "site.css"), script=assets(_PACKAGE, "site.js"))
 
 
 def sheet(title: str, content: Content, added: Extra, status: int = 200) -> Response:
@@ -61,8 +60,3 @@ def alerts(faults: Sequence[Diagnostic]) -> list[Html]:
         tag("p.callout", fault.message, tag("span.hint", fault.hint), data_tone="failed", role="alert")
         for fault in faults
     ]
-
-
-@cache
-def _asset(name: str) -> str:
-    return (resources.files("acm_planner.server.pages") / name).read_text(encoding="utf-8")

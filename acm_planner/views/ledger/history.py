@@ -144,6 +144,12 @@ def _updated(result: TaskResult, entry: Entry, record: RunRecord) -> TaskResult:
     return result
 
 
+def task_of(entry: Entry) -> str:
+    """The path of the task that an entry is about, or that its edge leads to. A failover leads to a plan."""
+    details = section(entry, "details")
+    return str(details.get("task") or (entry.get("type") != "FAILOVER" and details.get("to")) or "")
+
+
 def preview_decision(ledger: Sequence[Entry]) -> str:
     """`approved by NAME at ...`, or nothing while nobody has decided."""
     entry = next((entry for entry in ledger if entry.get("type") == "PREVIEW_DECISION"), None)

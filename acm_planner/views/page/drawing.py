@@ -15,7 +15,7 @@ from acm_planner.views.graph import Cluster, Graph, Link, Node
 from acm_planner.views.page.layout import Box, Size, Wire, lay_out
 from acm_planner.views.page.markup import Content, Html, tag
 from acm_planner.views.tallies import PARTLY_FAILED
-from acm_planner.views.words import plain
+from acm_planner.views.words import at_line, plain
 
 # In pixels, for the font sizes in graph.css.
 _NAME_CELL, _SMALL_CELL, _LABEL_LINE = 7.9, 6.65, 15
@@ -104,6 +104,7 @@ class _Pen:
         trouble = node.tally.trouble if node.tally else ""
         spoken = ", ".join(filter(None, [outlined.task.id, outlined.name, *outlined.tags, node.status, trouble]))
         look = "write" if outlined.may_write else "" if outlined.task.capability else f"{outlined.task.kind}-task"
+        code = outlined.task.compute.code if outlined.task.compute else ""
         shape = tag(
             f"g.node.{look}",
             tag("title", spoken),
@@ -113,10 +114,7 @@ class _Pen:
             _fold_handle(height) if node.clusters else None,
             data_task=task_key(self._plan_number, node.place),
             data_tone=node.status,
-            data_find=" ".join(
-                filter(None, [outlined.task.title, outlined.task.compute.code if outlined.task.compute else ""])
-            )
-            or None,
+            data_find=" ".join(filter(None, [outlined.task.title, code])) or None,
             role="button",
             tabindex=-1,
             aria_label=spoken,
@@ -172,11 +170,7 @@ def _captions(node: Node) -> Iterator[tuple[str, str]]:
     else:
         yield "name", _fitted(outlined.name, _NAME_CELLS)
     tags = [tag for tag in outlined.tags if outlined.task.capability or outlined.task.is_loop]
-    small = [
-        _fitted(outlined.task.id, _ID_CELLS),
-        *tags,
-        *([f"line {outlined.task.line}"] if outlined.task.line else []),
-    ]
+    small = [_fitted(outlined.task.id, _ID_CELLS), *tags, *filter(None, [at_line(outlined.task.line)])]
     if tally and (tally.is_batch or len(tally.instances) > 1):
         small.append(f"×{len(tally.members) - tally.counts['skipped']:,}")
     yield "small", " · ".join(small)

@@ -27,7 +27,7 @@ function makeRoving(group, selector, neighbour) {
   return makeStop;
 }
 
-const nextInList = (from, members, [, step]) => members[members.indexOf(from) + step];
+const nextInList = (from, members, [, offset]) => members[members.indexOf(from) + offset];
 
 // Up and down go to the nearest task of the next row, and left and right along the row, so every task can be reached.
 function nextInGraph(from, members, [dx, dy]) {

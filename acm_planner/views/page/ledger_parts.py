@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
-from acm_planner.views.ledger.history import Entry, History
+from acm_planner.views.ledger.history import Entry, History, task_of
 from acm_planner.views.ledger.phrases import describe
-from acm_planner.views.outline import section
 from acm_planner.views.page.markup import Html, json_block, tag
 from acm_planner.views.tallies import outer_item
 from acm_planner.views.words import clip, count, duration
@@ -26,7 +25,7 @@ def ledger(entries: Sequence[Entry], history: History) -> Html:
 def _positions_to_keep(entries: Sequence[Entry]) -> list[int]:
     if len(entries) <= _MOST_ENTRIES:
         return list(range(len(entries)))
-    places = [outer_item(_task_of(entry)) for entry in entries]
+    places = [outer_item(task_of(entry)) for entry in entries]
     is_bad = [describe(entry)[1] == "bad" for entry in entries]
     troubled = dict.fromkeys(place for place, bad in zip(places, is_bad, strict=True) if place and bad)
     told = set(list(troubled)[:_FIRST_TROUBLED_ITEMS])
@@ -34,16 +33,11 @@ def _positions_to_keep(entries: Sequence[Entry]) -> list[int]:
 
     def rank(position: int) -> int:
         entry, place = entries[position], places[position]
-        if place is None and (is_bad[position] or entry.get("actor") == "human" or not _task_of(entry)):
+        if place is None and (is_bad[position] or entry.get("actor") == "human" or not task_of(entry)):
             return 0
         return 1 if place is None else 2 if place in told else 3 if entry.get("actor") == "human" else 4
 
     return sorted(position for position in nsmallest(_MOST_ENTRIES, range(len(entries)), rank) if rank(position) < 4)
-
-
-def _task_of(entry: Entry) -> str:
-    details = section(entry, "details")
-    return str(details.get("task") or (entry.get("type") != "FAILOVER" and details.get("to")) or "")
 
 
 def _rows(entries: Sequence[Entry], kept: Sequence[int], history: History) -> Iterator[Html]:
@@ -62,7 +56,7 @@ def _entry(number: int, entry: Entry, seconds: float) -> Html:
         tag("span.number", str(number)),
         tag("span.number", "+" + duration(seconds)),
         tag("span.type", str(entry.get("type"))),
-        tag("span.path", _task_of(entry)),
+        tag("span.path", task_of(entry)),
         tag("span.words", clip(words, _LONGEST_ENTRY), data_words=tone or None),
     ]
     return tag("details", tag("summary", cells), json_block(entry, _LONGEST_ENTRY))

@@ -35,9 +35,9 @@ function setUpFinder(input, report) {
   const nodes = all("#canvas .node");
   const size = report.textContent;
   let matches = [], turn = 0, visited = false;
-  const visit = (step) => {
+  const visit = (offset) => {
     if (!matches.length) return;
-    turn = (turn + (visited ? step : 0) + matches.length) % matches.length;
+    turn = (turn + (visited ? offset : 0) + matches.length) % matches.length;
     visited = true;
     select(matches[turn].dataset.task, matches[turn]);
     matches[turn].focus({ preventScroll: true });

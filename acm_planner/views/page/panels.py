@@ -9,7 +9,7 @@ from acm_planner.views.ledger.history import Period
 from acm_planner.views.outline import Fact
 from acm_planner.views.page.markup import Content, Html, json_block, pill, tag, text_block
 from acm_planner.views.skips import deciding_values
-from acm_planner.views.tallies import TROUBLES, Instance, Tally, result_at
+from acm_planner.views.tallies import TROUBLES, Instance, Tally, round_around
 from acm_planner.views.task_table import cause_of
 from acm_planner.views.words import clip, compact, duration, prose
 from acm_runtime.results import RunRecord, TaskResult
@@ -75,7 +75,7 @@ class _Outcome:
     def _member(self, member: Instance) -> Html:
         path, result = member
         results = self.graph.results or {}
-        around = result_at(results, path[: path.rfind("]") + 1])
+        around = round_around(results, path)
         given = result.input if result.kind in ("call", "round") or around is None else around.input
         cause = cause_of(member, results) if result.status in TROUBLES else ""
         summary = tag(

@@ -7,7 +7,7 @@ from acm_planner.views.outline import Fact
 from acm_planner.views.page.markup import Content, Html, json_block, pill, tag, value_list
 from acm_planner.views.page.panels import fact_list
 from acm_planner.views.page.shell import html_page
-from acm_planner.views.preview_text import MOST_IN_FULL, place_of
+from acm_planner.views.preview_text import MOST_IN_FULL, place_of, staleness
 from acm_planner.views.words import binding, count, moment, prose
 from acm_planner.views.write_groups import WriteGroup, group_writes, verdict_of
 from acm_schemas.documents.previews import FailingItem, Gap, PossibleWrite, Preview, PreviewedWrite, StaleRead
@@ -77,7 +77,7 @@ def _doubts(preview: Preview) -> Iterator[Html]:
     if preview.may_run:
         yield _doubt("These may also run:", [(write, write.capability) for write in preview.may_run], "waiting")
     if preview.stale_reads:
-        reads = [(read, _staleness(read)) for read in preview.stale_reads]
+        reads = [(read, f"{read.capability}: {staleness(read)}") for read in preview.stale_reads]
         yield _doubt("These reads came after a write that was skipped, which might have changed them:", reads, "plain")
 
 
@@ -85,11 +85,6 @@ def _doubt(words: str, parts: Sequence[tuple[Gap | FailingItem | PossibleWrite |
     items = [tag("li", text, " ", tag("span.quiet", place_of(part))) for part, text in parts[:_MOST_DOUBTS]]
     more = tag("li", f"and {len(parts) - _MOST_DOUBTS:,} more") if parts[_MOST_DOUBTS:] else None
     return tag("div.callout", tag("p", words), tag("ul", items, more) if items else None, data_tone=tone)
-
-
-def _staleness(read: StaleRead) -> str:
-    likely = f", likely changed by {', '.join(read.likely_changed_by)}" if read.likely_changed_by else ""
-    return f"{read.capability}: {count(read.count, 'call')}{likely}"
 
 
 def _total(group: WriteGroup) -> Html:
@@ -116,9 +111,7 @@ def _write(write: PreviewedWrite, with_reversal: bool) -> Html:
 
 
 def _group(group: WriteGroup) -> Html:
-    """Writes that policy would stop come first, since those are what an approver must not miss."""
-    shared = group.shared_input
-    ranked = sorted(group.writes, key=lambda write: not write.policy or write.policy.effect == "allow")
+    shared, ranked = group.shared_input, group.stopped_first
     rows = [
         tag("li", _values(write, without=shared), tag("span.place", place_of(write)), _verdict(write))
         for write in ranked[:_MOST_OF_A_GROUP]

@@ -9,6 +9,8 @@ from importlib import resources
 from acm_planner.views.page.markup import Content, Html, tag
 from acm_planner.views.words import clip
 
+_PACKAGE = "acm_planner.views.page"
+
 
 @dataclass(frozen=True, slots=True)
 class Extra:
@@ -47,17 +49,21 @@ def security_policy(extra: Extra | None = None) -> str:
 
 
 def _styles(extra: Extra | None) -> list[str]:
-    return [_assets("page.css", "graph.css", "decisions.css"), *([extra.style] if extra and extra.style else ())]
+    return [
+        assets(_PACKAGE, "page.css", "graph.css", "decisions.css"),
+        *([extra.style] if extra and extra.style else ()),
+    ]
 
 
 def _scripts(extra: Extra | None) -> list[str]:
-    own = _assets("graph.js", "page.js")  # In a block, so that its names do not clash with those of a server's script.
+    """Ours is in a block, so that its names do not clash with those of a server's script."""
+    own = assets(_PACKAGE, "graph.js", "page.js")
     return [f'"use strict";\n{{\n{own}}}\n', *([extra.script] if extra and extra.script else ())]
 
 
 @cache
-def _assets(*names: str) -> str:
-    return "".join((resources.files("acm_planner.views.page") / name).read_text(encoding="utf-8") for name in names)
+def assets(package: str, *names: str) -> str:
+    return "".join((resources.files(package) / name).read_text(encoding="utf-8") for name in names)
 
 
 def _hash(text: str) -> str:

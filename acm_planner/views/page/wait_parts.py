@@ -17,17 +17,13 @@ def wait_cards(result: RunResult, flags: Sequence[str], *, with_commands: bool) 
     told = first_waits(result.waiting, _MOST_CARDS)
     for wait in told:
         commands = _commands(wait, result.run_id, flags) if with_commands else None
-        yield tag("section.card.wait", wait_facts(wait, result), commands)
+        yield tag("section.card.wait", _facts(wait, result), commands)
     if left_out := len(result.waiting) - len(told):
-        yield tag(
-            "p.callout",
-            f"And {count(left_out, 'more wait')}. `acm show {result.run_id}` lists each.",
-            data_tone="waiting",
-        )
+        more = f"And {count(left_out, 'more wait')}. `acm show {result.run_id}` lists each."
+        yield tag("p.callout", more, data_tone="waiting")
 
 
-def wait_facts(wait: Waiting, result: RunResult | None = None) -> Html:
-    """A fragment for any page. With the run's `result`, it also names the tool, and tells an undo from its write."""
+def _facts(wait: Waiting, result: RunResult) -> Html:
     report = report_of(wait, result)
     return tag(
         "div.wait-facts",

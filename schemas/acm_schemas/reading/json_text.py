@@ -103,7 +103,7 @@ class _Parser:
         return items
 
     def goes_on(self, closer: str, *, first: bool) -> bool:
-        """Step over the comma before an entry, or over the closing bracket."""
+        """Pass over the comma before an entry, or over the closing bracket."""
         mark = self.peek()
         if mark == "," and not first:
             self.at += 1

@@ -154,11 +154,11 @@ def _respell_own_reads(task: Fields, reader: Respeller) -> None:
     task_id = task.get("id")
     if task.get("verification"):
         checks = entries(task["verification"], task.at("verification"))
-        task["verification"] = Items(Placed(_reading_own_output(text, task_id), place) for text, place in checks)
+        task["verification"] = Items(Placed(_with_own_output(text, task_id), place) for text, place in checks)
     if isinstance(task.get("compensation"), dict):
         undo = task["compensation"] = reader.fields(task["compensation"], task.at("compensation"), "input")
         if "input" in undo:
-            undo["input"] = _edited(undo["input"], _TEMPLATE, lambda part: _reading_own_output(part[0], task_id))
+            undo["input"] = _edited(undo["input"], _TEMPLATE, lambda part: _with_own_output(part[0], task_id))
 
 
 def _edited(template: Any, pattern: re.Pattern[str], replacement: Callable[[re.Match[str]], str]) -> Any:
@@ -169,7 +169,7 @@ def _edited(template: Any, pattern: re.Pattern[str], replacement: Callable[[re.M
     return pattern.sub(replacement, template) if isinstance(template, str) else template
 
 
-def _reading_own_output(expression: Any, task_id: Any) -> Any:
+def _with_own_output(expression: Any, task_id: Any) -> Any:
     """The specification names a task in full within its own checks. There, its result is `output`."""
     if not isinstance(expression, str) or not isinstance(task_id, str):
         return expression
