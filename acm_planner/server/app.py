@@ -40,7 +40,7 @@ def create_app(site: Site, mcp: ASGIApp) -> Guard:
 
 async def health(site: TheSite) -> Response:
     """200 while the store answers. It needs no sign-in."""
-    await site.dispatcher.store.call(site.dispatcher.store.next_due, "local")
+    await site.dispatcher.store.offload(site.dispatcher.store.next_due, "local")
     return json_reply({"status": "ok"})
 
 

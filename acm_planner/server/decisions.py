@@ -12,7 +12,7 @@ from acm_schemas.diagnostics import AcmError
 async def decide(dispatcher: Dispatcher, user: User, run: str, decision: Decision) -> None:
     runtime, store, task = dispatcher.runtime, dispatcher.store, decision.task
     run_id = (await dispatcher.find(run)).run_id
-    waits = await store.call(store.waits, run_id, task=task) if task.isprintable() else []
+    waits = await store.offload(store.waits, run_id, task=task) if task.isprintable() else []
     if decision.ticket is not None and all(wait.ticket != decision.ticket for wait in waits):
         raise no_longer_waiting()
     roles = user.roles_for([role for wait in waits for role in wait.shown.get("roles", ())])

@@ -118,7 +118,7 @@ class Dispatcher:
 
     async def cancel(self, entry: RunEntry, *, by: str) -> None:
         """Returns once that is stored. A run with nothing to undo ends even if its tools are not here."""
-        await self.store.call(self.store.send, entry.run_id, cancellation(by))
+        await self.store.offload(self.store.send, entry.run_id, cancellation(by))
         if not self.is_driving(entry.run_id):
             self._watch(entry.run_id, self.spawn(self.runtime.cancel(entry.run_id, by=by)))
 
@@ -143,7 +143,7 @@ class Dispatcher:
         return replace(result, diagnostics=notes + (self.setback(result.run_id) if is_open else []))
 
     async def find(self, run: str) -> RunEntry:
-        return await self.store.call(housekeeping.find, self.store, run)
+        return await self.store.offload(housekeeping.find, self.store, run)
 
     def advance(self, entry: RunEntry) -> asyncio.Task[RunResult] | None:
         """The task that drives the run. None if that is Temporal's job, or if the last try was too recent."""
@@ -188,7 +188,7 @@ class Dispatcher:
         self, plans: PlanSet, params: Mapping[str, Any] | None, key: str, requester: str, on_event: OnEvent
     ) -> RunResult:
         is_held = plans.chosen.needs_review and not self.unattended
-        is_new = await self.store.call(self.store.entry_by_key, key) is None
+        is_new = await self.store.offload(self.store.entry_by_key, key) is None
         preview = await self.runtime.preview(plans, context=self.context, params=params) if is_held and is_new else None
         return await self.runtime.run(
             plans,

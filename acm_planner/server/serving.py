@@ -55,7 +55,7 @@ async def serve(dispatcher: Dispatcher, settings: Settings, on_ready: Callable[[
         url = local_url if settings.url is None else _origin(settings.url)
         site = Site(dispatcher, plans, sign_in, url, local_url, port, ipaddress.ip_address(address).is_loopback)
         await stack.enter_async_context(dispatcher)
-        await dispatcher.store.call(dispatcher.store.next_due, "local")
+        await dispatcher.store.offload(dispatcher.store.next_due, "local")
         config = uvicorn.Config(
             create_app(site, await _mcp_app(dispatcher, stack)),
             interface="asgi3",

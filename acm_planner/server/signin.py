@@ -43,8 +43,8 @@ class SignIn:
     async def by_session(self, session: str) -> User | None:
         self.users.refresh()
         name = _note_name(session)
-        note = await self._store.call(self._store.note, name)
-        ended = await self._store.call(self._store.note, f"{name}:ended")
+        note = await self._store.offload(self._store.note, name)
+        ended = await self._store.offload(self._store.note, f"{name}:ended")
         if note is None or ended:
             return None
         token_hash, expires = note.split()
@@ -52,11 +52,11 @@ class SignIn:
 
     async def begin_session(self, user: User) -> str:
         session, expires = secrets.token_urlsafe(32), int(time.time()) + SESSION_SEC
-        await self._store.call(self._store.keep_note, _note_name(session), f"{user.token_hash} {expires}")
+        await self._store.offload(self._store.keep_note, _note_name(session), f"{user.token_hash} {expires}")
         return session
 
     async def end_session(self, session: str) -> None:
-        await self._store.call(self._store.keep_note, f"{_note_name(session)}:ended", "signed out")
+        await self._store.offload(self._store.keep_note, f"{_note_name(session)}:ended", "signed out")
 
 
 def _note_name(session: str) -> str:

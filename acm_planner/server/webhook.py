@@ -26,7 +26,7 @@ class Webhook:
         self._failures: dict[tuple[str, int], tuple[int, float]] = {}
 
     async def tell_new_waits(self, client: httpx.AsyncClient) -> None:
-        waits = await self._store.call(self._store.unanswered)
+        waits = await self._store.offload(self._store.unanswered)
         self._told.intersection_update(waits)
         self._failures = {wait: self._failures[wait] for wait in waits if wait in self._failures}
         for wait in (wait for wait in waits if wait not in self._told):
@@ -42,9 +42,9 @@ class Webhook:
     async def _tell(self, client: httpx.AsyncClient, run_id: str, ticket: int) -> str | None:
         """What went wrong, without the URL, which often holds a secret."""
         store, note = self._store, f"webhook:{run_id}:{ticket}"
-        if await store.call(store.note, note):
+        if await store.offload(store.note, note):
             return None
-        waits, entry = await store.call(store.waits, run_id, ticket=ticket), await store.call(store.entry, run_id)
+        waits, entry = await store.offload(store.waits, run_id, ticket=ticket), await store.offload(store.entry, run_id)
         if not (waits and entry):
             return None
         body = json.dumps(self._message(waits[0], entry.intent)).encode()
@@ -57,7 +57,7 @@ class Webhook:
             return type(error).__name__
         if not response.is_success:
             return f"status {response.status_code}"
-        await store.call(store.keep_note, note, "told")
+        await store.offload(store.keep_note, note, "told")
         return None
 
     def _message(self, wait: Wait, intent: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import math
 import re
 import warnings
 
-from acm_runtime.sandbox import Input, Sandbox, Step
+from acm_runtime.sandbox import Input, Sandbox, Snippet
 from acm_schemas.documents import Compute
 
 PAGE = {"items": [{"id": 2, "name": "Bo", "tags": ["a"]}, {"id": 1, "name": "Al", "tags": []}], "next": None}
@@ -56,7 +56,7 @@ def in_cpython(code):
 
 def in_sandbox(code, sandbox=None):
     compute = Compute(code=showing_last(code), gives=["shown"])
-    outcome = (sandbox or Sandbox()).run(Step(compute, {"page": Input(PAGE), "row": Input(ROW)}))
+    outcome = (sandbox or Sandbox()).run(Snippet(compute, {"page": Input(PAGE), "row": Input(ROW)}))
     if outcome.raised:
         return outcome.raised.types[0], outcome.raised.message
     return outcome.limit or outcome.gives["shown"]

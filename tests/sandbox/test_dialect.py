@@ -2,7 +2,7 @@ import builtins
 
 import pytest
 
-from acm_runtime.sandbox import Sandbox, Step
+from acm_runtime.sandbox import Sandbox, Snippet
 from acm_schemas.checks import check_plan
 from acm_schemas.compute import EXCEPTIONS, MODULES, PREDEFINED, assigned_names, faults, free_names
 from acm_schemas.documents import Compute, Plan
@@ -43,8 +43,8 @@ def test_faults_come_all_at_once_with_remedies():
 def test_a_variable_may_have_a_modules_name():
     assert faults("for re in rows: re.subject") == faults("collections.append(1)", {"collections"}) == []
     sandbox = Sandbox()
-    sandbox.run(Step(Compute(code="timezone = 'UTC'"), {}))
-    assert sandbox.run(Step(Compute(code="x = timezone.lower()", gives=["x"]), {})).gives == {"x": "utc"}
+    sandbox.run(Snippet(Compute(code="timezone = 'UTC'"), {}))
+    assert sandbox.run(Snippet(Compute(code="x = timezone.lower()", gives=["x"]), {})).gives == {"x": "utc"}
 
 
 @pytest.mark.parametrize(
@@ -73,13 +73,13 @@ def test_exceptions_have_pythons_bases():
 
 def test_the_sandbox_has_every_name_of_the_dialect():
     imports = [f"from {module} import {', '.join(members)}" for module, members in MODULES.items()]
-    assert Sandbox().run(Step(Compute(code="\n".join([*PREDEFINED, *imports])), {})).gives == {}
+    assert Sandbox().run(Snippet(Compute(code="\n".join([*PREDEFINED, *imports])), {})).gives == {}
 
 
 def test_the_sandbox_has_no_other_built_in():
     others = [name for name in vars(builtins) if name not in PREDEFINED and name[0] != "_"]
     tries = [f"try: {name}; found.append({name!r})\nexcept NameError: pass" for name in others]
-    outcome = Sandbox().run(Step(Compute(code="\n".join(["found = []", *tries]), gives=["found"]), {}))
+    outcome = Sandbox().run(Snippet(Compute(code="\n".join(["found = []", *tries]), gives=["found"]), {}))
     assert sorted(outcome.gives["found"]) == ["False", "None", "True"]
 
 

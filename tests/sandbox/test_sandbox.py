@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from acm_runtime.sandbox import Caught, Input, Raised, Round, Sandbox, SandboxLost, Step, workers
+from acm_runtime.sandbox import Caught, Input, Raised, Round, Sandbox, SandboxLost, Snippet, workers
 from acm_schemas.compute import limits
 from acm_schemas.documents import Compute
 
 
 def run(sandbox, code, gives="x", inputs=None, patient=False, **options):
-    return sandbox.run(Step(Compute(code=code, gives=gives.split()), inputs or {}, **options), patient=patient)
+    return sandbox.run(Snippet(Compute(code=code, gives=gives.split()), inputs or {}, **options), patient=patient)
 
 
 def given(code, inputs=None, **options):
@@ -234,9 +234,9 @@ def test_garbage_collection_frees_the_worker():
 
 HOST = """
 import os, signal, sys
-from acm_runtime.sandbox import Sandbox, SandboxLost, Step
+from acm_runtime.sandbox import Sandbox, SandboxLost, Snippet
 from acm_schemas.documents import Compute
-def run(sandbox, code): return sandbox.run(Step(Compute(code=code, gives=["x"]), {})).gives["x"]
+def run(sandbox, code): return sandbox.run(Snippet(Compute(code=code, gives=["x"]), {})).gives["x"]
 assert "pydantic_monty" not in sys.modules
 sandbox = Sandbox()
 run(sandbox, "x = 1")

@@ -52,7 +52,7 @@ async def show_inbox(
 ) -> Response:
     store = site.dispatcher.store
     run_id = (await site.dispatcher.find(run)).run_id if run else None
-    waits, following = await store.call(inbox.page_of_waits, store, inbox.FOR_PEOPLE, after, CARDS_A_PAGE, run_id)
+    waits, following = await store.offload(inbox.page_of_waits, store, inbox.FOR_PEOPLE, after, CARDS_A_PAGE, run_id)
 
     def render(version: str) -> Response:
         receipt = store.entry(decided) if decided else None
@@ -80,7 +80,7 @@ async def show_runs(
 @router.api_route("/runs/{id}", methods=_LIVE)
 async def show_run(request: Request, id: str, user: Reader, site: TheSite) -> Response:
     dispatcher, entry = site.dispatcher, await site.dispatcher.find(id)
-    commits = await dispatcher.store.call(dispatcher.store.commit_count, entry.run_id)
+    commits = await dispatcher.store.offload(dispatcher.store.commit_count, entry.run_id)
     standing = commits, entry.status, entry.unread_signals, dispatcher.setback(entry.run_id)
     return await frame.live(request, standing, lambda version: run_page(dispatcher, entry, user, version))
 
@@ -148,7 +148,7 @@ def refusal_page(request: Request, status: int, faults: Sequence[Diagnostic]) ->
 
 async def _item(site: Site, run: str, ticket: int) -> inbox.Item:
     store, run_id = site.dispatcher.store, (await site.dispatcher.find(run)).run_id
-    waits = await store.call(store.waits, run_id, ticket=ticket, reasons=inbox.FOR_PEOPLE, answered=False)
+    waits = await store.offload(store.waits, run_id, ticket=ticket, reasons=inbox.FOR_PEOPLE, answered=False)
     if items := await rendering(inbox.items_of, store, waits):
         return items[0]
     raise decisions.no_longer_waiting()

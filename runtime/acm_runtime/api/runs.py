@@ -39,7 +39,7 @@ class Runs:
         replaces: str | None = None,
     ) -> RunResult:
         """Drive a new run, or else the one that has its key. One `beside` another has its engine and signing key."""
-        known = None if key is None or again or replaces else await self._store.call(self._store.entry_by_key, key)
+        known = None if key is None or again or replaces else await self._store.offload(self._store.entry_by_key, key)
         if known is None:
             new = NewRun(History(admitted.data), admitted.salt, again, replaces)
             entry = self._new_entry(admitted, key)
@@ -80,7 +80,7 @@ class Runs:
         aimed = entry if (path, sign) == (entry.bundle, entry.sign) else replace(entry, bundle=path, sign=sign)
         if entry.removed or (entry.ended and aimed is entry and _is_bundled(entry)):
             return await self.result(entry)
-        if new is None and await self._store.call(self._store.has_signal, entry.run_id, CANCEL):
+        if new is None and await self._store.offload(self._store.has_signal, entry.run_id, CANCEL):
             caller = replace(caller, only_cancelling=True)
         async with reserving(aimed, self._store.database.folder):
             return await caller.drive(self._engines.to_drive(entry), aimed, new)
@@ -89,12 +89,12 @@ class Runs:
         return await off_loop(decisions.report, self._store, entry, history)
 
     async def entry(self, run_id: str) -> RunEntry:
-        return await self._with_late_results(await self._store.call(housekeeping.find, self._store, run_id))
+        return await self._with_late_results(await self._store.offload(housekeeping.find, self._store, run_id))
 
     async def _with_late_results(self, entry: RunEntry) -> RunEntry:
         """Nobody drives an ended run, so whoever looks at it records the results that have come since."""
         if entry.ended and await off_loop(record_after_end, self._store, entry.run_id):
-            return await self._store.call(housekeeping.find, self._store, entry.run_id)
+            return await self._store.offload(housekeeping.find, self._store, entry.run_id)
         return entry
 
     async def load(self, run_id: str) -> tuple[RunEntry, History]:

@@ -182,7 +182,7 @@ class Runtime(decisions.Recording):
         entry = await self._runs.entry(run_id)
         key = RETRY_KEY + entry.run_id
         async with self._caller(on_event) as caller:
-            if known := await self._store.call(self._store.entry_by_key, key):
+            if known := await self._store.offload(self._store.entry_by_key, key):
                 return replace(await self._runs.drive(known, caller, bundle), reused=True)
             earlier, salt = await off_loop(ended_history, self._store, decisions.unless_removed(entry))
             request = await off_loop(retry_request, earlier, salt, self._policy, decisions.who(by))
@@ -198,7 +198,7 @@ class Runtime(decisions.Recording):
         A run that another process is driving is left to it. One that cannot go on with these tools is returned with
         only its status, and the reasons as its diagnostics.
         """
-        due = await self._store.call(self._store.entries, RunFilter(due_by=now_ms()))
+        due = await self._store.offload(self._store.entries, RunFilter(due_by=now_ms()))
         places = asyncio.Semaphore(_DUE_AT_ONCE)
 
         async def resume(entry: RunEntry, caller: Caller) -> RunResult | None:
@@ -258,7 +258,7 @@ class Runtime(decisions.Recording):
         if history.state.ended and history.state.status != "cancelled":
             message = f"Run {run_id} has already ended, as {history.state.status}."
             raise AcmError.of("run-ended", message, "Only a run that is running or waiting can be cancelled.")
-        await self._store.call(self._store.send, entry.run_id, decisions.cancellation(by))
+        await self._store.offload(self._store.send, entry.run_id, decisions.cancellation(by))
         give_up = time.monotonic() + _CANCEL_PATIENCE_SEC
         async with self._caller(on_event) as caller:
             while time.monotonic() < give_up:

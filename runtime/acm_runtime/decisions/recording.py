@@ -68,7 +68,7 @@ class Recording:
         if (output is not ...) + bool(failed) + bool(retry) != 1:
             raise UsageError.of("bad-option", "Settle takes exactly one of output, failed and retry.")
         outcome: Literal["done", "failed", "retry"] = "failed" if failed else "retry" if retry else "done"
-        entry, _ = await self._store.call(_find, self._store, run_id)
+        entry, _ = await self._store.offload(_find, self._store, run_id)
         forced = await check_settlement(self._store, entry, task, outcome, force)
         return await self._decide(run_id, task, signals.settlement, outcome, output, who(by), reason, forced)
 
@@ -90,19 +90,19 @@ class Recording:
         self, run_id: str, name: str, data: Any, event_id: str | int | None, by: str | None
     ) -> tuple[RunResult, list[Diagnostic]]:
         """The result, and the sender's warnings apart from it, which the command line shows without loading it."""
-        entry, commits = await self._store.call(_find, self._store, run_id)
+        entry, commits = await self._store.offload(_find, self._store, run_id)
         signal, warnings = await off_loop(events.event, self._store, entry, name, data, event_id, who(by))
-        delivery = await self._store.call(self._store.send, entry.run_id, signal)
+        delivery = await self._store.offload(self._store.send, entry.run_id, signal)
         if delivery == "late":
-            status = (await self._store.call(self._store.entry, entry.run_id) or entry).status
+            status = (await self._store.offload(self._store.entry, entry.run_id) or entry).status
             message = f"Run {entry.run_id} has already ended, as {status}, so the event {name!r} changes nothing."
             raise AcmError.of("run-ended", message, "The event is kept with the run, which now tells of it.")
         return await self._sent(entry, commits, signal if delivery == "kept" else None, warnings), warnings
 
     async def _decide(self, run_id: str, task: str, make: Callable[..., Signal], *said: Any) -> RunResult:
-        entry, commits = await self._store.call(_find, self._store, run_id)
+        entry, commits = await self._store.offload(_find, self._store, run_id)
         signal = await off_loop(make, self._store, entry, task, *said)
-        if await self._store.call(self._store.send, entry.run_id, signal) == "repeat":
+        if await self._store.offload(self._store.send, entry.run_id, signal) == "repeat":
             message = f"Someone has already decided on {task} in run {entry.run_id}."
             raise AcmError.of("already-decided", message, "The first decision stands. Resume the run, or cancel it.")
         return await self._sent(entry, commits, signal)

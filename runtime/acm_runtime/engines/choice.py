@@ -41,7 +41,7 @@ class Engines:
 
     async def close(self) -> None:
         self.chosen.close()
-        await self.store.call(self.store.close)
+        await self.store.offload(self.store.close)
 
     @cached_property
     def _temporal(self) -> Engine:

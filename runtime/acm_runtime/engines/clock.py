@@ -12,10 +12,10 @@ from acm_runtime.journal.history import History
 from acm_runtime.machine.events import ClockRead
 from acm_runtime.stores import now_ms
 
-_LEAST_STEP_MS = 250
+_LEAST_JUMP_MS = 250
 _SKEW_BETWEEN_MACHINES_MS = 5000
-_LONGEST_READING_MS = 5
-_READINGS = 5
+_LONGEST_SAMPLE_MS = 5
+_SAMPLES = 5
 # Unlike the monotonic clock, this one goes on while the machine is suspended.
 _UPTIME = getattr(time, "CLOCK_BOOTTIME", None)
 
@@ -24,20 +24,20 @@ def keep_time(history: History) -> int:
     """The wall clock's time. If it has been moved since the run last saw it, the run is told first."""
     state, boot, (now, booted) = history.state, _boot(), _read_clocks()
     if state.boot == boot:
-        step = booted - state.booted
-        if abs(step) < _LEAST_STEP_MS:
+        jump = booted - state.booted
+        if abs(jump) < _LEAST_JUMP_MS:
             return now
     else:  # How much time has passed is not known, only that the clock is behind by at least so much.
-        step = now - state.now if now < state.now - _SKEW_BETWEEN_MACHINES_MS else 0
-    history.advance(ClockRead(boot=boot, booted=booted, step_ms=step), now)
+        jump = now - state.now if now < state.now - _SKEW_BETWEEN_MACHINES_MS else 0
+    history.advance(ClockRead(boot=boot, booted=booted, step_ms=jump), now)
     return now
 
 
 def _read_clocks() -> tuple[int, int]:
-    """Now, and when the machine started. A pause between the two readings would look like a step."""
-    for _ in range(_READINGS):
+    """Now, and when the machine started. A pause between the two samples would look like a jump."""
+    for _ in range(_SAMPLES):
         before, now, after = _uptime_ms(), now_ms(), _uptime_ms()
-        if after - before <= _LONGEST_READING_MS:
+        if after - before <= _LONGEST_SAMPLE_MS:
             break
     return now, now - after
 

@@ -263,7 +263,9 @@ class Driver:
         with suppress(AcmError):
             for command, code in list(self._writes.values()):
                 if late.outlives(data, command, code, None):
-                    await self._store.call(self._store.begin_call, self._history.run_id, command.ticket, command.name)
+                    await self._store.offload(
+                        self._store.begin_call, self._history.run_id, command.ticket, command.name
+                    )
                     late.follow(self._store, self._invoker, data, command, code)
 
     async def _pause(self) -> None:

@@ -28,7 +28,7 @@ class Holder:
     async def __aenter__(self) -> Self:
         try:
             if self.is_stored:
-                await self.store.call_whole(self.store.hold, self.lease)
+                await self.store.offload.whole(self.store.hold, self.lease)
         except BaseException:
             await self.__aexit__()
             raise
@@ -36,7 +36,7 @@ class Holder:
 
     async def __aexit__(self, *_: object) -> None:
         if self.store.holds(self.lease):
-            await self.store.call_whole(self.store.release, self.lease)
+            await self.store.offload.whole(self.store.release, self.lease)
 
     @property
     def is_stored(self) -> bool:
@@ -47,7 +47,7 @@ class Holder:
         if change.index and change.index.ends and not (self._entry.bundle or self._entry.sign):
             change.releases = True
         if self._unstored:
-            await self.store.call_whole(self._create, self._unstored, change)
+            await self.store.offload.whole(self._create, self._unstored, change)
         else:
             await self.patiently(self.store.commit, change, self.lease)
 
@@ -56,7 +56,7 @@ class Holder:
         give_up = time.monotonic() + STORE_PATIENCE_SEC
         while True:
             try:
-                await self.store.call(method, *arguments)
+                await self.store.offload(method, *arguments)
                 return
             except StoreUnavailable:
                 if time.monotonic() >= give_up:
@@ -67,7 +67,7 @@ class Holder:
         """Write the bundle of these commits, and let the run go."""
         if self.store.holds(self.lease):
             archive = await session.finish(history)
-            await self.store.call(self.store.release, self.lease, replace(self._entry, bundled=commits), archive)
+            await self.store.offload(self.store.release, self.lease, replace(self._entry, bundled=commits), archive)
 
     def _create(self, run: NewRun, first: Change) -> None:
         self.store.create(self._entry, run, self.lease, first)

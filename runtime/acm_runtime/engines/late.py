@@ -53,12 +53,12 @@ async def invoke_in_turn(
 
 async def _note_program(store: Store, run_id: str, command: Invoke, pid: int) -> None:
     with suppress(AcmError):  # The program has begun, and its result is still wanted.
-        await store.call(store.note_program, run_id, command.ticket, command.name, pid)
+        await store.offload(store.note_program, run_id, command.ticket, command.name, pid)
 
 
 async def _has_live_attempt(store: Store, run_id: str, command: Invoke) -> bool:
     try:
-        live = await store.call(store.live_calls, run_id)
+        live = await store.offload(store.live_calls, run_id)
     except StoreUnavailable:
         return True
     return any(call.task == command.name and call.ticket != command.ticket for call in live)

@@ -32,7 +32,7 @@ class LocalEngine:
         store, history = self._store, await self._drive_once(entry, session, new)
         # The sender of a signal that came as we were leaving found the run held, and relies on us.
         with suppress(RunHeld):
-            while history.state.status == "waiting" and len(await store.call(store.signals, entry.run_id)) > 0:
+            while history.state.status == "waiting" and len(await store.offload(store.signals, entry.run_id)) > 0:
                 history = await self._drive_once(entry, session, None)
         history.drop_record()  # A large run's result then takes the place of that.
         return history
@@ -43,9 +43,9 @@ class LocalEngine:
             history, commits = (new.history, 0) if new else await off_loop(store.load, entry.run_id)
             if not history.state.ended:
                 policy, recorder = session.prepare(history), Recorder(history, commits)
-                signals = [] if new else await store.call(store.signals, entry.run_id)
+                signals = [] if new else await store.offload(store.signals, entry.run_id)
                 if not new:
-                    await store.call(store.keep_settings, entry)
+                    await store.offload(store.keep_settings, entry)
                 await Driver(holder, recorder, session, policy).drive(signals)
                 commits = recorder.commits
             await holder.finish(session, history, commits)

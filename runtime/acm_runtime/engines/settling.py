@@ -18,11 +18,11 @@ from acm_schemas.diagnostics import AcmError
 async def check_settlement(store: Store, entry: RunEntry, task: str, outcome: str, force: bool) -> bool:
     """Raises AcmError if the call may yet prove the person wrong, or has. True if they have overridden that."""
     task = str(task).removesuffix(UNDO)
-    if entry.status == "running" and not await store.call(store.waits, entry.run_id, task=task):
+    if entry.status == "running" and not await store.offload(store.waits, entry.run_id, task=task):
         await _find_cut_off(store, entry, task)
     # In this order, since a call's result is stored as it ends.
-    live = [call for call in await store.call(store.live_calls, entry.run_id) if _is_of(call.task, task)]
-    for result in await store.call(_late_results, store, entry.run_id, task):
+    live = [call for call in await store.offload(store.live_calls, entry.run_id) if _is_of(call.task, task)]
+    for result in await store.offload(_late_results, store, entry.run_id, task):
         has_happened = result.failure is None
         if (has_happened or result.changed_nothing) and has_happened != (outcome == "done"):
             message = f"The call of {task} has since {'succeeded' if has_happened else 'failed, and changed nothing'}."

@@ -19,7 +19,7 @@ from acm_runtime.machine.commands import Compute
 from acm_runtime.machine.events import Computed
 from acm_runtime.machine.messages import frozen_sentence
 from acm_runtime.redaction.masks import MARK
-from acm_runtime.sandbox import Caught, Input, Outcome, Round, SandboxLost, Step
+from acm_runtime.sandbox import Caught, Input, Outcome, Round, SandboxLost, Snippet
 from acm_schemas import documents
 from acm_schemas.diagnostics import AcmError
 from acm_schemas.expressions import render, template_expressions
@@ -54,7 +54,7 @@ def evaluate_at_once(data: RunData, command: Compute) -> Evaluated | None:
     if session.sandbox.may_hold(_code_of(data, command)):
         with suppress(AcmError):
             _forget_spent(session, command)
-            if session.sandbox.hold(_step(data, session, command, masked=False)):
+            if session.sandbox.hold(_snippet(data, session, command, masked=False)):
                 session.note(command, outcome := Outcome({}))
                 return Evaluated(outcome, None)
     return None
@@ -163,25 +163,25 @@ def _run(
     *,
     patient: bool = False,
 ) -> Outcome:
-    steps = [_step(data, session, command, masked)]
+    snippets = [_snippet(data, session, command, masked)]
     with suppress(AcmError):  # An input that cannot be bound is told of when its turn comes.
         for following in foreseen if session.may_run_ahead else ():
-            step = _step(data, session, following.command, masked)
-            step.ref, step.if_given = session.ran + len(steps), following.if_given
-            steps.append(step)
+            snippet = _snippet(data, session, following.command, masked)
+            snippet.ref, snippet.if_given = session.ran + len(snippets), following.if_given
+            snippets.append(snippet)
     _forget_spent(session, command)
     try:
-        outcome, *later = session.sandbox.run_all(steps, patient=patient)
+        outcome, *later = session.sandbox.run_all(snippets, patient=patient)
     except SandboxLost:
         session.reset()
-        session.may_run_ahead &= len(steps) == 1  # Steps that share a trip share its limits.
+        session.may_run_ahead &= len(snippets) == 1  # Snippets that share a trip share its limits.
         raise
     session.note(command, outcome)
     session.ahead.extend(zip((following.command for following in foreseen), later, strict=False))
     return outcome
 
 
-def _step(data: RunData, session: Session, command: Compute, masked: bool) -> Step:
+def _snippet(data: RunData, session: Session, command: Compute, masked: bool) -> Snippet:
     graph, error = data.program.graphs[command.plan], command.reads.error
     node = graph.node(command.job)
     task = node.task
@@ -189,9 +189,9 @@ def _step(data: RunData, session: Session, command: Compute, masked: bool) -> St
     code = task.compute.model_copy(update={"code": data.shown_code[command.plan, task.id]}) if masked else task.compute
     rounds = [Round(key, graph.variables_of_rounds(loop)) for key, loop in command.rounds.items()]
     inputs: dict[str, Input | Caught] = {}
-    step = Step(code, inputs, task.output_schema, rounds, session.ran)
+    snippet = Snippet(code, inputs, task.output_schema, rounds, session.ran)
     if not task.input:
-        return step
+        return snippet
     scope, origins = data.scope(command), data.sandboxes[command.plan].origins
     if task.id not in origins:
         origins[task.id] = {name: origin_of(graph, node, template) for name, template in task.input.items()}
@@ -202,7 +202,7 @@ def _step(data: RunData, session: Session, command: Compute, masked: bool) -> St
         else:
             schema, path = origins[task.id][name] or (None, ())
             inputs[name] = Input(_masked(template, scope) if masked else render(template, scope.real), schema, path)
-    return step
+    return snippet
 
 
 def _masked(template: Any, scope: Scope) -> Any:

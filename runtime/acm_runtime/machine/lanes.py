@@ -39,7 +39,7 @@ def free_lane(core: Core, frame: Frame) -> None:
 
 def wait(core: Core, job: Job, command: AwaitPerson) -> None:
     core.issue(command)
-    step_aside(core, job)
+    stand_aside(core, job)
     if job.undoes is not None:
         _set_item_aside(core, core.progress.jobs[job.task], job.undoes)
     elif command.reason != "approval":
@@ -60,7 +60,7 @@ def take_item_back(job: Job, index: int) -> None:
     job.calls[index].is_aside = False
 
 
-def step_aside(core: Core, job: Job) -> None:
+def stand_aside(core: Core, job: Job) -> None:
     for frame in isolated_rounds(core, job.frame):
         free_lane(core, frame)
 

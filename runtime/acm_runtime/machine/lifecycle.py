@@ -65,7 +65,7 @@ class Machine:
 
     def set_aside(self, command: cmd.Command) -> list[cmd.Command]:
         """For a preview, which will never answer this command: let the other rounds of its loops go on."""
-        lanes.step_aside(self._core, self.state.progress.jobs[command.job])
+        lanes.stand_aside(self._core, self.state.progress.jobs[command.job])
         return self._settle()[0]
 
     def discount(self, command: cmd.AskPolicy) -> None:
@@ -243,7 +243,7 @@ def _rest(core: Core) -> None:
     """Only waits are left. A round that still has a lane gives it up first, since another may then go on."""
     state = core.state
     for wait in (wait for wait in state.waiting.values() if wait.job):
-        lanes.step_aside(core, core.progress.jobs[wait.job])
+        lanes.stand_aside(core, core.progress.jobs[wait.job])
     if not core.changed:
         state.status, state.paused = "waiting", True
         core.note("RUN_WAITING", tasks=len(state.waiting))

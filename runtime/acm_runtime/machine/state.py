@@ -291,7 +291,7 @@ class State:
     changed_tools: dict[str, str] = field(default_factory=dict)
     boot: str | None = None
     booted: int = 0
-    clock_steps: list[tuple[int, int]] = field(default_factory=list)  # Each with the last ticket issued before it.
+    clock_jumps: list[tuple[int, int]] = field(default_factory=list)  # Each with the last ticket issued before it.
     outputs: str | None = None
     goal_met: bool | None = None
 

@@ -8,7 +8,7 @@ import ast
 from functools import lru_cache
 from typing import Any
 
-from acm_runtime.sandbox.messages import Input, Step
+from acm_runtime.sandbox.messages import Input, Snippet
 from acm_schemas.documents import Compute
 
 MOST_HELD_CHARACTERS = 32_000
@@ -18,7 +18,7 @@ _Path = tuple[str, ...]
 
 class Gathering:
     def __init__(self) -> None:
-        self._proven: Step | None = None
+        self._proven: Snippet | None = None
         self._fields: list[_Path] = []
         self._rounds_met: set[str] = set()
         self._held: list[tuple[Any, ...]] = []
@@ -28,20 +28,20 @@ class Gathering:
         is_like = self._proven is not None and self._proven.compute.code == compute.code and not compute.gives
         return is_like and self._size < MOST_HELD_CHARACTERS
 
-    def is_repeat(self, step: Step) -> bool:
-        """Whether a step that it `may_hold` is sure to append to the same list."""
+    def is_repeat(self, snippet: Snippet) -> bool:
+        """Whether a snippet that it `may_hold` is sure to append to the same list."""
         proven = self._proven
-        if proven is None or step.inputs.keys() != proven.inputs.keys() or len(step.rounds) != len(proven.rounds):
+        if proven is None or snippet.inputs.keys() != proven.inputs.keys() or len(snippet.rounds) != len(proven.rounds):
             return False
-        if not all(_has(step, path) for path in self._fields):
+        if not all(_has(snippet, path) for path in self._fields):
             return False
-        if not step.rounds:
+        if not snippet.rounds:
             return True
-        (*around, own), (*proven_around, proven_own) = step.rounds, proven.rounds
-        return around == proven_around and own.names == proven_own.names and self._is_first_in_round(step)
+        (*around, own), (*proven_around, proven_own) = snippet.rounds, proven.rounds
+        return around == proven_around and own.names == proven_own.names and self._is_first_in_round(snippet)
 
-    def hold(self, step: Step, request: tuple[Any, ...]) -> None:
-        self._meet(step)
+    def hold(self, snippet: Snippet, request: tuple[Any, ...]) -> None:
+        self._meet(snippet)
         self._held.append(request)
         self._size += len(repr(request))
 
@@ -49,26 +49,26 @@ class Gathering:
         held, self._held, self._size = self._held, [], 0
         return held
 
-    def has_run(self, step: Step, *, succeeded: bool) -> None:
-        may_repeat = succeeded and not step.compute.gives and self._is_first_in_round(step)
-        fields = _fields_appended(step.compute.code, frozenset(step.inputs)) if may_repeat else None
-        self._proven, self._fields = None if fields is None else step, fields or []
-        self._meet(step)
+    def has_run(self, snippet: Snippet, *, succeeded: bool) -> None:
+        may_repeat = succeeded and not snippet.compute.gives and self._is_first_in_round(snippet)
+        fields = _fields_appended(snippet.compute.code, frozenset(snippet.inputs)) if may_repeat else None
+        self._proven, self._fields = None if fields is None else snippet, fields or []
+        self._meet(snippet)
 
-    def _meet(self, step: Step) -> None:
-        for each in step.rounds:
+    def _meet(self, snippet: Snippet) -> None:
+        for each in snippet.rounds:
             self._rounds_met.add(each.key)
 
-    def _is_first_in_round(self, step: Step) -> bool:
+    def _is_first_in_round(self, snippet: Snippet) -> bool:
         """A round that has run code before may have a list of its own, or something else under that name."""
-        return not step.rounds or step.rounds[-1].key not in self._rounds_met
+        return not snippet.rounds or snippet.rounds[-1].key not in self._rounds_met
 
     def forget(self, key: str) -> None:
         self._rounds_met.discard(key)
 
 
-def _has(step: Step, path: _Path) -> bool:
-    given = step.inputs[path[0]]
+def _has(snippet: Snippet, path: _Path) -> bool:
+    given = snippet.inputs[path[0]]
     value = given.value if isinstance(given, Input) else None
     for key in path[1:]:
         if not (isinstance(value, dict) and key in value):

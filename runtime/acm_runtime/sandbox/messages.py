@@ -35,10 +35,10 @@ class Round:
 
 
 @dataclass(slots=True)
-class Step:
+class Snippet:
     """Code to run within `rounds`, outermost first. A later `Caught` with this `ref` is what it raised.
 
-    With `if_given`, it runs only if the step before it gave that truth value under that name.
+    With `if_given`, it runs only if the snippet before it gave that truth value under that name.
     """
 
     compute: Compute

@@ -11,7 +11,7 @@ from acm_runtime.sandbox import programs
 from acm_runtime.sandbox.crossing import typed, untyped
 from acm_runtime.sandbox.gathering import Gathering
 from acm_runtime.sandbox.interpreter import monty
-from acm_runtime.sandbox.messages import Input, Outcome, Raised, SandboxLost, Step
+from acm_runtime.sandbox.messages import Input, Outcome, Raised, SandboxLost, Snippet
 from acm_runtime.sandbox.workers import Seat, Workers, shared_workers
 from acm_schemas.compute import EXCEPTIONS, Fault
 from acm_schemas.compute.dialect import RESERVED_PREFIX
@@ -32,35 +32,35 @@ class Sandbox:
         self._forgotten: deque[str] = deque()
         self._gathering = Gathering()
 
-    def run(self, step: Step, *, patient: bool = False) -> Outcome:
+    def run(self, snippet: Snippet, *, patient: bool = False) -> Outcome:
         """`patient` gives more time, for code that has run before. Raises `SandboxLost` if the variables are gone."""
-        return self.run_all([step], patient=patient)[0]
+        return self.run_all([snippet], patient=patient)[0]
 
-    def run_all(self, steps: Sequence[Step], *, patient: bool = False) -> list[Outcome]:
-        """Run the first step, and in the same trip as many of the next as need no preparing, up to one that raises.
+    def run_all(self, snippets: Sequence[Snippet], *, patient: bool = False) -> list[Outcome]:
+        """Run the first snippet, and in the same trip as many of the next as need no preparing, up to one that raises.
 
         They share the limits of one. So if several pass a limit, none can be blamed, and it raises `SandboxLost`.
         """
-        if self.hold(steps[0]):
+        if self.hold(snippets[0]):
             return [Outcome({})]
-        steps = [steps[0], *takewhile(self._is_prepared, steps[1:])]
+        snippets = [snippets[0], *takewhile(self._is_prepared, snippets[1:])]
         try:
             workers, seat = self._place or self._start()
             with workers.session(seat, patient) as session:
-                outcomes = self._trip(session, steps)
+                outcomes = self._trip(session, snippets)
         except monty().MontyCrashedError as error:
-            if not error.timed_out or steps[1:]:
+            if not error.timed_out or snippets[1:]:
                 raise SandboxLost(str(error)) from error
             return [Outcome(limit="time")]
         if limit := outcomes[-1].limit:
             self.close()
-            if steps[1:]:
-                raise SandboxLost("steps that shared a trip passed a limit")
+            if snippets[1:]:
+                raise SandboxLost("snippets that shared a trip passed a limit")
             if limit == "time" and patient and not seat.patient:
                 raise SandboxLost("a sandbox that has run with the usual time limit cannot be given more")
-        for step, outcome in zip(steps, outcomes, strict=False):
-            self._gathering.has_run(step, succeeded=outcome.gives is not None)
-            outcome.gives = outcome.gives and untyped(outcome.gives, step.output_schema)
+        for snippet, outcome in zip(snippets, outcomes, strict=False):
+            self._gathering.has_run(snippet, succeeded=outcome.gives is not None)
+            outcome.gives = outcome.gives and untyped(outcome.gives, snippet.output_schema)
         return outcomes
 
     def knows(self, compute: Compute) -> bool:
@@ -69,11 +69,11 @@ class Sandbox:
     def may_hold(self, compute: Compute) -> bool:
         return self._gathering.may_hold(compute) and not (self._place and self._place[1].is_lost)
 
-    def hold(self, step: Step) -> bool:
-        """Keep the step for the next trip, if it is sure to succeed and to give nothing."""
-        if not (self.may_hold(step.compute) and self._gathering.is_repeat(step)):
+    def hold(self, snippet: Snippet) -> bool:
+        """Keep the snippet for the next trip, if it is sure to succeed and to give nothing."""
+        if not (self.may_hold(snippet.compute) and self._gathering.is_repeat(snippet)):
             return False
-        self._gathering.hold(step, self._request(step))
+        self._gathering.hold(snippet, self._request(snippet))
         return True
 
     def forget(self, key: str) -> None:
@@ -95,23 +95,23 @@ class Sandbox:
         self._place = workers, seat
         return self._place
 
-    def _trip(self, session: "MontySession", steps: Sequence[Step]) -> list[Outcome]:
+    def _trip(self, session: "MontySession", snippets: Sequence[Snippet]) -> list[Outcome]:
         if (held := self._gathering.take_held()) and (stopped := _feed_held(session, held)):
             return [stopped]
-        if not self._is_prepared(steps[0]) and (refused := self._prepare(session, steps[0])):
+        if not self._is_prepared(snippets[0]) and (refused := self._prepare(session, snippets[0])):
             return [refused]
-        return _feed(session, [self._request(step) for step in steps])
+        return _feed(session, [self._request(snippet) for snippet in snippets])
 
-    def _is_prepared(self, step: Step) -> bool:
+    def _is_prepared(self, snippet: Snippet) -> bool:
         return (
-            self.knows(step.compute)
-            and self._variables.issuperset((*step.inputs, *step.compute.gives))
-            and all(each.names in self._name_sets for each in step.rounds)
+            self.knows(snippet.compute)
+            and self._variables.issuperset((*snippet.inputs, *snippet.compute.gives))
+            and all(each.names in self._name_sets for each in snippet.rounds)
         )
 
-    def _prepare(self, session: "MontySession", step: Step) -> Outcome | None:
+    def _prepare(self, session: "MontySession", snippet: Snippet) -> Outcome | None:
         """Tell the session the code and the names that are new to it. Gives an outcome if they cannot run."""
-        compute, inputs, rounds = step.compute, step.inputs, step.rounds
+        compute, inputs, rounds = snippet.compute, snippet.inputs, snippet.rounds
         program = "" if compute.code in self._codes else programs.program(compute.code)
         if isinstance(program, Fault):
             return _refused(f"{program.message} {program.hint}".strip(), program.line)
@@ -133,18 +133,18 @@ class Sandbox:
             self._name_sets[name_set] = len(self._name_sets)
         return None
 
-    def _request(self, step: Step) -> tuple[Any, ...]:
+    def _request(self, snippet: Snippet) -> tuple[Any, ...]:
         """The arguments of the prelude's `run`. What is seldom there is left out, as each value costs time to send."""
         values, errors = {}, {}
-        for name, given in step.inputs.items():
+        for name, given in snippet.inputs.items():
             if isinstance(given, Input):
                 values[name] = typed(given)
             else:
                 errors[name] = given.type, given.message, given.ref
-        request = step.if_given, self._codes[step.compute.code], values, step.compute.gives, step.ref
-        if not (step.rounds or errors or self._forgotten):
+        request = snippet.if_given, self._codes[snippet.compute.code], values, snippet.compute.gives, snippet.ref
+        if not (snippet.rounds or errors or self._forgotten):
             return request
-        places = [(each.key, self._name_sets[each.names]) for each in step.rounds]
+        places = [(each.key, self._name_sets[each.names]) for each in snippet.rounds]
         forgotten = [self._forgotten.popleft() for _ in range(len(self._forgotten))]
         return *request, places, forgotten, errors
 
@@ -155,7 +155,7 @@ def _feed(session: "MontySession", requests: list[tuple[Any, ...]]) -> list[Outc
     except monty().MontyRuntimeError as error:
         outcome = _uncaught(error.exception())
         if requests[1:] and not outcome.limit:
-            raise SandboxLost("one of several steps could not be taken") from error
+            raise SandboxLost("one of several snippets could not be taken") from error
         return [outcome]
     return [_outcome(answer) for answer in answers]
 

@@ -24,7 +24,7 @@ class Recorder:
         self._deadlines: dict[int, int] = {}
         self._counts: Counter[str] = Counter()
         self._last_ticket = 0
-        self._clock_steps = len(history.state.clock_steps)
+        self._clock_jumps = len(history.state.clock_jumps)
         self._track_waits()
         # A run for Temporal is created due, which its first commit must end.
         is_as_indexed = history.state.started or history.spec.engine == "local"
@@ -34,8 +34,8 @@ class Recorder:
     def due(self) -> int | None:
         """When the first timer ends or the first wait expires."""
         timers = [command.until for command in self.history.state.pending.values() if isinstance(command, Sleep)]
-        if self._clock_steps != len(self.history.state.clock_steps):  # The deadlines have moved with the clock.
-            self._clock_steps, waits = len(self.history.state.clock_steps), self.history.state.waiting.values()
+        if self._clock_jumps != len(self.history.state.clock_jumps):  # The deadlines have moved with the clock.
+            self._clock_jumps, waits = len(self.history.state.clock_jumps), self.history.state.waiting.values()
             self._deadlines = {wait.ticket: wait.expires_at for wait in waits if wait.expires_at is not None}
         if self._deadlines:
             timers.append(min(self._deadlines.values()) + 1)  # A wait lasts through its last millisecond.

@@ -2,9 +2,9 @@
 
 import json
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from acm_runtime.journal.history import Commit, History
 from acm_runtime.stores import rows
@@ -26,7 +26,6 @@ from acm_runtime.stores.records import (
 from acm_runtime.stores.signals import Signals, mark_taken
 from acm_schemas.diagnostics import AcmError
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 SIGNAL_STALE_SEC = 0.01
@@ -36,19 +35,12 @@ _SMALL_SPEC = 100_000
 
 
 class Store(Index, Leases, Signals):
-    """Its methods block, and any thread may call them. On an event loop, write `await store.call(store.entry, id)`."""
+    """Its methods block, on any thread. On an event loop, write `await store.offload(store.entry, id)`."""
 
     def __init__(self, database: Database) -> None:
         Leases.__init__(self, database)
         Signals.__init__(self, database)
-        self._offload = Offload(database.threads, "acm-store")
-
-    def call(self, method: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> Awaitable[T]:
-        return self._offload(method, *arguments, **keywords)
-
-    def call_whole(self, method: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> Awaitable[T]:
-        """A call that its caller sees to its end, even if that is cancelled."""
-        return self._offload.whole(method, *arguments, **keywords)
+        self.offload = Offload(database.threads, "acm-store")
 
     def create(self, entry: RunEntry, run: NewRun, lease: Lease | None = None, first: Change | None = None) -> None:
         """Keep a new run with its commit 0, and hold it if a `lease` is given. Raises KeyTaken.
@@ -149,8 +141,8 @@ class Store(Index, Leases, Signals):
     async def poll_signals(self, run_id: str) -> list[Signal]:
         """The signals of a held run, less any of the last moment. One query serves all the runs that ask meanwhile."""
         if self._polled_at < (since := time.monotonic() - SIGNAL_STALE_SEC):
-            await self.call(self._poll, since)
-        return await self.call(self.signals, run_id) if run_id in self._signalled else []
+            await self.offload(self._poll, since)
+        return await self.offload(self.signals, run_id) if run_id in self._signalled else []
 
     def archive(self, run_id: str) -> bytes | None:
         """The zipped bundle that `release` was last given."""

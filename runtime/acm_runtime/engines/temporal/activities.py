@@ -62,7 +62,7 @@ class Activities:
         """In the store, for callers: they may be too large for Temporal, and are not its to see."""
         stated = json.dumps([contract.to_dict() for contract in self._contracts.values()])
         self._contracts_note = f"contracts/{digest_bytes(stated.encode())}"
-        await self._store.call(self._store.keep_note, self._contracts_note, stated)
+        await self._store.offload(self._store.keep_note, self._contracts_note, stated)
 
     def cut_calls_off(self) -> None:
         for call in self._calls:

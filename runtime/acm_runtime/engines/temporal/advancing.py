@@ -70,7 +70,7 @@ class OpenRun:
         if self.history.state.progress.lines:
             await off_loop(self._give_permits)
         if change := await off_loop(self._recorder.change, taken):
-            await self._store.call(self._store.commit, change)
+            await self._store.offload(self._store.commit, change)
             self._note_calls()
         under_way = orphans.union(request.busy)
         due = (call.command for ticket, call in self.calls.items() if ticket not in under_way)

@@ -74,8 +74,8 @@ class Queue:
         store, heard = self._store, time.monotonic()
         while True:
             is_closed = bool((await asyncio.wait([closed], timeout=_POLL_SEC))[0])
-            rests = _rests(await store.call(store.entry, run_id))
-            for commit in await store.call(store.commits, run_id, known):
+            rests = _rests(await store.offload(store.entry, run_id))
+            for commit in await store.offload(store.commits, run_id, known):
                 publish(commit.ledger, on_event)
                 known, heard = known + 1, time.monotonic()
             if rests or is_closed:
@@ -86,7 +86,7 @@ class Queue:
 
     async def _ask_for_worker(self) -> LiveWorker:
         introduction = await self._introduction(await self._connect())
-        if (stated := await self._store.call(self._contracts_of, introduction)) is None:
+        if (stated := await self._store.offload(self._contracts_of, introduction)) is None:
             raise other_store(introduction.worker, introduction.store)
         contracts = {entry["name"]: Capability.model_validate(entry) for entry in json.loads(stated)}
         return LiveWorker(introduction.worker, contracts, introduction.policy_digest)

@@ -69,7 +69,7 @@ async def _patiently(store: Store, method: Callable[P, T], *arguments: P.args, *
     """A write whose answer is lost needs a person, so a failing store is tried for as long as the worker runs."""
     while True:
         with suppress(StoreUnavailable):
-            return await store.call(method, *arguments, **keywords)
+            return await store.offload(method, *arguments, **keywords)
         await asyncio.sleep(_RETRY_SEC)
 
 

@@ -49,15 +49,15 @@ class TemporalEngine:
     async def drive(self, entry: RunEntry, session: Session, new: NewRun | None = None) -> History:
         store = self._store
         # The signals first: should a worker take them meanwhile, the history shows it.
-        signals = [] if new else await store.call(store.signals, entry.run_id)
+        signals = [] if new else await store.offload(store.signals, entry.run_id)
         history, commits = (new.history, 1) if new else await off_loop(store.load, entry.run_id)
         if not history.state.ended and history.opening([signal.event for signal in signals], now_ms()):
             queue = await self._fit_queue(entry, history)
             moved, entry = entry.queue not in (None, queue.target.queue), replace(entry, **asdict(queue.target))
             if new:  # Due at once, so that a worker starts it should this caller die before it has.
-                await store.call(store.create, replace(entry, due=now_ms()), new)
+                await store.offload(store.create, replace(entry, due=now_ms()), new)
             else:
-                await store.call(store.keep_settings, entry)
+                await store.offload(store.keep_settings, entry)
             while True:
                 await queue.carry_on(entry.run_id, commits, session.on_event, moved=moved)
                 commits, moved = await off_loop(store.catch_up, history, commits), False
@@ -73,7 +73,7 @@ class TemporalEngine:
         while True:
             with suppress(RunHeld):
                 async with Holder(store, entry) as holder:
-                    kept = await store.call(store.entry, entry.run_id) or entry
+                    kept = await store.offload(store.entry, entry.run_id) or entry
                     same = (kept.bundle, kept.sign) == (entry.bundle, entry.sign)
                     if not (same and kept.bundled >= commits and Path(entry.bundle or "").exists()):
                         await holder.finish(session, history, commits)
@@ -84,7 +84,7 @@ class TemporalEngine:
         """A worker is asked before a run is created, so one that none would carry does not use its key up."""
         queue = await self._queue_of(entry)
         worker = await queue.find_worker()
-        cancelling = await self._store.call(self._store.has_signal, entry.run_id, CANCEL)
+        cancelling = await self._store.offload(self._store.has_signal, entry.run_id, CANCEL)
         check_fitness(history, worker.name, worker.contracts, worker.policy_digest, cancelling=cancelling)
         return queue
 

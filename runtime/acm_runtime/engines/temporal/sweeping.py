@@ -21,7 +21,7 @@ async def wake_due_runs(client: Client, target: Target, store: Store) -> None:
         due_by = now_ms() - round(limits.SWEEP_SEC * 1000)
         wanted = RunFilter(due_by=due_by, engine="temporal", namespace=target.namespace, queue=target.queue)
         with suppress(AcmError):
-            for entry in await store.call(store.entries, wanted):
+            for entry in await store.offload(store.entries, wanted):
                 if (entry.run_id, entry.due) not in woken:
                     await wake(client, target, entry.run_id)
                     woken[entry.run_id, entry.due] = time.monotonic()

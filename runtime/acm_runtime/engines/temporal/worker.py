@@ -34,7 +34,7 @@ async def serve(
 ) -> None:
     client = await connect(target)
     try:
-        process = await store.call(store.database.join)
+        process = await store.offload(store.database.join)
         with closing(Activities(process, store, toolbox, policy)) as activities:
             await activities.leave_contracts()
             ready = {**asdict(target), "store": store.database.where, "tools": sorted(toolbox.tools)}
@@ -42,7 +42,7 @@ async def serve(
             sweeping = asyncio.create_task(wake_due_runs(client, target, store))
             await _poll(worker, target, activities, sweeping, lambda: emit(on_event, "WORKER_READY", **ready))
     finally:
-        await store.call(store.close, abandon_calls=True)
+        await store.offload(store.close, abandon_calls=True)
 
 
 async def _poll(

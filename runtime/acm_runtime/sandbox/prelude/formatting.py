@@ -7,7 +7,7 @@ from acm_runtime.sandbox.prelude.records import builtin_getattr, kind_of
 from acm_runtime.sandbox.prelude.texts import PLAIN, shown, text_of
 
 BRACES = re.compile(r"\{\{|\}\}|\{((?:[^{}!:\[]|\[[^\]]*\])*)(?:!([^{}:]))?(?::((?:[^{}]|\{[^{}]*\})*))?\}|[{}]")
-FIELD_STEPS = re.compile(r"\.([^.\[]+)|\[([^\]]+)\]")
+FIELD_SEGMENTS = re.compile(r"\.([^.\[]+)|\[([^\]]+)\]")
 
 
 class Shown:
@@ -93,7 +93,7 @@ def field_value(path: str, values: tuple[Any, ...], named: Any, numbering: list[
         if index >= len(values):
             raise IndexError(f"Replacement index {index} out of range for positional args tuple")
         value = values[index]
-    for name, key in FIELD_STEPS.findall(path[len(first) :]):
+    for name, key in FIELD_SEGMENTS.findall(path[len(first) :]):
         value = builtin_getattr(value, name) if name else value[int(key) if key.isdecimal() else key]
     return value
 
