@@ -221,3 +221,20 @@ def test_a_plan_matches_its_source_only_until_either_is_edited():
     assert matches_source(plan, CONTRACTS, context=context)
     for edit in ({"tasks": plan.tasks[:1]}, {"metadata": {"source": "put(1)"}}, {"metadata": {"source": "("}}):
         assert not matches_source(plan.model_copy(update=edit), CONTRACTS, context=context)
+
+
+@pytest.mark.parametrize(
+    "adding",
+    [
+        "found += listing.items",
+        "found.extend(i for i in listing.items if i.due.day > 10)",
+        "found.append(get(start))",
+        "for one in listing.items:\n        if one.tags:\n            found.append(one)",
+    ],
+)
+def test_the_items_of_a_gathered_list_are_read_by_templates(adding):
+    plan = plan_of(
+        f"found, start = [], 0\nwhile start is not None:\n    listing = page(start)\n    {adding}\n"
+        "    start = listing.next\nfound.sort(key=lambda one: one.name)\nfor item in found:\n    put(item.n)"
+    )
+    assert [task.input for task in plan.tasks[-1].block.tasks] == [{"n": "${item.n}"}]

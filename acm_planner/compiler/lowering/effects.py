@@ -4,6 +4,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from acm_planner.compiler.lowering.cells import Cell, Code, cell_of_type, view
 from acm_planner.compiler.lowering.points_to import PointsTo
@@ -37,7 +38,7 @@ class Effects:
 
 class Analysis:
     def __init__(self, steps: list[ScriptStep], facts: Type) -> None:
-        every = list(all_steps(steps))
+        self._steps = every = list(all_steps(steps))
         shared = {name for node in _code(every) for part in ast.walk(node) for name in _globals(part)}
         self._points_to = PointsTo({"facts", *shared, *(name for step in every for name in _bound_by(step))})
         self._cells = self._points_to.variables
@@ -80,6 +81,23 @@ class Analysis:
     def is_stable(self, name: str) -> bool:
         """Whether a copy of the variable's value would always do as well as the value."""
         return self._unstable.isdisjoint(self.reach(name))
+
+    def is_changed(self, name: str) -> bool:
+        """Whether the variable's own value may be changed in place, as against a part of it."""
+        return name in self._cells and self._cells[name].root in self._unstable
+
+    def sites(self, name: str) -> set[ast.stmt | ScriptStep]:
+        """Each pure statement, and each step of another kind, that may assign the variable or change what it holds."""
+        return self._sites.get(name, set())
+
+    @cached_property
+    def _sites(self) -> dict[str, set[ast.stmt | ScriptStep]]:
+        sites: dict[str, set[ast.stmt | ScriptStep]] = defaultdict(set)
+        for step in self._steps:
+            effects = self.of_step(step)
+            for name in effects.assigns | self.holders(effects.changes):
+                sites[name].add(step.node if isinstance(step, Pure) else step)
+        return sites
 
     def holders(self, changes: Iterable[Cell]) -> set[str]:
         return {name for cell in changes for name in self._holders.get(cell, ())}

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from acm_planner.compiler.lowering import operators
 from acm_planner.compiler.lowering.effects import Analysis
 from acm_planner.compiler.lowering.flow import Binding, Exit, Flow, Node, Piece
+from acm_planner.compiler.lowering.gathering import Gathering
 from acm_planner.compiler.lowering.item_types import item_type
 from acm_planner.compiler.lowering.terms import MAX_WEIGHT, Term, reference
 from acm_planner.compiler.lowering.translation import Translator
@@ -38,6 +39,7 @@ class Variables:
         self.loop_depth = 0
         self.catch_depth = 0  # Blocks around that take a failure, and so must get Python's exception.
         self.translator = Translator(self._term_of, lambda name: name not in self.scope)
+        self._gathering = Gathering(analysis, self._term_of, self.translator.is_builtin, self._items_of)
         self._serials = count(1)
 
     def _term_of(self, name: str) -> Term | None:
@@ -47,7 +49,10 @@ class Variables:
         return self.scope[name].term
 
     def item_type(self, node: ast.expr) -> Type | None:
-        return item_type(node, self.translator, lambda name: self.scope[name].item_type if name in self.scope else None)
+        return item_type(node, self.translator, self._items_of)
+
+    def _items_of(self, name: str) -> Type | None:
+        return (self.scope[name].item_type or self._gathering.item_type(name)) if name in self.scope else None
 
     def add(self, node: AnyNode) -> AnyNode:
         node.serial, node.origin = next(self._serials), self.origin
@@ -108,6 +113,7 @@ class Variables:
         is_said = self._assigned_terms([node], found)
         can_wait = not any(term.may_fail for term in found.values()) if is_said else self._is_definition(node)
         items = self.item_type(node.value) if isinstance(node, ast.Assign) else None
+        self._gathering.note(node)
         self.piece(node, is_needed=not can_wait)
         for name, term in found.items() if is_said else ():
             self.scope[name].term = self.kept(name, term)
