@@ -97,6 +97,7 @@ def test_an_agent_reads_at_once_and_its_writes_wait_for_a_person():
             run = await call(client, "run_plan", script=REFUND_ALL)
             assert (run["status"], len(run["waiting"][0]["input"]["writes"]), refunds()) == ("waiting", 2, [])
             assert f"acm approve {run['runId']} preview" in run["next"]
+            assert "--store" in run["next"]
 
             await Runtime().approve(run["runId"], "preview", by="manager")
             done = await call(client, "get_run", runId=run["runId"])

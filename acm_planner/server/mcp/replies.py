@@ -70,8 +70,9 @@ def _advice(result: RunResult) -> str:
     if not result.waiting:
         return earlier + _NEXT.get(result.status, "")
     first_of_each: dict[str, Waiting] = {wait.reason: wait for wait in reversed(result.waiting)}
-    acts = (_WHO_ACTS[reason].format(run=result.run_id, task=wait.task) for reason, wait in first_of_each.items())
-    return f"{earlier}{' '.join(acts)} Tell the user, and call get_run afterwards. Do not submit the script again."
+    acts = " ".join(_WHO_ACTS[why].format(run=result.run_id, task=wait.task) for why, wait in first_of_each.items())
+    store = " The command needs the `--store` that this server was given." * ("`acm " in acts)
+    return f"{earlier}{acts}{store} Tell the user, and call get_run afterwards. Do not submit the script again."
 
 
 def _fitted(whole: Json, rooms: dict[str, int]) -> Json:
