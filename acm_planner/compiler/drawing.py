@@ -30,6 +30,7 @@ _MAX_GUARD_LENGTH = 2_000
 class _End:
     task: str | None  # None at the start of a body.
     conditions: tuple[Tree, ...] = ()
+    lines: tuple[int, ...] = field(default=(), compare=False)  # Of each condition.
 
 
 @dataclass
@@ -42,11 +43,15 @@ class _Body:
 
 
 class Drawing:
-    """`origins` has, for each task, the step to leave out if no run reaches it."""
+    """`origins` has, for each task, the step to leave out if no run reaches it.
+
+    `conditions` has those that make up each guard, with their lines, by the edge's source and target.
+    """
 
     def __init__(self, script: Script) -> None:
         self.origins: dict[str, ScriptStep | None] = {}
         self.calls: dict[str, flow.Invocation] = {}
+        self.conditions: dict[tuple[str, str], list[tuple[int, Tree]]] = {}
         self._script = script
         self._ids: dict[int, str] = {}
         self._labels: dict[Label | None, str] = {}
@@ -98,7 +103,10 @@ class Drawing:
             return (ends, []) if condition.value else ([], ends)
         if len(ends) > _MAX_OPEN_ENDS or any(end.task is None or self._is_long(end) for end in ends):
             ends = [_End(self._task(flow.Block(line=test.line, title="decide"), ends))]
-        holds, fails = ([_End(e.task, (*e.conditions, met)) for e in ends] for met in (condition, negated(condition)))
+        holds, fails = (
+            [_End(end.task, (*end.conditions, met), (*end.lines, test.line)) for end in ends]
+            for met in (condition, negated(condition))
+        )
         return holds, fails
 
     def _is_long(self, end: _End) -> bool:
@@ -113,6 +121,7 @@ class Drawing:
         for end in ends:
             if end.task:
                 ways.setdefault(end.task, []).append(end.conditions)
+                self.conditions.setdefault((end.task, name), []).extend(zip(end.lines, end.conditions, strict=True))
         for source, each in ways.items():
             guard = {"guard": self._spell(joined("||", [joined("&&", way) for way in each]))} if all(each) else {}
             self._body.edges.append(Edge.model_validate({"from": source, "to": name, **guard}))
@@ -200,6 +209,6 @@ def _simplified(ends: list[_End]) -> list[_End]:
     for end in ends:
         while end.conditions and (twin := _End(end.task, (*end.conditions[:-1], negated(end.conditions[-1])))) in kept:
             kept.remove(twin)
-            end = _End(end.task, end.conditions[:-1])
+            end = _End(end.task, end.conditions[:-1], end.lines[:-1])
         kept.append(end)
     return kept

@@ -153,7 +153,7 @@ def _checked_plan(
     for attempt in range(_MAX_ATTEMPTS, 0, -1):
         drawing = Drawing(faults.script)
         plan = drawing.plan(lower(program, analysis, context.facts, advice, names, faults))
-        places = Places(plan, faults.script, drawing.calls, tools)
+        places = Places(plan, faults.script, drawing, tools)
         found = check_plan(plan, contracts, context=context, goal=goal)
         drawn = [fault for fault in found if fault.severity == "error" and fault.code in _OF_THE_DRAWING]
         if not drawn or advice.is_plain:

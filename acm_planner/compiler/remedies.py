@@ -6,44 +6,59 @@ from collections.abc import Mapping
 from typing import Any
 
 from acm_planner.compiler.catalogue import ScriptTools
-from acm_planner.compiler.lowering.flow import Invocation
+from acm_planner.compiler.drawing import Drawing
 from acm_planner.compiler.source import Script
 from acm_planner.compiler.steps import CallStep
 from acm_schemas.checks.supply import capabilities_read
 from acm_schemas.diagnostics import Diagnostic, path_segments
-from acm_schemas.documents import Plan, Task, all_tasks
+from acm_schemas.documents import Edge, Plan, Task, all_tasks
 from acm_schemas.expressions import nodes, parse
 
 _OPERATORS = {"===": "==", "!==": "!=", "&&": "and", "||": "or", "??": "or", "!": "not "}
 _METHODS = {"startsWith": "startswith", "endsWith": "endswith", "toLowerCase": "lower", "toUpperCase": "upper"}
+_WORD = re.compile(r"\w+")
 _TASK = re.compile(r"(?<![\w.'\"])(outputs\.)?(t[0-9]+)\b")
 
 
 class Places:
     """Finds the tasks and lines that the checker's paths mean."""
 
-    def __init__(self, plan: Plan, script: Script, calls: Mapping[str, Invocation], tools: ScriptTools) -> None:
-        self._plan, self._script, self._calls, self._tools = plan, script, calls, tools
+    def __init__(self, plan: Plan, script: Script, drawing: Drawing, tools: ScriptTools) -> None:
+        self._plan, self._script, self._calls, self._tools = plan, script, drawing.calls, tools
+        self._conditions = drawing.conditions
         self._tasks = {task.id: task for task in all_tasks(plan.tasks)}
 
     def task_of(self, fault: Diagnostic) -> Task | None:
         """The innermost task on a fault's path. An edge counts as its target."""
-        part: Any = self._plan
-        task = None
-        for segment in path_segments(fault.path):
-            if isinstance(segment, int):
-                part = part[segment] if isinstance(part, list) and segment < len(part) else None
-            else:
-                part = getattr(part, f"{segment}_" if segment in ("else", "finally") else segment, None)
-            task = part if isinstance(part, Task) else self._tasks.get(getattr(part, "target", ""), task)
-        return task
+        place = self._place_of(fault)
+        return self._tasks.get(place.target) if isinstance(place, Edge) else place
 
     def restated(self, fault: Diagnostic) -> Diagnostic:
         task, hint = self.task_of(fault), fault.hint
         if task and task.id in self._calls and fault.code in ("missing-supplier", "requires-unguarded"):
             hint = _lines_to_add(self._calls[task.id].step, self._tools)
         message = _TASK.sub(self._named, fault.message)
-        return self._script.diagnostic(task.line if task else None, fault.code, message, hint, fault.severity)
+        line = self._line_of_condition(fault) or (task.line if task else None)
+        return self._script.diagnostic(line, fault.code, message, hint, fault.severity)
+
+    def _place_of(self, fault: Diagnostic) -> Task | Edge | None:
+        part: Any = self._plan
+        place = None
+        for segment in path_segments(fault.path):
+            if isinstance(segment, int):
+                part = part[segment] if isinstance(part, list) and segment < len(part) else None
+            else:
+                part = getattr(part, f"{segment}_" if segment in ("else", "finally") else segment, None)
+            place = part if isinstance(part, Task | Edge) else place
+        return place
+
+    def _line_of_condition(self, fault: Diagnostic) -> int | None:
+        """A guard may join several conditions. Its fault is in the one that it quotes most, or else the innermost."""
+        if not (isinstance(edge := self._place_of(fault), Edge) and fault.path.endswith(".guard")):
+            return None
+        named = set(_WORD.findall(fault.message))
+        conditions = self._conditions[edge.source, edge.target][::-1]
+        return max(conditions, key=lambda one: len(named.intersection(_WORD.findall(nodes.describe(one[1])))))[0]
 
     def _named(self, mention: re.Match[str]) -> str:
         if (task := self._tasks.get(mention[2])) is None:

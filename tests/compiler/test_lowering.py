@@ -238,3 +238,18 @@ def test_the_items_of_a_gathered_list_are_read_by_templates(adding):
         "    start = listing.next\nfound.sort(key=lambda one: one.name)\nfor item in found:\n    put(item.n)"
     )
     assert [task.input for task in plan.tasks[-1].block.tasks] == [{"n": "${item.n}"}]
+
+
+@pytest.mark.parametrize(
+    ("condition", "line"),
+    [
+        ('if item.kind == "nwe":\n    put(1)\nelse:\n    put(2)', 2),
+        ('if item.n > 1:\n    put(1)\nelif item.kind == "nwe":\n    put(2)', 4),
+        ('if item.kind != "nwe":\n    if item.n > 1:\n        put(1)', 2),
+        ('if item.n > 1:\n    if item.kind != "nwe":\n        put(1)', 3),
+        ('match item.kind:\n    case "used":\n        put(1)\n    case "nwe":\n        put(2)', 5),
+    ],
+)
+def test_a_fault_in_a_condition_is_told_once_at_its_own_line(condition, line):
+    faults = refusals(f'item = get(1)\n{condition}\nif item.n > 2:\n    say("done")')
+    assert [(fault.code, fault.line) for fault in faults] == [("not-in-enum", line)]
