@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
-# Workers take whole files in this order. A long one that began last would leave the other worker idle.
+# Workers take whole files in this order. A long one that began last would leave the others idle.
 LONGEST_FIRST = (
     *("project/test_docs", "server/test_lifetime", "runtime/test_crashes", "server/test_pages", "views/test_page"),
     *("models/test_live", "temporal/test_processes", "compiler/test_scorers", "planning/test_goal_sets"),

@@ -93,7 +93,7 @@ def run(
     facts = values.read_context(context)
     contracts = None
     if not tools and is_script(plan_file):
-        contracts = with_runtime(lambda runtime: runtime._workers_contracts(), **place.keywords())
+        contracts = with_runtime(lambda runtime: runtime.workers_contracts(), **place.keywords())
     plans, warnings = read_plans(plan_file, tools, contracts, facts)
     params = values.params_for(plans, plan, param)
     keywords = given(context=facts, plan=plan, expect_digest=expect_digest, approved=approved, by=by)

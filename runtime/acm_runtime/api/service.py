@@ -291,6 +291,11 @@ class Runtime(decisions.Recording):
         wanted = RunFilter(updated_by=time_ago(older_than, "older_than"))
         return await off_loop(lambda: housekeeping.remove(self._store, housekeeping.ended_runs(self._store, wanted)))
 
+    async def workers_contracts(self) -> builtins.list[Capability]:
+        """Those of the tools on Temporal's workers, against which a caller with none compiles a script."""
+        offered = await self._engine.contracts()
+        return [contract for name, contract in offered.items() if name not in BUILTIN_CALLS]
+
     @asynccontextmanager
     async def _caller(self, on_event: OnEvent | None) -> AsyncIterator[Caller]:
         async with (
@@ -314,7 +319,7 @@ class Runtime(decisions.Recording):
     ) -> Request:
         contracts = [tool.contract for tool in toolbox.tools.values() if tool is not self._model]
         if not contracts and options["engine"] != PREVIEW and is_script(plans):
-            contracts = await self._workers_contracts()
+            contracts = await self.workers_contracts()
 
         def read() -> tuple[PlanSet, Context | None]:
             known = None if context is None else as_context(context)
@@ -331,11 +336,6 @@ class Runtime(decisions.Recording):
             checked=self._checked,
             **options,
         )
-
-    async def _workers_contracts(self) -> builtins.list[Capability]:
-        """What a caller with no tools compiles a script against."""
-        offered = {} if self._engine.calls_tools_here else await self._engine.contracts()
-        return [contract for name, contract in offered.items() if name not in BUILTIN_CALLS]
 
     async def _supersede(
         self, waiting: RunResult, admitted: Admitted, key: str | None, caller: Caller, bundle: Location | None
