@@ -102,5 +102,5 @@ def test_an_answer_outlasts_an_outage_of_the_store(tmp_path, monkeypatch):
     lock = sqlite3.connect(stored.bench.store / "store.sqlite3", isolation_level=None, check_same_thread=False)
     stored.bench.write("pay", lambda _: lock.execute("BEGIN EXCLUSIVE") and threading.Timer(0.4, lock.close).start())
     stored.toolbox.tools["pay"] = stored.bench.tools[-1]
-    asyncio.run(stored.offload(asyncio.run(stored.advance()).orders[0].ticket))
+    asyncio.run(stored.call(asyncio.run(stored.advance()).orders[0].ticket))
     assert asyncio.run(stored.advance()).status == "succeeded"
