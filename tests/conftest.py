@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -61,6 +62,19 @@ def forbid_skip(report):
         report.outcome = "failed"
         report.longrepr = f"Skipped, but ACM_TEST_NO_SKIPS is set: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="module")
+def window():
+    """A window of Chromium that stays open, since a new one costs more than most tests. Each opens a tab in it."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on PATH")
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    with playwright.sync_playwright() as driver:
+        context = driver.chromium.launch(executable_path=chromium, args=quiet).new_context()
+        context.new_page()
+        yield context
 
 
 @pytest.fixture

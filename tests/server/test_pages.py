@@ -1,7 +1,5 @@
 """The pages of a real server, in a real browser."""
 
-import shutil
-
 import pytest
 
 import acm_runtime
@@ -9,30 +7,22 @@ from tests.server.servers import eventually, started
 from tests.server.shop import HOSTILE
 
 playwright = pytest.importorskip("playwright.sync_api")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PHONE, DESKTOP = 390, 1400
 expect = playwright.expect
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=30_000)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
-def tab(browser):
+def tab(window):
     """A script error, a breach of the security policy or a request to another site fails the test."""
-    trouble, context = [], browser.new_context(viewport={"width": PHONE, "height": 800})
-    page = context.new_page()
+    trouble, page = [], window.new_page()
+    page.set_viewport_size({"width": PHONE, "height": 800})
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("console", lambda note: "Content Security" in note.text and trouble.append(note.text))
     page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or trouble.append(sent.url))
     yield page
-    context.close()
+    page.close()
+    window.clear_cookies()
     assert trouble == []
 
 
