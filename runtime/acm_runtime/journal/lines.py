@@ -5,16 +5,19 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from mmap import mmap
 
-UNPACKED_LINES = 8192
+UNPACKED_LINES = 32_768
 BLOCK_LINES = 512
 
 
 class Lines:
-    """A list of lines that only grows. Beyond `UNPACKED_LINES`, the oldest are kept compressed, a block at a time."""
+    """A list of lines that only grows.
+
+    Packing costs time, so it begins only beyond `UNPACKED_LINES`. Then all but the last few blocks are compressed.
+    """
 
     def __init__(self, lines: Iterable[str] = ()) -> None:
         self._blocks: list[mmap] = []
-        self._packed_bytes = 0
+        self._packed_bytes, self._most_recent = 0, UNPACKED_LINES
         rest = iter(lines)
         self._recent = list(islice(rest, UNPACKED_LINES))
         for line in rest:
@@ -31,7 +34,8 @@ class Lines:
 
     def append(self, line: str) -> None:
         self._recent.append(line)
-        if len(self._recent) > UNPACKED_LINES:
+        while len(self._recent) > self._most_recent:
+            self._most_recent = min(UNPACKED_LINES, 8 * BLOCK_LINES)
             data = _joined(self._recent[:BLOCK_LINES])
             self._blocks.append(_packed(data))
             self._packed_bytes += len(data)
