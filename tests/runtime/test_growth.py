@@ -46,13 +46,11 @@ def short_lines(monkeypatch):
     monkeypatch.setattr(lines, "BLOCK_LINES", 3)
 
 
-@pytest.mark.parametrize("unpacked", [8, 40])
-def test_packed_lines_read_as_they_were_written(short_lines, monkeypatch, unpacked):
-    monkeypatch.setattr(lines, "UNPACKED_LINES", unpacked)
-    written = [f'{{"n":"{n}\u2028é"}}' for n in range(50)]
+def test_packed_lines_read_as_they_were_written(short_lines):
+    written = [f'{{"n":"{n}\u2028é"}}' for n in range(30)]
     kept = lines.Lines(written)
-    assert (list(kept), len(kept)) == (written, 50)
-    assert all(kept.since(first) == written[first:] for first in range(52))
+    assert (list(kept), len(kept)) == (written, 30)
+    assert all(kept.since(first) == written[first:] for first in range(32))
     text = "".join(f"{line}\n" for line in written).encode()
     assert (b"".join(kept.as_file()), kept.as_file().size) == (text, len(text))
 

@@ -5,19 +5,16 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from mmap import mmap
 
-UNPACKED_LINES = 32_768
+UNPACKED_LINES = 8192
 BLOCK_LINES = 512
 
 
 class Lines:
-    """A list of lines that only grows.
-
-    Packing costs time, so it begins only beyond `UNPACKED_LINES`. Then all but the last few blocks are compressed.
-    """
+    """A list of lines that only grows. Beyond `UNPACKED_LINES`, the oldest are kept compressed, a block at a time."""
 
     def __init__(self, lines: Iterable[str] = ()) -> None:
         self._blocks: list[mmap] = []
-        self._packed_bytes, self._most_recent = 0, UNPACKED_LINES
+        self._packed_bytes = 0
         rest = iter(lines)
         self._recent = list(islice(rest, UNPACKED_LINES))
         for line in rest:
@@ -34,8 +31,7 @@ class Lines:
 
     def append(self, line: str) -> None:
         self._recent.append(line)
-        while len(self._recent) > self._most_recent:
-            self._most_recent = min(UNPACKED_LINES, 8 * BLOCK_LINES)
+        if len(self._recent) > UNPACKED_LINES:
             data = _joined(self._recent[:BLOCK_LINES])
             self._blocks.append(_packed(data))
             self._packed_bytes += len(data)

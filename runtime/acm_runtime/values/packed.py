@@ -8,19 +8,19 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-UNPACKED_ITEMS = 32_768
+UNPACKED_ITEMS = 16_384
 BLOCK_ITEMS = 256
 
 
 class PackedList(Generic[T]):
-    """It only grows. Beyond `UNPACKED_ITEMS`, all but the last few blocks are compressed, and are read as copies.
+    """It only grows. Beyond `UNPACKED_ITEMS`, the oldest are kept compressed, and reading those gives copies.
 
     The packed bytes never leave this object, so nothing from outside is ever unpickled.
     """
 
     def __init__(self) -> None:
         self._blocks: list[bytes] = []
-        self._packed, self._most_recent = 0, UNPACKED_ITEMS
+        self._packed = 0
         self._recent: list[T] = []
 
     def __len__(self) -> int:
@@ -34,8 +34,7 @@ class PackedList(Generic[T]):
 
     def append(self, item: T) -> None:
         self._recent.append(item)
-        while len(self._recent) > self._most_recent:
-            self._most_recent = min(UNPACKED_ITEMS, 16 * BLOCK_ITEMS)
+        if len(self._recent) > UNPACKED_ITEMS:
             self._blocks.append(zlib.compress(pickle.dumps(self._recent[:BLOCK_ITEMS], pickle.HIGHEST_PROTOCOL), 1))
             self._packed += BLOCK_ITEMS
             del self._recent[:BLOCK_ITEMS]
