@@ -3,7 +3,7 @@
 import asyncio
 import builtins
 import time
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
@@ -35,7 +35,7 @@ from acm_runtime.tools import Toolbox, ToolSource, open_tools
 from acm_runtime.tools.model import ModelSource, model_tool, with_model
 from acm_schemas.builtin_calls import BUILTIN_CALLS
 from acm_schemas.diagnostics import AcmError, UsageError
-from acm_schemas.documents import Capability, Context, PlanSet
+from acm_schemas.documents import Capability
 from acm_schemas.documents.previews import Preview
 from acm_schemas.events import OnEvent
 from acm_schemas.reading import ContextSource, as_context
@@ -77,7 +77,7 @@ class Runtime(decisions.Recording):
         self._runs = Runs(self._engines, self._sign, zipped=bundles == "zip")
         self._open_toolbox: Toolbox | None = None
         self._exits = AsyncExitStack()
-        self._checked = CheckedPlans()
+        self._checked, self._login = CheckedPlans(), decisions.who(None)
 
     async def __aenter__(self) -> Self:
         self._open_toolbox = await self._exits.enter_async_context(open_tools(self._tools))
@@ -123,9 +123,8 @@ class Runtime(decisions.Recording):
             raise UsageError.of("bad-option", "A preview is either `approved`, or a `preview` still to be approved.")
         if approved is None and (role is not None or roles is not None):
             raise UsageError.of("bad-option", "A role is that of whoever approved a preview, and none is `approved`.")
-        given = preview if approved is None else approved
         async with self._caller(on_event) as caller:
-            request = await self._request(
+            read = await self._reader(
                 plans,
                 context,
                 params,
@@ -134,12 +133,12 @@ class Runtime(decisions.Recording):
                 engine=self._engine.name,
                 failover=failover,
                 expect_digest=expect_digest,
-                preview=None if given is None else await off_loop(as_preview, given),
+                preview=preview if approved is None else approved,
                 approver=None if approved is None else decisions.approver(by, role, roles),
-                requester=decisions.who(requester or (by if approved is None else None)),
+                requester=decisions.who(requester or (by if approved is None else None) or self._login),
                 unattended=unattended,
             )
-            admitted = await self._admit(request, caller.toolbox, follows)
+            admitted = await self._admit(read, caller.toolbox, follows)
             key = key or admitted.default_key
             result = await self._runs.start(admitted, key, again, caller, bundle)
             if result.reused and (approved is not None or unattended) and _waits_before_any_write(result, admitted):
@@ -159,9 +158,9 @@ class Runtime(decisions.Recording):
         from acm_runtime.previewing.walk import make_preview
 
         async with self._caller(None) as caller:
-            request = await self._request(plans, context, params, plan, caller.toolbox, engine=PREVIEW, unattended=True)
+            read = await self._reader(plans, context, params, plan, caller.toolbox, engine=PREVIEW, unattended=True)
             offered = {name: tool.contract for name, tool in caller.toolbox.tools.items()}
-            admitted = await off_loop(admit, request, offered)
+            admitted = await off_loop(lambda: admit(read(), offered))
             return await make_preview(admitted.data, admitted.salt, caller.toolbox, self._policy)
 
     async def resume(
@@ -308,34 +307,36 @@ class Runtime(decisions.Recording):
                 self._engine.calls_tools_here,
             )
 
-    async def _request(
+    async def _reader(
         self,
         plans: PlanSource,
         context: ContextSource,
         params: Mapping[str, Any] | None,
         plan: str | None,
         toolbox: Toolbox,
+        preview: PreviewSource | None = None,
         **options: Any,
-    ) -> Request:
+    ) -> Callable[[], Request]:
+        """What reads a request's documents. It blocks, so it goes to a thread together with the admission."""
         contracts = [tool.contract for tool in toolbox.tools.values() if tool is not self._model]
         if not contracts and options["engine"] != PREVIEW and is_script(plans):
             contracts = await self.workers_contracts()
 
-        def read() -> tuple[PlanSet, Context | None]:
+        def read() -> Request:
             known = None if context is None else as_context(context)
-            return self._checked.read(plans, contracts, known), known
+            return Request(
+                preview=None if preview is None else as_preview(preview),
+                plans=self._checked.read(plans, contracts, known),
+                context=known,
+                params=params or {},
+                plan_id=plan,
+                policy=self._policy,
+                concurrency=self._concurrency,
+                checked=self._checked,
+                **options,
+            )
 
-        plan_set, known = await off_loop(read)
-        return Request(
-            plans=plan_set,
-            context=known,
-            params=params or {},
-            plan_id=plan,
-            policy=self._policy,
-            concurrency=self._concurrency,
-            checked=self._checked,
-            **options,
-        )
+        return read
 
     async def _supersede(
         self, waiting: RunResult, admitted: Admitted, key: str | None, caller: Caller, bundle: Location | None
@@ -350,12 +351,12 @@ class Runtime(decisions.Recording):
             return replace(cancelled, reused=True)
         return await self._runs.start(admitted, key, False, caller, bundle, replaces=entry.run_id)
 
-    async def _admit(self, request: Request, toolbox: Toolbox, follows: Replan | None) -> Admitted:
+    async def _admit(self, read: Callable[[], Request], toolbox: Toolbox, follows: Replan | None) -> Admitted:
         offered = await _offered(toolbox, self._engine)
         if follows is None:
-            return await off_loop(admit, request, offered)
+            return await off_loop(lambda: admit(read(), offered))
         _, earlier = await self._runs.load(follows.run_id)
-        request = inherit(request, follows, earlier)
+        request = inherit(await off_loop(read), follows, earlier)
         admitted = await off_loop(admit, request, offered)
         copy_values(request.earlier_writes, earlier.data.values, admitted.data.values)
         return admitted

@@ -1,6 +1,7 @@
 """One caller's turn at a run: are these the run's tools and policy, and what is left behind when it rests."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from acm_runtime.audit.archives import zipped
@@ -18,6 +19,8 @@ from acm_runtime.tools import Toolbox
 from acm_schemas.diagnostics import Diagnostic
 from acm_schemas.events import OnEvent
 from acm_schemas.tracing import span
+
+_FEW = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,8 @@ class Caller:
         with span("acm.run", run_id=entry.run_id, engine=entry.engine) as traced:
             history = await engine.drive(entry, session, new)
             bundle = Path(entry.bundle) if entry.bundle and not unbundled else None
-            result, spec = await off_loop(result_of, history, bundle), history.spec
+            result = result_of(history, bundle) if _is_short(history) else await off_loop(result_of, history, bundle)
+            spec = history.spec
             result.diagnostics.extend(unbundled)
             goal_id = spec.plans.get("goal", {}).get("id")
             traced.set(plan_id=result.plan_id, goal_id=goal_id, context_ref=spec.context_ref, status=result.status)
@@ -68,6 +72,12 @@ class Caller:
                 raise
         # No call can start, so only verdicts that change nothing are still to come.
         return as_policy(lambda _: Verdict("deny", "The run was cancelled without its policy function."))
+
+
+def _is_short(history: History) -> bool:
+    """Whether its result takes less time than handing that to a thread."""
+    jobs = history.state.progress.jobs.values()
+    return sum(1 + len(job.calls) for job in islice(jobs, _FEW)) < _FEW and not history.data.values.public.has_large
 
 
 def _bundle(history: History, entry: RunEntry) -> bytes | None:

@@ -123,9 +123,7 @@ class Driver:
                 await self._answer_more()
             self._wake.clear()
             # Before the ended calls let others start, so that a cancel which came meanwhile stops those.
-            signals = []
-            with suppress(StoreUnavailable):
-                signals = await self._store.poll_signals(self._history.run_id)
+            signals = await self._holder.new_signals()
             await self._aside.over()
             self._read(signals)
             for tick in self._recorder.ticks(now_ms()):

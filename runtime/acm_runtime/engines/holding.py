@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from acm_runtime.engines.base import Session
 from acm_runtime.journal.history import History
-from acm_runtime.stores import Change, Lease, NewRun, RunEntry, Store, StoreUnavailable
+from acm_runtime.stores import Change, Lease, NewRun, RunEntry, Signal, Store, StoreUnavailable
 
 STORE_PATIENCE_SEC = 20.0
 _RETRY_SEC = 0.25
@@ -23,7 +23,7 @@ class Holder:
 
     def __init__(self, store: Store, entry: RunEntry, new: NewRun | None = None) -> None:
         self.store, self.lease = store, Lease(entry.run_id)
-        self._entry, self._unstored = entry, new
+        self._entry, self._unstored, self._began = entry, new, time.monotonic()
 
     async def __aenter__(self) -> Self:
         try:
@@ -50,6 +50,13 @@ class Holder:
             await self.store.offload.whole(self._create, self._unstored, change)
         else:
             await self.patiently(self.store.commit, change, self.lease)
+
+    async def new_signals(self) -> list[Signal]:
+        """None while the store is unavailable, which the next commit will tell."""
+        try:
+            return await self.store.poll_signals(self.lease.run_id, self._began)
+        except StoreUnavailable:
+            return []
 
     async def patiently(self, method: Callable[..., object], *arguments: Any) -> None:
         """Call one of the store's methods, and again for a while if the store is unavailable."""

@@ -138,9 +138,12 @@ class Store(Index, Leases, Signals):
             rows.apply_commits(history, [replace(commits[0], private=private), *commits[1:]])
         return known + len(commits)
 
-    async def poll_signals(self, run_id: str) -> list[Signal]:
-        """The signals of a held run, less any of the last moment. One query serves all the runs that ask meanwhile."""
-        if self._polled_at < (since := time.monotonic() - SIGNAL_STALE_SEC):
+    async def poll_signals(self, run_id: str, held_from: float = 0) -> list[Signal]:
+        """The signals of a held run, less any of the last moment. One query serves all the runs that ask meanwhile.
+
+        Its holder knows those that came before the monotonic time `held_from`.
+        """
+        if max(self._polled_at, held_from) < (since := time.monotonic() - SIGNAL_STALE_SEC):
             await self.offload(self._poll, since)
         return await self.offload(self.signals, run_id) if run_id in self._signalled else []
 
