@@ -76,6 +76,15 @@ def test_every_write_may_be_repeated(store):
     store.release(run.lease)
 
 
+def test_a_creation_that_is_repeated_after_a_takeover_may_not_go_on(store):
+    run = Run(store, held=True)
+    store.release(run.lease)
+    store.hold(later := Lease(run.id))
+    with pytest.raises(StaleCommit):
+        store.create(run.entry, run.new, run.lease)
+    store.release(later)
+
+
 def test_a_commit_of_one_number_is_written_once(store):
     run = Run(store)
     change = run.change(*run.opening())

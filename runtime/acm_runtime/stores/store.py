@@ -58,7 +58,11 @@ class Store(Index, Leases, Signals):
             if run.again or run.replaces:
                 rows.free_key(db, entry.key, unless=entry.run_id, only_from=run.replaces)
             if not rows.insert_entry(db, entry, self.database.folder, **holder):
-                return bool(db.execute("SELECT 1 FROM acm_runs WHERE run_id = ?", (entry.run_id,)).fetchone())
+                # Its key is taken, or an earlier try, whose fate was unknown, did create it.
+                created = db.execute("SELECT lease FROM acm_runs WHERE run_id = ?", (entry.run_id,)).fetchone()
+                if created and lease and not first.releases and created[0] != lease.token:
+                    raise _taken_over(entry.run_id)
+                return bool(created)
             db.execute("INSERT INTO acm_specs VALUES (?, ?)", (entry.run_id, spec))
             rows.keep_secrets(db, entry.run_id, secrets)
             return self._write_change(db, first, None)
@@ -89,10 +93,7 @@ class Store(Index, Leases, Signals):
             lambda db: self._write_change(db, change, lease), one_statement=is_plain, synced=change.synced
         )
         if not is_written and not self._has_already(change, lease):
-            message = f"Run {change.run_id} was taken over by another process, so this one has stopped driving it."
-            raise StaleCommit.of(
-                "lease-lost", message, "Look at the run: a write that was under way may need settling."
-            )
+            raise _taken_over(change.run_id)
         if lease and change.releases:
             self._held.discard(lease.token)
 
@@ -234,6 +235,11 @@ class Store(Index, Leases, Signals):
             "SELECT secret_names FROM acm_commits WHERE run_id = ? AND number >= ?", (run_id, first)
         )
         return self._private_values(run_id, [name for (names,) in found for name in names.split()])
+
+
+def _taken_over(run_id: str) -> StaleCommit:
+    message = f"Run {run_id} was taken over by another process, so this one has stopped driving it."
+    return StaleCommit.of("lease-lost", message, "Look at the run: a write that was under way may need settling.")
 
 
 def _emptying(items: list[T]) -> Iterator[T]:
