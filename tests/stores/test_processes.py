@@ -178,11 +178,12 @@ def test_a_run_is_checked_stored_and_reported_off_a_loop_that_has_other_work(ben
     for place in [(service, "admit"), (sessions, "result_of"), (store_type, "write"), (store_type, "read")]:
         watch(*place)
     bench.write("pay", approval=True)
+    batch = plan(task("pay", forEach="${params.items}"), parameters={"items": {"default": [*range(40)]}})
 
     async def host():
         others = [asyncio.create_task(asyncio.sleep(60))] if has_other_task else []
         runtime = bench.runtime()
-        await runtime.approve((await runtime.run(plan(task("pay")), key="k")).run_id, "pay")
+        await runtime.approve((await runtime.run(batch, key="k")).run_id, "pay")
         assert (await runtime.resume("k")).status == "succeeded"
         for other in others:
             other.cancel()
