@@ -58,11 +58,7 @@ class Store(Index, Leases, Signals):
             if run.again or run.replaces:
                 rows.free_key(db, entry.key, unless=entry.run_id, only_from=run.replaces)
             if not rows.insert_entry(db, entry, self.database.folder, **holder):
-                # Its key is taken, or an earlier try, whose fate was unknown, did create it.
-                created = db.execute("SELECT lease FROM acm_runs WHERE run_id = ?", (entry.run_id,)).fetchone()
-                if created and lease and not first.releases and created[0] != lease.token:
-                    raise _taken_over(entry.run_id)
-                return bool(created)
+                return _was_created(db, entry.run_id, None if first.releases else lease)
             db.execute("INSERT INTO acm_specs VALUES (?, ?)", (entry.run_id, spec))
             rows.keep_secrets(db, entry.run_id, secrets)
             return self._write_change(db, first, None)
@@ -235,6 +231,14 @@ class Store(Index, Leases, Signals):
             "SELECT secret_names FROM acm_commits WHERE run_id = ? AND number >= ?", (run_id, first)
         )
         return self._private_values(run_id, [name for (names,) in found for name in names.split()])
+
+
+def _was_created(db: Connection, run_id: str, lease: Lease | None) -> bool:
+    """Whether an earlier try, whose fate was unknown, did create the run. Its `lease` must still stand."""
+    created = db.execute("SELECT lease FROM acm_runs WHERE run_id = ?", (run_id,)).fetchone()
+    if created and lease and created[0] != lease.token:
+        raise _taken_over(run_id)
+    return bool(created)
 
 
 def _taken_over(run_id: str) -> StaleCommit:
