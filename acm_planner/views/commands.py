@@ -111,7 +111,7 @@ def commands_for(wait: Waiting, run_id: str, flags: Sequence[str] = (), name: st
         yield remark, ["acm", "resume", "--due", "--tools", "FILE", *flags]
     elif wait.reason in ("unknown", "compensation"):
         settle = ["acm", "settle", *address]
-        yield f"Find out what became of {name}. If it is done, give its output:", [*settle, "--output", "JSON"]
+        yield f"Find out what became of {name}. If it is done, give its output:", [*settle, "--output", "{}"]
         yield "If it is not, call it again or give it up:", [*settle, "--retry"]
         yield "", [*settle, "--failed"]
 
