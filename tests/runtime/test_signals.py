@@ -4,7 +4,7 @@ import time
 from acm_runtime import decisions
 from acm_runtime.engines import driver
 from acm_runtime.stores import open_store
-from acm_runtime.stores.store import SIGNAL_STALE_SEC
+from acm_runtime.stores.signals import SIGNAL_STALE_SEC
 from tests.runtime.kit import chain, task
 
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -77,7 +78,7 @@ class Runtime(decisions.Recording):
         self._runs = Runs(self._engines, self._sign, zipped=bundles == "zip")
         self._open_toolbox: Toolbox | None = None
         self._exits = AsyncExitStack()
-        self._checked, self._login = CheckedPlans(), decisions.who(None)
+        self._checked = CheckedPlans()
 
     async def __aenter__(self) -> Self:
         self._open_toolbox = await self._exits.enter_async_context(open_tools(self._tools))
@@ -294,6 +295,10 @@ class Runtime(decisions.Recording):
         """Those of the tools on Temporal's workers, against which a caller with none compiles a script."""
         offered = await self._engine.contracts()
         return [contract for name, contract in offered.items() if name not in BUILTIN_CALLS]
+
+    @cached_property
+    def _login(self) -> str:
+        return decisions.who(None)
 
     @asynccontextmanager
     async def _caller(self, on_event: OnEvent | None) -> AsyncIterator[Caller]:

@@ -52,7 +52,7 @@ class Holder:
             await self.patiently(self.store.commit, change, self.lease)
 
     async def new_signals(self) -> list[Signal]:
-        """None while the store is unavailable, which the next commit will tell."""
+        """Empty while the store is unavailable, which the next commit will tell."""
         try:
             return await self.store.poll_signals(self.lease.run_id, self._began)
         except StoreUnavailable:

@@ -10,14 +10,17 @@ from typing import Literal
 from acm_runtime.machine.events import event_from_json
 from acm_runtime.stores import rows
 from acm_runtime.stores.database import Connection, Database
+from acm_runtime.stores.offloading import Offload
 from acm_runtime.stores.records import OPEN_STATUSES, Signal, new_token
+
+SIGNAL_STALE_SEC = 0.01
 
 Delivery = Literal["kept", "repeat", "late"]
 
 
 class Signals:
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, database: Database, offload: Offload) -> None:
+        self.database, self.offload = database, offload
         self._polling, self._polled_at, self._signalled = threading.Lock(), 0.0, set[str]()
 
     def send(self, run_id: str, signal: Signal) -> Delivery:
@@ -53,6 +56,15 @@ class Signals:
             )
             for name, event, blobs, secret_names in self.database.read(query, (run_id,))
         ]
+
+    async def poll_signals(self, run_id: str, held_from: float = 0) -> list[Signal]:
+        """The signals of a held run, less any of the last moment. One query serves all the runs that ask meanwhile.
+
+        Its holder knows those that came before the monotonic time `held_from`.
+        """
+        if max(self._polled_at, held_from) < (since := time.monotonic() - SIGNAL_STALE_SEC):
+            await self.offload(self._poll, since)
+        return await self.offload(self.signals, run_id) if run_id in self._signalled else []
 
     def has_signal(self, run_id: str, name: str) -> bool:
         """Whether a signal with this id has come, taken or not."""

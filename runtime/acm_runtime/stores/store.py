@@ -1,7 +1,6 @@
 """`Store`: creating runs, keeping and loading their commits, and removing them."""
 
 import json
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -19,7 +18,6 @@ from acm_runtime.stores.records import (
     Lease,
     NewRun,
     RunEntry,
-    Signal,
     StaleCommit,
     now_ms,
 )
@@ -27,8 +25,6 @@ from acm_runtime.stores.signals import Signals, mark_taken
 from acm_schemas.diagnostics import AcmError
 
 T = TypeVar("T")
-
-SIGNAL_STALE_SEC = 0.01
 
 _SMALL_SIZE = 500
 _SMALL_SPEC = 100_000
@@ -39,8 +35,7 @@ class Store(Index, Leases, Signals):
 
     def __init__(self, database: Database) -> None:
         Leases.__init__(self, database)
-        Signals.__init__(self, database)
-        self.offload = Offload(database.threads, "acm-store")
+        Signals.__init__(self, database, Offload(database.threads, "acm-store"))
 
     def create(self, entry: RunEntry, run: NewRun, lease: Lease | None = None, first: Change | None = None) -> None:
         """Keep a new run with its commit 0, and hold it if a `lease` is given. Raises KeyTaken.
@@ -134,15 +129,6 @@ class Store(Index, Leases, Signals):
             private = self._private_since(history.run_id, known) if history.data.sensitivity.any else {}
             rows.apply_commits(history, [replace(commits[0], private=private), *commits[1:]])
         return known + len(commits)
-
-    async def poll_signals(self, run_id: str, held_from: float = 0) -> list[Signal]:
-        """The signals of a held run, less any of the last moment. One query serves all the runs that ask meanwhile.
-
-        Its holder knows those that came before the monotonic time `held_from`.
-        """
-        if max(self._polled_at, held_from) < (since := time.monotonic() - SIGNAL_STALE_SEC):
-            await self.offload(self._poll, since)
-        return await self.offload(self.signals, run_id) if run_id in self._signalled else []
 
     def archive(self, run_id: str) -> bytes | None:
         """The zipped bundle that `release` was last given."""
